@@ -1,0 +1,33 @@
+"""The choices and limits that the Toolbox and the core share. The first of each is the default. Imports nothing heavy."""
+
+from collections.abc import Sequence
+
+from .errors import InputError
+
+ABSENT = ("zero", "unknown")
+BOOSTER = ("gbtree", "dart")
+CONSTRAINT = ("none", "production", "attraction", "doubly")
+DECAY = ("power", "exponential", "combined")
+DISTANCE = ("great_circle", "geodesic", "planar")
+FAMILY = ("poisson", "lognormal", "negative_binomial")
+INTRAZONAL = ("auto", "include", "exclude")
+LOCAL_DECAY = ("none", "origin", "destination")
+OBJECTIVE = ("poisson", "lognormal")
+PERIOD_UNIT = ("as_is", "month", "quarter", "year")
+RANK_BY = ("cpc", "sorensen", "r2", "pearson_r2", "rmse", "srmse", "mae", "mape", "bias", "deviance", "destination_error")
+STD_ERRORS = ("auto", "classical", "robust", "origin", "destination", "both", "pair")
+UNMATCHED = ("error", "skip")
+VALIDATION = ("auto", "temporal", "origins", "destinations", "spatial", "pairs", "none")
+
+BASELINES = ("mean", "persistence")
+DEFAULT_MODELS = ("gravity", "xgboost", "hurdle", "boosted_gravity", "history")
+
+MAX_LINES = 1_000_000
+MAX_PAIRS = 500_000_000  # in one period
+MAX_PERIODS = 5_000
+
+
+def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
+    """Refuse a ``value`` that is not one of ``choices``."""
+    if value not in choices:
+        raise InputError(f"{name.upper()} is {value!r}, but must be one of: {', '.join(choices)}.")

@@ -1,0 +1,151 @@
+"""Progress, cancellation, the log and threads, for whoever runs the core.
+
+A caller wraps its work in ``with monitored(Monitor(...))``. Code in the core needs no argument for any of it: it calls
+``checkpoint``, ``log``, ``stage`` and ``parallel``, which do the right thing with no monitor too.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from .errors import CancelledError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass
+class Monitor:
+    """The caller's side of a run. ``progress`` gets a fraction that never falls."""
+
+    progress: Callable[[float], object] = lambda fraction: None
+    cancelled: Callable[[], bool] = lambda: False
+    log: Callable[[str], object] = lambda text: None
+    threads: int = field(default_factory=_cores)
+    done: float = field(default=0.0, init=False)
+
+
+@dataclass(frozen=True)
+class _Scope:
+    monitor: Monitor
+    threads: int
+    start: float = 0.0
+    width: float = 1.0
+
+
+_scope: ContextVar[_Scope] = ContextVar("flowsim_scope", default=_Scope(Monitor(), _cores()))  # noqa: B039
+
+
+@contextmanager
+def _within(scope: _Scope) -> Iterator[None]:
+    token = _scope.set(scope)
+    try:
+        yield
+    finally:
+        _scope.reset(token)
+
+
+@contextmanager
+def monitored(monitor: Monitor) -> Iterator[None]:
+    """Report the enclosed work to ``monitor``, and run it on that many threads."""
+    with _within(_Scope(monitor, max(1, monitor.threads))):
+        yield
+
+
+def threads() -> int:
+    """How many threads the calling code may use: 1 inside ``parallel``."""
+    return _scope.get().threads
+
+
+def log(text: str) -> None:
+    """Tell the user what is going on."""
+    _scope.get().monitor.log(text)
+
+
+def checkpoint(fraction: float | None = None) -> None:
+    """Raise ``CancelledError`` if the user asked to stop, and report the finished ``fraction`` of the current stage."""
+    scope = _scope.get()
+    monitor = scope.monitor
+    if monitor.cancelled():
+        raise CancelledError
+    if fraction is not None:
+        done = scope.start + scope.width * min(fraction, 1.0)
+        if done > monitor.done:
+            monitor.done = done
+            monitor.progress(done)
+
+
+@contextmanager
+def stage(start: float, end: float, text: str = "") -> Iterator[None]:
+    """Give the enclosed work the part from ``start`` to ``end`` of the current stage's progress."""
+    if text:
+        log(text)
+    checkpoint(start)
+    scope = _scope.get()
+    with _within(replace(scope, start=scope.start + scope.width * start, width=scope.width * (end - start))):
+        yield
+    checkpoint(end)
+
+
+def parallel(work: Callable[[T], R], items: Sequence[T], *, progress: bool = False) -> Iterator[R]:
+    """Yield ``work(item)`` in order, computed on threads, a few items ahead.
+
+    With ``progress`` the items fill the current stage. Leave it off for one pass among many.
+    """
+    scope = _scope.get()
+    workers = min(scope.threads, len(items))
+    inner = replace(scope, width=0.0, threads=max(1, scope.threads // max(workers, 1)))
+
+    def run(item: T) -> R:
+        with _within(inner):
+            checkpoint()
+            return work(item)
+
+    def results() -> Iterator[R]:
+        if workers <= 1:
+            yield from map(run, items)
+            return
+        with ThreadPoolExecutor(workers) as pool:
+            pending: deque[Future[R]] = deque()
+            for item in items:
+                pending.append(pool.submit(copy_context().run, run, item))
+                if len(pending) > 2 * workers:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+
+    for count, result in enumerate(results(), 1):
+        checkpoint(count / len(items) if progress else None)
+        yield result
+
+
+def distributed(work: Callable[[T], R], items: Sequence[T], *, threaded: bool = False) -> list[R]:
+    """Run independent jobs (folds, grid points, stixels) wherever ``joblib.parallel_config`` sends them.
+
+    With no backend chosen, as inside QGIS, they run here: one after another with every thread each, or, if they are
+    many and small (``threaded``), through ``parallel``. ``work`` and ``items`` must be picklable.
+    """
+    joblib = sys.modules.get("joblib")  # Whoever chose a backend has imported it.
+    if joblib is not None and len(items) > 1:
+        backend = joblib.parallel.get_active_backend()[0]
+        if not isinstance(backend, joblib.parallel.ThreadingBackend) and joblib.effective_n_jobs(None) > 1:
+            return list(joblib.Parallel()(joblib.delayed(work)(item) for item in items))
+    if threaded:
+        return list(parallel(work, items, progress=True))
+    results = []
+    for index, item in enumerate(items):
+        with stage(index / len(items), (index + 1) / len(items)):
+            results.append(work(item))
+    return results
