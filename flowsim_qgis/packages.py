@@ -1,0 +1,156 @@
+"""The Python packages that FlowSim needs: which are missing, and adding them to the user's profile.
+
+QGIS ships its own numpy, and breaks if another is loaded instead. So packages go into a folder of their own at the
+*end* of ``sys.path``, and pip must keep every package that QGIS already has at its present version.
+"""
+
+from __future__ import annotations
+
+import importlib
+import json
+import os
+import shutil
+import subprocess  # nosec B404
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+
+from qgis.core import QgsApplication
+
+from ..core import runtime
+from ..core.errors import InputError
+
+# Import name: what to ask pip for. xgboost-cpu is xgboost without 300 MB of GPU code; macOS has no such build.
+REQUIREMENTS = {
+    "numpy": "numpy>=1.26",
+    "scipy": "scipy>=1.11",
+    "pandas": "pandas>=2.1",
+    "matplotlib": "matplotlib>=3.8",
+    "jinja2": "jinja2>=3.1",
+    "xgboost": "xgboost>=2.1" if sys.platform == "darwin" else "xgboost-cpu>=2.1.1",
+}
+
+
+def folder() -> Path:
+    """Where packages are installed. Compiled packages serve one Python version, and a profile outlives it."""
+    version = f"{sys.version_info.major}.{sys.version_info.minor}"
+    return Path(QgsApplication.qgisSettingsDirPath(), "python", "flowsim-packages", version)
+
+
+def activate() -> None:
+    """Make the installed packages importable, behind QGIS's own."""
+    if folder().is_dir() and str(folder()) not in sys.path:
+        sys.path.append(str(folder()))
+
+
+def missing(names: Sequence[str] = tuple(REQUIREMENTS)) -> list[str]:
+    """Those of ``names`` that cannot be found. Nothing is imported."""
+    return [name for name in names if find_spec(name) is None]
+
+
+def require(*names: str) -> None:
+    """Raise an ``InputError`` that says what to do, if any of these packages is missing."""
+    if absent := missing(names):
+        raise InputError(_advice(absent))
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turn the failure to load a package into an ``InputError`` that names it and the fix."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if error.name not in REQUIREMENTS:
+            raise
+        raise InputError(_advice([error.name])) from error
+    except ValueError as error:
+        # xgboost raises its own ValueError, not an ImportError, when its library cannot be loaded.
+        if type(error).__name__ != "XGBoostError" or "could not be loaded" not in str(error):
+            raise
+        raise InputError(
+            "xgboost is installed but cannot be loaded, usually for want of the OpenMP library. "
+            f"On macOS, run 'brew install libomp' in a terminal and restart QGIS.\n{error}"
+        ) from error
+
+
+def install(names: Sequence[str]) -> list[str]:
+    """Install these packages and whatever they need that QGIS lacks. Return each as ``name==version``."""
+    target = folder()
+    target.mkdir(parents=True, exist_ok=True)
+    # Work beside the target and move in at the end, so that Cancel or a failure leaves no half of a package.
+    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+        work = Path(scratch)
+        with runtime.stage(0, 0.5, f"Looking for {', '.join(names)}"):
+            pins = _resolve([REQUIREMENTS[name] for name in names], work)
+        with runtime.stage(0.5, 1, f"Installing {', '.join(pins)}"):
+            _pip(["--no-deps", "--target", str(work / "new"), *pins], work)
+        for item in (work / "new").iterdir():
+            if item.is_dir():
+                shutil.copytree(item, target / item.name, copy_function=os.replace, dirs_exist_ok=True)
+            else:
+                item.replace(target / item.name)
+    activate()
+    importlib.invalidate_caches()
+    return pins
+
+
+def _advice(names: Sequence[str]) -> str:
+    return (
+        f"This QGIS lacks the Python package{'s' * (len(names) > 1)} {', '.join(names)}. In the Processing Toolbox, "
+        "run FlowSim > Set-up > Install missing packages (flowsim:installpackages), then try again."
+    )
+
+
+def _resolve(requirements: Sequence[str], work: Path) -> list[str]:
+    """Ask pip what it would add. With ``--target`` alone it would ignore what is there, and bring a second numpy."""
+    from importlib import metadata
+
+    # Reversed, so that the one first on the path, which Python imports, wins.
+    present = {package.name.lower(): package.version for package in reversed(list(metadata.distributions()))}
+    held = [name for name in (*REQUIREMENTS, "pillow", "packaging") if name in present and not missing([name])]
+    (work / "held.txt").write_text("".join(f"{name}=={present[name]}\n" for name in held), encoding="utf-8")
+    report = work / "report.json"
+    _pip(["--dry-run", "--report", str(report), "--constraint", str(work / "held.txt"), *requirements], work)
+    wanted = [item["metadata"] for item in json.loads(report.read_text(encoding="utf-8"))["install"]]
+    return [f"{package['name']}=={package['version']}" for package in wanted]
+
+
+def _interpreter() -> Path:
+    """QGIS's Python program. ``sys.executable`` is often QGIS itself, and running it would open another window."""
+    version = f"python{sys.version_info.major}.{sys.version_info.minor}"
+    names = ["python.exe"] if os.name == "nt" else [version, "python3", "python"]
+    for place in (Path(sys.prefix), Path(sys.prefix, "bin"), Path(sys.executable).parent):
+        for name in names:
+            if (place / name).is_file():
+                return place / name
+    raise InputError(f"QGIS's Python program is not in {sys.prefix}. Install the packages by hand: see install.md.")
+
+
+def _pip(arguments: Sequence[str], work: Path) -> None:
+    options = ["--only-binary=:all:", "--disable-pip-version-check", "--no-input", "--retries=2"]
+    command = [str(_interpreter()), "-m", "pip", "install", *options, *arguments]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONUTF8": "1"}
+    log = work / "pip.log"
+    with log.open("wb") as file:
+        process = subprocess.Popen(  # nosec B603
+            command,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=file,
+            stderr=file,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+    try:
+        while process.poll() is None:
+            runtime.checkpoint()
+            time.sleep(0.1)
+    finally:
+        process.kill()
+        process.wait()
+    if process.returncode:
+        said = "\n".join(log.read_text(encoding="utf-8", errors="replace").strip().splitlines()[-8:])
+        raise InputError(f"The packages could not be installed. Check the internet connection. pip said:\n{said}")
