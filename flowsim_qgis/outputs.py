@@ -1,0 +1,93 @@
+"""The outputs that an algorithm declares, and what ``compute`` returns for each.
+
+An ``optional`` output is written only when asked for. Columns that start with an underscore are never fields.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from qgis.core import (
+    Qgis,
+    QgsProcessingOutputDefinition,
+    QgsProcessingOutputNumber,
+    QgsProcessingOutputString,
+    QgsProcessingParameterDefinition,
+    QgsProcessingParameterFeatureSink,
+    QgsProcessingParameterFileDestination,
+)
+
+from .parameters import Parameter
+from .styles import Style
+
+
+@dataclass(kw_only=True)
+class Table(Parameter):
+    """A plain table: a DataFrame, or an iterator of DataFrames with the same columns. The index is not written."""
+
+    source_type: ClassVar[Qgis.ProcessingSourceType] = Qgis.ProcessingSourceType.Vector
+    style: Style | None = None
+
+    def _define(self) -> QgsProcessingParameterDefinition:
+        return QgsProcessingParameterFeatureSink(
+            self.name, self.label, self.source_type, optional=self.optional, createByDefault=not self.optional
+        )
+
+
+@dataclass(kw_only=True)
+class Lines(Table):
+    """Flow lines: a DataFrame with ``_lon0``, ``_lat0``, ``_lon1`` and ``_lat1``."""
+
+    source_type = Qgis.ProcessingSourceType.VectorLine
+    curved: bool = False
+
+
+@dataclass(kw_only=True)
+class Places(Table):
+    """Places: a DataFrame with ``id``, ``_lon`` and ``_lat``.
+
+    They are points, unless all of them are polygons of the first given ``Layer`` among those named in ``shapes``.
+    """
+
+    source_type = Qgis.ProcessingSourceType.VectorAnyGeometry
+    shapes: tuple[str, ...] = ()
+
+
+@dataclass(kw_only=True)
+class Polygons(Table):
+    """Polygons: a DataFrame with ``_wkt`` in WGS 84."""
+
+    source_type = Qgis.ProcessingSourceType.VectorPolygon
+
+
+@dataclass(kw_only=True)
+class OutputFile(Parameter):
+    """A file: its text, or a function that writes it to the ``Path`` it is given, which has the final name."""
+
+    filter: str
+
+    def _define(self) -> QgsProcessingParameterDefinition:
+        return QgsProcessingParameterFileDestination(
+            self.name, self.label, self.filter, optional=self.optional, createByDefault=not self.optional
+        )
+
+
+@dataclass
+class Value:
+    """A number, or with ``text`` a string, for other algorithms to use. NaN becomes empty."""
+
+    name: str
+    label: str
+    text: bool = False
+
+    def definition(self) -> QgsProcessingOutputDefinition:
+        return (QgsProcessingOutputString if self.text else QgsProcessingOutputNumber)(self.name, self.label)
+
+
+class Drawn:
+    """A table whose declared ``style``, ``curved`` or ``shapes`` is changed for this run: ``Drawn(df, curved=True)``."""
+
+    def __init__(self, table: Any, **changes: Any) -> None:
+        self.table = table
+        self.changes = changes

@@ -1,0 +1,38 @@
+"""The Processing provider: the list of algorithms."""
+
+from __future__ import annotations
+
+from importlib import import_module
+
+from qgis.core import QgsProcessingProvider
+from qgis.PyQt.QtGui import QIcon
+
+from .base import plugin_icon
+from .parameters import tr
+
+# Each is a module of ``algorithms`` and its class: "module.Class".
+ALGORITHMS: tuple[str, ...] = (
+)
+
+
+class FlowSimProvider(QgsProcessingProvider):
+    """FlowSim's branch of the Toolbox."""
+
+    ID = "flowsim"
+
+    def id(self) -> str:
+        return self.ID
+
+    def name(self) -> str:
+        return "FlowSim"
+
+    def longName(self) -> str:
+        return tr("FlowSim (spatial interaction models)")
+
+    def icon(self) -> QIcon:
+        return plugin_icon()
+
+    def loadAlgorithms(self) -> None:
+        for entry in ALGORITHMS:
+            module, name = entry.split(".")
+            self.addAlgorithm(getattr(import_module(f".algorithms.{module}", __package__), name)())

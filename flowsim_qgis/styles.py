@@ -1,0 +1,29 @@
+"""How an output is drawn: a kind of map, and the field that it shows. ``renderers`` turns these into QGIS symbols."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Style:
+    """The field to show. On points, the field ``size``, if given, sets the symbol's area."""
+
+    field: str
+    size: str | None = None
+
+
+class Flows(Style):
+    """Lines that are wider, darker and higher up the larger the flow, and show its direction."""
+
+
+class Change(Style):
+    """Gains and losses, or errors, in two colours around zero: for lines, points and polygons."""
+
+
+class Graduated(Style):
+    """Points or polygons from light to dark."""
+
+
+class Categories(Style):
+    """Points, lines or polygons with a colour for each value."""
