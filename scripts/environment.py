@@ -72,7 +72,7 @@ def create_environment(build: Path, specification: str) -> None:
     print("Installing QGIS and its libraries from conda-forge (about 1 GB, once)", flush=True)
     file = build / "environment.yml"
     file.write_text(specification)
-    shutil.rmtree(build / "env", ignore_errors=True)
+    shutil.rmtree(build / "env", ignore_errors=True)  # What an interrupted run left cannot be trusted.
     run(micromamba(build), "create", "--yes", "--quiet", "--prefix", build / "env", "--file", file)
 
 
