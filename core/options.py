@@ -14,7 +14,19 @@ INTRAZONAL = ("auto", "include", "exclude")
 LOCAL_DECAY = ("none", "origin", "destination")
 OBJECTIVE = ("poisson", "lognormal")
 PERIOD_UNIT = ("as_is", "month", "quarter", "year")
-RANK_BY = ("cpc", "sorensen", "r2", "pearson_r2", "rmse", "srmse", "mae", "mape", "bias", "deviance", "destination_error")
+RANK_BY = (
+    "cpc",
+    "sorensen",
+    "r2",
+    "pearson_r2",
+    "rmse",
+    "srmse",
+    "mae",
+    "mape",
+    "bias",
+    "deviance",
+    "destination_error",
+)
 STD_ERRORS = ("auto", "classical", "robust", "origin", "destination", "both", "pair")
 UNMATCHED = ("error", "skip")
 VALIDATION = ("auto", "temporal", "origins", "destinations", "spatial", "pairs", "none")

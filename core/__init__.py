@@ -1,0 +1,31 @@
+"""FlowSim's core: spatial interaction models that run without QGIS.
+
+Names are imported on first use, so that loading the plugin imports no numerical library.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_MODULES = {
+    "AdaSTEM": "models.adastem",
+    "BoostedGravity": "models.boosted_gravity",
+    "Comparison": "comparison",
+    "Ensemble": "models.ensemble",
+    "FlowData": "flowdata",
+    "Gravity": "models.gravity",
+    "History": "models.history",
+    "Hurdle": "models.trees",
+    "InputError": "errors",
+    "Learned": "models.learned",
+    "Radiation": "models.radiation",
+    "Ridge": "models.ridge",
+    "XGBoost": "models.trees",
+    "compare": "comparison",
+}
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_MODULES[name]}", __name__), name)

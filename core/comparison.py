@@ -1,0 +1,182 @@
+"""The main job: fit several models, score them on held-out flows, and hand out the results."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .errors import InputError
+from .evaluation import Batch, Evaluation
+from .flowdata import FlowData
+from .lines import largest_lines
+from .models.base import Model
+from .models.baselines import Mean, Persistence
+from .models.registry import as_model
+from .options import BASELINES, DEFAULT_MODELS, MAX_LINES, RANK_BY, check_choice
+from .runtime import stage
+from .scoring import Scores, score_flows
+from .validation import Validation
+
+
+def compare(
+    data: FlowData,
+    models: Sequence[Any] | Mapping[str, Any] | None = None,
+    *,
+    validation: str = "auto",
+    test_periods: int = 1,
+    horizon: int = 1,
+    folds: int = 5,
+    seed: int = 0,
+    rank_by: str = "cpc",
+    max_lines: int = MAX_LINES,
+    threshold: float | None = None,
+) -> Comparison:
+    """Fit ``models`` (names, model objects or scikit-learn estimators; a dict names them) and score them."""
+    check_choice("rank_by", rank_by, RANK_BY)
+    plan = Validation(validation, test_periods, horizon, folds, seed)
+    return Comparison(data, _named(models, plan.scheme_for(data)), plan, rank_by, max_lines, threshold)
+
+
+def _named(models: Sequence[Any] | Mapping[str, Any] | None, scheme: str) -> dict[str, Model]:
+    if models is None:
+        models = [name for name in DEFAULT_MODELS if name != "history" or scheme == "temporal"]
+    if isinstance(models, Mapping):
+        named = {name: as_model(model) for name, model in models.items()}
+    else:
+        listed = [models] if isinstance(models, str) else models
+        named = {}
+        for model in (as_model(item) for item in listed if item not in BASELINES):
+            if all(model.signature() != other.signature() for other in named.values()):
+                twins = sum(other.name == model.name for other in named.values())
+                named[f"{model.name}_{twins + 1}" if twins else model.name] = model
+    taken = {*BASELINES, "origin", "destination", "period", "lead", "fold", "observed"} & set(named)
+    if taken:
+        raise InputError(f"A model cannot be named {', '.join(sorted(taken))}: the results use that name.")
+    if not named:
+        raise InputError("MODELS is empty. Choose at least one model; the baselines are always scored.")
+    return named | {"mean": Mean()} | ({"persistence": Persistence()} if scheme == "temporal" else {})
+
+
+class Comparison:
+    """The results of ``compare``. Those that cost time or memory are computed when first asked for."""
+
+    def __init__(
+        self,
+        data: FlowData,
+        models: dict[str, Model],
+        validation: Validation,
+        rank_by: str,
+        max_lines: int,
+        threshold: float | None,
+    ) -> None:
+        self.data, self.validation, self.scheme = data, validation, validation.scheme_for(data)
+        self.rank_by, self.max_lines, self.threshold = rank_by, max_lines, threshold
+        self.sample = "fitted" if self.scheme == "none" else "held_out"  # what models are ranked on
+        self._models = models
+        folds = validation.split(data)
+        self._whole = folds[0].train if self.scheme == "none" else validation.whole(data)
+        with stage(0, 0.7, f"Fitting {', '.join(models)}" + (f" on {len(folds)} folds" if len(folds) > 1 else "")):
+            self.evaluation = Evaluation(folds, models)
+        self.models = [name for name in self.evaluation.names if name not in BASELINES]
+        if not self.models:
+            raise InputError(" ".join(self.evaluation.skipped.values()))
+        with stage(0.7, 1, "Scoring"):
+            self.scores: Scores = score_flows(self.evaluation, threshold)
+        self.skill: pd.DataFrame = self.scores.skill()
+        self.ranking: list[str] = self.scores.ranking(self.sample, rank_by)  # best first, baselines too
+        self.best = next(name for name in self.ranking if name in self.models)
+
+    def score(self, metric: str, model: str | None = None) -> float:
+        """A metric of a model (by default the best) on the pairs that models are ranked on, pooled over leads."""
+        return float(self.scores.pooled(self.sample).loc[model or self.best, metric])
+
+    def tested(self, model: str | None = None) -> Model:
+        """A model (by default the best) as fitted on the last fold."""
+        return self.evaluation.models[-1][model or self.best]
+
+    def refitted(self, model: str | None = None) -> Model:
+        """A model (by default the best) fitted on all the data."""
+        return self._whole.fitted(self._models[model or self.best])
+
+    def table(self, name: str, *, refit: bool = False) -> pd.DataFrame:
+        """One of ``Model.tables`` for all models that have it, with a ``model`` column. Empty if none has."""
+        having = [model for model in self.models if name in self.tested(model).tables()]
+        fits = {model: (self.refitted if refit else self.tested)(model).tables()[name] for model in having}
+        if not fits:
+            return pd.DataFrame({"model": pd.Series(dtype=str)})
+        return pd.concat(fits, names=["model", None]).reset_index(level=0).reset_index(drop=True)
+
+    @cached_property
+    def coefficients(self) -> pd.DataFrame:
+        """The coefficients of every model that has some, from its fit on all the data."""
+        columns = ["model", "term", "estimate", "std_error", "ci_low", "ci_high"]
+        return self.table("coefficients", refit=True).reindex(columns=columns)
+
+    @property
+    def notes(self) -> list[str]:
+        """What was found and handled, in the data and in the fits."""
+        skipped = [f"{name} was skipped. {reason}" for name, reason in self.evaluation.skipped.items()]
+        closed = self.tested().closures_.notes(self.data.scene) if self.scheme == "temporal" else []
+        return [*self.data.notes, *skipped, *closed, *self._remarks("notes_")]
+
+    @property
+    def warnings(self) -> list[str]:
+        """Reasons to doubt the results."""
+        return [*self.data.warnings, *self._remarks("warnings_")]
+
+    def _remarks(self, kind: str) -> list[str]:
+        remarks = []
+        for name in self.models:
+            quoted = "coefficients" in self.tested(name).tables()
+            fit = self.refitted(name) if quoted else self.tested(name)
+            folds = [fold[name] for fold in self.evaluation.models] if kind == "warnings_" else []
+            remarks += [f"{name}: {text}" for model in (fit, *folds) for text in getattr(model, kind)]
+        return list(dict.fromkeys(remarks))
+
+    @cached_property
+    def lines(self) -> pd.DataFrame:
+        """The best model's flows in the last period, up to ``max_lines`` of the largest, with their ends' positions."""
+        return largest_lines(self.evaluation, self.best, self.sample, self.max_lines)
+
+    def prediction_chunks(self) -> Iterator[pd.DataFrame]:
+        """``predictions`` in pieces, for tables too large for memory."""
+        return self.evaluation.map(_prediction_table, self.sample)
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """Every scored pair, with a column for each model."""
+        return pd.concat(self.prediction_chunks(), ignore_index=True)
+
+    def totals(self, side: str) -> pd.DataFrame:
+        """The best model's observed and predicted total, and error, for each ``origin`` or ``destination``."""
+        return self.scores.totals(side, self.best, self.sample)
+
+    def report(self, path: str | PathLike[str], command: str | None = None) -> None:
+        """Write the HTML report. ``command`` is the command line that repeats the run."""
+        from .report import write_report
+
+        write_report(self, path, command)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the best model, refitted on all the data, as a ``.flowsim`` file."""
+        from .forecast import save_model
+
+        save_model(self, path)
+
+
+def _prediction_table(batch: Batch) -> pd.DataFrame:
+    scene = batch.scene
+    columns = {
+        "origin": scene.origins.ids[batch.origin],
+        "destination": scene.destinations.ids[batch.destination],
+        "period": scene.period,
+        "lead": np.full(len(batch.observed), batch.lead),
+        "fold": batch.fold,
+        "observed": batch.observed,
+    }
+    return pd.DataFrame(columns | batch.predicted)

@@ -1,0 +1,14 @@
+"""Places, the pairs between them and the flows on those pairs, as arrays.
+
+A ``Scene`` is one period's places and costs, with no flows: it is all that a model sees when it predicts. An
+``Observed`` adds that period's flows. Values of pairs are computed for one block of ``Pairs`` at a time.
+"""
+
+from .observed import Holdout, Observed
+from .pairs import Pairs
+from .pairtable import PairTable
+from .places import Places
+from .scene import Scene
+from .separation import Separation
+
+__all__ = ["Holdout", "Observed", "PairTable", "Pairs", "Places", "Scene", "Separation"]

@@ -1,0 +1,89 @@
+"""Values on some of the pairs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..state import Stored
+
+
+@dataclass(eq=False)
+class PairTable(Stored, kind="pair_table"):
+    """A sparse origins-by-destinations matrix in which a listed zero differs from no entry.
+
+    ``codes`` holds origin * destinations + destination as int64, ascending and unique.
+    """
+
+    shape: tuple[int, int]
+    codes: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def empty(cls, shape: tuple[int, int]) -> PairTable:
+        """A table with no entry."""
+        return cls(shape, np.empty(0, np.int64), np.empty(0))
+
+    @classmethod
+    def summed(cls, shape: tuple[int, int], codes: np.ndarray, values: np.ndarray) -> PairTable:
+        """A table from entries in any order. Those of one pair are added up."""
+        if len(codes) > 1 and not (codes[1:] > codes[:-1]).all():
+            order = np.argsort(codes, kind="stable")
+            codes = codes[order]
+            first = np.flatnonzero(np.r_[True, codes[1:] != codes[:-1]])
+            codes, values = codes[first], np.add.reduceat(values[order], first)
+        return cls(shape, codes, values)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @property
+    def i(self) -> np.ndarray:
+        """Each entry's origin."""
+        return self.codes // self.shape[1]
+
+    @property
+    def j(self) -> np.ndarray:
+        """Each entry's destination."""
+        return self.codes - self.i * self.shape[1]
+
+    def select(self, which: np.ndarray | slice) -> PairTable:
+        """The entries that a mask or a slice picks."""
+        return PairTable(self.shape, self.codes[which], self.values[which])
+
+    def rows(self, origins: slice) -> PairTable:
+        """The entries of a run of origins."""
+        first, last = np.searchsorted(self.codes, np.array([origins.start, origins.stop]) * self.shape[1])
+        return self.select(slice(first, last))
+
+    def at(self, codes: np.ndarray, fill: float = 0.0) -> np.ndarray:
+        """The values of the pairs ``codes``, with ``fill`` where there is no entry."""
+        if not len(self):
+            return np.full(codes.shape, fill)
+        position = np.minimum(np.searchsorted(self.codes, codes), len(self) - 1)
+        return np.where(self.codes[position] == codes, self.values[position], fill)
+
+    def by_origin(self) -> np.ndarray:
+        """Each origin's sum."""
+        return np.bincount(self.i, self.values, self.shape[0]).astype(float, copy=False)
+
+    def by_destination(self) -> np.ndarray:
+        """Each destination's sum."""
+        return np.bincount(self.j, self.values, self.shape[1]).astype(float, copy=False)
+
+    def renumbered(self, origins: np.ndarray, destinations: np.ndarray) -> PairTable:
+        """This table for another list of places, given each one's position here (-1 if new), as ``Places.among`` does."""
+        if all(
+            np.array_equal(old, np.arange(size)) for old, size in zip((origins, destinations), self.shape, strict=True)
+        ):
+            return self
+        i, j = _inverse(origins, self.shape[0])[self.i], _inverse(destinations, self.shape[1])[self.j]
+        kept = (i >= 0) & (j >= 0)
+        return self.summed((len(origins), len(destinations)), (i * len(destinations) + j)[kept], self.values[kept])
+
+
+def _inverse(positions: np.ndarray, size: int) -> np.ndarray:
+    inverse = np.full(size, -1, np.int64)
+    inverse[positions[positions >= 0]] = np.flatnonzero(positions >= 0)
+    return inverse

@@ -1,0 +1,117 @@
+"""Fits models on every fold, and streams their predictions beside the observed flows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from .data import Pairs, PairTable, Scene
+from .errors import NotApplicableError
+from .models.base import Model, Predictor
+from .runtime import distributed, stage
+from .validation import Fold, Test
+
+R = TypeVar("R")
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Some scored pairs of one period, as flat arrays in the order of origin and destination. It is never empty."""
+
+    sample: str  # held_out or fitted
+    fold: int  # counted from 1
+    lead: int  # 0 where the test is no forecast
+    scene: Scene
+    origin: np.ndarray  # positions in the scene's places
+    destination: np.ndarray
+    distance: np.ndarray  # NaN to a remote destination, or where there is no cost
+    observed: np.ndarray
+    predicted: dict[str, np.ndarray]  # by model
+
+
+class Evaluation:
+    """``models`` fitted on each of ``folds``. A model that does not apply to some fold is left out of all."""
+
+    def __init__(self, folds: Sequence[Fold], models: dict[str, Model], *, area: bool = True) -> None:
+        self.folds = folds
+        self.area = area  # whether only the pairs with an end inside AREA are scored
+        fits = distributed(partial(_fit, models), folds)
+        self.skipped = {name: fit for fold in fits for name, fit in fold.items() if isinstance(fit, str)}
+        self.names = [name for name in models if name not in self.skipped]
+        self.models = [{name: fit for name, fit in fold.items() if isinstance(fit, Model)} for fold in fits]
+
+    def tests(self, sample: str) -> list[tuple[int, Test]]:
+        """Each fold's position and test. The ``fitted`` sample is the last fold's last training period."""
+        if sample == "fitted":
+            return [(len(self.folds) - 1, Test(self.folds[-1].train.observed[-1]))]
+        return [(index, test) for index, fold in enumerate(self.folds) for test in fold.tests]
+
+    def map(
+        self,
+        work: Callable[[Batch], R],
+        sample: str = "held_out",
+        names: Sequence[str] | None = None,
+        only: Callable[[Test], bool] = lambda test: True,
+    ) -> Iterator[R]:
+        """``work`` on every batch of a sample, in order, on threads, with the predictions of the models ``names``."""
+        tests = [(index, test) for index, test in self.tests(sample) if only(test)]
+        for count, (index, test) in enumerate(tests):
+            scene = test.observed.scene
+            with stage(count / len(tests), (count + 1) / len(tests)):
+                predictors = {name: self.models[index][name].predictor(scene) for name in names or self.names}
+                header = partial(Batch, sample, index + 1, test.lead, scene)
+                for results in scene.map(partial(self._score, work, header, test, predictors), progress=True):
+                    yield from results
+
+    def _score(
+        self,
+        work: Callable[[Batch], R],
+        batch: Callable[..., Batch],
+        test: Test,
+        predictors: dict[str, Predictor],
+        block: Pairs,
+    ) -> list[R]:
+        observed, results = test.observed, []
+        scored = observed.known(block) & self._covers(test, block)
+        if scored.any():
+            at = np.flatnonzero(scored)
+            pairs = block.select(at)
+            # A grid is quicker to predict than a list, unless little of it is wanted.
+            whole = len(at) > scored.size / 2
+            predicted = {name: call(block).take(at) if whole else call(pairs) for name, call in predictors.items()}
+            flows = block.lookup(observed.flows).take(at)
+            results.append(work(batch(pairs.i, pairs.j, pairs.trip_length, flows, predicted)))
+        assert block.rows is not None
+        stranded: PairTable = observed.stranded.rows(block.rows)
+        if len(stranded):
+            stranded = stranded.select(self._covers(test, block.scene.pairs(stranded)))
+        if len(stranded):
+            pairs = block.scene.pairs(stranded)
+            nothing = dict.fromkeys(predictors, np.zeros(len(stranded)))
+            results.append(work(batch(pairs.i, pairs.j, pairs.raw_distance, stranded.values, nothing)))
+        return results
+
+    def _covers(self, test: Test, pairs: Pairs) -> np.ndarray:
+        covered = np.ones(pairs.shape, bool)
+        if test.holdout is not None:
+            covered &= test.holdout.covers(pairs)
+        origins, destinations = pairs.scene.origins.inside, pairs.scene.destinations.inside
+        if self.area and not origins.all():
+            covered &= origins[pairs.i] | destinations[pairs.j]
+        return covered
+
+
+def _fit(models: dict[str, Model], fold: Fold) -> dict[str, Model | str]:
+    """Each model fitted on the fold, or the reason why it cannot be."""
+    fits: dict[str, Model | str] = {}
+    for count, (name, model) in enumerate(models.items()):
+        with stage(count / len(models), (count + 1) / len(models)):
+            try:
+                fits[name] = fold.train.fitted(model)
+            except NotApplicableError as reason:
+                fits[name] = str(reason)
+    return fits

@@ -1,0 +1,74 @@
+"""``FlowData``: places, costs and flows, joined by id."""
+
+from __future__ import annotations
+
+from copy import copy
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from .data import Holdout, Observed, Scene
+from .inputs import read
+from .state import Memo
+
+if TYPE_CHECKING:
+    from .models.base import Model
+
+M = TypeVar("M", bound="Model")
+
+
+class FlowData(Memo):
+    """Origins, destinations and the flows between them, over one period or many.
+
+    The keywords are the Toolbox's parameters in lower case, with DataFrames or GeoDataFrames for layers::
+
+        FlowData(origins=zones, origin_id="id", origin_mass="population",
+                 flows=flows, flow_origin="origin", flow_destination="destination", flow_value="flow")
+
+    A model is fitted on a copy that lacks the held-out flows. That copy remembers the work that models share.
+    """
+
+    def __init__(self, **inputs: Any) -> None:
+        reading = read(**inputs)
+        self.observed: list[Observed] = reading.observed  # in time order
+        self.geography = reading.geography  # places and costs of every period, with no flows
+        self.summary: dict[str, str] = reading.summary  # what was read, matched and left out
+        self.notes: list[str] = reading.notes
+        self.warnings: list[str] = reading.warnings  # reasons to doubt a result
+        self.scheme = "temporal" if len(self.observed) > 1 else "destinations"  # the kind of split that a fit faces
+        self.seed = 0
+
+    @property
+    def periods(self) -> list[int | float | str | None]:
+        """The labels of the observed periods, in time order."""
+        return [observed.scene.period for observed in self.observed]
+
+    @property
+    def scene(self) -> Scene:
+        """The last observed period's places and costs."""
+        return self.observed[-1].scene
+
+    @property
+    def total(self) -> float:
+        """The sum of the flows that a fit may use."""
+        return float(sum(observed.flows.values.sum() for observed in self.observed))
+
+    def facing(self, scheme: str, seed: int) -> FlowData:
+        """A copy whose inner splits are of the kind ``scheme``, and whose random draws follow ``seed``."""
+        data = copy(self)
+        data.scheme, data.seed = scheme, seed
+        return data
+
+    def during(self, start: int | None, stop: int | None) -> FlowData:
+        """A copy with a slice of the periods."""
+        data = copy(self)
+        data.observed = self.observed[start:stop]
+        return data
+
+    def hide(self, holdout: Holdout) -> FlowData:
+        """A copy without the flows that ``holdout`` covers."""
+        data = copy(self)
+        data.observed = [observed.hide(holdout) for observed in self.observed]
+        return data
+
+    def fitted(self, model: M) -> M:
+        """A copy of ``model`` fitted on this data. Models with equal settings share one fit."""
+        return self.cached(model.signature(), lambda: model.clone().fit(self))

@@ -1,0 +1,119 @@
+"""What a learner is, what it learns from, and how a scikit-learn estimator becomes one."""
+
+from __future__ import annotations
+
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from inspect import signature
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError
+from ..state import Stored
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Pairs as a learner sees them. Every array has one entry a row."""
+
+    features: np.ndarray  # float32, finite, a column for each of ``names``
+    names: list[str]
+    offset: np.ndarray  # the log of the base gravity model's prediction
+    lon: np.ndarray  # the origin's position
+    lat: np.ndarray
+    step: np.ndarray  # the period's position in time
+    season: np.ndarray
+    seasons: int
+    # Training rows alone: a number in [0, 1) that rows of one unit of the inner split (a place, a pair) share.
+    # Those under INNER_SHARE are the inner validation set; k equal bands of it are k folds.
+    draw: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.offset)
+
+    def take(self, which: np.ndarray) -> Rows:
+        """The rows that a mask or a list of positions picks."""
+        at = np.flatnonzero(which) if which.dtype == bool else which
+        picked = {name: value.take(at, axis=0) for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        return replace(self, **picked)
+
+
+INNER_SHARE = 0.2
+
+
+class Learner(Stored):
+    """A ``@dataclass(eq=False)`` of settings that learns expected flows or, as a classifier, the chance of any flow.
+
+    Zero flows are sampled, so ``weight`` (how many pairs a row stands for) must be honoured. A classifier gets 0 and 1.
+    """
+
+    def fit(self, rows: Rows, target: np.ndarray, weight: np.ndarray) -> Self:
+        """Learn ``target``, and return this learner."""
+        raise NotImplementedError
+
+    def predict(self, rows: Rows) -> np.ndarray:
+        """The expected target, never negative. It is called from several threads at once."""
+        raise NotImplementedError
+
+    def extras(self, rows: Rows) -> dict[str, np.ndarray]:
+        """As ``Model.extras``."""
+        return {}
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """As ``Model.tables``."""
+        return {}
+
+    def clone(self) -> Self:
+        """An unfitted learner with the same settings."""
+        return replace(self)  # type: ignore[type-var]
+
+
+@dataclass(eq=False)
+class External(Learner):
+    """Any scikit-learn regressor or classifier. It gets the gravity prediction as one more feature. It cannot be saved."""
+
+    estimator: Any
+
+    def fit(self, rows: Rows, target: np.ndarray, weight: np.ndarray) -> Self:
+        """Fit a copy of the estimator. One that takes no weights gets rows drawn in proportion to them."""
+        self.estimator_ = deepcopy(self.estimator)
+        if self.is_classifier:
+            target = (target > 0).astype(int)
+        self.constant_ = float(target[0]) if (target == target[0]).all() else None  # Classifiers refuse one class.
+        if self.constant_ is not None:
+            return self
+        if "sample_weight" in signature(self.estimator_.fit).parameters:
+            self.estimator_.fit(_matrix(rows), target, sample_weight=weight)
+        else:
+            marks = (np.arange(len(rows)) + 0.5) * weight.sum() / len(rows)
+            drawn = np.searchsorted(np.cumsum(weight), marks)
+            self.estimator_.fit(_matrix(rows)[drawn], target[drawn])
+        return self
+
+    @property
+    def is_classifier(self) -> bool:
+        """Whether the estimator gives chances."""
+        return hasattr(self.estimator, "predict_proba")
+
+    def predict(self, rows: Rows) -> np.ndarray:
+        """The estimator's prediction, floored at 0."""
+        if self.constant_ is not None or not len(rows):
+            return np.full(len(rows), self.constant_ or 0.0)
+        if self.is_classifier:
+            return np.asarray(self.estimator_.predict_proba(_matrix(rows))[:, 1], float)
+        return np.maximum(np.asarray(self.estimator_.predict(_matrix(rows)), float), 0.0)
+
+
+def _matrix(rows: Rows) -> np.ndarray:
+    return np.column_stack([rows.features, rows.offset])
+
+
+def as_learner(learner: Any) -> Learner:
+    """An unfitted learner from one of ours or from a scikit-learn estimator."""
+    if isinstance(learner, Learner):
+        return learner.clone()
+    if not (hasattr(learner, "fit") and hasattr(learner, "predict")):
+        raise InputError(f"{learner!r} is no model: give a model's name, a FlowSim model or a scikit-learn estimator.")
+    return External(learner)

@@ -1,0 +1,96 @@
+"""Choosing the largest pairs from a stream of blocks, and making them a table of lines."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from .data import Pairs, Scene
+from .evaluation import Batch, Evaluation
+from .runtime import log
+
+Columns = dict[str, np.ndarray]
+
+
+def largest(chunks: Iterable[Columns], most: int) -> Columns:
+    """The ``most`` rows of at least one chunk with the largest ``size``, in the order they came. Early ones win ties."""
+    kept: list[Columns] = []
+    count, floor = 0, -np.inf
+    for chunk in chunks:
+        kept.append(_take(chunk, chunk["size"] > floor) if floor > -np.inf else chunk)
+        count += len(kept[-1]["size"])
+        if count > 2 * most:
+            kept, count = [_trim(kept, most)], most
+            floor = kept[0]["size"].min(initial=np.inf)
+    return _trim(kept, most)
+
+
+def _take(columns: Columns, which: np.ndarray) -> Columns:
+    at = np.flatnonzero(which)
+    return {name: values[at] for name, values in columns.items()}
+
+
+def _trim(chunks: list[Columns], most: int) -> Columns:
+    columns = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+    size = columns["size"]
+    if len(size) <= most:
+        return columns
+    edge = np.partition(size, -most - 1)[-most - 1]
+    keep = size > edge
+    keep[np.flatnonzero(size == edge)[: most - keep.sum()]] = True
+    return _take(columns, keep)
+
+
+def line_table(scene: Scene, i: np.ndarray, j: np.ndarray, fields: dict[str, object]) -> pd.DataFrame:
+    """Lines from origins ``i`` to destinations ``j``: their ids, the period, ``fields``, and where they start and end."""
+    start, end = scene.origins, scene.destinations
+    ids = {"origin": pd.Index(start.ids).take(i), "destination": pd.Index(end.ids).take(j), "period": scene.period}
+    ends = {"_lon0": start.lon[i], "_lat0": start.lat[i], "_lon1": end.lon[j], "_lat1": end.lat[j]}
+    return pd.DataFrame(ids | fields | ends, copy=False)
+
+
+def largest_lines(evaluation: Evaluation, model: str, sample: str, most: int) -> pd.DataFrame:
+    """A model's lines for the last scored period, at the shortest lead. A line's size is observed or predicted flow,
+    whichever is larger, so that large errors of both kinds stay on the map.
+    """
+    last = max((test for _, test in evaluation.tests(sample)), key=lambda test: (test.observed.scene.step, -test.lead))
+    scene = last.observed.scene
+    sums = np.zeros(3)
+
+    def columns(batch: Batch) -> Columns:
+        predicted = batch.predicted[model]
+        ends = {"i": batch.origin, "j": batch.destination, "fold": np.full(len(predicted), batch.fold, np.int16)}
+        values = {"distance": batch.distance, "observed": batch.observed, "predicted": predicted}
+        return ends | values | {"size": np.maximum(batch.observed, predicted)}
+
+    def counted(chunk: Columns) -> Columns:
+        sums[:] += len(chunk["size"]), chunk["observed"].sum(), chunk["predicted"].sum()
+        return chunk
+
+    chunks = evaluation.map(
+        columns, sample, [model], lambda test: test.observed.scene is scene and test.lead == last.lead
+    )
+    lines = largest(map(counted, chunks), most)
+    if sums[0] > most:
+        observed, predicted = np.array([lines["observed"].sum(), lines["predicted"].sum()]) / np.maximum(
+            sums[1:], 1e-300
+        )
+        log(
+            f"The lines are the largest {most:,} of {sums[0]:,.0f} pairs (MAX_LINES). They carry {observed:.1%} of the "
+            f"observed flow and {predicted:.1%} of the predicted flow."
+        )
+    fields: dict[str, object] = {name: lines[name] for name in ("distance", "observed", "predicted")}
+    fields |= {"error": lines["predicted"] - lines["observed"], "sample": sample}
+    return line_table(scene, lines["i"], lines["j"], fields | _extras(evaluation, model, scene, lines))
+
+
+def _extras(evaluation: Evaluation, model: str, scene: Scene, lines: Columns) -> Columns:
+    extras: Columns = {}
+    for fold in np.unique(lines["fold"]):
+        at = np.flatnonzero(lines["fold"] == fold)
+        fitted = evaluation.models[fold - 1][model]
+        for name, values in fitted.extras(Pairs(scene, lines["i"][at], lines["j"][at])).items():
+            extras.setdefault(name, np.zeros(len(lines["i"]), values.dtype))[at] = values
+    return extras

@@ -1,0 +1,1 @@
+"""The models. ``base`` says what one is, and ``registry`` names them."""

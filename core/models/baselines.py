@@ -1,0 +1,64 @@
+"""The two answers that any model must beat."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..data import Observed, Pairs, Scene
+from .base import Model, Predictor
+from .closures import Closures
+
+if TYPE_CHECKING:
+    from ..flowdata import FlowData
+
+
+def count_known(observed: Observed) -> int:
+    """How many pairs' flows a fit may use."""
+    return observed.cached(
+        "count", lambda: sum(observed.scene.map(lambda pairs: np.count_nonzero(observed.known(pairs))))
+    )
+
+
+@dataclass(eq=False)
+class Mean(Model, kind="mean"):
+    """Every pair gets the mean of the training flows."""
+
+    def _fit(self, train: FlowData) -> None:
+        self.closures_ = Closures.find(train.observed[-1:])  # A baseline knows of none.
+        self.mean_ = train.total / sum(map(count_known, train.observed))
+
+    def _predictor(self, scene: Scene) -> Predictor:
+        return lambda pairs: np.full(pairs.shape, self.mean_)
+
+
+@dataclass(eq=False)
+class Persistence(Model, kind="persistence"):
+    """Every pair gets its last known flow. One that was never known gets the mean of the training flows."""
+
+    def _fit(self, train: FlowData) -> None:
+        self.closures_ = Closures.find(train.observed[-1:])
+        self.mean_ = train.fitted(Mean()).mean_
+        self._observed = train.observed  # A baseline is never saved.
+
+    def _predictor(self, scene: Scene) -> Predictor:
+        def predict(pairs: Pairs) -> np.ndarray:
+            predicted = np.full(pairs.shape, self.mean_)
+            wanted, at = pairs, None
+            for observed in reversed(self._observed):
+                known = observed.knows(wanted)
+                flows = wanted.lookup(observed.flows)
+                if at is None:
+                    predicted = np.where(known, flows, predicted)
+                    at = np.flatnonzero(pairs.valid & ~known)
+                else:
+                    predicted.flat[at[known]] = flows[known]
+                    at = at[~known]
+                if not len(at):
+                    break
+                wanted = pairs.select(at)
+            return predicted
+
+        return predict
