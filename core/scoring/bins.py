@@ -1,0 +1,92 @@
+"""Bins for charts. They are fixed before the first value is seen, so that blocks can be counted apart and added."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+# Preferred numbers (the R20 series): nearly even on a log scale, and round enough to name a band by.
+_DECADE = (1, 1.12, 1.25, 1.4, 1.6, 1.8, 2, 2.24, 2.5, 2.8, 3.15, 3.55, 4, 4.5, 5, 5.6, 6.3, 7.1, 8, 9)
+
+
+class LogBins:
+    """Bin k holds ``edges[k]`` ≤ value < ``edges[k + 1]``. Bin 0 starts at 0, and the last takes all larger values."""
+
+    is_log = True
+
+    def __init__(self, low: float, high: float, per_decade: int = 20) -> None:
+        self.first, self.per_decade = math.floor(math.log10(low)), per_decade
+        last = math.floor(math.log10(high)) + 1
+        steps = _DECADE[:: len(_DECADE) // per_decade]
+        starts = [float(f"{step}e{power}") for power in range(self.first, last) for step in steps]
+        self.edges = np.array([0.0, *starts, float(f"1e{last}")])
+        self.size = len(self.edges) - 1
+
+    @classmethod
+    def around(cls, least: float, most: float) -> LogBins:
+        """Bins for positive observed values in this range, and for predictions of them."""
+        least = max(least, most * 1e-12)
+        decades = math.log10(most / least)
+        return cls(least / 10, most * 3, 20 if decades < 3 else 10 if decades < 7 else 5)
+
+    def index(self, values: np.ndarray) -> np.ndarray:
+        """The bin of each value, which must not be NaN."""
+        low = self.edges[1]
+        scaled = (np.clip(values, low, self.edges[-2]) / low).astype(np.float32)
+        np.log10(scaled, out=scaled)
+        scaled *= self.per_decade
+        scaled += 1.5
+        nearest = scaled.astype(np.intp)
+        nearest -= values < self.edges.take(nearest)
+        return nearest
+
+
+class EvenBins:
+    """Bins of one width, for values that are negative or lie in a narrow range."""
+
+    is_log = False
+
+    def __init__(self, low: float, high: float, size: int = 60) -> None:
+        margin = (high - low) / 100 or abs(low) / 100 or 1.0
+        self.edges, self.size = np.linspace(low - margin, high + margin, size + 1), size
+
+    def index(self, values: np.ndarray) -> np.ndarray:
+        """The bin of each value."""
+        return np.searchsorted(self.edges[1:-1], values, side="right")
+
+
+class ErrorBins:
+    """Bins for errors of both signs: even in asinh(error / ``unit``), so 3% wide from ``unit`` to 10¹³ times that."""
+
+    STEP, HALF = 0.03, 1024
+
+    def __init__(self, unit: float) -> None:
+        self.unit, self.size = unit, 2 * self.HALF + 1
+        self.edges = unit * np.sinh((np.arange(self.size + 1) - self.HALF - 0.5) * self.STEP)
+
+    def index(self, errors: np.ndarray) -> np.ndarray:
+        """The bin of each error."""
+        scaled = np.clip(errors / self.unit, -1e15, 1e15).astype(np.float32)
+        # asinh, spelt out because numpy's own is several times slower than its logarithm.
+        size = np.log(np.abs(scaled) + np.sqrt(scaled * scaled + 1))
+        np.copysign(np.minimum(size / self.STEP, self.HALF, out=size), scaled, out=size)
+        size += self.HALF + 0.5
+        return size.astype(np.intp)
+
+    def folded(self, counts: np.ndarray) -> np.ndarray:
+        """The counts of the errors' absolute values."""
+        folded = counts + counts[::-1]
+        folded[: self.HALF], folded[self.HALF] = 0, counts[self.HALF]
+        return folded
+
+
+def quantiles(counts: np.ndarray, edges: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Quantiles of binned values, each as the middle of its bin. NaN where there are no values."""
+    if not counts.any():
+        return np.full(len(shares), np.nan)
+    running = np.cumsum(counts)
+    target = np.asarray(shares) * running[-1]
+    middles = (edges[:-1] + edges[1:]) / 2
+    # Where a quantile falls between two values, it is their mean.
+    return (middles[np.searchsorted(running, target)] + middles[np.searchsorted(running, target, side="right")]) / 2
