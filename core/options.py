@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from .errors import InputError
 
 ABSENT = ("zero", "unknown")
+ADASTEM_BASE = ("poisson", "ridge", "xgboost")
+ADASTEM_MODE = ("regression", "classification", "hurdle", "hurdle_of_adastems")
 BOOSTER = ("gbtree", "dart")
+COMBINE = ("fitted", "weights", "mean", "harmonic")
 CONSTRAINT = ("none", "production", "attraction", "doubly")
 DECAY = ("power", "exponential", "combined")
 DISTANCE = ("great_circle", "geodesic", "planar")
@@ -28,15 +31,19 @@ RANK_BY = (
     "destination_error",
 )
 STD_ERRORS = ("auto", "classical", "robust", "origin", "destination", "both", "pair")
+TIME_AXIS = ("auto", "period", "season")
 UNMATCHED = ("error", "skip")
 VALIDATION = ("auto", "temporal", "origins", "destinations", "spatial", "pairs", "none")
 
 BASELINES = ("mean", "persistence")
+DEFAULT_MEMBERS = ("xgboost", "boosted_gravity", "adastem", "history")
 DEFAULT_MODELS = ("gravity", "xgboost", "hurdle", "boosted_gravity", "history")
 
+MAX_ENSEMBLES = 100
 MAX_LINES = 1_000_000
 MAX_PAIRS = 500_000_000  # in one period
 MAX_PERIODS = 5_000
+MAX_STIXELS = 100_000
 
 
 def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
