@@ -43,9 +43,9 @@ def _largest(values: np.ndarray, most: int) -> np.ndarray:
     """The positions of the ``most`` largest values, largest first. Early ones win ties."""
     at = np.arange(0)
     if len(values):
-        # The maxima of ``most`` slices bound the answer from below, and take one quick pass.
-        starts = np.arange(0, len(values), max(1, len(values) // most))
-        bound = np.maximum.reduceat(values, starts).min()
+        # The largest of some slices' maxima bound the answer from below, and take one quick pass.
+        starts = np.arange(0, len(values), max(1, len(values) // (8 * most)))
+        bound = np.sort(np.maximum.reduceat(values, starts))[-most:][0]
         at = np.flatnonzero(values > bound)
         if len(at) < most:
             at = np.r_[at, np.flatnonzero(values == bound)[:most]]

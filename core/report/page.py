@@ -1,0 +1,238 @@
+"""The page that every report is written on, and the blocks that it is made of.
+
+::
+
+    write_page(
+        path,
+        kind="Scenario report",
+        headline="Closing F07 moves 12,300 items",
+        lead=["A paragraph.", "Another."],
+        tiles=[Tile("12,300", "items move", "4.2% of all flow")],
+        cautions=["A reason to doubt the result."],
+        sections=[
+            Section("Who gains and loses", [
+                "A paragraph.",
+                Heading("A subheading"),
+                Bullets(notes),
+                Table.of(frame, title="Largest changes", signed=["change"]),
+                Figure("Title", bars(labels, values, "Change in flow"), "Caption."),
+                Facts({"Origins": "60"}),
+            ]),
+            provenance(command, settings={"Decay": "power"}),
+        ],
+    )
+
+All text is escaped. Figures that follow each other stand side by side. Blocks that are None or have nothing to show are
+left out, and so is a section or heading with nothing under it.
+"""
+
+from __future__ import annotations
+
+import configparser
+import platform
+import sys
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import groupby
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from .text import DASH, column
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+@dataclass
+class Tile:
+    """A headline number."""
+
+    value: str
+    label: str
+    detail: str = ""
+
+
+@dataclass
+class Heading:
+    """A subheading."""
+
+    text: str
+
+
+@dataclass
+class Bullets:
+    """A list."""
+
+    items: Sequence[str]
+
+    def __bool__(self) -> bool:
+        return bool(self.items)
+
+
+@dataclass
+class Facts:
+    """Names and their values."""
+
+    items: Mapping[str, object]
+
+    def __bool__(self) -> bool:
+        return bool(self.items)
+
+
+@dataclass
+class Code:
+    """Text to copy."""
+
+    text: str
+
+
+@dataclass
+class Cell:
+    """A table cell. ``style`` may hold best, muted and rule; ``colour`` puts a swatch before it, ``note`` a line under."""
+
+    text: str
+    style: str = ""
+    colour: str = ""
+    note: str = ""
+    hint: str = ""  # shown on hovering
+
+
+@dataclass
+class Table:
+    """Rows of text or cells. The columns at the positions ``words`` are set left, and the others right."""
+
+    header: Sequence[str | Cell]
+    rows: Sequence[Sequence[str | Cell]]
+    title: str = ""
+    caption: str = ""
+    words: Collection[int] = (0,)
+
+    def __bool__(self) -> bool:
+        return bool(self.rows)
+
+    @classmethod
+    def of(
+        cls, frame: pd.DataFrame, title: str = "", caption: str = "", signed: Collection[str] = (), most: int = 50
+    ) -> Table:
+        """The first ``most`` rows of a DataFrame, without its index and the columns that start with an underscore.
+
+        Floats are rounded by column; those named in ``signed`` get a plus. Anything else, such as an id, is left as it is.
+        """
+        if len(frame) > most:
+            caption = f"{caption} The first {most} of {len(frame):,} rows are shown.".strip()
+        shown = {str(name): values for name, values in frame.head(most).items() if not str(name).startswith("_")}
+        columns = [
+            column(values, name in signed)
+            if values.dtype.kind == "f"
+            else [DASH if value is None or value is pd.NA or value != value else str(value) for value in values]
+            for name, values in shown.items()
+        ]
+        words = [index for index, values in enumerate(shown.values()) if values.dtype.kind != "f"]
+        return cls(list(shown), list(zip(*columns)), title, caption, words)
+
+
+@dataclass(frozen=True)
+class Key:
+    """An entry of a legend."""
+
+    label: str
+    swatch: Markup
+
+
+@dataclass
+class Chart:
+    """A drawing and its legend."""
+
+    svg: Markup
+    keys: Sequence[Key] = ()
+    span: int = 3  # sixths of the page's width
+
+
+@dataclass
+class Figure:
+    """A chart with its title and caption. With no chart it is left out."""
+
+    title: str
+    chart: Chart | None
+    caption: str = ""
+
+    def __bool__(self) -> bool:
+        return self.chart is not None
+
+
+Block = str | Heading | Bullets | Facts | Code | Table | Figure | None
+
+
+@dataclass
+class Section:
+    """A titled part of the page."""
+
+    title: str
+    blocks: Sequence[Block] = field(default_factory=list)
+
+    def runs(self) -> list[tuple[str, list[Any]]]:
+        """The blocks that have something to show, in runs of one kind."""
+        blocks = [block for block in self.blocks if block]
+        following: list[Block] = [*blocks[1:], Heading("")]
+        kept = [block for block, after in zip(blocks, following) if not type(block) is type(after) is Heading]
+        return [(kind, list(run)) for kind, run in groupby(kept, lambda block: type(block).__name__)]
+
+
+def provenance(command: str | None, settings: Mapping[str, object] | None = None) -> Section:
+    """The last section of a report: its settings, the versions, and the command that repeats the run."""
+    repeat: list[Block] = [Heading("The command"), Code(command)] if command else []
+    blocks = [*repeat, Heading("Settings"), Facts(settings or {}), Heading("Versions"), _versions()]
+    return Section("How to repeat this run", blocks)
+
+
+@cache
+def _version() -> str:
+    metadata = configparser.ConfigParser(interpolation=None)
+    metadata.read(ROOT / "metadata.txt", encoding="utf-8")
+    return metadata["general"]["version"]
+
+
+def _versions() -> str:
+    """Of the libraries that are loaded, which are those that the run could have used."""
+    versions = {"FlowSim": _version()}
+    if "qgis.core" in sys.modules:
+        versions["QGIS"] = sys.modules["qgis.core"].Qgis.version()
+    versions["Python"] = platform.python_version()
+    for name in ("numpy", "scipy", "pandas", "xgboost", "sklearn", "pyproj", "jinja2"):
+        if hasattr(sys.modules.get(name), "__version__"):
+            versions[name] = sys.modules[name].__version__
+    return ", ".join(f"{name} {version}" for name, version in versions.items())
+
+
+@cache
+def _environment() -> Environment:
+    loader = FileSystemLoader(ROOT / "resources" / "report")
+    return Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+
+
+def write_page(
+    path: str | PathLike[str],
+    *,
+    kind: str,
+    headline: str,
+    lead: Sequence[str],
+    sections: Sequence[Section],
+    subject: str = "",
+    tiles: Sequence[Tile] = (),
+    figure: Figure | None = None,
+    cautions: Sequence[str] = (),
+) -> None:
+    """Write a report. Its first screen has the ``headline``, ``lead``, ``figure``, ``tiles`` and ``cautions``.
+
+    ``subject`` says in a line what data it is about.
+    """
+    filled = [(section.title, runs) for section in sections if (runs := section.runs())]
+    first = {"kind": kind, "subject": subject, "headline": headline, "lead": lead, "tiles": tiles, "figure": figure}
+    text = _environment().get_template("page.html").render(first, cautions=cautions, sections=filled)
+    # A lone surrogate, from a file name that is not UTF-8, cannot be encoded.
+    Path(path).write_text(text, encoding="utf-8", errors="replace")

@@ -1,0 +1,218 @@
+"""SVG charts: a ``Plot`` of two scales with lines, bands, boxes and dots on it, and ``bars`` for the commonest kind.
+
+A chart of this size is drawn in a millisecond or two, where importing matplotlib alone takes a quarter of a second.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from markupsafe import Markup, escape
+from numpy.typing import ArrayLike
+
+from .page import Chart, Key
+from .palette import ACCENT, GUIDE, Pen
+from .scales import Linear, Scale, Slots, Ticks, text_width
+from .text import column
+
+WIDTHS = {2: 330, 3: 510, 6: 1050}  # pixels, by sixths of the page
+_SHAPES = {
+    "circle": "m-3.2 0a3.2 3.2 0 1 0 6.4 0a3.2 3.2 0 1 0-6.4 0",
+    "square": "m-3-3h6v6h-6z",
+    "triangle": "m0-4.2l4 7h-8z",
+    "diamond": "m0-4l4 4l-4 4l-4-4z",
+}
+
+
+def tag(name: str, text: object = None, **attributes: object) -> Markup:
+    """An element with its text and attributes escaped. An underscore in an attribute's name stands for a hyphen."""
+    listed = ""
+    for key, value in attributes.items():
+        if value != "":
+            shown = format(value, ".5g") if isinstance(value, float) else escape(value)
+            listed += f' {key.strip("_").replace("_", "-")}="{shown}"'
+    return Markup(f"<{name}{listed}/>" if text is None else f"<{name}{listed}>{escape(text)}</{name}>")
+
+
+def svg(parts: Sequence[Markup], width: float, height: float, **attributes: object) -> Markup:
+    """A drawing."""
+    return tag("svg", Markup("").join(parts), viewBox=f"0 0 {width:g} {height:g}", **attributes)
+
+
+def _stroke(path: str, pen: Pen) -> Markup:
+    return tag("path", d=path, fill="none", stroke=pen.colour, stroke_width=pen.width, stroke_dasharray=pen.dash)
+
+
+def line_key(label: str, pen: Pen, *, line: bool = True, dot: bool = False) -> Key:
+    """A legend's entry for a line or its dots."""
+    parts = [_stroke("M0 6h24", pen)] if line else []
+    if dot:
+        parts.append(tag("path", d="M12 6" + _SHAPES[pen.shape], fill=pen.colour))
+    return Key(label, svg(parts, 24, 12))
+
+
+def fill_key(label: str, colour: str, opacity: float = 1.0) -> Key:
+    """A legend's entry for an area."""
+    return Key(label, svg([tag("path", d="M6 0h18v12h-18z", fill=colour, opacity=opacity)], 24, 12))
+
+
+class Plot:
+    """Marks on two axes, in the order they are added. A ``label`` puts a mark in the legend. NaN leaves a gap."""
+
+    def __init__(self, x: Scale, y: Scale, *, span: int = 3, height: int = 290, right: float = 14) -> None:
+        self.x, self.y, self.span, self.width, self.height = x, y, span, WIDTHS[span], height
+        self.top, self.bottom, self.right = 8.0, height - (44.0 if x.label else 24.0), self.width - right
+        self._y_ticks = y.ticks(max(3, int((self.bottom - self.top) / 36)))
+        self.left = max((text_width(label) for _, label in self._y_ticks), default=0) + (32 if y.label else 10)
+        self.keys: list[Key] = []
+        self._marks: list[Markup] = []
+        self._texts: list[Markup] = []
+
+    def across(self, position: ArrayLike) -> np.ndarray:
+        """Pixels from a position on the x axis."""
+        return self.left + (self.right - self.left) * np.clip(position, -5, 5)
+
+    def up(self, position: ArrayLike) -> np.ndarray:
+        """Pixels from a position on the y axis."""
+        return self.bottom + (self.top - self.bottom) * np.clip(position, -5, 5)
+
+    def _points(self, x: ArrayLike, y: ArrayLike) -> list[str]:
+        """Each point in pixels, or an empty text where it cannot be shown."""
+        across, up = np.broadcast_arrays(self.across(self.x.position(x)), self.up(self.y.position(y)))
+        return [
+            f"{a:.1f} {b:.1f}" if a + b == a + b else "" for a, b in zip(across.ravel().tolist(), up.ravel().tolist())
+        ]
+
+    def line(self, x: ArrayLike, y: ArrayLike, pen: Pen, label: str = "", *, dots: bool = False) -> None:
+        """A line through points. One with no neighbour gets a dot, so that it shows."""
+        points = ["", *self._points(x, y), ""]
+        steps = [("L" if before else "M") + point for before, point in zip(points, points[1:]) if point]
+        self._marks.append(_stroke("".join(steps), pen))
+        self._dots([b for a, b, c in zip(points, points[1:], points[2:]) if dots or not (a or c)], pen)
+        if label:
+            self.keys.append(line_key(label, pen, dot=dots))
+
+    def dots(self, x: ArrayLike, y: ArrayLike, pen: Pen, label: str = "", *, opacity: float = 1.0) -> None:
+        """A mark at each point."""
+        self._dots(self._points(x, y), pen, opacity)
+        if label:
+            self.keys.append(line_key(label, pen, line=False, dot=True))
+
+    def _dots(self, points: list[str], pen: Pen, opacity: float = 1.0) -> None:
+        path = "".join(f"M{point}{_SHAPES[pen.shape or 'circle']}" for point in points if point)
+        if path:
+            self._marks.append(tag("path", d=path, fill=pen.colour, opacity=opacity))
+
+    def area(self, x: ArrayLike, y: ArrayLike, colour: str, opacity: float = 1.0, label: str = "") -> None:
+        """A filled outline."""
+        points = list(filter(None, self._points(x, y)))
+        if points:
+            self._marks.append(tag("path", d=f"M{'L'.join(points)}z", fill=colour, opacity=opacity))
+        if label:
+            self.keys.append(fill_key(label, colour, opacity))
+
+    def boxes(
+        self,
+        x0: ArrayLike,
+        x1: ArrayLike,
+        y0: ArrayLike,
+        y1: ArrayLike,
+        colour: str,
+        opacity: float = 1.0,
+        label: str = "",
+    ) -> None:
+        """Rectangles between values."""
+        self.cells(self.x.position(x0), self.x.position(x1), self.y.position(y0), self.y.position(y1), colour, opacity)
+        if label:
+            self.keys.append(fill_key(label, colour, opacity))
+
+    def cells(self, x0: ArrayLike, x1: ArrayLike, y0: ArrayLike, y1: ArrayLike, colour: str, opacity: float) -> None:
+        """Rectangles between positions on the axes."""
+        sides = np.column_stack(np.broadcast_arrays(self.across(x0), self.up(y0), self.across(x1), self.up(y1)))
+        shown = sides[np.isfinite(sides).all(axis=1)].tolist()
+        path = "".join(f"M{a:.1f} {b:.1f}H{c:.1f}V{d:.1f}H{a:.1f}z" for a, b, c, d in shown)
+        if path:
+            self._marks.append(tag("path", d=path, fill=colour, opacity=opacity))
+
+    def rule(self, *, x: float | None = None, y: float | None = None, pen: Pen = GUIDE, label: str = "") -> None:
+        """A line across the whole plot, at one value."""
+        if x is not None:
+            self._marks.append(_stroke(f"M{self.across(self.x.position(x)):.1f} {self.top}V{self.bottom}", pen))
+        if y is not None:
+            self._marks.append(_stroke(f"M{self.left:.1f} {self.up(self.y.position(y)):.1f}H{self.right:.1f}", pen))
+        if label:
+            self.keys.append(line_key(label, pen))
+
+    def values(self, texts: Sequence[str]) -> None:
+        """A text for each slot of the y axis, in the right margin."""
+        for up, text in zip(self.up(self.y.position(range(len(texts)))), texts):
+            self._texts.append(tag("text", text, x=self.width - 2, y=up + 4, text_anchor="end", class_="value"))
+
+    def _x_ticks(self) -> Ticks:
+        """As many labels as stand clear of each other."""
+        for count in range(max(3, int((self.right - self.left) / 50)), 0, -1):
+            ticks = self.x.ticks(count)
+            edges = [(self._centre(at, label), text_width(label) / 2 + 3) for at, label in ticks]
+            if all(a + half_a <= b - half_b for (a, half_a), (b, half_b) in zip(edges, edges[1:])):
+                return ticks
+        return ticks[-1:]
+
+    def _centre(self, position: float, label: str) -> float:
+        half = text_width(label) / 2
+        return float(np.clip(self.across(position), half, self.width - half))
+
+    def chart(self) -> Chart:
+        """The finished drawing."""
+        x_ticks = self._x_ticks()
+        left, right, top, bottom = self.left, self.right, self.top, self.bottom
+        grid = [f"M{self.across(at):.1f} {top}V{bottom}" for at, _ in x_ticks if self.x.grid]
+        grid += [f"M{left:.1f} {self.up(at):.1f}H{right:.1f}" for at, _ in self._y_ticks if self.y.grid]
+        axis = [f"M{left:.1f} {bottom}H{right:.1f}", *(f"M{self.across(at):.1f} {bottom}v4" for at, _ in x_ticks)]
+        # An inner drawing clips the marks, a few pixels outside the axes.
+        box = {"x": round(left - 4), "y": round(top - 4), "width": round(right - left + 8)}
+        box["height"] = round(bottom - top + 8)
+        marks = tag("svg", Markup("").join(self._marks), viewBox=" ".join(map(str, box.values())), **box)
+        parts = [tag("path", d="".join(grid), class_="grid"), marks, tag("path", d="".join(axis), class_="axis")]
+        parts += [
+            tag("text", text, x=self._centre(at, text), y=bottom + 18, text_anchor="middle") for at, text in x_ticks
+        ]
+        parts += [tag("text", text, x=left - 7, y=self.up(at) + 4, text_anchor="end") for at, text in self._y_ticks]
+        if self.x.label:
+            parts.append(_title(self.x.label, self._centre(0.5, self.x.label), self.height - 5, self.width))
+        if self.y.label:
+            parts.append(_title(self.y.label, -self.height / 2, 13, self.height, transform="rotate(-90)"))
+        return Chart(svg([*parts, *self._texts], self.width, self.height, role="img"), self.keys, self.span)
+
+
+def _title(text: str, x: float, y: float, room: float, transform: str = "") -> Markup:
+    """An axis title, in smaller letters if it is long."""
+    size = f"font-size:{13.5 * room / text_width(text):.1f}px" if text_width(text) > 1.1 * room else ""
+    return tag("text", text, x=x, y=y, text_anchor="middle", class_="title", transform=transform, style=size)
+
+
+def rows_plot(labels: Sequence[object], x: Scale, texts: Sequence[str] = (), span: int = 3) -> Plot:
+    """A plot with a row for each label, and optionally a text at the end of each."""
+    right = max(map(text_width, texts), default=0) + 14
+    height = 54 + len(labels) * (30 if len(labels) <= 8 else 22)
+    plot = Plot(x, Slots("", labels, down=True, letters=9 * span), span=span, height=height, right=right)
+    plot.values(texts)
+    return plot
+
+
+def bars(
+    labels: Sequence[object],
+    values: ArrayLike,
+    axis: str,
+    colours: str | Sequence[str] = ACCENT,
+    texts: Sequence[str] | None = None,
+    span: int = 3,
+) -> Chart | None:
+    """A horizontal bar from 0 for each label, with its value (or ``texts``) at the right. None if there are no labels."""
+    numbers = np.asarray(values, float)
+    if not len(numbers):
+        return None
+    plot = rows_plot(labels, Linear(axis, numbers, 0), column(numbers) if texts is None else texts, span)
+    for row, value in enumerate(numbers):
+        plot.boxes(0, value, row - 0.32, row + 0.32, colours if isinstance(colours, str) else colours[row])
+    return plot.chart()

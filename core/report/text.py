@@ -1,0 +1,82 @@
+"""Numbers and lists as a reader wants them. An undefined number is a dash."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+DASH = "–"
+
+
+def _typeset(text: str, signed: bool) -> str:
+    if not text.strip("-+0.,"):
+        return text.lstrip("+-")
+    return text.replace("-", "−") if text[0] == "-" or not signed else "+" + text.replace("-", "−")
+
+
+def fixed(value: float, decimals: int, signed: bool = False) -> str:
+    """With this many decimals: 1,234.50."""
+    if not math.isfinite(value):
+        return DASH
+    return _typeset(f"{value:,.{decimals}f}" if abs(value) < 1e15 else f"{value:.2e}", signed)
+
+
+def decimals_for(value: float, digits: int = 3) -> int:
+    """How many decimals show this many significant digits."""
+    return max(0, digits - 1 - int(f"{value:.{digits - 1}e}".split("e")[1])) if value and math.isfinite(value) else 0
+
+
+def number(value: float, digits: int = 3, signed: bool = False) -> str:
+    """With at least ``digits`` significant digits, and a whole number as such: 1,234,567; 12.3; 0.00123; 7."""
+    if 0 < abs(value) < 1e-5:
+        return _typeset(f"{value:.{digits - 1}e}", signed)
+    return fixed(value, 0 if float(value).is_integer() else decimals_for(value, digits), signed)
+
+
+def column(values: ArrayLike, signed: bool = False) -> list[str]:
+    """Numbers with the same decimals, enough to give the middle one three digits."""
+    numbers = np.asarray(values, float)
+    sizes = np.abs(numbers[np.isfinite(numbers) & (numbers != 0)])
+    decimals = decimals_for(float(np.sort(sizes)[(len(sizes) - 1) // 2])) if (sizes % 1).any() else 0
+    if decimals > 7:
+        return [number(value, signed=signed) for value in numbers]
+    return [fixed(value, decimals, signed) for value in numbers]
+
+
+def compact(value: float, digits: int = 3) -> str:
+    """Short, for an axis or a band: 2.5k, 10M, 0.05."""
+    for size, suffix in ((1e15, ""), (1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= size:
+            return _typeset(f"{value / size if suffix else value:.{digits}g}", False) + suffix
+    return _typeset(f"{float(f'{value:.{digits}g}'):g}", False) if math.isfinite(value) else DASH
+
+
+def percent(share: float, signed: bool = False) -> str:
+    """A share as 68% or 4.2%. One that is not quite 0 or 1 is never rounded to it."""
+    if not math.isfinite(share):
+        return DASH
+    size = abs(100 * share)
+    if 0 < size < 0.05:
+        return "under 0.1%"
+    if 99.95 <= size < 100:
+        return "over 99.9%"
+    return fixed(100 * share, 1 if 0 < size < 9.95 or 99.5 <= size < 100 else 0, signed) + "%"
+
+
+def counted(count: float, noun: str) -> str:
+    """1 pair, 1,200 pairs."""
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Iterable[object]) -> str:
+    """a, b and c."""
+    texts = [str(item) for item in items]
+    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
+
+
+def shortened(text: str, most: int) -> str:
+    """At most ``most`` characters, cut in the middle, since long names tend to differ at their ends."""
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[len(text) - (most - 1) // 2 :]}"
