@@ -9,12 +9,13 @@ from __future__ import annotations
 import importlib
 import json
 import os
+import re
 import shutil
 import subprocess  # nosec B404
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
@@ -24,15 +25,17 @@ from qgis.core import QgsApplication
 from ..core import runtime
 from ..core.errors import InputError
 
-# Import name: what to ask pip for. xgboost-cpu is xgboost without 300 MB of GPU code; macOS has no such build.
+# The oldest version that serves, by import name.
 REQUIREMENTS = {
-    "numpy": "numpy>=1.26",
-    "scipy": "scipy>=1.11",
-    "pandas": "pandas>=2.1",
-    "matplotlib": "matplotlib>=3.8",
-    "jinja2": "jinja2>=3.1",
-    "xgboost": "xgboost>=2.1" if sys.platform == "darwin" else "xgboost-cpu>=2.1.1",
+    "numpy": "1.26",
+    "scipy": "1.11",
+    "pandas": "2.1",
+    "matplotlib": "3.8",
+    "jinja2": "3.1",
+    "xgboost": "2.1",
 }
+# The same library without 300 MB of GPU code. It is not built for macOS.
+_DISTRIBUTIONS = {} if sys.platform == "darwin" else {"xgboost": "xgboost-cpu"}
 
 
 def folder() -> Path:
@@ -47,9 +50,19 @@ def activate() -> None:
         sys.path.append(str(folder()))
 
 
-def missing(names: Sequence[str] = tuple(REQUIREMENTS)) -> list[str]:
+def missing(names: Iterable[str] = REQUIREMENTS) -> list[str]:
     """Those of ``names`` that cannot be found. Nothing is imported."""
     return [name for name in names if find_spec(name) is None]
+
+
+def outdated() -> list[str]:
+    """A sentence for each package that this QGIS has in too old a version."""
+    present = _versions()
+    return [
+        f"{name} is at {present[name]}, and FlowSim needs {oldest}."
+        for name, oldest in REQUIREMENTS.items()
+        if name in present and _release(present[name]) < _release(oldest)
+    ]
 
 
 def require(*names: str) -> None:
@@ -79,13 +92,15 @@ def explained() -> Iterator[None]:
 
 def install(names: Sequence[str]) -> list[str]:
     """Install these packages and whatever they need that QGIS lacks. Return each as ``name==version``."""
+    if missing(["pip"]):
+        raise InputError("This QGIS has no pip. Add it as you added QGIS (the package is python3-pip), and run again.")
     target = folder()
     target.mkdir(parents=True, exist_ok=True)
     # Work beside the target and move in at the end, so that Cancel or a failure leaves no half of a package.
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         work = Path(scratch)
         with runtime.stage(0, 0.5, f"Looking for {', '.join(names)}"):
-            pins = _resolve([REQUIREMENTS[name] for name in names], work)
+            pins = _resolve(names, work)
         with runtime.stage(0.5, 1, f"Installing {', '.join(pins)}"):
             _pip(["--no-deps", "--target", str(work / "new"), *pins], work)
         for item in (work / "new").iterdir():
@@ -105,17 +120,33 @@ def _advice(names: Sequence[str]) -> str:
     )
 
 
-def _resolve(requirements: Sequence[str], work: Path) -> list[str]:
-    """Ask pip what it would add. With ``--target`` alone it would ignore what is there, and bring a second numpy."""
+def _release(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)[:2]]
+
+
+def _versions() -> dict[str, str]:
     from importlib import metadata
 
     # Reversed, so that the one first on the path, which Python imports, wins.
-    present = {package.name.lower(): package.version for package in reversed(list(metadata.distributions()))}
-    held = [name for name in (*REQUIREMENTS, "pillow", "packaging") if name in present and not missing([name])]
-    (work / "held.txt").write_text("".join(f"{name}=={present[name]}\n" for name in held), encoding="utf-8")
-    report = work / "report.json"
-    _pip(["--dry-run", "--report", str(report), "--constraint", str(work / "held.txt"), *requirements], work)
+    return {_normal(package.name or ""): package.version for package in reversed(list(metadata.distributions()))}
+
+
+def _normal(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def _resolve(names: Sequence[str], work: Path) -> list[str]:
+    """Ask pip what it would add. With ``--target`` alone it would ignore what is there, and bring a second numpy."""
+    present = _versions()
+    held, report = work / "held.txt", work / "report.json"
+    held.write_text("".join(f"{name}=={present[name]}\n" for name in REQUIREMENTS if name in present), encoding="utf-8")
+    requirements = [f"{_DISTRIBUTIONS.get(name, name)}>={REQUIREMENTS[name]}" for name in names]
+    _pip(["--dry-run", "--report", str(report), "--constraint", str(held), *requirements], work)
     wanted = [item["metadata"] for item in json.loads(report.read_text(encoding="utf-8"))["install"]]
+    if newer := [package["name"] for package in wanted if _normal(package["name"]) in present]:
+        raise InputError(
+            f"Installing {', '.join(names)} would replace QGIS's own {', '.join(newer)}. Update QGIS first."
+        )
     return [f"{package['name']}=={package['version']}" for package in wanted]
 
 
@@ -153,4 +184,4 @@ def _pip(arguments: Sequence[str], work: Path) -> None:
         process.wait()
     if process.returncode:
         said = "\n".join(log.read_text(encoding="utf-8", errors="replace").strip().splitlines()[-8:])
-        raise InputError(f"The packages could not be installed. Check the internet connection. pip said:\n{said}")
+        raise InputError(f"Nothing was installed. Check the internet connection and any proxy. pip said:\n{said}")

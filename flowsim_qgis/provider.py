@@ -12,6 +12,8 @@ from .parameters import tr
 
 # Each is a module of ``algorithms`` and its class: "module.Class".
 ALGORITHMS: tuple[str, ...] = (
+    "sampledata.SampleData",
+    "installpackages.InstallPackages",
 )
 
 

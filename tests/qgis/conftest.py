@@ -5,6 +5,8 @@ import subprocess
 
 import pytest
 
+_KEEP_ALIVE = []
+
 
 @pytest.fixture(scope="session", autouse=True)
 def qgis_app(tmp_path_factory):
@@ -28,12 +30,9 @@ def qgis_app(tmp_path_factory):
     _KEEP_ALIVE.append(app)
 
 
-_KEEP_ALIVE = []
-
-
 @pytest.fixture
 def qgis_process(tmp_path):
-    """``qgis_process("compare", ORIGINS=..., ...)`` runs the real program in ``tmp_path``, with ``KEY=value`` arguments.
+    """``qgis_process("compare", ORIGINS=..., ...)`` runs the real program in ``tmp_path``.
 
     A list repeats its key. It returns the finished process, with ``results`` and ``log`` (text) added on success.
     A non-zero exit fails the test, unless ``check=False``.

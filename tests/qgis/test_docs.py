@@ -1,0 +1,73 @@
+"""The manual is true: its commands run, its links lead somewhere, and the reference matches the provider.
+
+A page's ``sh`` and ``python`` blocks run in order, in an empty folder that holds ``sample.gpkg``. Its Python blocks
+share their variables. A block that must not run is marked ``text``.
+"""
+
+import re
+import runpy
+import shutil
+import subprocess
+from pathlib import Path
+
+import processing
+import pytest
+from qgis.core import QgsApplication
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+BLOCK = re.compile(r"^( *)```(sh|python)\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
+
+
+def blocks(page):
+    found = [
+        (language, re.sub(f"(?m)^{indent}", "", code))
+        for indent, language, code in BLOCK.findall(page.read_text(encoding="utf-8"))
+    ]
+    # Commands for the checkout would start these tests again, or install something.
+    return [(language, code) for language, code in found if not re.search(r"(?m)^(make|git|pip) ", code)]
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text(encoding="utf-8"))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.fixture(scope="module")
+def sample_file(tmp_path_factory):
+    return processing.run("flowsim:sampledata", {"OUTPUT": str(tmp_path_factory.mktemp("docs") / "sample.gpkg")})[
+        "OUTPUT"
+    ]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+def test_the_examples_run(page, sample_file, tmp_path, monkeypatch):
+    shutil.copy(sample_file, tmp_path)
+    (tmp_path / "build").mkdir()
+    (tmp_path / "build/bin").symlink_to(Path(shutil.which("qgis_process")).parent)
+    monkeypatch.chdir(tmp_path)
+    variables = {"__name__": "__main__"}
+    for language, code in blocks(page):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), variables)
+        else:
+            done = subprocess.run(["sh", "-ec", code], capture_output=True, text=True, timeout=900)
+            assert done.returncode == 0, f"{code}\n{done.stderr}"
+
+
+def test_every_link_leads_to_a_page_and_heading():
+    broken = []
+    for page in PAGES:
+        prose = re.sub(r"(?s)```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"))
+        for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose):
+            name, _, anchor = link.partition("#")
+            target = page.parent / name if name else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {link}")
+    assert broken == []
+
+
+def test_the_algorithm_reference_is_current():
+    reference = runpy.run_path(ROOT / "scripts/algorithm_reference.py")["reference"]
+    provider = QgsApplication.processingRegistry().providerById("flowsim")
+    assert (ROOT / "docs/algorithms.md").read_text(encoding="utf-8") == reference(provider), "Run: make docs"
