@@ -1,5 +1,5 @@
-# Every target sets up what it needs. `make test QGIS=3.40` uses another QGIS, in a build folder of its own.
-BUILD := build$(if $(QGIS),/qgis-$(QGIS))
+# Every target sets up what it needs. OLDEST=1 uses the oldest supported QGIS and libraries, in a folder of their own.
+BUILD := build$(if $(OLDEST),/oldest)
 PYTHON := $(BUILD)/bin/python
 
 .PHONY: demo env test lint bench zip docs
@@ -8,21 +8,27 @@ demo: env
 	@$(PYTHON) scripts/demo.py $(BUILD)/demo
 
 env:
-	@python3 scripts/environment.py --build $(BUILD) $(if $(QGIS),--qgis $(QGIS))
+	@python3 scripts/environment.py --build $(BUILD) $(if $(OLDEST),--oldest)
 
-test: lint
+test: $(if $(OLDEST),env,lint)
 	$(PYTHON) -m pytest -q -n 2 --dist loadfile $(ONLY)
 
 lint: env
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
-	MYPYPATH=$(BUILD)/plugins $(PYTHON) -m mypy
+	$(PYTHON) -m mypy
 
 bench: env
 	@$(PYTHON) -m benchmarks $(ONLY)
 
-zip:
-	@python3 scripts/plugin_zip.py dist
+zip: build/zip/ready
+	@build/zip/bin/python scripts/plugin_zip.py dist
+
+# The ZIP needs no QGIS, only a Markdown reader for its manual.
+build/zip/ready:
+	python3 -m venv --clear build/zip
+	build/zip/bin/python -m pip install -qq markdown-it-py
+	@touch $@
 
 docs: env
 	$(PYTHON) scripts/algorithm_reference.py docs/algorithms.md

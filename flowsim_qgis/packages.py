@@ -158,7 +158,7 @@ def _interpreter() -> Path:
         for name in names:
             if (place / name).is_file():
                 return place / name
-    raise InputError(f"QGIS's Python program is not in {sys.prefix}. Install the packages by hand: see install.md.")
+    raise InputError(f"QGIS's Python program is not in {sys.prefix}. Install the packages by hand: see the manual.")
 
 
 def _pip(arguments: Sequence[str], work: Path) -> None:

@@ -18,6 +18,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 
+OLDEST = {"python": "3.11", "qgis": "3.40", "numpy": "1.26", "scipy": "1.11", "pandas": "2.1", "xgboost": "2.1"}
+
 FETCH_MICROMAMBA = """
 import asyncio, sys, rattler
 async def main():
@@ -106,14 +108,15 @@ def write_launchers(build: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build")
-    parser.add_argument("--qgis", help="another QGIS series than that of environment.yml, such as 3.40")
+    parser.add_argument("--oldest", action="store_true", help="the oldest supported QGIS, Python and libraries")
     arguments = parser.parse_args()
     build = arguments.build.resolve()
     build.mkdir(parents=True, exist_ok=True)
 
     specification = re.sub(r"(?m)^ *#.*\n", "", (ROOT / "environment.yml").read_text())
-    if arguments.qgis:
-        specification = re.sub(r"- qgis .*", f"- qgis {arguments.qgis}.*", specification)
+    if arguments.oldest:
+        for name, version in OLDEST.items():
+            specification = re.sub(rf"- {name} \S+", f"- {name} {version}.*", specification)
     step(build / "env/.conda-ready", specification, lambda: create_environment(build, specification))
     write_launchers(build)
     requirements = ROOT / "tests/requirements.txt"

@@ -46,7 +46,12 @@ def test_the_zip_meets_the_rules_of_the_plugin_repository(checkout, project, tmp
 
     assert path.stat().st_size < 25e6
     assert {name.split("/")[0] for name in names} == {"flowsim"}
-    assert {"flowsim/LICENSE", "flowsim/__init__.py", f"flowsim/{general['icon']}"} <= set(names)
+    assert {
+        "flowsim/LICENSE",
+        "flowsim/__init__.py",
+        "flowsim/docs/tutorial.html",
+        f"flowsim/{general['icon']}",
+    } <= set(names)
     assert not [name for name in names if name.endswith(".pyc") or name.split("/")[1] in ("tests", "benchmarks")]
     assert general["version"] == project["project"]["version"]
     assert all(

@@ -30,7 +30,7 @@ def blocks(page):
 
 def anchors(page):
     headings = re.findall(r"(?m)^#+ (.*)", page.read_text(encoding="utf-8"))
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+    return set(map(runpy.run_path(ROOT / "scripts/plugin_zip.py")["anchor"], headings))
 
 
 @pytest.fixture(scope="module")
