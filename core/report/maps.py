@@ -82,7 +82,7 @@ def place_map(
 ) -> Chart | None:
     """Circles whose area is the size of each value; ``labels`` and ``colours`` are for negative and positive ones.
 
-    The map holds the places that the mask ``focus`` picks, or all. Those past the ``MOST_PLACES`` largest are only dots.
+    The map holds the places that the mask ``focus`` picks, or all. Only the ``MOST_PLACES`` largest get a circle.
     None where no place has a position.
     """
     placed = np.isfinite(lon + lat)

@@ -93,7 +93,7 @@ class Code:
 
 @dataclass
 class Cell:
-    """A table cell. ``style`` may hold best, muted and rule; ``colour`` puts a swatch before it, ``note`` a line under."""
+    """A table cell. ``style`` may be best or muted; ``colour`` puts a swatch before it, and ``note`` a line under."""
 
     text: str
     style: str = ""
@@ -121,7 +121,7 @@ class Table:
     ) -> Table:
         """The first ``most`` rows of a DataFrame, without its index and the columns that start with an underscore.
 
-        Floats are rounded by column; those named in ``signed`` get a plus. Anything else, such as an id, is left as it is.
+        Floats are rounded by column; those named in ``signed`` get a plus. Anything else, such as an id, stays as is.
         """
         if len(frame) > most:
             caption = f"{caption} The first {most} of {len(frame):,} rows are shown.".strip()

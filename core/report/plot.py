@@ -19,6 +19,7 @@ from .text import column
 WIDTHS = {2: 330, 3: 510, 6: 1050}  # pixels, by sixths of the page
 _SHAPES = {
     "circle": "m-3.2 0a3.2 3.2 0 1 0 6.4 0a3.2 3.2 0 1 0-6.4 0",
+    "point": "m-1.3-1.3h2.6v2.6h-2.6z",
     "square": "m-3-3h6v6h-6z",
     "triangle": "m0-4.2l4 7h-8z",
     "diamond": "m0-4l4 4l-4 4l-4-4z",
@@ -208,7 +209,7 @@ def bars(
     texts: Sequence[str] | None = None,
     span: int = 3,
 ) -> Chart | None:
-    """A horizontal bar from 0 for each label, with its value (or ``texts``) at the right. None if there are no labels."""
+    """A horizontal bar from 0 for each label, with its value (or ``texts``) at the right. None with no labels."""
     numbers = np.asarray(values, float)
     if not len(numbers):
         return None

@@ -36,13 +36,13 @@ def number(value: float, digits: int = 3, signed: bool = False) -> str:
     return fixed(value, 0 if float(value).is_integer() else decimals_for(value, digits), signed)
 
 
-def column(values: ArrayLike, signed: bool = False) -> list[str]:
-    """Numbers with the same decimals, enough to give the middle one three digits."""
+def column(values: ArrayLike, signed: bool = False, digits: int = 3) -> list[str]:
+    """Numbers with the same decimals, enough to give the middle one that many ``digits``."""
     numbers = np.asarray(values, float)
     sizes = np.abs(numbers[np.isfinite(numbers) & (numbers != 0)])
-    decimals = decimals_for(float(np.sort(sizes)[(len(sizes) - 1) // 2])) if (sizes % 1).any() else 0
+    decimals = decimals_for(float(np.sort(sizes)[(len(sizes) - 1) // 2]), digits) if (sizes % 1).any() else 0
     if decimals > 7:
-        return [number(value, signed=signed) for value in numbers]
+        return [number(value, digits, signed) for value in numbers]
     return [fixed(value, decimals, signed) for value in numbers]
 
 
@@ -80,3 +80,8 @@ def listed(items: Iterable[object]) -> str:
 def shortened(text: str, most: int) -> str:
     """At most ``most`` characters, cut in the middle, since long names tend to differ at their ends."""
     return text if len(text) <= most else f"{text[: most // 2]}…{text[len(text) - (most - 1) // 2 :]}"
+
+
+def exact(value: float) -> str:
+    """A number that the user gave, unrounded."""
+    return _typeset(f"{value:,.15g}", False)

@@ -23,13 +23,6 @@ class LogBins:
         self.edges = np.array([0.0, *starts, float(f"1e{last}")])
         self.size = len(self.edges) - 1
 
-    @classmethod
-    def around(cls, least: float, most: float) -> LogBins:
-        """Bins for positive observed values in this range, and for predictions of them."""
-        least = max(least, most * 1e-12)
-        decades = math.log10(most / least)
-        return cls(least / 10, most * 3, 20 if decades < 3 else 10 if decades < 7 else 5)
-
     def index(self, values: np.ndarray) -> np.ndarray:
         """The bin of each value, which must not be NaN."""
         low = self.edges[1]
@@ -43,13 +36,17 @@ class LogBins:
 
 
 class EvenBins:
-    """Bins of one width, for values that are negative or lie in a narrow range."""
+    """Up to about 100 bins of one round width, for values that are negative or lie in a narrow range."""
 
     is_log = False
 
-    def __init__(self, low: float, high: float, size: int = 60) -> None:
-        margin = (high - low) / 100 or abs(low) / 100 or 1.0
-        self.edges, self.size = np.linspace(low - margin, high + margin, size + 1), size
+    def __init__(self, low: float, high: float) -> None:
+        rough = max((high - low) / 100, max(abs(low), abs(high)) * 1e-13) if high > low else abs(low) / 100 or 1.0
+        power = 10.0 ** math.floor(math.log10(rough))
+        step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
+        self.first = math.floor(low / step)
+        self.edges = np.arange(self.first, math.floor(high / step) + 2) * step
+        self.size = len(self.edges) - 1
 
     def index(self, values: np.ndarray) -> np.ndarray:
         """The bin of each value."""

@@ -12,10 +12,10 @@ import pandas as pd
 
 from ..errors import InputError
 from ..runtime import stage
-from .bins import ErrorBins, LogBins
+from .bins import LogBins
 from .definitions import rank
 from .moments import Moments, ratio
-from .tally import Binning, Tally, by_model, total
+from .tally import DRAWS, Binning, Resampling, Tally, by_model, largest, total
 
 if TYPE_CHECKING:
     from ..data import Scene
@@ -36,20 +36,7 @@ class Top:
 
     def __add__(self, other: Top) -> Top:
         rows = np.concatenate([self.rows, other.rows], axis=1)
-        return Top(rows[:, _largest(rows[0], self.most)], self.most)
-
-
-def _largest(values: np.ndarray, most: int) -> np.ndarray:
-    """The positions of the ``most`` largest values, largest first. Early ones win ties."""
-    at = np.arange(0)
-    if len(values):
-        # The largest of some slices' maxima bound the answer from below, and take one quick pass.
-        starts = np.arange(0, len(values), max(1, len(values) // (8 * most)))
-        bound = np.sort(np.maximum.reduceat(values, starts))[-most:][0]
-        at = np.flatnonzero(values > bound)
-        if len(at) < most:
-            at = np.r_[at, np.flatnonzero(values == bound)[:most]]
-    return at[np.argsort(-values[at], kind="stable")[:most]]
+        return Top(rows[:, largest(rows[0], self.most)], self.most)
 
 
 @dataclass(eq=False)
@@ -119,6 +106,22 @@ class Scores:
         """The models and baselines, best first."""
         return rank(self.pooled(sample), rank_by)
 
+    def resampling(self, sample: str, metric: str, seed: int) -> Resampling:
+        """A metric over bootstrap samples of the origins; of the destinations for ``destination_error``."""
+        sums = self.samples[sample]
+        if metric != "destination_error":
+            values = sums.origins.resampled(DRAWS, seed).metrics()[metric]
+            return Resampling(values, np.count_nonzero(sums.origins.n), "origin")
+        parts = []
+        for test in sums.scenes:
+            totals = sums.tests["destination", test]
+            at = np.flatnonzero(totals[0])
+            parts.append(Moments.of(totals[1, at], list(totals[2:, at]), at, totals.shape[1], 0.0))
+        places = total(parts)
+        draws = places.resampled(DRAWS, seed)
+        values = ratio(draws.metrics()["mae"] * draws.n, draws.observed)
+        return Resampling(values, np.count_nonzero(places.n), "destination")
+
     def totals(self, side: str, model: str, sample: str) -> pd.DataFrame:
         """Each scored ``origin``'s or ``destination``'s totals in the last scored period."""
         sums = self.samples[sample]
@@ -139,7 +142,7 @@ def score_flows(evaluation: Evaluation, threshold: float | None = None) -> Score
     flows = [table.values for observed in periods for table in (observed.flows, observed.stranded) if len(table)]
     least = min((float(values.min()) for values in flows), default=1.0)
     most = max((float(values.max()) for values in flows), default=1.0)
-    binning = Binning(LogBins.around(least, most), ErrorBins(max(least / 100, most * 1e-12)), ErrorBins(0.1), threshold)
+    binning = Binning.for_flows(least, most, threshold)
     scores = Scores(evaluation.names, binning, {})
     for count, (sample, listed) in enumerate(tests.items()):
         charted = None if count else _last([(test.observed.scene.step, test.lead) for test in listed])
@@ -216,13 +219,13 @@ class _Block:
     def _keep_worst(self, batch: Batch, everything: list[np.ndarray]) -> None:
         for model, values in enumerate(everything):
             errors = np.abs(values - batch.observed)
-            at = _largest(errors, WORST)
+            at = largest(errors, WORST)
             self.charts["worst", model] = Top(self._rows(batch, at, errors[at], [values]), WORST)
 
     def _keep_largest(self, batch: Batch, at: np.ndarray, everything: list[np.ndarray]) -> None:
         if batch.scene.separation.same_places:
             at = at[batch.origin[at] != batch.destination[at]]
-        at = at[_largest(batch.observed[at], LARGEST)]
+        at = at[largest(batch.observed[at], LARGEST)]
         self.charts["largest"] = Top(self._rows(batch, at, batch.observed[at], everything), LARGEST)
 
     def _rows(self, batch: Batch, at: np.ndarray, size: np.ndarray, predicted: list[np.ndarray]) -> np.ndarray:

@@ -131,8 +131,12 @@ class Moments:
         """All groups as one."""
         return Moments(_pool(self.sums, _along_groups), self.faint * np.array([[1], [0], [1], [1]]))
 
+    def group(self, index: int) -> Moments:
+        """One group alone."""
+        return Moments(self.sums[..., [index]], self.faint[:, self.faint[1] == index]).pooled()
+
     def resampled(self, draws: int, seed: int, most: int = 1000) -> Moments:
-        """A group for each of ``draws`` bootstrap samples of the groups. Past ``most``, groups are drawn in random sets."""
+        """A group for each of ``draws`` bootstrap samples of the groups. Past ``most``, they are drawn in sets."""
         rng = np.random.default_rng(seed)
         sums = self.sums[..., self.sums[N, 0] > 0]
         if sums.shape[-1] > most:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -13,6 +14,8 @@ import pandas as pd
 
 from .bins import ErrorBins, EvenBins, LogBins
 from .moments import Moments
+
+DRAWS = 1000  # bootstrap samples
 
 
 class Tally(dict[Hashable, Any]):
@@ -32,6 +35,14 @@ class Binning:
     errors: ErrorBins
     percents: ErrorBins
     threshold: float | None
+
+    @classmethod
+    def for_flows(cls, least: float, most: float, threshold: float | None) -> Binning:
+        """For positive observed values in this range, zeros, and predictions of both."""
+        least = max(least, most * 1e-12)
+        decades = math.log10(most / least)
+        values = LogBins(least / 10, most * 3, 20 if decades < 3 else 10 if decades < 7 else 5)
+        return cls(values, ErrorBins(max(least / 100, most * 1e-12)), ErrorBins(0.1), threshold)
 
     def count(self, observed: np.ndarray, predicted: Sequence[np.ndarray], lead: Hashable) -> Tally:
         """The chart sums of some values. All have the model as their first axis.
@@ -67,6 +78,28 @@ class Binning:
         tally = Tally({key: np.array(values, float) for key, values in sums.items()})
         tally["size_observed"] = np.array([np.bincount(rows, minlength=size), np.bincount(rows, observed, size)], float)
         return tally
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """A metric's ``values`` by model and bootstrap sample, where each sample draws ``count`` of some ``unit`` again."""
+
+    values: np.ndarray
+    count: int
+    unit: str
+
+
+def largest(values: np.ndarray, most: int) -> np.ndarray:
+    """The positions of the ``most`` largest values, largest first. Early ones win ties."""
+    at = np.arange(0)
+    if len(values):
+        # The largest of some slices' maxima bound the answer from below, and take one quick pass.
+        starts = np.arange(0, len(values), max(1, len(values) // (8 * most)))
+        bound = np.sort(np.maximum.reduceat(values, starts))[-most:][0]
+        at = np.flatnonzero(values > bound)
+        if len(at) < most:
+            at = np.r_[at, np.flatnonzero(values == bound)[:most]]
+    return at[np.argsort(-values[at], kind="stable")[:most]]
 
 
 def total(parts: Iterable[Moments]) -> Moments:
