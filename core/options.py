@@ -11,10 +11,12 @@ BOOSTER = ("gbtree", "dart")
 COMBINE = ("fitted", "weights", "mean", "harmonic")
 CONSTRAINT = ("none", "production", "attraction", "doubly")
 DECAY = ("power", "exponential", "combined")
+DECIMAL_MARK = ("auto", "point", "comma")
 DISTANCE = ("great_circle", "geodesic", "planar")
 FAMILY = ("poisson", "lognormal", "negative_binomial")
 INTRAZONAL = ("auto", "include", "exclude")
 LOCAL_DECAY = ("none", "origin", "destination")
+METHOD = ("huff", "gravity", "radiation")
 OBJECTIVE = ("poisson", "lognormal")
 PERIOD_UNIT = ("as_is", "month", "quarter", "year")
 RANK_BY = (
@@ -43,6 +45,9 @@ MAX_ENSEMBLES = 100
 MAX_LINES = 1_000_000
 MAX_PAIRS = 500_000_000  # in one period
 MAX_PERIODS = 5_000
+MAX_MODEL_BYTES = 2_000_000_000  # unpacked
+MAX_MODEL_JSON_BYTES = 50_000_000
+MAX_MODEL_PARTS = 200_000
 MAX_STIXELS = 100_000
 
 

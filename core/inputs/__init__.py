@@ -1,0 +1,42 @@
+"""The one place where input is read: fields, numbers, ids, periods, places, costs and flows.
+
+``read`` joins places, costs and flows; ``read_geography`` does the same without flows. Any other table is read with
+the same pieces::
+
+    table = Table(frame, "INPUT", ["Observed", "zone"])  # finds the header; drops empty rows and a closing total
+    table.numbers("observed").values                     # floats, NaN where empty or suppressed
+    codes, labels = table.labels("zone")                 # each row's position among the distinct values, -1 if empty
+    codes, periods = table.periods("month")              # the same, with ``Period`` objects in time order
+    places.find(labels)                                  # positions in a ``PlaceTable`` or ``Ids``, -1 if unknown
+    table.notes                                          # what the user should be told
+
+``parse_numbers``, ``parse_periods``, ``id_key`` and ``is_total`` do the same for values that are in no table.
+"""
+
+from .cells import factorize, is_total, text_of
+from .geography import Geography
+from .ids import Ids, id_key
+from .numbers import Numbers, parse_numbers
+from .periods import Period, parse_periods
+from .places import PlaceTable, read_places
+from .reading import Reading, read, read_geography
+from .tables import Table
+
+__all__ = [
+    "Geography",
+    "Ids",
+    "Numbers",
+    "Period",
+    "PlaceTable",
+    "Reading",
+    "Table",
+    "factorize",
+    "id_key",
+    "is_total",
+    "parse_numbers",
+    "parse_periods",
+    "read",
+    "read_geography",
+    "read_places",
+    "text_of",
+]

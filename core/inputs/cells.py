@@ -1,0 +1,55 @@
+"""Single values as text, columns as codes, and both in messages."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+_TOTAL = re.compile(
+    r"((grand|sub|overall)[ -]?)?(totals?|totaal|totale|totaux|sum|summe|gesamt|insgesamt)(\W.*)?", re.IGNORECASE
+)
+
+
+def text_of(value: Any) -> str:
+    """A value as text, with no padding and no ``.0``. An empty value gives ``""``."""
+    if isinstance(value, str):
+        return value.strip().strip("\ufeff\u200b")
+    if value is None or value is pd.NA or value is pd.NaT:
+        return ""
+    if isinstance(value, float | np.floating):
+        return "" if np.isnan(value) else str(int(value)) if float(value).is_integer() else str(value)
+    return str(value)
+
+
+def is_total(text: str) -> bool:
+    """Whether a label is that of a total, such as ``Total`` or ``Grand total (all areas)``."""
+    return _TOTAL.fullmatch(text.strip()) is not None
+
+
+def factorize(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
+    """Each row's position among the distinct values, -1 for a null, and those values.
+
+    A lookup array with one more entry at its end therefore serves the nulls too.
+    """
+    codes, distinct = pd.factorize(column)
+    return codes, distinct.tolist()
+
+
+def listing(items: Sequence[Any], most: int = 5) -> str:
+    """The first items, for a message."""
+    shown = [text if len(text) <= 80 else text[:77] + "..." for text in map(str, items[:most])]
+    return ", ".join(shown) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    """``1 row`` or ``2 rows``."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def amount(value: float) -> str:
+    """A sum of flows, for a message."""
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.6g}"

@@ -1,0 +1,95 @@
+"""The keywords that name layers, fields and settings."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Any
+
+from .. import options
+from ..errors import InputError
+from . import costs, places
+
+TABLES = (
+    "origins",
+    "destinations",
+    "costs",
+    "area",
+    "decimal_mark",
+    *(f"origin_{name}" for name in places.FIELDS if name != "remote"),
+    *(f"destination_{name}" for name in places.FIELDS),
+    *(f"cost_{name}" for name in costs.FIELDS),
+)
+GEOGRAPHY = (*TABLES, "cost_unit", "distance", "max_distance", "intrazonal")
+FLOW_FIELDS = ("origin", "destination", "value", "period")
+FLOWS = (
+    *GEOGRAPHY,
+    "flows",
+    *(f"flow_{name}" for name in FLOW_FIELDS),
+    "period_unit",
+    "first_period",
+    "last_period",
+    "absent",
+    "unmatched",
+)
+_CHOICES = ("absent", "decimal_mark", "distance", "intrazonal", "period_unit", "unmatched")
+
+
+class Keywords:
+    """Checked keywords. None, an empty string and an empty list mean that one was left out."""
+
+    def __init__(self, given: dict[str, Any], allowed: Iterable[str]) -> None:
+        allowed = list(allowed)
+        for name in given:
+            if name not in allowed:
+                close = get_close_matches(name.lower(), allowed, 1)
+                advice = f"Did you mean '{close[0]}'?" if close else f"The keywords are: {', '.join(allowed)}."
+                raise InputError(f"There is no keyword '{name}'. {advice}")
+        self.given = {
+            name: value
+            for name, value in given.items()
+            if value is not None and not (isinstance(value, str | list | tuple) and not value)
+        }
+        for name, value in self.given.items():
+            if name.endswith("_fields"):
+                self.given[name] = list(dict.fromkeys([value] if isinstance(value, str) else map(str, value)))
+            elif name.startswith(("origin_", "destination_", "cost_", "flow_")):
+                if not isinstance(value, str | int):
+                    raise InputError(f"{name.upper()} must be a name, not {type(value).__name__}.")
+                self.given[name] = str(value)
+            elif name in _CHOICES:
+                options.check_choice(name, value, getattr(options, name.upper()))
+
+    def get(self, name: str) -> Any:
+        """A keyword's value, or None."""
+        return self.given.get(name)
+
+    def choice(self, name: str) -> str:
+        """A choice, or its default."""
+        return str(self.given.get(name, getattr(options, name.upper())[0]))
+
+    def required(self, name: str) -> Any:
+        """A layer that must be given."""
+        if name not in self.given:
+            raise InputError(f"{name.upper()} is required.")
+        return self.given[name]
+
+    def fields(self, prefix: str) -> dict[str, Any]:
+        """The field names that were given for ``origin``, ``destination``, ``cost`` or ``flow``, without that prefix."""
+        return {
+            name.removeprefix(f"{prefix}_"): value
+            for name, value in self.given.items()
+            if name.startswith(f"{prefix}_") and name != "cost_unit"
+        }
+
+    def cutoff(self) -> float | None:
+        """MAX_DISTANCE, or None."""
+        value = self.given.get("max_distance", math.inf)
+        try:
+            cutoff = float(value)
+        except (TypeError, ValueError):
+            cutoff = math.nan
+        if not cutoff > 0:
+            raise InputError(f"MAX_DISTANCE is {value!r}, but must be a positive number. Leave it out for no cut-off.")
+        return None if math.isinf(cutoff) else cutoff

@@ -1,0 +1,243 @@
+"""A layer of places, with a row for each place or for each place and period."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..data import Places
+from ..errors import InputError
+from ..state import Memo, Stored
+from .attributes import Attribute, encode_all, read_flags
+from .cells import counted, is_total, listing, text_of
+from .ids import Ids
+from .periods import Period
+from .positions import read_positions
+from .tables import Table
+from .timeline import covering
+
+FIELDS = ("id", "mass", "fields", "period", "remote", "total")
+
+
+@dataclass(eq=False)
+class PlaceTable(Stored, Memo, kind="place_table"):
+    """One side's places in all periods. Rows are sorted by place, then period."""
+
+    name: str  # opens a message
+    fields: dict[str, Any]  # the layer's field for each of FIELDS
+    ids: Ids
+    periods: list[Period]  # empty where the rows hold in every period
+    place: np.ndarray  # each row's position in ``ids``
+    period: np.ndarray  # and in ``periods``
+    columns: dict[str, np.ndarray]  # lon, lat, x, y, area, inside, remote, mass and total
+    terms: dict[str, np.ndarray]
+    attributes: list[Attribute]
+    mass: Attribute | None
+
+    def find(self, labels: Sequence[Any]) -> np.ndarray:
+        """Each id's position among the places, or -1."""
+        return self.ids.find(labels)
+
+    def at(self, period: Period | None = None) -> Places:
+        """The places in a period; by default, in the last one of the layer."""
+        which = covering(self.periods, period, self.name)
+        return self.cached(which, lambda: self._places(which))
+
+    def totals(self, period: Period | None = None) -> np.ndarray:
+        """Each place's value in the field of totals, summed over a period's rows. NaN where it has none."""
+        values = self.columns["total"]
+        rows = np.isin(self.period, covering(self.periods, period, self.name)) & ~np.isnan(values)
+        size = len(self.ids)
+        return np.where(
+            np.bincount(self.place[rows], minlength=size), np.bincount(self.place[rows], values[rows], size), np.nan
+        )
+
+    def widened(self, ids: Ids) -> PlaceTable:
+        """This table with a longer list of ``ids``. The added places never exist."""
+        return replace(self, ids=ids, place=self.ids.among(ids)[self.place])
+
+    def _places(self, which: tuple[int, ...]) -> Places:
+        size = len(self.ids)
+        current = (self.period >= which[0]) & (self.period <= which[-1])
+        exists = np.bincount(self.place[current], minlength=size) > 0
+        # Each place's latest row so far, else its first: a place keeps its position while it does not exist.
+        first = np.searchsorted(self.place, np.arange(size))
+        so_far = np.bincount(self.place[self.period <= which[-1]], minlength=size)
+        row = np.where(np.bincount(self.place, minlength=size), first + np.maximum(so_far - 1, 0), -1)
+
+        def latest(values: np.ndarray, fill: float = np.nan) -> np.ndarray:
+            return np.where(row >= 0, values[row], fill)
+
+        def mean(values: np.ndarray, fill: float) -> np.ndarray:
+            if len(which) == 1:
+                return latest(values, fill)
+            rows = current & ~np.isnan(values)
+            count = np.bincount(self.place[rows], minlength=size)
+            sums = np.bincount(self.place[rows], values[rows], size)
+            return np.where(count > 0, sums / np.maximum(count, 1), latest(values, fill))
+
+        raw_mass = mean(self.columns["mass"], np.nan)
+        attributes = {name: mean(values, 0.0) for name, values in self.terms.items()}
+        if self.mass is not None and self.mass.flagged:
+            attributes[f"{self.mass.name}:missing"] = (~(raw_mass > 0)).astype(float)
+        lon, lat, x, y, area = (latest(self.columns[name]) for name in ("lon", "lat", "x", "y", "area"))
+        return Places(
+            ids=self.ids.values,
+            keys=self.ids.keys,
+            lon=lon,
+            lat=lat,
+            x=x,
+            y=y,
+            area=area,
+            exists=exists,
+            remote=latest(self.columns["remote"]) > 0,
+            inside=latest(self.columns["inside"]) > 0,
+            mass_name=None if self.mass is None else self.mass.name,
+            raw_mass=raw_mass,
+            mass=np.where(raw_mass > 0, raw_mass, 1.0 if self.mass is None else self.mass.median),
+            attributes=attributes,
+        )
+
+    def names(self, rows: np.ndarray) -> str:
+        """The ids of the rows that a mask picks, for a message."""
+        return listing([text_of(value) for value in self.ids.values[np.unique(self.place[rows])].tolist()])
+
+
+def field_names(fields: dict[str, Any]) -> list[str]:
+    """Every field that some parameters name."""
+    return [
+        name
+        for value in fields.values()
+        if value is not None
+        for name in (value if isinstance(value, list) else [value])
+    ]
+
+
+def read_places(
+    table: Table,
+    side: str,
+    fields: dict[str, Any],
+    *,
+    like: PlaceTable | None = None,
+    plane: Any = None,
+    area: Any = None,
+) -> PlaceTable:
+    """Read a layer. ``fields`` maps some of ``FIELDS`` to field names, and ``side`` opens their parameters' names.
+
+    With ``like``, the places get that table's keys, terms and medians.
+    """
+    fields = {name: fields.get(name) for name in FIELDS} | {"fields": list(fields.get("fields") or [])}
+    prefix = f"{side.upper()}_" if side else ""
+    table.field(fields["id"], prefix + "ID")
+    if not len(table):
+        raise InputError(f"{table.name} has no rows. Check its filter and its selection.")
+    codes, labels = _labels(table, fields)
+    ids = Ids.of(labels, None if like is None else like.ids)
+    place = ids.find(labels)[codes]
+    period, periods = np.zeros(len(table), np.int32), list[Period]()
+    if fields["period"] is not None:
+        period, periods = table.periods(fields["period"], prefix + "PERIOD")
+        if (period < 0).any():
+            raise InputError(
+                f"{table.where(fields['period'])} is empty for the place {listing(ids.values[place[period < 0]].tolist())}. "
+                "Give every row a period."
+            )
+
+    columns = read_positions(table, plane, area)
+    remote, total = fields["remote"], fields["total"]
+    columns["remote"] = np.zeros(len(table)) if remote is None else read_flags(table, remote, prefix + "REMOTE")
+    columns["mass"] = (
+        np.ones(len(table)) if fields["mass"] is None else _amounts(table, fields["mass"], prefix + "MASS")
+    )
+    columns["total"] = np.full(len(table), np.nan) if total is None else _amounts(table, total, prefix + "TOTAL")
+    mass = like.mass if like is not None else _learn_mass(table, fields["mass"], columns["mass"])
+    attributes, terms = encode_all(
+        table, fields["fields"], prefix + "FIELDS", None if like is None else like.attributes
+    )
+    if mass is not None and mass.name in terms:
+        raise InputError(f"{table.where(fields['mass'])} is the mass already. Leave it out of {prefix}FIELDS.")
+
+    rows = _distinct_rows(table, prefix, ids, place, period, periods, [*columns.values(), *terms.values()])
+    columns, terms = ({name: values[rows] for name, values in each.items()} for each in (columns, terms))
+    places = PlaceTable(table.name, fields, ids, periods, place[rows], period[rows], columns, terms, attributes, mass)
+    massless = ~(columns["mass"] > 0)
+    if mass is not None and massless.any():
+        table.note(
+            f"{table.where(fields['mass'])} is zero or empty for {places.names(massless)}. The median mass, "
+            f"{mass.median:g}, stands in{', with an indicator term' if mass.flagged else ''}."
+        )
+    return places
+
+
+def _labels(table: Table, fields: dict[str, Any]) -> tuple[np.ndarray, list[Any]]:
+    """The ids, once rows of totals are gone."""
+    codes, labels = table.labels(fields["id"])
+    totals = [at for at, label in enumerate(labels) if isinstance(label, str) and is_total(label)]
+    if totals or (codes < 0).any():
+        # A filling station may be called Total, but it has a position.
+        lon = read_positions(table)["lon"]
+        dropped = np.isnan(lon) & np.isin(codes, totals)
+        if fields["mass"] is not None and (codes < 0).sum() == 1:
+            mass = table.numbers(fields["mass"]).values
+            dropped |= (codes < 0) & np.isnan(lon) & np.isclose(2 * mass, np.nansum(mass), rtol=1e-3)
+        if dropped.any() and not dropped.all():
+            table.note(f"{table.name}: {counted(int(dropped.sum()), 'row')} of totals left out.")
+            table.keep(~dropped)
+            codes, labels = table.labels(fields["id"])
+    if (codes < 0).any():
+        rows = np.flatnonzero(codes < 0)
+        raise InputError(
+            f"{table.where(fields['id'])} is empty in {counted(len(rows), 'row')}, starting with {table.features(rows)}. "
+            "Give every place an id, or filter those rows out. (pandas reads the id NA as empty unless keep_default_na=False.)"
+        )
+    return codes, labels
+
+
+def _amounts(table: Table, field: str, parameter: str) -> np.ndarray:
+    values = table.numbers(field, parameter).values
+    table.refuse(field, values < 0, values, "negative", "If these mark missing values, empty them.")
+    return values
+
+
+def _learn_mass(table: Table, field: str | None, values: np.ndarray) -> Attribute | None:
+    if field is None:
+        return None
+    positive = values[values > 0]
+    if not len(positive):
+        raise InputError(f"{table.where(field)} is zero or empty in every row. Choose another mass, or leave it out.")
+    return Attribute(str(table.field(field)), [], float(np.median(positive)), len(positive) < len(values))
+
+
+def _distinct_rows(
+    table: Table,
+    prefix: str,
+    ids: Ids,
+    place: np.ndarray,
+    period: np.ndarray,
+    periods: list[Period],
+    columns: list[np.ndarray],
+) -> np.ndarray:
+    """The rows in order of place and period. A row that repeats another is dropped; one that contradicts it is refused."""
+    order = np.lexsort((period, place))
+    repeat = (np.diff(place[order]) == 0) & (np.diff(period[order]) == 0)
+    if not repeat.any():
+        return order
+    one, other = order[:-1][repeat], order[1:][repeat]
+    values = np.column_stack(columns)
+    differs = ~np.isclose(values[one], values[other], rtol=1e-12, atol=0, equal_nan=True).all(axis=1)
+    names = [
+        text_of(value) for value in ids.values[np.unique(place[other[differs] if differs.any() else other])].tolist()
+    ]
+    if differs.any():
+        rows = np.array([one[differs][0], other[differs][0]])
+        when = f" in {periods[period[rows[0]]].label}" if periods else ""
+        fix = "" if periods else f" If there is a row for each place and period, set {prefix}PERIOD."
+        raise InputError(
+            f"{table.name} repeats the id {listing(names)} with different values or positions, starting with "
+            f"{table.features(rows)}{when}. Give each place one row, or dissolve its parts.{fix}"
+        )
+    table.note(f"{table.name}: identical rows for {listing(names)} were counted once.")
+    return order[np.r_[True, ~repeat]]
