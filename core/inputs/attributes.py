@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import InputError
 from ..state import Stored
 from .cells import counted, listing, text_of
-from .numbers import is_number, is_withheld
+from .numbers import is_number
 from .tables import Table
 
 MAX_CATEGORIES = 100
@@ -34,13 +34,13 @@ class Attribute(Stored, kind="attribute"):
             codes, labels = table.labels(field)
             texts = [text_of(label) for label in labels]
             numeric = sum(isinstance(label, bool) or is_number(text) for label, text in zip(labels, texts, strict=True))
-            words = sum(not is_number(text) and not is_withheld(text) for text in texts)
-            if texts and (not numeric or words > numeric):
+            if numeric < len(texts) / 2:
                 levels = sorted(set(texts))
                 if len(levels) > MAX_CATEGORIES:
                     raise InputError(
-                        f"{table.where(field)} is text with {len(levels):,} different values ({listing(levels, 3)}), and "
-                        f"the limit is {MAX_CATEGORIES} categories. Group them, or write numbers without units."
+                        f"{table.where(field)} is text with {len(levels):,} different values "
+                        f"({listing(levels, 3)}), and the limit is {MAX_CATEGORIES} categories. "
+                        "Group them, or write numbers without units."
                     )
                 table.note(f"{table.where(field)} is text, so it enters as categories, each against '{levels[0]}'.")
                 return cls(name, levels, 0.0, bool((codes < 0).any()))
@@ -57,7 +57,8 @@ class Attribute(Stored, kind="attribute"):
             position = {level: at for at, level in enumerate(self.levels)}
             if new := sorted({text_of(label) for label in labels} - set(position)):
                 raise InputError(
-                    f"{table.where(field)}: the model knows no category {listing(new)}. Use one of: {listing(self.levels, 20)}."
+                    f"{table.where(field)}: the model knows no category {listing(new)}. "
+                    f"Use one of: {listing(self.levels, 20)}."
                 )
             level = np.array([position[text_of(label)] for label in labels] + [-1])[codes]
             missing, stand_in = level < 0, f"'{self.levels[0]}'"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -80,6 +81,16 @@ def _mean(tables: list[PairTable]) -> PairTable:
 
 def match(table: Table, field: str, parameter: str, ids: Ids, rows: np.ndarray | None = None) -> np.ndarray:
     """The position in ``ids`` of each row's id, or -1."""
+    column = table.column(field, parameter)
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "i" and len(column) > len(ids):
+        # Small whole numbers index a lookup array, which is several times quicker than hashing them.
+        values = column.to_numpy() if rows is None else column.to_numpy()[rows]
+        if len(values) and values.min() >= 0 and (top := int(values.max())) < len(values):
+            lookup = np.full(top + 1, -1, np.int32)
+            used = np.zeros(top + 1, bool)
+            used[values] = True
+            lookup[used] = ids.find(np.flatnonzero(used).tolist())
+            return lookup[values]
     codes, labels = table.labels(field, parameter, rows)
     return np.append(ids.find(labels), -1).astype(np.int32)[codes]
 
@@ -104,9 +115,8 @@ def read_costs(
     if fields["period"] is not None:
         period, periods = table.periods(fields["period"], "COST_PERIOD")
         if (period < 0).any():
-            raise InputError(
-                f"{table.where(fields['period'])} is empty at {table.features(np.flatnonzero(period < 0))}. Give every row a period."
-            )
+            first = table.features(np.flatnonzero(period < 0))
+            raise InputError(f"{table.where(fields['period'])} is empty at {first}. Give every row a period.")
     values = None if fields["value"] is None else _values(table, fields["value"])
     attributes, terms = encode_all(table, fields["fields"], "COST_FIELDS", None if like is None else like.attributes)
 
@@ -114,8 +124,8 @@ def read_costs(
     rows = _distinct_rows(table, fields, period * np.int64(shape[0] * shape[1]) + codes if periods else codes, columns)
     edges = np.searchsorted(period[rows], np.arange(max(len(periods), 1) + 1))
     costs, pair_terms = [], []
-    for first, last in zip(edges, edges[1:], strict=False):
-        part = slice(first, last) if isinstance(rows, slice) else rows[first:last]
+    for start, stop in pairwise(edges):
+        part = slice(start, stop) if isinstance(rows, slice) else rows[start:stop]
         pair_terms.append({name: PairTable(shape, codes[part], term[part]) for name, term in terms.items()})
         if values is not None:
             listed = PairTable(shape, codes[part], values[part])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -40,7 +41,7 @@ class Rows:
             return
         order = np.argsort(self.step.astype(np.int16), kind="stable")
         edges = np.r_[0, np.cumsum(np.bincount(self.step, minlength=count))]
-        for first, last in zip(edges, edges[1:], strict=False):
+        for first, last in pairwise(edges):
             yield self.select(order[first:last])
 
 
@@ -163,8 +164,9 @@ class FlowReader:
         nameless = (labels["origin"][0] < 0) & (labels["destination"][0] < 0)
         total |= nameless & np.isclose(rows.values, matched, rtol=1e-3) & ("value" in self.fields)
         if total.any():
-            table.note(f"{table.name}: {counted(int(total.sum()), 'row')} of totals left out.")
-            self.left_out.append(f"{counted(int(total.sum()), 'row')} of totals")
+            dropped = f"{counted(int(total.sum()), 'row')} of totals"
+            table.note(f"{table.name}: left out {dropped}, starting with {table.features(rows.at[total])}.")
+            self.left_out.append(dropped)
 
         placed = found["origin"] & found["destination"]
         stray = ~total & ~placed
@@ -175,7 +177,9 @@ class FlowReader:
             )
         undated = placed & (rows.step < 0)
         if undated.any():
-            cause = f"field '{self.fields['period']}' has no period, starting with {table.features(rows.at[undated])}"
+            cause = (
+                f"field '{self.fields['period']}' is empty or a total, starting with {table.features(rows.at[undated])}"
+            )
             self._leave_out(rows.values[undated], cause, "Give them a period", matched)
         absent = rows.select(placed & (rows.step >= 0) & (rows.values > 0))
         if len(absent.at):
@@ -210,7 +214,8 @@ class FlowReader:
         size = f"{counted(len(values), 'row')} with a flow of {amount(flow)}{share}"
         if self.given.choice("unmatched") == "error" and (flow > 0 or (values < 0).any()):
             raise InputError(
-                f"{self.table.name}: {size} cannot be matched: {cause}. {fix}, or set UNMATCHED=skip to leave those rows out."
+                f"{self.table.name}: {size} cannot be matched: {cause}. "
+                f"{fix}, or set UNMATCHED=skip to leave those rows out."
             )
         self.table.note(f"{self.table.name}: left out {size}: {cause}.")
         self.left_out.append(f"{size}, unmatched")

@@ -165,7 +165,8 @@ class Geography(Stored, Memo, kind="geography"):
         if pairs > options.MAX_PAIRS:
             raise InputError(
                 f"{self.shape[0]:,} origins and {self.shape[1]:,} destinations make {pairs:,} pairs, and the limit is "
-                f"{options.MAX_PAIRS:,}. {'Set a cut-off with' if self.cutoff is None else 'Lower'} MAX_DISTANCE, or merge places."
+                f"{options.MAX_PAIRS:,}. {'Set a cut-off with' if self.cutoff is None else 'Lower'} MAX_DISTANCE, "
+                "or merge places."
             )
 
     def edited(self, **keywords: Any) -> Geography:
@@ -198,7 +199,8 @@ class Geography(Stored, Memo, kind="geography"):
             if lost.any():
                 raise InputError(
                     f"The model uses a cost table, which has no cost for the new {side} "
-                    f"{listing(edited.side(side).ids.values[lost].tolist())}. Give COSTS for all pairs, the new ones too."
+                    f"{listing(edited.side(side).ids.values[lost].tolist())}. "
+                    "Give COSTS for all pairs, the new ones too."
                 )
         if self.seen is not None:
             edited.seen = self.seen.renumbered(*old)
@@ -249,7 +251,8 @@ class Geography(Stored, Memo, kind="geography"):
             still = (kept >= 0) & (np.hypot(after.lon - before.lon[kept], after.lat - before.lat[kept]) < 1e-4)
             if (np.hypot(after.x - before.x[kept], after.y - before.y[kept])[still] > 0.1).any():
                 raise InputError(
-                    f"The model measures planar distances, and {table.name} is in another CRS. Reproject it to the model's."
+                    f"The model measures planar distances, and {table.name} is in another CRS. "
+                    "Reproject it to the model's."
                 )
         return new
 

@@ -76,7 +76,7 @@ class Keywords:
         return self.given[name]
 
     def fields(self, prefix: str) -> dict[str, Any]:
-        """The field names that were given for ``origin``, ``destination``, ``cost`` or ``flow``, without that prefix."""
+        """The field names given for ``origin``, ``destination``, ``cost`` or ``flow``, without that prefix."""
         return {
             name.removeprefix(f"{prefix}_"): value
             for name, value in self.given.items()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,16 +12,17 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
+from ..runtime import checkpoint
 from .cells import counted, listing, text_of
 
 _WITHHELD = re.compile(
-    r"[^\w]+|[(\[]?[a-z]{1,2}[)\]]?|(<=?|≤|less than|fewer than|under)\s*\d+([.,]\d+)?|#?n[./]?[ad]\.?|nan|null|none|<na>"
-    r"|\\n|[(\[]?(suppressed|withheld|missing|unknown|confidential|redacted|not available|no data|low)[)\]]?",
+    r"[^\w]+|[(\[]?[a-z]{1,2}[)\]]?|(<=?|≤|less than|fewer than|under)\s*\d+([.,]\d+)?"
+    r"|#?n[./]?[ad]\.?|nan|null|none|<na>|\\n"
+    r"|[(\[]?(suppressed|withheld|missing|unknown|confidential|redacted|not available|no data|low)[)\]]?",
     re.IGNORECASE,
 )
 _SPACED = re.compile(r"[+-]?\d{1,3}([\s'\u2019]\d{3})+([.,]\d*)?")
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_WHOLE = re.compile(r"[+-]?\d+([eE][+-]?\d+)?|[+-]?inf(inity)?", re.IGNORECASE)
 _OTHER = {".": ",", ",": "."}
 # By decimal mark. Groups of two are Indian lakhs and crores.
 _WRITTEN = {
@@ -32,6 +34,7 @@ _WRITTEN = {
 # If this many values all have three digits after the mark, beside whole numbers, those are no decimals.
 _CONVINCING = 20
 _SAMPLE = 1000
+_CHUNK = 100_000
 
 
 @dataclass
@@ -70,11 +73,13 @@ def decimal_marks(texts: list[str]) -> dict[str, str]:
     return proofs
 
 
-def parse_numbers(column: Any, where: str, hint: Callable[[], str | None] = lambda: None) -> Numbers:
+def parse_numbers(
+    column: Any, where: str, hint: Callable[[], str | None] = lambda: None, mark: str | None = None
+) -> Numbers:
     """Read a Series or a list. ``where`` opens any message, as in ``Layer 'flows', field 'trips'``.
 
-    The whole column shares one decimal mark. Where its values do not show which, as with ``1.234``, ``hint`` is asked
-    for ``"."`` or ``","``.
+    The whole column shares one decimal mark. Where its values do not show which, as with ``1.234``, ``mark`` decides
+    (``"."`` or ``","``). Failing that, ``hint`` is asked for the mark that neighbouring columns use.
     """
     if not isinstance(column, pd.Series):
         column = pd.Series(column, dtype=object)
@@ -82,17 +87,15 @@ def parse_numbers(column: Any, where: str, hint: Callable[[], str | None] = lamb
         return Numbers(column.to_numpy(float, na_value=np.nan))
     codes, distinct = pd.factorize(column)
     cells = np.asarray(distinct, dtype=object)
-    lookup = _plain(cells) if distinct.dtype.kind not in "mM" else None
-    if lookup is not None:
-        return Numbers(np.append(lookup, np.nan)[codes])
+    proofs = decimal_marks([cell.strip() for cell in cells[:_SAMPLE].tolist() if isinstance(cell, str)])
+    lookup = _ungrouped(cells, next(iter(proofs), ""))
 
-    lookup = np.full(len(cells) + 1, np.nan)
     written, withheld, bad = {}, {}, []
-    for at, cell in enumerate(cells.tolist()):
-        text = text_of(cell)
-        if isinstance(cell, int | float | np.number):
-            lookup[at] = cell
-        elif is_number(text) or _WHOLE.fullmatch(text):
+    for at in np.flatnonzero(np.isnan(lookup[:-1])).tolist():
+        text = text_of(cells[at])
+        if isinstance(cells[at], int | float | np.number):
+            lookup[at] = cells[at]
+        elif is_number(text):
             written[at] = text
         elif is_withheld(text):
             withheld[at] = text
@@ -105,29 +108,43 @@ def parse_numbers(column: Any, where: str, hint: Callable[[], str | None] = lamb
             f"{where}: {len(rows):,} of {len(column):,} values are not numbers, starting with {first}. "
             "Correct or empty them, or choose another field."
         )
-    mark, note = _choose_mark(list(written.values()), where, hint)
-    lookup[list(written)] = [
-        float(_unspaced(text).replace(_OTHER[mark], "").replace(",", ".")) for text in written.values()
-    ]
-    marks: dict[str, int] = {}
-    for at, text in withheld.items():
-        marks[text] = marks.get(text, 0) + int(np.count_nonzero(codes == at))
-    return Numbers(lookup[codes], marks, note)
+    proofs = decimal_marks(list(written.values())) | proofs
+    if len(proofs) > 1:
+        raise InputError(
+            f"{where} mixes decimal points and decimal commas, as in '{proofs['.']}' and '{proofs[',']}'. "
+            "Write all its numbers in one way."
+        )
+    mark, note = next(iter(proofs), mark), ""
+    if mark is None:
+        either = [text for text in written.values() if _EITHER.fullmatch(text)]
+        mark, note = _infer_mark(either, np.nanmax(np.abs(lookup), initial=0), where, hint) if either else (".", "")
+    for at, text in written.items():
+        lookup[at] = float(_unspaced(text).replace(_OTHER[mark], "").replace(",", "."))
+    marks: Counter[str] = Counter()
+    if withheld:
+        counts = np.bincount(codes + 1)
+        for at, text in withheld.items():
+            marks[text] += int(counts[at + 1])
+    return Numbers(lookup[codes], dict(marks), note)
 
 
-def _plain(cells: np.ndarray) -> np.ndarray | None:
-    """The quick way, for cells that a program wrote. None where they need a closer look."""
-    sample = [cell for cell in cells[:_SAMPLE].tolist() if isinstance(cell, str)]
-    if any("_" in text for text in sample):  # Python reads 1_2 as 12.
-        return None
-    try:
-        values = np.where(cells == "", np.nan, cells).astype(float)
-    except (TypeError, ValueError):
-        return None
-    dotted = [text.strip() for text in sample if "." in text]
-    if any(not _EITHER.fullmatch(text) for text in dotted):
-        return values
-    return values if not any(isinstance(cell, str) and "." in cell for cell in cells.tolist()) else None
+def _ungrouped(cells: np.ndarray, mark: str) -> np.ndarray:
+    """The quick way, for text with no separator but a ``mark`` that is certain. NaN for the rest, and at the end."""
+    # An underscore would pass, as Python reads 1_2 as 12.
+    swap = str.maketrans({".": "?", ",": "?", "_": "?"} | ({mark: "."} if mark else {}))
+
+    def convert(cell: Any) -> float:
+        try:
+            return float(cell.translate(swap))
+        except (AttributeError, ValueError):
+            return np.nan
+
+    values = np.full(len(cells) + 1, np.nan)
+    for start in range(0, len(cells), _CHUNK):
+        checkpoint()
+        chunk = cells[start : start + _CHUNK].tolist()
+        values[start : start + len(chunk)] = list(map(convert, chunk))
+    return values
 
 
 def _unspaced(text: str) -> str:
@@ -135,27 +152,22 @@ def _unspaced(text: str) -> str:
     return re.sub(r"[\s'\u2019]", "", text) if _SPACED.fullmatch(text) else text
 
 
-def _choose_mark(texts: list[str], where: str, hint: Callable[[], str | None]) -> tuple[str, str]:
-    """A column's decimal mark, and a note where it was inferred."""
-    proofs = decimal_marks(texts)
-    if len(proofs) > 1:
-        raise InputError(
-            f"{where} mixes decimal points and decimal commas, as in '{proofs['.']}' and '{proofs[',']}'. "
-            "Write all its numbers in one way."
-        )
-    either = [text for text in texts if _EITHER.fullmatch(text)]
-    if proofs or not either:
-        return next(iter(proofs), "."), ""
-    example, seen = either[0], {text[-4] for text in either}
-    used = example[-4]
-    digits = max((len(text.lstrip("+-0")) for text in texts if text.lstrip("+-").isdigit()), default=0)
-    mark = hint()
-    if mark is None and len(seen) == 1:
-        # Spanish and Polish leave four digits ungrouped, so only five show that a column has no separators.
-        if digits > 4 or (digits == 0 and used == "."):
-            mark = used
-        elif digits and (len(either) >= _CONVINCING or (used == "," and digits < 4)):
-            mark = _OTHER[used]
+def _infer_mark(either: list[str], largest: float, where: str, hint: Callable[[], str | None]) -> tuple[str, str]:
+    """The decimal mark of a column with values such as 1.234, given its ``largest`` plain one; and a note."""
+    example = either[0]
+    used, mark = example[-4], hint()
+    # Beside whole numbers that all stay under a thousand, three digits after every mark look like thousands.
+    grouped = 0 < largest < 1000
+    if any(text[-4] != used for text in either):
+        pass
+    elif largest >= 10_000:  # Spanish and Polish leave four digits ungrouped, so only five rule separators out.
+        mark = used
+    elif mark is None and grouped and (used == "," or len(either) >= _CONVINCING):
+        mark = _OTHER[used]
+    elif mark is None and not largest and used == ".":
+        mark = used
+    elif mark == used and grouped and len(either) > 2:
+        mark = None
     whole, fraction = example.replace(used, ""), example.replace(",", ".")
     if mark is None:
         raise InputError(

@@ -17,7 +17,10 @@ from .cells import listing, text_of
 
 Label = int | float | str
 
-MONTHS = "january february march april may june july august september october november december".split()
+MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
 TIME = r"[T ]\s*(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)?\s*([AaPp][Mm])?\s*(?:Z|UTC|[+-]\d\d(?::?\d\d)?)?$"
 _INSTANT = 1e-8  # months: well under a second
 _YEAR = r"(1[5-9]\d\d|2[0-4]\d\d)"
@@ -220,8 +223,8 @@ def _day_first(texts: list[str], where: str, notes: list[str]) -> bool:
         notes.append(f"{where}: dates such as '{open_[0]}' were read as the first day of a month.")
         return firsts == {1}
     raise InputError(
-        f"{where}: the date '{open_[0]}' is ambiguous: it may be day/month or month/day, and no other date shows which. "
-        "Write dates as year-month-day (2018-03-31)."
+        f"{where}: the date '{open_[0]}' is ambiguous: it may be day/month or month/day, and no other date "
+        "shows which. Write dates as year-month-day (2018-03-31)."
     )
 
 

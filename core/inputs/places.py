@@ -142,8 +142,8 @@ def read_places(
         period, periods = table.periods(fields["period"], prefix + "PERIOD")
         if (period < 0).any():
             raise InputError(
-                f"{table.where(fields['period'])} is empty for the place {listing(ids.values[place[period < 0]].tolist())}. "
-                "Give every row a period."
+                f"{table.where(fields['period'])} is empty for the place "
+                f"{listing(ids.values[place[period < 0]].tolist())}. Give every row a period."
             )
 
     columns = read_positions(table, plane, area)
@@ -179,10 +179,11 @@ def _labels(table: Table, fields: dict[str, Any]) -> tuple[np.ndarray, list[Any]
     if totals or (codes < 0).any():
         # A filling station may be called Total, but it has a position.
         lon = read_positions(table)["lon"]
-        dropped = np.isnan(lon) & np.isin(codes, totals)
-        if fields["mass"] is not None and (codes < 0).sum() == 1:
+        named = np.isin(codes, totals)
+        dropped = named & np.isnan(lon) & ~np.isnan(lon).all()
+        if fields["mass"] is not None:
             mass = table.numbers(fields["mass"]).values
-            dropped |= (codes < 0) & np.isnan(lon) & np.isclose(2 * mass, np.nansum(mass), rtol=1e-3)
+            dropped |= (named | (codes < 0)) & np.isnan(lon) & np.isclose(2 * mass, np.nansum(mass), rtol=1e-3)
         if dropped.any() and not dropped.all():
             table.note(f"{table.name}: {counted(int(dropped.sum()), 'row')} of totals left out.")
             table.keep(~dropped)
@@ -190,8 +191,9 @@ def _labels(table: Table, fields: dict[str, Any]) -> tuple[np.ndarray, list[Any]
     if (codes < 0).any():
         rows = np.flatnonzero(codes < 0)
         raise InputError(
-            f"{table.where(fields['id'])} is empty in {counted(len(rows), 'row')}, starting with {table.features(rows)}. "
-            "Give every place an id, or filter those rows out. (pandas reads the id NA as empty unless keep_default_na=False.)"
+            f"{table.where(fields['id'])} is empty in {counted(len(rows), 'row')}, starting with "
+            f"{table.features(rows)}. Give every place an id, or filter those rows out. "
+            "(pandas reads the id NA as empty unless keep_default_na=False.)"
         )
     return codes, labels
 
@@ -220,7 +222,7 @@ def _distinct_rows(
     periods: list[Period],
     columns: list[np.ndarray],
 ) -> np.ndarray:
-    """The rows in order of place and period. A row that repeats another is dropped; one that contradicts it is refused."""
+    """The rows in order of place and period. A row that repeats another is dropped, unless they differ."""
     order = np.lexsort((period, place))
     repeat = (np.diff(place[order]) == 0) & (np.diff(period[order]) == 0)
     if not repeat.any():

@@ -41,9 +41,9 @@ def read_positions(table: Table, plane: Any = None, area: Any = None) -> dict[st
         for name, spellings, low, high in (("lon", LON, -180, 360), ("lat", LAT, -90, 90)):
             field = table.find(*spellings)
             column = frame[field]
-            comma = column.dtype.kind == "O" and any("," in str(value) for value in column.tolist())
-            values = parse_numbers(column, table.where(field), (lambda: ",") if comma else (lambda: ".")).values
-            fix = "Give WGS 84 degrees, check that lon and lat are not swapped, or load the table as points in its own CRS."
+            comma = column.dtype.kind in "OU" and any("," in str(value) for value in column.tolist())
+            values = parse_numbers(column, table.where(field), mark="," if comma else ".").values
+            fix = "Give WGS 84 degrees, with lon and lat not swapped, or load the table as points in its own CRS."
             table.refuse(field, (values < low) | (values > high), values, f"outside {low} to {high}", fix)
             found[name] = values
     unplaced = ~(np.isfinite(found["lon"]) & np.isfinite(found["lat"]))

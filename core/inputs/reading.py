@@ -84,6 +84,10 @@ def read(**keywords: Any) -> Reading:
     _weigh_stranded(reader.table, observed, summary, notes, warnings)
     summary["Left out"] = "; ".join(reader.left_out) or "no rows"
     warnings += _costless(geography) + _masses_from_flows(observed)
+    if given.get("flow_value") is None and all(each.flows.values.max(initial=0) <= 1 for each in observed):
+        warnings.append(
+            "FLOW_VALUE is not given and no pair has two rows, so every flow is 1. Is a field of counts meant?"
+        )
     geography.notes = []  # They tell of flows, which a model file must not.
     return Reading(observed, geography, summary, notes, warnings)
 
@@ -97,16 +101,18 @@ def _geography(given: Keywords) -> Geography:
     same_id = str(other.get("id", own.get("id"))).casefold() == str(own.get("id")).casefold()
     same_places = same_id and (second is None or _same_table(first, second))
     shared = {name: value for name, value in own.items() if name != "total"}
-    if second is None:
+    if second is None or same_places:
         other = shared | other
-    elif same_places:
-        other = {name: shared[name] for name in ("id", "period") if name in shared} | other
 
     table = Table(first, "ORIGINS", field_names(own), notes, mark)
     origins = destinations = read_places(table, "origin", own, **where)
     if not same_places or other != own:
         if not same_places and second is not None:
-            table = Table(second, "DESTINATIONS", field_names(other), notes, mark)
+            table = Table(second, "DESTINATIONS", field_names({"id": own["id"]} | other), notes, mark)
+            for name in ("id", "mass", "period"):
+                if name in own and name not in other and table.find(own[name]) is not None:
+                    other[name] = own[name]
+                    notes.append(f"DESTINATION_{name.upper()} is not given, so it is '{own[name]}' as for the origins.")
         destinations = read_places(table, "destination", other, **where)
     if same_places and destinations is not origins:
         destinations = replace(destinations, ids=origins.ids)
@@ -178,19 +184,20 @@ def _settle_direction(geography: Geography, rows: Rows) -> None:
 
 def _observe(scene: Scene, rows: Rows, listed_only: bool, geography: Geography) -> Observed:
     shape = scene.shape
-    codes = rows.i.astype(np.int64) * shape[1] + rows.j
+    codes = np.multiply(rows.i, shape[1], dtype=np.int64)
+    codes += rows.j
     missing = np.isnan(rows.values)
     unknown = PairTable.empty(shape)
     if missing.any():
-        flows = PairTable.summed(shape, codes[~missing], rows.values[~missing])
+        flows = _summed(shape, codes[~missing], rows.values[~missing])
         gaps = np.unique(codes[missing])
         partly = flows.at(gaps) > 0
-        note = "Some pairs have both known and unknown rows in one period. Their flow is the sum of the known ones, so it is too low."
+        note = "Some pairs have known and unknown rows in one period. Their flow is the sum of the known ones alone."
         if partly.any() and note not in geography.notes:
             geography.notes.append(note)
         unknown = PairTable(shape, gaps[~partly], np.ones(int((~partly).sum())))
     else:
-        flows = PairTable.summed(shape, codes, rows.values)
+        flows = _summed(shape, codes, rows.values)
     if listed_only:
         scene = replace(scene, listed=flows.codes[unknown.at(flows.codes) == 0])
         flows, unknown = flows.select(flows.values > 0), PairTable.empty(shape)
@@ -199,6 +206,16 @@ def _observe(scene: Scene, rows: Rows, listed_only: bool, geography: Geography) 
         return Observed(scene, flows, unknown, PairTable.empty(shape))
     valid = scene.pairs(flows).valid
     return Observed(scene, flows.select(valid), unknown, flows.select(~valid))
+
+
+def _summed(shape: tuple[int, int], codes: np.ndarray, values: np.ndarray) -> PairTable:
+    cells = shape[0] * shape[1]
+    if cells > 4 * len(codes) or (codes[1:] > codes[:-1]).all():
+        return PairTable.summed(shape, codes, values)
+    # With rows for most pairs, counting into the grid is much quicker than sorting.
+    listed = np.zeros(cells, bool)
+    listed[codes] = True
+    return PairTable(shape, np.flatnonzero(listed), np.bincount(codes, values, cells)[listed])
 
 
 def _describe(table: PlaceTable) -> str:
@@ -241,7 +258,8 @@ def _weigh_stranded(
     stranded = float(sum(each.stranded.values.sum() for each in observed))
     if not usable and stranded:
         raise InputError(
-            f"{table.name}: all flow is on pairs that have no cost or are past the cut-off. Check COSTS and MAX_DISTANCE."
+            f"{table.name}: all flow is on pairs that have no cost or are past the cut-off. "
+            "Check COSTS and MAX_DISTANCE."
         )
     if not usable:
         raise InputError(
@@ -252,14 +270,15 @@ def _weigh_stranded(
         pairs = counted(sum(len(each.stranded) for each in observed), "pair")
         summary["Flow on unreachable pairs"] = f"{amount(stranded)} ({share:.1%}) on {pairs}"
         (warnings if share > _STRANDED_SHARE else notes).append(
-            f"A flow of {amount(stranded)} ({share:.1%} of all) is on {pairs} that are unreachable or past the cut-off. "
-            "It is in no fit, is predicted 0, and counts against every score."
+            f"A flow of {amount(stranded)} ({share:.1%} of all) is on {pairs} with no cost or "
+            "past the cut-off: unreachable. It is in no fit, is predicted 0, and counts against every score."
         )
 
 
 def _costless(geography: Geography) -> list[str]:
     return [
-        f"The cost table has no cost for the {side} {listing(geography.side(side).ids.values[lost].tolist())}, so those pairs are unreachable."
+        f"The cost table has no cost for the {side} {listing(geography.side(side).ids.values[lost].tolist())}, "
+        "so those pairs are unreachable."
         for side in SIDES
         if (lost := geography.costless(side)).any()
     ]
@@ -277,7 +296,8 @@ def _masses_from_flows(observed: list[Observed]) -> list[str]:
         active = totals > 0
         if active.any() and np.mean(np.abs(places.raw_mass - totals)[active] <= 0.01 * totals[active]) > 0.5:
             warnings.append(
-                f"The {side} mass '{places.mass_name}' is within 1% of the flows' own total for most places. It gives "
-                "held-out flows away, so the scores are better than a real forecast's. Use a mass that is known in advance."
+                f"The {side} mass '{places.mass_name}' is within 1% of the flows' own total for most places. "
+                "It gives held-out flows away, so the scores are better than a real forecast's. "
+                "Use a mass that is known in advance."
             )
     return warnings

@@ -117,8 +117,8 @@ class Table:
 
     def numbers(self, name: str, parameter: str = "", *, infinite: bool = False) -> Numbers:
         """A field as floats, NaN where empty or withheld. Other text is an error, and so is a field with no number."""
-        numbers = parse_numbers(self.column(name, parameter), self.where(name), self._decimal_mark)
-        self.note(numbers.note if self.mark is None else "")
+        numbers = parse_numbers(self.column(name, parameter), self.where(name), self._decimal_mark, self.mark)
+        self.note(numbers.note)
         if numbers.marks and np.isnan(numbers.values).all():
             raise InputError(
                 f"{self.where(name)} holds no numbers, only {numbers.describe_marks()}. Choose another field."
@@ -139,7 +139,9 @@ class Table:
     def labels(self, name: str, parameter: str = "", rows: np.ndarray | None = None) -> tuple[np.ndarray, list[Any]]:
         """Each row's position among a field's distinct values, -1 where it is empty, and those values."""
         column = self.column(name, parameter)
-        codes, labels = factorize(column if rows is None else pd.Series(column.array.take(rows), copy=False))
+        codes, labels = factorize(
+            column if rows is None else pd.Series(column.array.take(rows), dtype=column.dtype, copy=False)
+        )
         filled = np.array([not isinstance(label, str) or bool(text_of(label)) for label in labels], bool)
         if filled.all():
             return codes, labels
@@ -173,9 +175,7 @@ class Table:
         self.frame = self.frame[rows]
 
     def _decimal_mark(self) -> str | None:
-        """The mark that was set, or else the one that the table's fractions show."""
-        if self.mark is not None:
-            return self.mark
+        """The mark that the table's fractions show."""
         cells = self.frame[self.fields].head(1000).to_numpy(object).ravel().tolist()
         marks = decimal_marks([cell.strip() for cell in cells if isinstance(cell, str)])
         return next(iter(marks)) if len(marks) == 1 else None
@@ -204,7 +204,7 @@ class Table:
         for at in sorted(own, key=lambda at: dtypes[at].kind != "f"):  # Numbers are the quickest to rule a row out.
             column = self.frame.iloc[:, at] if rows is None else self.frame.iloc[rows, at]
             empty = column.isna().to_numpy()
-            if column.dtype.kind == "O" and column.dtype.name != "geometry":
+            if column.dtype.kind in "OU" and column.dtype.name != "geometry":
                 empty = empty | column.isin(["", " "]).to_numpy()
             rows = np.flatnonzero(empty) if rows is None else rows[empty]
             if not len(rows):
@@ -216,7 +216,7 @@ class Table:
 
     def _drop_footer(self) -> None:
         own = [at for at, name in enumerate(self.frame.columns) if name not in POSITION_COLUMNS]
-        if len(own) < 2 or all(dtype.kind != "O" for dtype in self.frame.dtypes):
+        if len(own) < 2 or all(dtype.kind not in "OU" for dtype in self.frame.dtypes):
             return
         for _ in range(min(_EDGE, len(self) - 1)):
             last = self.frame.iloc[-1]
@@ -228,14 +228,13 @@ class Table:
             if not footnote and not (all(map(is_total, words)) and ("" in cells or self._ends_in_sum(own))):
                 return
             self.frame = self.frame.iloc[:-1]
-            self.note(
-                f"{self.name}: the closing row '{listing(words, 1)}' was left out as a {'footnote' if footnote else 'total'}."
-            )
+            kind = "footnote" if footnote else "total"
+            self.note(f"{self.name}: the closing row '{listing(words[:1])}' was left out as a {kind}.")
 
     def _ends_in_sum(self, columns: list[int]) -> bool:
         for at in columns:
             try:
-                values = parse_numbers(self.frame.iloc[:, at], "", self._decimal_mark).values
+                values = parse_numbers(self.frame.iloc[:, at], "", self._decimal_mark, self.mark).values
             except InputError:
                 continue
             if values[-1] > 0 and np.isclose(values[-1], np.nansum(values[:-1]), rtol=1e-3):

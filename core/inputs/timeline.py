@@ -7,6 +7,7 @@ from calendar import monthrange
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -33,14 +34,15 @@ def select(
         kept &= [period.start <= bound.start or period.overlaps(bound) for period in periods]
     if not kept.any():
         raise InputError(
-            f"{where} runs from {periods[0].label} to {periods[-1].label}, and FIRST_PERIOD and LAST_PERIOD leave none of it."
+            f"{where} runs from {periods[0].label} to {periods[-1].label}, "
+            "and FIRST_PERIOD and LAST_PERIOD leave none of it."
         )
     steps = np.full(len(periods), -1)
     chosen = [period for period, keep in zip(periods, kept, strict=True) if keep]
     if unit != "as_is":
         steps[kept], groups = _group(chosen, unit, where, notes)
         return steps, groups
-    for one, other in zip(chosen, chosen[1:], strict=False):
+    for one, other in pairwise(chosen):
         if one.months != other.months and one.overlaps(other):
             raise InputError(
                 f"{where} mixes periods of different lengths: '{one.label}' and '{other.label}'. Keep one kind."
