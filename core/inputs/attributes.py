@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
+from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -33,18 +36,9 @@ class Attribute(Stored, kind="attribute"):
         if table.column(field).dtype.kind not in "iufb":
             codes, labels = table.labels(field)
             texts = [text_of(label) for label in labels]
-            numeric = sum(isinstance(label, bool) or is_number(text) for label, text in zip(labels, texts, strict=True))
-            if numeric < len(texts) / 2:
-                levels = sorted(set(texts))
-                if len(levels) > MAX_CATEGORIES:
-                    raise InputError(
-                        f"{table.where(field)} is text with {len(levels):,} different values "
-                        f"({listing(levels, 3)}), and the limit is {MAX_CATEGORIES} categories. "
-                        "Group them, or write numbers without units."
-                    )
-                table.note(f"{table.where(field)} is text, so it enters as categories, each against '{levels[0]}'.")
-                return cls(name, levels, 0.0, bool((codes < 0).any()))
-        values = table.numbers(field).values
+            if not _is_boolean(texts) and sum(map(is_number, texts)) < len(texts) / 2:
+                return cls(name, _levels(table, field, texts, codes), 0.0, bool((codes < 0).any()))
+        values = _numbers(table, field, parameter)
         known = values[~np.isnan(values)]
         if not len(known):
             raise InputError(f"{table.where(field)} is empty in every row. Leave it out of {parameter}.")
@@ -54,17 +48,17 @@ class Attribute(Stored, kind="attribute"):
         """Each row's finite values, by term name."""
         if self.levels:
             codes, labels = table.labels(field, parameter)
-            position = {level: at for at, level in enumerate(self.levels)}
-            if new := sorted({text_of(label) for label in labels} - set(position)):
+            position = {_category(level): at for at, level in enumerate(self.levels)}
+            if new := [label for label in labels if _category(text_of(label)) not in position]:
                 raise InputError(
                     f"{table.where(field)}: the model knows no category {listing(new)}. "
                     f"Use one of: {listing(self.levels, 20)}."
                 )
-            level = np.array([position[text_of(label)] for label in labels] + [-1])[codes]
+            level = np.array([position[_category(text_of(label))] for label in labels] + [-1])[codes]
             missing, stand_in = level < 0, f"'{self.levels[0]}'"
-            terms = {f"{self.name}={name}": (level == at).astype(float) for name, at in position.items() if at}
+            terms = {f"{self.name}={name}": (level == at).astype(float) for at, name in enumerate(self.levels) if at}
         else:
-            values = table.numbers(field, parameter).values
+            values = _numbers(table, field, parameter)
             missing, stand_in = np.isnan(values), f"the median, {self.median:g}"
             terms = {self.name: np.where(missing, self.median, values)}
         if self.flagged:
@@ -75,6 +69,44 @@ class Attribute(Stored, kind="attribute"):
                 f"{', and an indicator term' if self.flagged else ''}."
             )
         return terms
+
+
+def _category(text: str) -> str:
+    """The form that slips of typing share: ``Urban``, ``urban`` and ``urban.`` are one category."""
+    return " ".join(normalize("NFKC", text).casefold().split()).rstrip(".")
+
+
+def _levels(table: Table, field: str, texts: list[str], codes: np.ndarray) -> list[str]:
+    """A field's categories, each in its commonest spelling."""
+    counts = np.bincount(codes[codes >= 0]).tolist()
+    spelling = {_category(text): text for _, text in sorted(zip(counts, texts, strict=True))}
+    levels = [spelling[key] for key in sorted(spelling)]
+    units = {re.sub(r"[\d.,\s-]+", "#", level) for level in levels}
+    if len(levels) > 5 and len(units) == 1 and re.fullmatch(r"[^\w#]*#[^#]*", units.pop()):
+        raise InputError(
+            f"{table.where(field)} looks like numbers with units, or ranges: {listing(levels, 3)}. Write numbers "
+            "alone, or start each value with a letter to use them as categories."
+        )
+    if len(levels) > MAX_CATEGORIES:
+        raise InputError(
+            f"{table.where(field)} is text with {len(levels):,} different values ({listing(levels, 3)}), and the "
+            f"limit is {MAX_CATEGORIES} categories. Group them, or leave the field out."
+        )
+    table.note(f"{table.where(field)} is text, so it enters as categories, each against '{levels[0]}'.")
+    return levels
+
+
+def _is_boolean(labels: list[Any]) -> bool:
+    return bool(labels) and all(text_of(label).casefold() in ("true", "false") for label in labels)
+
+
+def _numbers(table: Table, field: str, parameter: str) -> np.ndarray:
+    """A field as numbers. True and false are 1 and 0 in a text file, as they are in a typed one."""
+    if table.column(field, parameter).dtype.kind not in "iufb":
+        codes, labels = table.labels(field)
+        if _is_boolean(labels):
+            return np.where(codes < 0, np.nan, read_flags(table, field, parameter))
+    return table.numbers(field).values
 
 
 def encode_all(

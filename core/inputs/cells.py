@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ _TOTAL = re.compile(
 def text_of(value: Any) -> str:
     """A value as text, with no padding and no ``.0``. An empty value gives ``""``."""
     if isinstance(value, str):
-        return value.strip().strip("\ufeff\u200b")
+        return normalize("NFC", value.strip("\ufeff\u200b\0").strip())
     if value is None or value is pd.NA or value is pd.NaT:
         return ""
     if isinstance(value, float | np.floating):

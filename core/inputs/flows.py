@@ -124,8 +124,9 @@ class FlowReader:
             return match(self.table, self.fields[side], "", self.geography.side(side).ids, subset)
 
         i, j = parallel(ends, SIDES) if len(at) > 100_000 else map(ends, SIDES)
-        step = np.zeros(len(at), np.int16) if self.step is None else self.step[at]
-        return Rows(at, step, i, j, self.values[at].astype(float, copy=False))
+        taken = slice(None) if subset is None else at
+        step = np.zeros(len(at), np.int16) if self.step is None else self.step[taken]
+        return Rows(at, step, i, j, self.values[taken].astype(float))
 
     @staticmethod
     def _usable(rows: Rows, exists: dict[str, np.ndarray]) -> np.ndarray:
@@ -194,8 +195,8 @@ class FlowReader:
         names = [f"'{text_of(labels[at])}'" if at >= 0 else "(empty)" for at in ranked]
         similar = places.ids.resembling(labels[ranked[0]]) if ranked[0] >= 0 else None
         hint = f", which has '{similar}'" if similar else ""
-        if any("\ufffd" in name for name in names):
-            hint += " (the file is not in UTF-8: save it so, or set the layer's encoding)"
+        if any("\ufffd" in text_of(name) for name in [*names, *places.ids.values.tolist()]):
+            hint += " (a file is not in UTF-8: save it so, or set the layer's encoding)"
         return f"field '{self.fields[side]}' holds {listing(names, 10)}, not found in {places.name}{hint}"
 
     def _absentees(self, rows: Rows) -> str:

@@ -64,8 +64,8 @@ def parse_periods(values: Sequence[Any], where: str, notes: list[str] | None = N
     The values are judged together: ``03/04/2018`` is read by what the other dates show. ``where`` opens any message.
     """
     texts = [_text(value) for value in values]
-    given = sorted(set(texts) - {""})
-    periods = _numbered(given) or _calendar(given, where, [] if notes is None else notes)
+    given, notes = sorted(set(texts) - {""}), [] if notes is None else notes
+    periods = _serial_dates(given, where, notes) or _numbered(given) or _calendar(given, where, notes)
     distinct: dict[float, Period] = {}
     for period in periods:
         twin = distinct.setdefault(period.start, period)
@@ -101,9 +101,18 @@ def _text(value: Any) -> str:
     return " ".join(text_of(value).split())
 
 
+def _serial_dates(texts: list[str], where: str, notes: list[str]) -> list[Period]:
+    """Dates that a spreadsheet wrote as days since 1899, from 1970 on. Empty if the periods are anything else."""
+    if not texts or not all(re.fullmatch(r"[2-5]\d{4}", text) and int(text) >= 25569 for text in texts):
+        return []
+    days = [date(1899, 12, 30).toordinal() + int(text) for text in texts]
+    notes.append(f"{where}: {texts[0]} was read as a spreadsheet's number for the date {date.fromordinal(days[0])}.")
+    return [dated(date.fromordinal(day).isoformat(), day) for day in days]
+
+
 def _numbered(texts: list[str]) -> list[Period]:
     """Periods that are all numbers, or all one word and a number (``wave 9``). Empty if they are anything else."""
-    plain = [re.sub(r"^(\d+)[.,]0+$|^([12]),(\d{3})$", r"\1\2\3", text.rstrip("*")) for text in texts]
+    plain = [re.sub(r"^(\d+)[.,]0+$|^([12])[., ]([089]\d\d)$", r"\1\2\3", text.rstrip("*")) for text in texts]
     if all(re.fullmatch(r"-?\d{1,15}", text) for text in plain):
         if all(re.fullmatch(_YEAR + r"(0[1-9]|1[0-2])", text) for text in plain):
             return [_part(int(text), int(text[:4]), int(text[4:]), 1) for text in plain]

@@ -193,7 +193,7 @@ def _labels(table: Table, fields: dict[str, Any]) -> tuple[np.ndarray, list[Any]
         raise InputError(
             f"{table.where(fields['id'])} is empty in {counted(len(rows), 'row')}, starting with "
             f"{table.features(rows)}. Give every place an id, or filter those rows out. "
-            "(pandas reads the id NA as empty unless keep_default_na=False.)"
+            + ("" if table.frame.attrs.get("name") else "pandas reads the id NA as empty unless keep_default_na=False.")
         )
     return codes, labels
 

@@ -91,13 +91,12 @@ class Table:
             if name is None
             else f"{self.name} has no field '{name}'{f' ({parameter})' if parameter else ''}."
         ) + f" Its fields are: {listing(fields, 40) or 'none'}."
-        if len(fields) == 1 or any(";" in str(each) for each in fields):
+        if len(fields) == 1 or (name is not None and self._header_in_doubt):
             message += (
-                " Its lines were not split into fields: delete any title above the header and any quotes around whole"
-                " lines, or open it with Layer > Add Delimited Text Layer and choose the delimiter there."
+                " If those are not the file's own, its lines were not split into fields: delete any title or comment"
+                " above the header and any quotes around whole lines, or set the delimiter and the lines to skip in"
+                " Layer > Add Delimited Text Layer. If it has several sheets, name one: book.xlsx|layername=Sheet2."
             )
-        elif len(self) < _EDGE and name is not None and not any(self.find(each) for each in POSITION_COLUMNS):
-            message += " If the file holds several sheets or layers, name one: file.xlsx|layername=Sheet2."
         raise InputError(message)
 
     def where(self, name: str) -> str:
@@ -182,6 +181,7 @@ class Table:
 
     def _find_header(self, wanted: set[str]) -> None:
         present = len(wanted & {_folded(name) for name in self.frame.columns})
+        self._header_in_doubt = not present
         if present == len(wanted) or not len(self):
             return
         top = self.frame.head(_EDGE).to_numpy(object).tolist()
@@ -201,11 +201,15 @@ class Table:
         if not own or any(isinstance(dtypes[at], np.dtype) and dtypes[at].kind in "iub" for at in own):
             return
         rows = None
-        for at in sorted(own, key=lambda at: dtypes[at].kind != "f"):  # Numbers are the quickest to rule a row out.
+        # Numbers are the quickest to rule a row out. A line of spaces has them in its first field, so that comes last.
+        for at in sorted(own, key=lambda at: (dtypes[at].kind != "f", -at)):
             column = self.frame.iloc[:, at] if rows is None else self.frame.iloc[rows, at]
             empty = column.isna().to_numpy()
             if column.dtype.kind in "OU" and column.dtype.name != "geometry":
-                empty = empty | column.isin(["", " "]).to_numpy()
+                few = len(column) <= 1000
+                empty = empty | np.asarray(
+                    [not text_of(cell) for cell in column.tolist()] if few else column.isin([""])
+                )
             rows = np.flatnonzero(empty) if rows is None else rows[empty]
             if not len(rows):
                 return

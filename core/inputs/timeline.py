@@ -18,7 +18,11 @@ from .cells import listing
 from .periods import MONTHS, Label, Period, dated, parse_period
 
 _UNITS = {"month": 1, "quarter": 3, "year": 12}
-_CALENDAR = 12 * 1000  # A period that starts before this is a mere number.
+
+
+def _in_calendar(period: Period) -> bool:
+    """Whether a period lies in the calendar, unlike a mere number such as 9."""
+    return 1000 <= period.start / 12 < 3000
 
 
 def select(
@@ -70,7 +74,7 @@ def _label(month: int, length: int) -> Label:
 def _group(periods: list[Period], unit: str, where: str, notes: list[str]) -> tuple[np.ndarray, list[Period]]:
     length = _UNITS[unit]
     for period in periods:
-        if not period.day and (period.months > length or not _CALENDAR <= period.start < 3 * _CALENDAR):
+        if not period.day and (period.months > length or not _in_calendar(period)):
             raise InputError(f"{where}: '{period.label}' is no date within a {unit}. Set PERIOD_UNIT to as_is.")
     starts, steps = np.unique([_month_of(period) // length * length for period in periods], return_inverse=True)
     groups = [Period(_label(start, length), start, start + length) for start in starts.tolist()]
@@ -101,7 +105,7 @@ def covering(rows: Sequence[Period], period: Period | None, where: str) -> tuple
         return (max(len(rows) - 1, 0),)
     found = tuple(at for at, row in enumerate(rows) if row.overlaps(period))
     earlier = [at for at, row in enumerate(rows) if row.start < period.start]
-    if not found and (not earlier or rows[-1].start < _CALENDAR <= period.start):
+    if not found and (not earlier or _in_calendar(rows[-1]) != _in_calendar(period)):
         raise InputError(
             f"{where} has no rows for the period {period.label}: its own run from {rows[0].label} to {rows[-1].label}. "
             "Add rows for it, or leave it out with FIRST_PERIOD."
@@ -144,7 +148,7 @@ class Timeline(Stored, kind="timeline"):
         if period.day and last.months:
             start = _month_of(period) // last.months * last.months
             period = Period(period.label, start, start + last.months, period.day)
-        if period.months != last.months or (period.start < _CALENDAR) != (last.start < _CALENDAR):
+        if period.months != last.months or _in_calendar(period) != _in_calendar(last):
             raise InputError(
                 f"PERIOD is '{typed}', which is not of the same kind as the last observed one, '{last.label}'."
             )

@@ -307,3 +307,22 @@ def test_polygons_in_any_crs_give_centres_areas_and_an_area_of_interest():
     halves = shapely.MultiPolygon([shapely.box(179, 0, 180, 1), shapely.box(-180, 0, -177, 1)])
     islands = places.set_geometry([halves, shapely.Point(170, 0)], crs=4326)
     assert read(islands, AB.head(1)).scene.origins.lon[0] == pytest.approx(-179)
+
+
+def test_slips_of_typing_make_no_new_category_and_true_is_one():
+    places = zones("ABCD", kind=["Café", "cafe\u0301.", "Café", "bar"], open=["TRUE", "false", "True", "FALSE"])
+    attributes = read(places, AB, origin_fields=["kind", "open"]).scene.origins.attributes
+    assert {name: values.tolist() for name, values in attributes.items()} == {
+        "kind=Café": [1, 1, 1, 0],
+        "open": [1, 0, 1, 0],
+    }
+
+
+def test_numbers_with_units_do_not_become_categories():
+    with pytest.raises(InputError, match="numbers with units"):
+        read(zones("ABCDEF", rent=[f"€{price}" for price in range(6)]), AB, origin_fields="rent")
+
+
+def test_a_line_of_spaces_is_an_empty_row():
+    places = pd.concat([zones().astype(str), pd.DataFrame({"id": ["   "]})])
+    assert "1 empty row" in told(read(places, AB))
