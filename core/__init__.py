@@ -20,7 +20,14 @@ _MODULES = {
     "Radiation": "models.radiation",
     "Ridge": "models.ridge",
     "XGBoost": "models.trees",
+    "catchments": "tools.catchments",
     "compare": "comparison",
+    "distances": "tools.distances",
+    "export_matrix": "tools.exporting",
+    "flow_lines": "tools.flowlines",
+    "import_matrix": "tools.importing",
+    "mass_in_radius": "tools.mass",
+    "skill": "scoring.skill",
 }
 __all__ = sorted(_MODULES)
 

@@ -12,12 +12,14 @@ COMBINE = ("fitted", "weights", "mean", "harmonic")
 CONSTRAINT = ("none", "production", "attraction", "doubly")
 DECAY = ("power", "exponential", "combined")
 DECIMAL_MARK = ("auto", "point", "comma")
+DIRECTION = ("directed", "two_way", "net")
 DISTANCE = ("great_circle", "geodesic", "planar")
 FAMILY = ("poisson", "lognormal", "negative_binomial")
 INTRAZONAL = ("auto", "include", "exclude")
 LOCAL_DECAY = ("none", "origin", "destination")
 METHOD = ("huff", "gravity", "radiation")
 OBJECTIVE = ("poisson", "lognormal")
+ORIGINS_IN = ("auto", "rows", "columns")
 PERIOD_UNIT = ("as_is", "month", "quarter", "year")
 RANK_BY = (
     "cpc",
@@ -32,9 +34,15 @@ RANK_BY = (
     "deviance",
     "destination_error",
 )
+TABLE_RANK_BY = ("auto", *RANK_BY[:-1])  # A table has no destinations.
+ROUTE = ("shortest", "fastest")
+SEPARATOR = ("auto", "comma", "semicolon", "tab", "space")
+SHAPE = ("auto", "square", "rectangular")
+STATISTIC = ("sum", "mean")
 STD_ERRORS = ("auto", "classical", "robust", "origin", "destination", "both", "pair")
 TIME_AXIS = ("auto", "period", "season")
 UNMATCHED = ("error", "skip")
+UNPAIRED = ("error", "keep", "drop", "in_order")
 VALIDATION = ("auto", "temporal", "origins", "destinations", "spatial", "pairs", "none")
 
 BASELINES = ("mean", "persistence")
@@ -45,6 +53,7 @@ MAX_ENSEMBLES = 100
 MAX_LINES = 1_000_000
 MAX_PAIRS = 500_000_000  # in one period
 MAX_PERIODS = 5_000
+MAX_RADIUS = 500  # km
 MAX_MODEL_BYTES = 2_000_000_000  # unpacked
 MAX_MODEL_JSON_BYTES = 50_000_000
 MAX_MODEL_PARTS = 200_000

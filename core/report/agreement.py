@@ -13,7 +13,7 @@ from ..scoring.moments import ratio
 from .page import Chart, Figure
 from .palette import GREY, OBSERVED, TOO_HIGH, Pen
 from .plot import Plot, fill_key
-from .scales import Linear, Log, Scale, Slots
+from .scales import Linear, Log, Scale, Slots, extent
 from .subject import Subject
 from .text import compact, counted, exact, percent
 
@@ -100,16 +100,19 @@ def bands(bins: LogBins | EvenBins, weights: np.ndarray, most: int = 7) -> tuple
     ends = [compact(edge) if bins.is_log else exact(float(f"{edge:.13g}")) for edge in bins.edges[cuts]]
     if not ends:
         return np.array([0]), ["all"]
-    joint = " to " if ends[0].startswith("−") else "–"
+    joint = " to\n" if ends[0].startswith("−") or max(map(len, ends)) > 3 else "–"
     return np.r_[0, cuts], [f"<{ends[0]}", *map(joint.join, zip(ends, ends[1:])), f"≥{ends[-1]}"]
 
 
 def band_lines(
     subject: Subject, names: Sequence[str], title: str, axis: str, values: np.ndarray, *marks: float
 ) -> Chart:
-    """A line for each model across named bands. The axis holds ``marks``, and need not hold the mean's line."""
+    """A line for each model across named bands. The axis holds ``marks``. The mean is left out if far off."""
     lines = {name: values[subject.names.index(name)] for name in subject.drawn}
-    y = Linear(axis, *(line for name, line in lines.items() if name != "mean"), marks, margin=0.03)
+    others = [line for name, line in lines.items() if name != "mean"]
+    if np.ptp(extent(*lines.values(), marks)) > 3 * np.ptp(extent(*others, marks)):
+        lines.pop("mean", None)
+    y = Linear(axis, *lines.values(), marks, margin=0.03)
     plot = Plot(Slots(title, names), y)
     plot.rule(y=0)
     for name, line in lines.items():
@@ -133,7 +136,7 @@ def flow_bands(subject: Subject, what: str, title: str, names: list[str], sums: 
         Figure(
             f"Bias by {what}",
             band_lines(subject, names, title, "Error of the total (% of observed)", bias, -5, 5),
-            f"Above zero, a model predicts too much. The line of the mean may run off the chart. {note}",
+            f"Above zero, a model predicts too much. {note}",
         ),
     ]
 

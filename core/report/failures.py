@@ -114,7 +114,7 @@ def _largest_flows(subject: Subject, scene: Scene, when: str, span: int) -> Figu
     chart = flow_map(positions, observed, [list(classes.values())[at] for at in which], keys, backdrop, span)
     drawn = np.isfinite(positions).all(axis=0)
     caption = (
-        f"The {counted(drawn.sum(), 'largest observed flow')} between two places{when}, curving clockwise from origin "
+        f"The {counted(int(drawn.sum()), 'largest observed flow')} between two places{when}, curving clockwise from origin "
         f"to destination. {subject.best} is within 20% on {(which[drawn] == 1).sum():,} of them."
     )
     return Figure("The largest flows, and how they were predicted", chart, caption)

@@ -90,7 +90,7 @@ def _grid(model: str, grid: pd.DataFrame) -> Table:
     ]
     shown = grid.iloc[nearest]
     settings = [name for name in grid if name not in ("score", "score_std", "chosen")]
-    rows = [
+    rows: list[list[str | Cell]] = [
         [
             *(f"{row[name]:g}" if isinstance(row[name], float) else str(row[name]) for name in settings),
             Cell(number(row["score"], 4), "best" if row["chosen"] else ""),

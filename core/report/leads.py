@@ -27,19 +27,17 @@ def skill_by_lead(subject: Subject, subset: str = "all") -> list[Figure]:
         return []
     scores, (scale, x) = [subject.scores(subset, lead) for lead in subject.leads], subject.lead_scale()
     figures = []
-    for metric in dict.fromkeys((subject.rank_by, "rmse", "mae", "mape", "bias", "r2")):
-        if metric not in scores[0]:
-            continue
+    wanted = dict.fromkeys((subject.rank_by, "rmse", "mae", "mape", "bias", "r2", "pearson_r2", "srmse"))
+    defined = [name for name in wanted if any(name in table and table[name].notna().any() for table in scores)]
+    for metric in defined[:6]:
         values = np.column_stack([table[metric].to_numpy() for table in scores])
         lines = {name: values[subject.names.index(name)] for name in subject.drawn}
-        if np.isnan(values).all():
-            continue
-        plot = Plot(scale, Linear(subject.metric_axis(metric), *lines.values()), height=250)
+        plot = Plot(scale, Linear(subject.metric_axis(metric), *lines.values()), span=2, height=240)
         if metric == "bias":
             plot.rule(y=0)
         for name, line in lines.items():
             plot.line(x, line, subject.pens[name], name, dots=len(x) <= 24)
-        title = f"{METRICS[metric].label} by lead time{_suffix(subset)}"
+        title = METRICS[metric].label + (_suffix(subset) or " by lead time")
         figures.append(Figure(title, plot.chart(), f"{METRICS[metric].meaning}.{subject.drawn_note}"))
     return figures
 
@@ -142,7 +140,11 @@ class Errors:
             # Where the axis starts at 0, errors of exactly 0 belong to its first cell.
             counts = np.diff(running[1:], prepend=running[0] if scale.low else 0)
             filled = np.flatnonzero(counts)
-            smooth = np.convolve(np.pad(counts, 3, "symmetric"), [1, 4, 8, 10, 8, 4, 1], "valid")
+            # Silverman's bandwidth, in cells.
+            spread = np.diff(self.quantiles(name, lead)[3:5]).item() / (edges[1] - edges[0])
+            width = np.clip(0.67 * spread / running[-1] ** 0.2, 1, 5) if len(filled) else 1.0
+            kernel = np.exp(-0.5 * (np.arange(-12, 13) / width) ** 2)
+            smooth = np.convolve(np.pad(counts, 12, "symmetric"), kernel / kernel.sum(), "valid")
             # Smoothing must not draw errors that cannot be, such as one below −100%.
             smooth[: filled[0] if len(filled) else None] = 0
             densities.append(smooth)

@@ -93,7 +93,7 @@ def place_map(
     canvas.backdrop(lon, lat)
     x, y = canvas.pixels(lon, lat)
     size = np.where((x > 0) & (x < canvas.width) & (y > 0) & (y < canvas.height), np.nan_to_num(np.abs(values)), 0)
-    order = np.argsort(-size, kind="stable")[: min(MOST_PLACES, np.count_nonzero(size))]
+    order = np.argsort(-size, kind="stable")[: min(MOST_PLACES, int(np.count_nonzero(size)))]
     keys = [
         fill_key(label, colour, 0.65)
         for label, colour, sign in zip(labels, colours, (-1, 1))

@@ -63,8 +63,10 @@ class Plot:
 
     def __init__(self, x: Scale, y: Scale, *, span: int = 3, height: int = 290, right: float = 14) -> None:
         self.x, self.y, self.span, self.width, self.height = x, y, span, WIDTHS[span], height
-        self.top, self.bottom, self.right = 8.0, height - (44.0 if x.label else 24.0), self.width - right
-        self._y_ticks = y.ticks(max(3, int((self.bottom - self.top) / 36)))
+        two_lines = isinstance(x, Slots) and any("\n" in name for name in x.names)
+        self.top, self.right = 8.0, self.width - right
+        self.bottom = height - (44.0 if x.label else 24.0) - 15 * two_lines
+        self._y_ticks = y.ticks(max(3, int((self.bottom - self.top) / 30)))
         self.left = max((text_width(label) for _, label in self._y_ticks), default=0) + (32 if y.label else 10)
         self.keys: list[Key] = []
         self._marks: list[Markup] = []
@@ -175,9 +177,11 @@ class Plot:
         box["height"] = round(bottom - top + 8)
         marks = tag("svg", Markup("").join(self._marks), viewBox=" ".join(map(str, box.values())), **box)
         parts = [tag("path", d="".join(grid), class_="grid"), marks, tag("path", d="".join(axis), class_="axis")]
-        parts += [
-            tag("text", text, x=self._centre(at, text), y=bottom + 18, text_anchor="middle") for at, text in x_ticks
-        ]
+        for at, text in x_ticks:
+            for row, line in enumerate(text.split("\n")):
+                parts.append(
+                    tag("text", line, x=self._centre(at, text), y=bottom + 18 + 15 * row, text_anchor="middle")
+                )
         parts += [tag("text", text, x=left - 7, y=self.up(at) + 4, text_anchor="end") for at, text in self._y_ticks]
         if self.x.label:
             parts.append(_title(self.x.label, self._centre(0.5, self.x.label), self.height - 5, self.width))

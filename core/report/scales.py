@@ -15,7 +15,13 @@ Ticks = list[tuple[float, str]]  # position and label
 
 def text_width(text: str) -> float:
     """A generous guess at the width of a label in pixels, whatever font the reader has."""
-    return sum(13.0 if letter >= "⺀" or letter in "mwMW%" else 9.0 if letter.isupper() else 7.4 for letter in text)
+    return max(sum(map(_letter_width, line)) for line in text.split("\n"))
+
+
+def _letter_width(letter: str) -> float:
+    if letter >= "\u2e80" or letter in "mwMW%":  # East Asian scripts start there.
+        return 12.0
+    return 4.2 if letter in " .,:iljtf" else 9.0 if letter.isupper() else 7.5
 
 
 def extent(*values: ArrayLike, positive: bool = False) -> tuple[float, float]:

@@ -101,4 +101,4 @@ def scores_text(metric: str, values: Sequence[float] | np.ndarray | pd.Series) -
     """A metric's values, with the same decimals."""
     if METRICS[metric].best or metric == "destination_error":
         return [fixed(value, 0 if abs(value) >= 100 else 3) for value in values]
-    return column(values, signed=metric == "bias")
+    return column(values, signed=True, digits=2) if metric == "bias" else column(values)

@@ -7,6 +7,7 @@ from os import PathLike
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from ..scoring import METRICS
 from ..scoring.moments import ratio
@@ -38,14 +39,13 @@ def write_table_report(result: Skill, path: str | PathLike[str], command: str | 
         binning=scores.binning,
         charts=scores.charts(),
         leads=dict(enumerate(columns.lead.labels if columns.lead else [0])),
-        lead_title=f"Lead ({columns.lead.name})" if columns.lead else "",
+        lead_title=f"Lead time (as in field {shortened(columns.lead.name, 14)})" if columns.lead else "",
         noun="value",
         unit=f"units of {shortened(columns.observed_name, 20)}",
         row="row",
     )
-    meanings = {"mean": "gives every row the average observed value", "persistence": "is a field of the table"}
-    if "mean" in columns.predicted:
-        meanings["mean"] = meanings["persistence"]
+    added = "gives every row the average observed value"
+    meanings = {name: "is a field of the table" if name in columns.predicted else added for name in result.baselines}
     best = subject.pooled.loc[subject.best]
     tiles = [Tile(number(best["mae"]), "average error (MAE)", subject.unit)] if result.rank_by != "mae" else []
     tiles.append(Tile(number(best["bias"], signed=True), "bias", "predicted less observed, on average"))
@@ -53,7 +53,7 @@ def write_table_report(result: Skill, path: str | PathLike[str], command: str | 
         "FlowSim cannot tell whether these predictions were made without the observed values. If they were fitted "
     )
     unknown += "to them, the scores flatter the models."
-    data = [Facts(columns.summary), Heading("Notes"), Bullets(result.notes), value_histogram(subject, 3)]
+    data: list[Block] = [Facts(columns.summary), Heading("Notes"), Bullets(result.notes), value_histogram(subject, 3)]
     write_page(
         path,
         kind="Skill report",
@@ -112,8 +112,8 @@ def _over_time(result: Skill, subject: Subject) -> Figure | None:
     chart = series(subject, (time.name, time.labels[::stride]), axis, observed, lines, scores.threshold)
     caption = f"At the shortest lead, {subject.leads[0]}. " if len(subject.leads) > 1 else ""
     if averaged:
-        caption += f"Each point is the mean of the rows of {counted(stride, 'time')}. "
-    return Figure("Observed and predicted", chart, f"{caption}Times are evenly spaced.{subject.drawn_note}")
+        caption += f"Each point is the mean of the rows of {'one time' if stride == 1 else counted(stride, 'time')}. "
+    return Figure("Observed and predicted", chart, f"{caption}Times are drawn evenly spaced.{subject.drawn_note}")
 
 
 def _failures(result: Skill, subject: Subject) -> Section:
@@ -136,7 +136,7 @@ def _by_group(result: Skill, subject: Subject) -> Table | None:
             f" These are the {MOST_GROUPS} of {len(labels):,} groups where {subject.best} does worst; SKILL has all."
         )
     texts = np.reshape(scores_text(metric, values[:, shown].T.ravel()), (len(shown), -1)).tolist()
-    rows = [
+    rows: list[list[str | Cell]] = [
         [*map(_label, names), f"{moments.n[at]:,.0f}", *marked(metric, values[:, at], text)]
         for at, names, text in zip(shown, labels.iloc[shown].itertuples(index=False), texts)
     ]
@@ -146,7 +146,7 @@ def _by_group(result: Skill, subject: Subject) -> Table | None:
 
 
 def _label(value: object) -> str:
-    return "(empty)" if value is None or value != value else str(value)
+    return "(empty)" if pd.isna(value) else str(value)
 
 
 def _worst(result: Skill, subject: Subject) -> Table:

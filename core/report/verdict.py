@@ -45,7 +45,7 @@ class Gap:
             return "is nil: they score the same"
         if np.isnan(self.low):
             return "cannot be told from noise on this data"
-        interval = f"{number(self.size, 2)}, with a 95% interval of {number(self.low, 2)} to {number(self.high, 2)}"
+        interval = f"{number(self.size, 2)}; 95% interval {number(self.low, 2)} to {number(self.high, 2)}"
         return f"{'is more than noise' if self.is_clear else 'could be noise'} ({interval})"
 
 
@@ -69,15 +69,15 @@ def headline(subject: Subject) -> str:
         return f"The models cannot be ranked: {METRICS[subject.rank_by].label} is undefined here"
     gap = Gap.between(subject, best, baseline)
     if gap.size <= 0:
-        return f"No model beats the {baseline} baseline; {best} comes closest"
+        return f"No model beats the {baseline} baseline; the {best} model comes closest"
     if np.isnan(gap.low):
-        return f"{best} scores best, on too little data to be sure"
+        return f"The {best} model scores best, on too little data to be sure"
     if not gap.is_clear:
-        return f"{best} scores best, but not clearly better than the {baseline} baseline"
+        return f"The {best} model scores best, but not clearly better than the {baseline} baseline"
     if len(subject.models) == 1:
-        return f"{best} beats the {'baselines' if len(subject.baselines) > 1 else 'baseline'}"
+        return f"The {best} model beats the {'baselines' if len(subject.baselines) > 1 else 'baseline'}"
     close = not Gap.between(subject, best, subject.models[1]).is_clear
-    return f"Use {best}" + (f", though {subject.models[1]} does about as well" if close else "")
+    return f"Use the {best} model" + (f", though {subject.models[1]} does about as well" if close else "")
 
 
 def standing(subject: Subject, meanings: dict[str, str]) -> list[str]:
@@ -86,10 +86,10 @@ def standing(subject: Subject, meanings: dict[str, str]) -> list[str]:
     score = float(subject.pooled.loc[best, subject.rank_by])
     if np.isnan(score):
         return [f"{about.label} has no value on this data, so the order means nothing. Choose another RANK_BY."]
-    gloss = f"it puts {percent(score)} of the {subject.noun} in the right place"
+    gloss = f": it puts {percent(score)} of the {subject.noun} in the right place"
     if subject.rank_by != "cpc":
-        gloss = f"{about.meaning[0].lower()}{about.meaning[1:]} ({about.best} is best)"
-    own = f"{best} has {about.label} {score_text(subject, best)}: {gloss}."
+        gloss = f" ({about.meaning[0].lower()}{about.meaning[1:]}; {about.best} is best)"
+    own = f"The {best} model has {about.label} {score_text(subject, best)}{gloss}."
     other = f"The {baseline} baseline, which {meanings[baseline]}, scores {score_text(subject, baseline)}"
     gap = Gap.between(subject, best, baseline)
     if gap.size <= 0:
@@ -97,7 +97,7 @@ def standing(subject: Subject, meanings: dict[str, str]) -> list[str]:
         leads = [f"The baseline's lead {Gap.between(subject, baseline, best).words()}."]
     else:
         paragraphs = [f"{own} {other}."]
-        leads = [f"The lead over {baseline} {gap.words()}."]
+        leads = [f"The lead over that baseline {gap.words()}."]
     if len(subject.models) > 1:
         second = subject.models[1]
         leads.append(f"The lead of {best} over the next model, {second}, {Gap.between(subject, best, second).words()}.")

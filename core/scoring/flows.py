@@ -111,7 +111,7 @@ class Scores:
         sums = self.samples[sample]
         if metric != "destination_error":
             values = sums.origins.resampled(DRAWS, seed).metrics()[metric]
-            return Resampling(values, np.count_nonzero(sums.origins.n), "origin")
+            return Resampling(values, int(np.count_nonzero(sums.origins.n)), "origin")
         parts = []
         for test in sums.scenes:
             totals = sums.tests["destination", test]
@@ -120,7 +120,7 @@ class Scores:
         places = total(parts)
         draws = places.resampled(DRAWS, seed)
         values = ratio(draws.metrics()["mae"] * draws.n, draws.observed)
-        return Resampling(values, np.count_nonzero(places.n), "destination")
+        return Resampling(values, int(np.count_nonzero(places.n)), "destination")
 
     def totals(self, side: str, model: str, sample: str) -> pd.DataFrame:
         """Each scored ``origin``'s or ``destination``'s totals in the last scored period."""
