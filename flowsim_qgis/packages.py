@@ -26,14 +26,8 @@ from ..core import runtime
 from ..core.errors import InputError
 
 # The oldest version that serves, by import name.
-REQUIREMENTS = {
-    "numpy": "1.26",
-    "scipy": "1.11",
-    "pandas": "2.1",
-    "matplotlib": "3.8",
-    "jinja2": "3.1",
-    "xgboost": "2.1",
-}
+REQUIREMENTS = {"numpy": "1.26", "scipy": "1.11", "pandas": "2.1", "jinja2": "3.1", "xgboost": "2.1"}
+OMX = {"openmatrix": "0.4"}  # Only for .omx files, and so only on request.
 # The same library without 300 MB of GPU code. It is not built for macOS.
 _DISTRIBUTIONS = {} if sys.platform == "darwin" else {"xgboost": "xgboost-cpu"}
 
@@ -50,7 +44,7 @@ def activate() -> None:
         sys.path.append(str(folder()))
 
 
-def missing(names: Iterable[str] = REQUIREMENTS) -> list[str]:
+def missing(names: Iterable[str]) -> list[str]:
     """Those of ``names`` that cannot be found. Nothing is imported."""
     return [name for name in names if find_spec(name) is None]
 
@@ -77,7 +71,9 @@ def explained() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        if error.name not in REQUIREMENTS:
+        if error.name == "pyproj":  # From pip it would bring a second PROJ library, which can crash QGIS.
+            raise InputError("This QGIS lacks the Python package pyproj. Add it as you added QGIS.") from error
+        if error.name not in REQUIREMENTS | OMX:
             raise
         raise InputError(_advice([error.name])) from error
     except ValueError as error:
@@ -114,9 +110,10 @@ def install(names: Sequence[str]) -> list[str]:
 
 
 def _advice(names: Sequence[str]) -> str:
+    option = " with its OMX option" if OMX.keys() & names else ""
     return (
         f"This QGIS lacks the Python package{'s' * (len(names) > 1)} {', '.join(names)}. In the Processing Toolbox, "
-        "run FlowSim > Set-up > Install missing packages (flowsim:installpackages), then try again."
+        f"run FlowSim > Set-up > Install missing packages (flowsim:installpackages){option}, then try again."
     )
 
 
@@ -140,7 +137,7 @@ def _resolve(names: Sequence[str], work: Path) -> list[str]:
     present = _versions()
     held, report = work / "held.txt", work / "report.json"
     held.write_text("".join(f"{name}=={present[name]}\n" for name in REQUIREMENTS if name in present), encoding="utf-8")
-    requirements = [f"{_DISTRIBUTIONS.get(name, name)}>={REQUIREMENTS[name]}" for name in names]
+    requirements = [f"{_DISTRIBUTIONS.get(name, name)}>={(REQUIREMENTS | OMX)[name]}" for name in names]
     _pip(["--dry-run", "--report", str(report), "--constraint", str(held), *requirements], work)
     wanted = [item["metadata"] for item in json.loads(report.read_text(encoding="utf-8"))["install"]]
     if newer := [package["name"] for package in wanted if _normal(package["name"]) in present]:

@@ -9,7 +9,7 @@ from ...core import runtime
 from .. import packages
 from ..base import FlowAlgorithm, Run
 from ..outputs import Value
-from ..parameters import Parameter, tr
+from ..parameters import Flag, Parameter, tr
 
 
 class InstallPackages(FlowAlgorithm):
@@ -22,18 +22,21 @@ class InstallPackages(FlowAlgorithm):
     def summary(self) -> str:
         return tr(
             "Downloads the Python packages that FlowSim needs and this QGIS lacks, usually just xgboost. "
-            "There is nothing to fill in: press Run.\n\n"
+            "Press Run.\n\n"
             "They go into your QGIS profile, so you need no administrator rights and no restart. "
             "Packages that QGIS already has are never changed."
         )
 
     def declare(self) -> Sequence[Parameter | Value]:
-        return [Value("INSTALLED", tr("Packages installed"), text=True)]
+        return [
+            Flag("OMX", tr("Also add support for OMX matrix files"), tr("Installs openmatrix and h5py.")),
+            Value("INSTALLED", tr("Packages installed"), text=True),
+        ]
 
     def compute(self, run: Run) -> Mapping[str, Any]:
         for sentence in packages.outdated():
             run.warn(f"{sentence} {tr('Update it in the way that you installed QGIS.')}")
-        absent = packages.missing()
+        absent = packages.missing(packages.REQUIREMENTS | (packages.OMX if run["omx"] else {}))
         if not absent:
             runtime.log(tr("Nothing to install: no package is missing."))
             return {"INSTALLED": ""}
