@@ -23,7 +23,7 @@ ONLINE = 89  # F90
 # Positions are complex numbers, east + north * 1j, in km from the city centre. A district is (middle, radius, weight).
 _DISTRICTS = ((0, 2.0, 1.0), (-5 + 2.5j, 1.3, 0.75), (5.5 + 3j, 1.3, 0.7), (4 - 3.5j, 1.4, 0.7), (-4.5 - 4j, 1.1, 0.6))
 _BRIDGES = np.array([-3.0, 1.5])
-_CENTRE = (-0.95, 52.55)
+_CENTRE = (-25.0, 1.0)  # At sea, so that it passes for no real town; near the equator, so that no map stretches it.
 _KM_PER_DEGREE = 111.2
 
 

@@ -6,26 +6,33 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsProcessingContext, QgsProcessingUtils
+from qgis.core import (
+    QgsMarkerSymbol,
+    QgsProcessingContext,
+    QgsProcessingFeedback,
+    QgsProperty,
+    QgsSingleSymbolRenderer,
+    QgsVectorLayer,
+)
 
 from ...core.errors import InputError
 from ..base import FlowAlgorithm, Run
 from ..outputs import OutputFile, Places, Table, Value
 from ..parameters import Flag, Number, Parameter, tr
-from ..styles import Categories, Graduated
 
-# From the bottom of the map to its top.
-LAYERS = (
-    Table("prescriptions", "", ""),
-    Places("population", "", "", style=Graduated("daytime_population")),
-    Places("pharmacies", "", "", style=Categories("kind")),
-    Places("practices", "", ""),
-)
+# Each layer's marker (shape, colour, outline, an expression for its size), from the top of the map down. Prescriptions are a table.
+LAYERS = {
+    "practices": ("square", "#e8772e", "white", ""),
+    "pharmacies": ("circle", "#009e73", "white", ""),
+    "population": ("circle", "#e3e3e3", "transparent", 'sqrt("daytime_population") / 11'),
+    "prescriptions": None,
+}
 
 
 class SampleData(FlowAlgorithm):
     ID, GROUP, PAGE = "sampledata", "prepare", "tutorial"
     PACKAGES = ("numpy", "pandas")
+    _to_load = ""
 
     def displayName(self) -> str:
         return tr("Create sample data")
@@ -57,35 +64,45 @@ class SampleData(FlowAlgorithm):
                 tr("Synthetic sample"),
                 tr("A GeoPackage with the layers practices, pharmacies, population and prescriptions."),
                 filter="GeoPackage (*.gpkg)",
-                layers=tuple(layer.name for layer in LAYERS),
+                layers=tuple(LAYERS),
             ),
         ]
 
     def compute(self, run: Run) -> Mapping[str, Any]:
         from ...core.sample import sample
-        from ..tables import write_layer
+        from ..features import Features
+        from ..tables import write_file
 
         target = run.targets["OUTPUT"]
         if not target.lower().endswith(".gpkg"):
             raise InputError(f"OUTPUT is {target}, but the sample is a GeoPackage. End the name with .gpkg.")
         city = sample(run["seed"])
+        self._to_load = target if run["load"] else ""
 
         def write(path: Path) -> None:
-            for layer in reversed(LAYERS):
-                table = getattr(city, layer.name).rename(columns={"lon": "_lon", "lat": "_lat"})
-                write_layer(path, layer.name, layer, table)
-            if run["load"] and run.context.project():
-                _load_afterwards(target, run.context)
+            for name, marker in LAYERS.items():
+                table = getattr(city, name).rename(columns={"lon": "_lon", "lat": "_lat"})
+                features = Features((Places if marker else Table)(name, "", ""), table, {})
+                features.renderer = _renderer(*marker) if marker else None
+                write_file(path, name, features)
 
         return {"OUTPUT": write}
 
+    def postProcessAlgorithm(self, context: QgsProcessingContext, feedback: QgsProcessingFeedback) -> dict[str, Any]:
+        if self._to_load and context.project():
+            for position, name in enumerate(LAYERS):
+                # Opened here, since Processing would open it without its stored style.
+                layer = QgsVectorLayer(f"{self._to_load}|layername={name}", name, "ogr")
+                context.temporaryLayerStore().addMapLayer(layer)
+                details = QgsProcessingContext.LayerDetails(name, context.project())
+                details.forceName = True
+                details.layerSortKey = len(LAYERS) - position
+                context.addLayerToLoadOnCompletion(layer.id(), details)
+        return {}
 
-def _load_afterwards(path: str, context: QgsProcessingContext) -> None:
-    for position, layer in enumerate(LAYERS):
-        details = QgsProcessingContext.LayerDetails(
-            layer.name, context.project(), "", QgsProcessingUtils.LayerHint.Vector
-        )
-        details.forceName = True
-        details.groupName = tr("Synthetic sample")
-        details.layerSortKey = position
-        context.addLayerToLoadOnCompletion(f"{path}|layername={layer.name}", details)
+
+def _renderer(shape: str, colour: str, outline: str, size: str) -> QgsSingleSymbolRenderer:
+    symbol = QgsMarkerSymbol.createSimple({"name": shape, "color": colour, "outline_color": outline, "size": "2.2"})
+    if size:
+        symbol.setDataDefinedSize(QgsProperty.fromExpression(size))
+    return QgsSingleSymbolRenderer(symbol)
