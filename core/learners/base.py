@@ -33,6 +33,12 @@ class Rows:
     def __len__(self) -> int:
         return len(self.offset)
 
+    @classmethod
+    def joined(cls, parts: list[Rows]) -> Rows:
+        """The rows of several parts, one after another."""
+        arrays = [name for name, value in vars(parts[0]).items() if isinstance(value, np.ndarray)]
+        return replace(parts[0], **{name: np.concatenate([getattr(part, name) for part in parts]) for name in arrays})
+
     def take(self, which: np.ndarray) -> Rows:
         """The rows that a mask or a list of positions picks."""
         at = np.flatnonzero(which) if which.dtype == bool else which
@@ -56,6 +62,12 @@ class Learner(Stored):
     def predict(self, rows: Rows) -> np.ndarray:
         """The expected target, never negative. It is called from several threads at once."""
         raise NotImplementedError
+
+    def inner_prediction(self, rows: Rows, target: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """The inner validation rows, as predicted from the others. It is called after ``fit``, with the same values."""
+        assert rows.draw is not None
+        inner = rows.draw < INNER_SHARE
+        return self.clone().fit(rows.take(~inner), target[~inner], weight[~inner]).predict(rows.take(inner))
 
     def extras(self, rows: Rows) -> dict[str, np.ndarray]:
         """As ``Model.extras``."""

@@ -1,0 +1,102 @@
+"""One run of XGBoost from a given start, with early stopping."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..runtime import checkpoint, threads
+
+if TYPE_CHECKING:
+    from xgboost import Booster
+
+PATIENCE = 1.5  # rounds without a gain, times the learning rate
+LEAST_GAIN = 1e-3  # as a share of the loss
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Rows to boost on. ``start`` is the margin that the trees add to."""
+
+    objective: str
+    features: np.ndarray
+    start: np.ndarray
+    target: np.ndarray
+    weight: np.ndarray
+
+    def take(self, which: np.ndarray) -> Problem:
+        """The rows that a mask picks."""
+        at = np.flatnonzero(which)
+        arrays = (self.features, self.start, self.target, self.weight)
+        return Problem(self.objective, *(values.take(at, axis=0) for values in arrays))
+
+    @cached_property
+    def _saturated(self) -> np.ndarray:
+        return self.target * (np.log(np.where(self.target > 0, self.target, 1)) - 1)
+
+    def loss(self, margin: np.ndarray) -> float:
+        """The weighted mean deviance of predictions on the scale of the margin."""
+        target = self.target
+        if self.objective == "poisson":
+            deviance = 2 * (self._saturated + np.exp(margin) - target * margin)
+        elif self.objective == "binary":
+            deviance = 2 * (np.maximum(margin, 0) + np.log1p(np.exp(-np.abs(margin))) - target * margin)
+        else:
+            deviance = np.square(target - margin)
+        return float((self.weight * deviance).sum() / self.weight.sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """The trees up to the best round, and the losses from round 0 on."""
+
+    booster: Booster | None  # None where no tree helped
+    rounds: int
+    training: list[float]
+    validation: list[float]
+
+
+def boost(settings: dict[str, Any], rounds: int, training: Problem, validation: Problem | None = None) -> Run:
+    """Add up to ``rounds`` trees, and stop once they no longer lower the loss on ``validation``."""
+    import xgboost
+
+    count = threads()
+    problems = [training] if validation is None else [training, validation]
+    losses = [[problem.loss(problem.start)] for problem in problems]
+    matrices: list[Any] = []
+    try:
+        for problem in problems:
+            matrices.append(
+                xgboost.QuantileDMatrix(
+                    problem.features,
+                    problem.target,
+                    base_margin=problem.start,
+                    ref=matrices[0] if matrices else None,
+                    max_bin=settings.get("max_bin", 256),
+                    nthread=count,
+                )
+            )
+            matrices[-1].set_weight(problem.weight)  # Afterwards, so that heavy zeros do not take all the bins.
+        booster = xgboost.Booster(settings | {"nthread": count}, matrices)
+        patience = max(3, round(PATIENCE / settings["learning_rate"]))
+        best = gained = 0
+        for done in range(1, rounds + 1):
+            booster.update(matrices[0], done - 1)
+            checkpoint(done / (done + 3 * patience) if validation is not None else done / rounds)
+            if validation is None:
+                best = done
+                continue
+            for problem, matrix, history in zip(problems, matrices, losses, strict=True):
+                history.append(problem.loss(booster.predict(matrix, output_margin=True)))
+            best = done if losses[1][done] < losses[1][best] else best
+            gained = done if losses[1][done] < losses[1][gained] * (1 - LEAST_GAIN) else gained
+            if done - gained >= patience:
+                break
+    except xgboost.core.XGBoostError as error:
+        reason = str(error).split("Stack trace")[0].strip()
+        raise InputError(f"XGBoost refused its settings. Check XGB_PARAMS and GRID. It said: {reason}") from None
+    return Run(booster[:best] if best else None, best, losses[0], losses[-1] if validation is not None else [])

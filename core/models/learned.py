@@ -1,0 +1,174 @@
+"""The adapter that makes a learner a model. It owns the features, the sampling of zeros and the blocks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ..data import Pairs, Scene
+from ..learners.base import INNER_SHARE, External, Learner, Rows, as_learner
+from ..runtime import parallel, stage
+from ..validation import inner_draw, inner_scheme
+from .base import Model, Predictor
+from .features import Features
+from .gravity import Gravity
+from .sampling import Drawn, Sample, draw_sample
+
+if TYPE_CHECKING:
+    from ..flowdata import FlowData
+
+# A learner skips the pairs with the least gravity, as long as they hold no more than these shares of the observed flow
+# and of the flow that it gets right. The second bounds the loss of CPC.
+SKIPPED_FLOW = 0.05
+SKIPPED_OVERLAP = 0.0005
+SKIP_FROM = 200_000  # pairs in a period. Fewer take no time.
+_CHUNK = 1 << 16
+
+
+class Adapter(Model):
+    """A subclass holds the settings, and gives ``_learner`` and, if it wants more than the plain ones, ``_features``."""
+
+    def _learner(self, train: FlowData) -> Learner:
+        raise NotImplementedError
+
+    def _features(self, train: FlowData) -> Features:
+        return train.cached("features", lambda: Features(train))
+
+    def _fit(self, train: FlowData) -> None:
+        learner = self._learner(train)
+        with stage(0, 0.1):
+            self.base_ = train.fitted(Gravity())
+        with stage(0.1, 0.3):
+            sample = train.cached("sample", lambda: draw_sample(train, self.base_))
+        with stage(0.3, 0.4):
+            self.features_ = self._features(train)
+            self.least_ = 1e-9 * min(float(period.flows.values.min(initial=np.inf)) for period in train.observed)
+            rows, check = train.cached(self.features_, lambda: self._training_rows(train, sample))
+        weight = np.concatenate([part.weight * share for part, share in zip(sample.fit, sample.recency, strict=True)])
+        with stage(0.4, 0.95):
+            self.learner_ = learner.fit(rows, np.concatenate([part.flow for part in sample.fit]), weight)
+        with stage(0.95, 1):
+            self._calibrate(train, check, sample.check)
+
+    def _training_rows(self, train: FlowData, sample: Sample) -> tuple[Rows, Rows]:
+        def rows(parts: list[Drawn]) -> Rows:
+            jobs = []
+            for observed, part in zip(train.observed, parts, strict=True):
+                self._columns(observed.scene)  # before the threads, which would each do this work
+                jobs += [(observed.scene, part, piece) for piece in _pieces(len(part.i))]
+            return Rows.joined(
+                list(parallel(lambda job: self.rows(Pairs(job[0], job[1].i[job[2]], job[1].j[job[2]])), jobs))
+            )
+
+        fit = rows(sample.fit)
+        i, j = (np.concatenate([getattr(part, end) for part in sample.fit]) for end in "ij")
+        draw = inner_draw(train, inner_scheme(train), i, j)
+        if train.scheme == "temporal" and len(train.observed) > 1:
+            last = fit.step == train.scene.step
+            draw = np.where(last, draw * INNER_SHARE, INNER_SHARE + draw * (1 - INNER_SHARE))
+        return replace(fit, draw=draw), rows(sample.check)
+
+    def _columns(self, scene: Scene) -> Any:
+        return scene.cached(self.features_, lambda: (self.features_.bind(scene), self.base_.predictor(scene)))
+
+    def rows(self, pairs: Pairs, base: np.ndarray | None = None) -> Rows:
+        """A flat list of pairs as the learner sees it. ``base`` is their gravity prediction, if that is at hand."""
+        scene, count = pairs.scene, len(pairs.i)
+        features, gravity = self._columns(scene)
+        columns = features(pairs)
+        matrix = np.empty((len(columns), count), np.float32)
+        for column, values in zip(matrix, columns.values(), strict=True):
+            column[:] = values
+        return Rows(
+            np.ascontiguousarray(matrix.T),
+            list(columns),
+            np.log(np.maximum(gravity(pairs) if base is None else base, self.least_)),
+            scene.origins.lon[pairs.i],
+            scene.origins.lat[pairs.i],
+            np.full(count, scene.step, np.int32),
+            np.full(count, scene.season, np.int8),
+            scene.seasons,
+        )
+
+    def _calibrate(self, train: FlowData, rows: Rows, parts: list[Drawn]) -> None:
+        """Choose which pairs to skip, and the factor that makes each period's total the observed one."""
+        flow, base, weight = (np.concatenate([getattr(p, name) for p in parts]) for name in ("flow", "base", "weight"))
+        jobs = [np.arange(piece.start, piece.stop) for piece in _pieces(len(rows))]
+        predicted = np.concatenate(list(parallel(lambda at: self.learner_.predict(rows.take(at)), jobs)))
+        self.threshold_, self.tail_ = 0.0, 1.0
+        if train.scene.size > SKIP_FROM:
+            order = np.argsort(base)
+            shares = np.cumsum([(weight * values)[order] for values in (flow, np.minimum(flow, predicted))], axis=1)
+            limits = np.array([SKIPPED_FLOW, SKIPPED_OVERLAP]) * shares[0, -1]
+            self.threshold_ = float(base[order[(shares > limits[:, None]).any(axis=0).argmax()]])
+            tail = base < self.threshold_
+            if (weight * base)[tail].sum() > 0:
+                # Half a flow keeps the tail above zero where none was seen.
+                seen = max((weight * flow)[tail].sum(), flow[flow > 0].min() / 2)
+                self.tail_ = float(seen / (weight * base)[tail].sum())
+            predicted[tail] = 0
+        period = np.repeat(np.arange(len(parts)), [len(part.i) for part in parts])
+        skipped = np.bincount(period, weight * base * (base < self.threshold_), len(parts)) * self.tail_
+        modelled = np.bincount(period, weight * predicted, len(parts))
+        totals = np.array([observed.flows.values.sum() for observed in train.observed])
+        # The skipped pairs' share is settled, so the factor is for the rest alone.
+        wanted = np.maximum(totals - skipped, totals / 2)
+        usable = (wanted > 0) & (modelled > 0)
+        overall = wanted.sum() / modelled.sum() if modelled.sum() > 0 else 1.0
+        self.factors_ = np.divide(wanted, modelled, out=np.full(len(parts), overall), where=usable)
+        self.first_step_ = train.observed[0].scene.step
+
+    def _predictor(self, scene: Scene) -> Predictor:
+        gravity = self._columns(scene)[1]
+        index = max(scene.step - self.first_step_, 0)
+        factor = self.factors_[index] if index < len(self.factors_) else self.factors_[-scene.seasons :].mean()
+
+        def predict(pairs: Pairs) -> np.ndarray:
+            base = gravity(pairs)
+            predicted = base * self.tail_
+            at = np.flatnonzero(pairs.valid & (base >= self.threshold_))
+            if len(at):
+                picked = pairs.select(at)
+                picked.scene = scene
+                predicted.flat[at] = factor * self.learner_.predict(self.rows(picked, base.take(at)))
+            return predicted
+
+        return predict
+
+    def extras(self, pairs: Pairs) -> dict[str, np.ndarray]:
+        """The learner's own fields."""
+        if type(self.learner_).extras is Learner.extras:
+            return {}
+        self._columns(pairs.scene)
+
+        def extras(piece: slice) -> dict[str, np.ndarray]:
+            return self.learner_.extras(self.rows(Pairs(pairs.scene, pairs.i[piece], pairs.j[piece])))
+
+        parts = list(parallel(extras, _pieces(len(pairs.i))))
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The learner's tables."""
+        return self.learner_.tables()
+
+
+def _pieces(count: int) -> list[slice]:
+    return [slice(start, min(start + _CHUNK, count)) for start in range(0, max(count, 1), _CHUNK)]
+
+
+@dataclass(eq=False)
+class Learned(Adapter, kind="learned"):
+    """Any scikit-learn regressor as a model. A classifier gives the chance of a flow, scaled to the observed total."""
+
+    learner: Any
+
+    @property
+    def name(self) -> str:
+        """The estimator's class, in lower case."""
+        return type(self.learner.estimator if isinstance(self.learner, External) else self.learner).__name__.lower()
+
+    def _learner(self, train: FlowData) -> Learner:
+        return as_learner(self.learner)

@@ -1,0 +1,79 @@
+"""The XGBoost and hurdle models."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from ..errors import NotApplicableError
+from ..learners.base import Learner
+from ..learners.hurdle import HurdleLearner
+from ..learners.xgb import XGBoostLearner
+from ..options import OBJECTIVE, check_choice
+from .baselines import count_known
+from .learned import Adapter
+
+if TYPE_CHECKING:
+    from ..flowdata import FlowData
+
+
+@dataclass(eq=False, kw_only=True)
+class Trees(Adapter):
+    """The settings of models made of XGBoost's trees.
+
+    ``rounds`` is the most: early stopping usually ends sooner. ``xgb_params`` holds any other XGBoost setting, and
+    ``grid`` maps settings to lists of values to search. ``drop_features`` leaves out those that add nothing.
+    """
+
+    booster: str = XGBoostLearner.booster
+    learning_rate: float = XGBoostLearner.learning_rate
+    max_depth: int = XGBoostLearner.max_depth
+    rounds: int = XGBoostLearner.rounds
+    xgb_params: dict[str, Any] | None = None
+    grid: dict[str, list[Any]] | None = None
+    drop_features: bool = False
+
+    def __post_init__(self) -> None:
+        self._trees("poisson", 0)  # Bad settings are refused before any work.
+
+    def _trees(self, objective: str, seed: int) -> XGBoostLearner:
+        settings = self.booster, self.learning_rate, self.max_depth, self.rounds
+        return XGBoostLearner(
+            objective, *settings, self.xgb_params or {}, self.grid or {}, self.drop_features, seed=seed
+        )
+
+
+@dataclass(eq=False)
+class XGBoost(Trees, kind="xgboost"):
+    """Trees on masses, attributes, distance and time that correct the Poisson gravity fit."""
+
+    objective: str = "poisson"
+
+    def __post_init__(self) -> None:
+        check_choice("objective", self.objective, OBJECTIVE)
+        super().__post_init__()
+
+    @property
+    def name(self) -> str:
+        """``xgboost`` or ``xgboost_lognormal``."""
+        return "xgboost" if self.objective == "poisson" else "xgboost_lognormal"
+
+    def _learner(self, train: FlowData) -> Learner:
+        if self.objective == "lognormal":
+            self.notes_.append("The log-normal model is fitted on the positive flows alone, and scaled to the total.")
+        return self._trees(self.objective, train.seed)
+
+
+@dataclass(eq=False)
+class Hurdle(Trees, kind="hurdle"):
+    """The chance of any flow times the mean positive flow. Either part may be a scikit-learn estimator."""
+
+    classifier: Any = None
+    regressor: Any = None
+
+    def _learner(self, train: FlowData) -> Learner:
+        if all(count_known(observed) == len(observed.flows) for observed in train.observed):
+            raise NotApplicableError("A hurdle needs pairs with no flow, and the training data has none.")
+        classifier = self._trees("binary", train.seed) if self.classifier is None else self.classifier
+        regressor = self._trees("poisson", train.seed) if self.regressor is None else self.regressor
+        return HurdleLearner(classifier, regressor, scored=True)
