@@ -91,7 +91,12 @@ class Table:
             if name is None
             else f"{self.name} has no field '{name}'{f' ({parameter})' if parameter else ''}."
         ) + f" Its fields are: {listing(fields, 40) or 'none'}."
-        if len(fields) == 1 or (name is not None and self._header_in_doubt):
+        if len(fields) == 1 and ';"' in str(fields[0]):
+            message += (
+                " Each line is wrapped in quotes, so it was not split into fields. Open the file with Layer > Add"
+                ' Delimited Text Layer: take ; and " as delimiters, clear Quote and Escape, and discard empty fields.'
+            )
+        elif len(fields) == 1 or (name is not None and self._header_in_doubt):
             message += (
                 " If those are not the file's own, its lines were not split into fields: delete any title or comment"
                 " above the header and any quotes around whole lines, or set the delimiter and the lines to skip in"
