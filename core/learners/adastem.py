@@ -98,9 +98,9 @@ class AdaSTEMLearner(Learner, Layout, kind="adastem_learner"):
 
     def predict(self, rows: Rows) -> np.ndarray:
         """The mean over the covering ensembles, or the global fit's prediction."""
-        return self.average(rows, lambda learner, part: learner.predict(part)).mean
+        return self.average(rows).mean
 
-    def average(self, rows: Rows, value: Callable[[Learner, Rows], np.ndarray]) -> Average:
+    def average(self, rows: Rows, value: Callable[[Learner, Rows], np.ndarray] = lambda fit, rows: fit.predict(rows)) -> Average:
         """``value`` of the fits that cover each row, over the ensembles."""
         sites = self._sites(rows)
         covered = self._is_covered(sites)
@@ -196,7 +196,8 @@ class AdaSTEMLearner(Learner, Layout, kind="adastem_learner"):
         covers = np.zeros((self.ensembles, len(sites.points)), bool)
         for tiling in self.tilings_:
             during = self._during(tiling, sites)
-            covers[tiling.ensemble, during] |= tiling.tree.locate(sites.points[during]) >= 0
+            if during.any():
+                covers[tiling.ensemble, during] |= tiling.tree.locate(sites.points[during]) >= 0
         return covers.sum(axis=0) >= self.min_ensembles_
 
 

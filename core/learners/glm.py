@@ -35,7 +35,9 @@ class GLMLearner(Learner, kind="glm_learner"):
 
     def fit(self, rows: Rows, target: np.ndarray, weight: np.ndarray) -> Self:
         """Maximise the penalised likelihood by Newton's method."""
-        terms = _terms(rows)
+        # Where only positive flows are fitted, as in a hurdle, none is expected to be less than the least.
+        self.floor_ = float(target.min()) if self.family == "poisson" else 0.0
+        terms = self._terms(rows)
         low, high = terms.min(axis=1), terms.max(axis=1)
         varies = high - low > 1e-6 * np.maximum(np.abs(low), np.abs(high))  # by more than float32 rounding
         design = np.ones((1 + varies.sum(), len(rows)))
@@ -45,7 +47,7 @@ class GLMLearner(Learner, kind="glm_learner"):
         scale = np.sqrt(np.einsum("ij,ij->i", design[1:], design[1:]) / len(rows))
         design[1:] /= scale[:, None]
 
-        solution = self._solve(design, rows.offset.astype(float), target, weight)
+        solution = self._solve(design, terms[-1], target, weight)
         slopes = np.zeros(len(terms))
         slopes[varies] = solution[1:] / scale
         self.intercept_ = float(solution[0] - slopes[varies] @ centre)
@@ -55,9 +57,17 @@ class GLMLearner(Learner, kind="glm_learner"):
     def predict(self, rows: Rows) -> np.ndarray:
         """The expected flow, or the chance of any."""
         slopes, low, high = self.terms_
-        terms = _terms(rows)
+        terms = self._terms(rows)
+        start = terms[-1] + self.intercept_
         np.clip(terms, low[:, None], high[:, None], out=terms)
-        return self._mean(rows.offset + (self.intercept_ + slopes @ terms))
+        return self._mean(start + slopes @ terms)
+
+    def _terms(self, rows: Rows) -> np.ndarray:
+        """The features and log g, a row for each."""
+        terms = np.empty((rows.features.shape[1] + 1, len(rows)))
+        terms[:-1] = rows.features.T
+        terms[-1] = np.logaddexp(rows.offset, np.log(self.floor_)) if self.floor_ else rows.offset
+        return terms
 
     def _mean(self, linear: np.ndarray) -> np.ndarray:
         odds = np.exp(np.minimum(linear, 200.0))
@@ -103,10 +113,3 @@ class GLMLearner(Learner, kind="glm_learner"):
                 break
             solution, loss = solution + step, trial
         return solution
-
-
-def _terms(rows: Rows) -> np.ndarray:
-    """The features and log g, a row for each."""
-    terms = np.empty((rows.features.shape[1] + 1, len(rows)))
-    terms[:-1], terms[-1] = rows.features.T, rows.offset
-    return terms

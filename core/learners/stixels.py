@@ -142,6 +142,8 @@ class Sites:
     def by_cell(self, tree: Quadtree, chosen: np.ndarray) -> dict[int, np.ndarray]:
         """The positions of the rows in each cell of ``tree``, among the groups that the mask ``chosen`` picks."""
         groups = np.flatnonzero(chosen)
+        if not len(groups):
+            return {}
         cell = tree.locate(self.points[groups])
         order = np.argsort(cell, kind="stable")[np.count_nonzero(cell < 0) :]
         groups, cell = groups[order], cell[order]

@@ -53,7 +53,7 @@ def test_a_prediction_is_the_mean_over_the_drawn_stixels_that_hold_the_origin(re
         mean = np.average(target[inside], weights=weight[inside])
         by_ensemble[ensemble - 1, shapely.contains_xy(shape, wanted.lon, wanted.lat)] = mean
     covered = np.isfinite(by_ensemble).sum(axis=0) >= 3
-    average = learner.average(wanted, WeightedMean.predict)
+    average = learner.average(wanted)
     assert 0.5 < covered.mean() < 1
     assert (average.fallback == ~covered).all()
     assert average.mean[covered] == pytest.approx(np.nanmean(by_ensemble[:, covered], axis=0))
