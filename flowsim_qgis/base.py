@@ -4,7 +4,7 @@
 
     class Skill(FlowAlgorithm):
         ID, GROUP, PAGE = "skill", "evaluate", "score-another-model"
-        PACKAGES = (*FlowAlgorithm.PACKAGES, "matplotlib", "jinja2")
+        PACKAGES = (*FlowAlgorithm.PACKAGES, "jinja2")
 
         def displayName(self):
             return tr("Score predictions")
@@ -52,12 +52,13 @@ from qgis.core import (
     QgsProcessingFeedback,
 )
 from qgis.PyQt.QtGui import QIcon
+from qgis.PyQt.QtWidgets import QWidget
 
 from ..core import runtime
 from ..core.errors import CancelledError, InputError
 from . import packages
 from .outputs import OutputFile, Table, Value
-from .parameters import Area, Layer, Parameter, tr
+from .parameters import Layer, Parameter, tr
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -138,11 +139,17 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
         return tr("flow,origin,destination,od,matrix,spatial interaction").split(",")
 
     def helpUrl(self) -> str:
-        return (ROOT / "docs" / f"{self.PAGE}.md").as_uri()
+        page = ROOT / "docs" / f"{self.PAGE}.html"  # The plugin's ZIP has the pages rendered; a checkout has not.
+        return (page if page.exists() else page.with_suffix(".md")).as_uri()
 
     def shortHelpString(self) -> str:
         link = f'<a href="{self.helpUrl()}">{tr("Read more in the manual.")}</a>'
         return f"{html.escape(self.summary(), quote=False)}\n\n{link}"
+
+    def createCustomParametersWidget(self, parent: QWidget | None = None) -> QWidget | None:
+        from .dialog import preselecting_dialog
+
+        return preselecting_dialog(self, self.declare(), parent)
 
     def createInstance(self) -> FlowAlgorithm:
         return type(self)()
@@ -182,22 +189,24 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
         from .writing import write_outputs
 
         for each in declared:
-            if not isinstance(each, Value | Table | OutputFile | Layer | Area):
+            if not isinstance(each, Value | Table | OutputFile):
                 run[each.name.lower()] = each.read(parameters.get(each.name), run.context)
-        targets = plan_targets(self, declared, parameters, run.context)
+        targets = plan_targets(declared, parameters, run, run.context)
         run.targets = {target.output.name: target.text for target in targets}
-        run.command = repeat_command(self, declared, parameters, run.context)
+        arguments = {target.output.name: target.argument for target in targets}
+        run.command = repeat_command(self.id(), declared, parameters, run, arguments, run.context)
         shapes = {}
         if any(isinstance(each, Layer) for each in declared):
             from .reading import Reader
 
             with runtime.stage(0, 0.08):
-                reader = Reader(self, declared, parameters, run, run.context)
+                reader = Reader(declared, parameters, run, run.context)
                 run.update(reader.read())
                 shapes = reader.shapes
         with runtime.stage(0.08, 0.88):
             results = self.compute(run)
-        written = write_outputs(targets, results, shapes, run.context)
+        with runtime.stage(0.88, 0.99):
+            written = write_outputs(targets, results, shapes, run.context)
         values = {each.name: _plain(results.get(each.name)) for each in declared if isinstance(each, Value)}
         return written | values
 

@@ -12,9 +12,20 @@ from .parameters import Area, Choice, Field, Layer, Number, Parameter, Text, tr
 P = TypeVar("P", bound=Parameter)
 
 ID_NAMES = ("id", "code", "zone_id", "zone", "geoid", "fips", "iso3", "name")
-MASS_NAMES = ("mass", "population", "pop", "patients", "residents", "size", "jobs", "employment", "capacity")
-ORIGIN_NAMES = ("origin", "origin_id", "orig", "from", "from_id", "source", "o", "inputid")
-DESTINATION_NAMES = ("destination", "destination_id", "dest", "to", "to_id", "target", "d", "targetid")
+MASS_NAMES = (
+    "mass",
+    "population",
+    "pop",
+    "patients",
+    "residents",
+    "size",
+    "floor_area",
+    "jobs",
+    "employment",
+    "capacity",
+)
+ORIGIN_NAMES = ("origin", "origin_id", "orig", "from", "from_id", "source", "o", "inputid", "practice")
+DESTINATION_NAMES = ("destination", "destination_id", "dest", "to", "to_id", "target", "d", "targetid", "pharmacy")
 FLOW_NAMES = ("flow", "flows", "count", "trips", "items", "value", "volume")
 COST_NAMES = ("cost", "total_cost", "minutes", "travel_time", "time", "distance", "km")
 PERIOD_NAMES = ("period", "year", "month", "date")
@@ -62,6 +73,7 @@ def origins() -> list[Parameter]:
             tr("The size of each origin, such as its population. Models use its logarithm."),
             parent="ORIGINS",
             usual=MASS_NAMES,
+            optional=True,
         ),
         Field(
             "ORIGIN_PERIOD",
@@ -192,7 +204,9 @@ def periods() -> list[Parameter]:
         Choice(
             "PERIOD_UNIT",
             tr("Group dates"),
-            tr("Sums flows and averages masses by month, quarter or year. An incomplete first or last group is left out."),
+            tr(
+                "Sums flows and averages masses by month, quarter or year. An incomplete first or last group is left out."
+            ),
             choices=options.PERIOD_UNIT,
         ),
         Text("FIRST_PERIOD", tr("First period"), tr("Earlier flows are left out."), optional=True),
@@ -204,7 +218,8 @@ def costs() -> list[Parameter]:
     """COSTS, and COST_ORIGIN, _DESTINATION, _VALUE, _FIELDS, _PERIOD and _UNIT."""
 
     def field(name: str, label: str, help: str, usual: tuple[str, ...] = ()) -> Field:
-        return Field(name, label, help, parent="COSTS", usual=usual, multiple=not usual, optional=True)
+        guessed = name in ("COST_ORIGIN", "COST_DESTINATION", "COST_VALUE")
+        return Field(name, label, help, parent="COSTS", usual=usual, multiple=not usual, guessed=guessed, optional=True)
 
     return _advanced(
         Layer(
@@ -234,7 +249,9 @@ def distance() -> list[Parameter]:
         Choice(
             "DISTANCE",
             tr("Distance"),
-            tr("In km: great_circle on a sphere, geodesic on the WGS 84 ellipsoid, planar in the origins' projected CRS."),
+            tr(
+                "In km: great_circle on a sphere, geodesic on the WGS 84 ellipsoid, planar in the origins' projected CRS."
+            ),
             choices=options.DISTANCE,
         ),
         Number(
@@ -281,6 +298,17 @@ def unmatched() -> Choice:
     )
 
 
+def decimal_mark() -> Choice:
+    """DECIMAL_MARK."""
+    return Choice(
+        "DECIMAL_MARK",
+        tr("Decimal mark of numbers in text"),
+        tr("Needed only where the table leaves it open whether 1.234 or 1,234 is about one or about a thousand."),
+        choices=options.DECIMAL_MARK,
+        advanced=True,
+    )
+
+
 def area() -> Area:
     """AREA."""
     return Area(
@@ -293,7 +321,8 @@ def area() -> Area:
 
 def flow_data() -> list[Parameter]:
     """All that a ``FlowData`` of observed flows is made from."""
-    return [*places(), *flows(), *periods(), *costs(), *distance(), absent(), intrazonal(), unmatched(), area()]
+    reading = [absent(), intrazonal(), unmatched(), decimal_mark(), area()]
+    return [*places(), *flows(), *periods(), *costs(), *distance(), *reading]
 
 
 def validation(default: str = options.VALIDATION[0]) -> list[Parameter]:
@@ -354,7 +383,10 @@ def model_filter() -> str:
 
 def model_output() -> OutputFile:
     """MODEL, as an output."""
-    help = tr("The model as a .flowsim file, for forecasts and scenarios.")
+    help = tr(
+        "The model as a .flowsim file, for forecasts and scenarios. It holds your places, their attributes, the costs "
+        "and the last period's flows, so share it as you would the data."
+    )
     return OutputFile("MODEL", tr("Saved model"), help, filter=model_filter(), optional=True)
 
 

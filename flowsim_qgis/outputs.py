@@ -1,6 +1,7 @@
 """The outputs that an algorithm declares, and what ``compute`` returns for each.
 
-An ``optional`` output is written only when asked for. Columns that start with an underscore are never fields.
+An ``optional`` output is written only when asked for; any other goes to a temporary file if no path is given.
+Columns that start with an underscore are never fields.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from typing import Any, ClassVar
 
 from qgis.core import (
     Qgis,
+    QgsProcessing,
     QgsProcessingOutputDefinition,
     QgsProcessingOutputNumber,
     QgsProcessingOutputString,
@@ -31,7 +33,7 @@ class Table(Parameter):
 
     def _define(self) -> QgsProcessingParameterDefinition:
         return QgsProcessingParameterFeatureSink(
-            self.name, self.label, self.source_type, optional=self.optional, createByDefault=not self.optional
+            self.name, self.label, self.source_type, _default(self), self.optional, not self.optional
         )
 
 
@@ -62,14 +64,25 @@ class Polygons(Table):
 
 
 @dataclass(kw_only=True)
+class Extended(Table):
+    """The features of ``source``, a ``Layer`` with geometry, and more fields: a DataFrame indexed by feature id."""
+
+    source_type = Qgis.ProcessingSourceType.VectorAnyGeometry
+    source: str
+
+
+@dataclass(kw_only=True)
 class OutputFile(Parameter):
     """A file: its text, or a function that writes it to the ``Path`` it is given, which has the final name."""
 
     filter: str
+    layers: tuple[
+        str, ...
+    ] = ()  # If it is a GeoPackage: the layers that it will hold. One with others is not replaced.
 
     def _define(self) -> QgsProcessingParameterDefinition:
         return QgsProcessingParameterFileDestination(
-            self.name, self.label, self.filter, optional=self.optional, createByDefault=not self.optional
+            self.name, self.label, self.filter, _default(self), self.optional, not self.optional
         )
 
 
@@ -91,3 +104,7 @@ class Drawn:
     def __init__(self, table: Any, **changes: Any) -> None:
         self.table = table
         self.changes = changes
+
+
+def _default(output: Parameter) -> str | None:
+    return None if output.optional else QgsProcessing.TEMPORARY_OUTPUT

@@ -14,6 +14,7 @@ from typing import Any
 from qgis.core import (
     Qgis,
     QgsProcessingContext,
+    QgsProcessingFeatureSource,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
@@ -21,9 +22,11 @@ from qgis.core import (
     QgsProcessingParameterField,
     QgsProcessingParameterFile,
     QgsProcessingParameterNumber,
+    QgsProcessingParameterRasterLayer,
     QgsProcessingParameters,
     QgsProcessingParameterString,
     QgsProperty,
+    QgsRasterLayer,
 )
 from qgis.PyQt.QtCore import QCoreApplication, QVariant
 
@@ -77,7 +80,26 @@ class Parameter:
 
 
 @dataclass(kw_only=True)
-class Layer(Parameter):
+class Source(Parameter):
+    """Features that an algorithm reads for itself, as a ``QgsProcessingFeatureSource`` that lets invalid ones pass."""
+
+    types: Sequence[Qgis.ProcessingSourceType]
+
+    def _define(self) -> QgsProcessingParameterDefinition:
+        return QgsProcessingParameterFeatureSource(self.name, self.label, list(self.types), optional=self.optional)
+
+    def _convert(self, value: Any, context: QgsProcessingContext) -> QgsProcessingFeatureSource | None:
+        if value is None:
+            return None
+        source = QgsProcessingParameters.parameterAsSource(self._define(), {self.name: value}, context)
+        if source is None:
+            raise InputError(f"{self.name}: QGIS cannot open it as a vector layer or table. Check its path.")
+        source.setInvalidGeometryCheck(Qgis.InvalidGeometryCheck.NoCheck)
+        return source
+
+
+@dataclass(kw_only=True)
+class Layer(Source):
     """A vector layer or table, as a DataFrame indexed by feature id, with ``attrs["name"]``.
 
     With ``geometry`` it also has ``_lon``, ``_lat`` (WGS 84), ``_area`` (km², polygons) and ``_x``, ``_y`` (km, if the
@@ -88,21 +110,31 @@ class Layer(Parameter):
     geometry: bool = False
     narrow: bool = False
     usual: Sequence[str] = ()
-
-    def _define(self) -> QgsProcessingParameterDefinition:
-        kinds = [Qgis.ProcessingSourceType.Vector]
-        return QgsProcessingParameterFeatureSource(self.name, self.label, kinds, optional=self.optional)
+    types: Sequence[Qgis.ProcessingSourceType] = (Qgis.ProcessingSourceType.Vector,)
 
 
 @dataclass(kw_only=True)
-class Area(Parameter):
+class Raster(Parameter):
+    """A ``QgsRasterLayer``."""
+
+    def _define(self) -> QgsProcessingParameterDefinition:
+        return QgsProcessingParameterRasterLayer(self.name, self.label, optional=self.optional)
+
+    def _convert(self, value: Any, context: QgsProcessingContext) -> QgsRasterLayer | None:
+        if value is None:
+            return None
+        layer = QgsProcessingParameters.parameterAsRasterLayer(self._define(), {self.name: value}, context)
+        if layer is None:
+            raise InputError(f"{self.name}: QGIS cannot open it as a raster. Check its path.")
+        return layer
+
+
+@dataclass(kw_only=True)
+class Area(Source):
     """Polygons. They give every ``Layer`` with positions a boolean column ``_inside``, and have no value themselves."""
 
     optional: bool = True
-
-    def _define(self) -> QgsProcessingParameterDefinition:
-        kinds = [Qgis.ProcessingSourceType.VectorPolygon]
-        return QgsProcessingParameterFeatureSource(self.name, self.label, kinds, optional=self.optional)
+    types: Sequence[Qgis.ProcessingSourceType] = (Qgis.ProcessingSourceType.VectorPolygon,)
 
 
 @dataclass(kw_only=True)
@@ -110,12 +142,13 @@ class Field(Parameter):
     """The name of a field of the layer ``parent``, as typed; with ``multiple`` a list of names, or None for none.
 
     The dialog preselects the first of the ``usual`` names that the layer has. That is no default: a command that leaves
-    the field out gets None.
+    the field out gets None. If a ``guessed`` field is left out, the core looks for it, so the whole layer is read.
     """
 
     parent: str
     usual: Sequence[str] = ()
     multiple: bool = False
+    guessed: bool = False
 
     def _define(self) -> QgsProcessingParameterDefinition:
         # Any type is offered, since every field of a plain CSV is text.
@@ -258,7 +291,11 @@ class InputFile(Parameter):
         return QgsProcessingParameterFile(self.name, self.label, optional=self.optional, fileFilter=self.filter)
 
     def _convert(self, value: Any, context: QgsProcessingContext) -> str | None:
-        return None if value is None else QgsProcessingParameters.parameterAsFile(self._define(), value, context)
+        return (
+            None
+            if value is None
+            else QgsProcessingParameters.parameterAsFile(self._define(), {self.name: value}, context)
+        )
 
 
 def _single(name: str, value: Any) -> str:

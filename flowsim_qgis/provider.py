@@ -12,6 +12,10 @@ from .parameters import tr
 
 # Each is a module of ``algorithms`` and its class: "module.Class".
 ALGORITHMS: tuple[str, ...] = (
+    "compare.Compare",
+    "gravity.FitGravity",
+    "trees.FitXGBoost",
+    "trees.FitHurdle",
     "sampledata.SampleData",
     "installpackages.InstallPackages",
 )

@@ -17,6 +17,10 @@ class Flows(Style):
     """Lines that are wider, darker and higher up the larger the flow, and show its direction."""
 
 
+class TwoWayFlows(Flows):
+    """``Flows`` with no direction."""
+
+
 class Change(Style):
     """Gains and losses, or errors, in two colours around zero: for lines, points and polygons."""
 
@@ -27,3 +31,7 @@ class Graduated(Style):
 
 class Categories(Style):
     """Points, lines or polygons with a colour for each value."""
+
+
+class Outlines(Categories):
+    """Polygons that overlap: unfilled, with only the first few values switched on."""

@@ -1,0 +1,142 @@
+"""A layer's attributes as a DataFrame: row by row from any source, or as whole columns from a plain file."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from osgeo import gdal, ogr
+from qgis.core import Qgis, QgsFeatureRequest, QgsGeometry, QgsProcessingFeatureSource, QgsVectorLayer
+from qgis.PyQt.QtCore import QDate, QDateTime, QMetaType, Qt, QTime, QVariant
+
+from ..core import runtime
+from .sources import gdal_errors, has_arrow, uri_parts
+
+_ROWS = 50_000
+_EXACT_DRIVERS = ("GPKG", "CSV", "Parquet")
+_EXACT_TYPES = (ogr.OFTInteger, ogr.OFTInteger64, ogr.OFTReal, ogr.OFTString, ogr.OFTDate)
+_WHOLE = (QMetaType.Type.Int, QMetaType.Type.UInt, QMetaType.Type.LongLong)
+
+
+def read_rows(
+    source: QgsProcessingFeatureSource, names: Sequence[str], geometries: list[QgsGeometry] | None = None
+) -> pd.DataFrame:
+    """These fields, just as QGIS shows them. The features' geometries are added to ``geometries``, if it is given."""
+    fields = source.fields()
+    indices = [fields.indexOf(name) for name in names]
+    request = QgsFeatureRequest().setSubsetOfAttributes(indices)
+    if geometries is None:
+        request.setFlags(request.flags() | Qgis.FeatureRequestFlag.NoGeometry)
+    features = source.getFeatures(request, Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks)
+    ids: list[int] = []
+    pieces: list[list[np.ndarray]] = [[] for _ in names]
+    while True:
+        rows = []
+        for feature in islice(features, _ROWS):
+            ids.append(feature.id())
+            rows.append(feature.attributes())
+            if geometries is not None:
+                geometries.append(feature.geometry())
+        for piece, index in zip(pieces, indices, strict=True):
+            piece.append(_array([row[index] for row in rows], fields[index].type()))
+        _report(len(ids))
+        if len(rows) < _ROWS:
+            break
+    columns = {name: np.concatenate(piece) for name, piece in zip(names, pieces, strict=True)}
+    return pd.DataFrame(columns, index=np.array(ids, dtype=np.int64), copy=False)
+
+
+def read_columns(layer: QgsVectorLayer, names: Sequence[str]) -> pd.DataFrame | None:
+    """What ``read_rows`` gives for the whole layer, many times faster; or None where that is not certain.
+
+    It is certain for a file that QGIS shows just as GDAL reads it: no edits, filter, join, expression or recoding.
+    """
+    parts, fields = uri_parts(layer), layer.fields()
+    if not (
+        has_arrow()
+        and layer.providerType() == "ogr"
+        and layer.storageType() in _EXACT_DRIVERS
+        and layer.dataProvider().encoding().upper() == "UTF-8"
+        and not (layer.isEditable() or layer.subsetString())
+        and parts.keys() <= {"path", "layerName", "vsiPrefix", "vsiSuffix", "openOptions"}
+        and all(fields.fieldOrigin(fields.indexOf(name)) == Qgis.FieldOrigin.Provider for name in names)
+    ):
+        return None
+    path = parts.get("vsiPrefix", "") + parts["path"] + parts.get("vsiSuffix", "")
+    with gdal_errors(), gdal.OpenEx(path, gdal.OF_VECTOR, open_options=parts.get("openOptions", [])) as dataset:
+        table = dataset.GetLayer(parts.get("layerName", 0))
+        types = {field.GetName(): field.GetType() for field in table.schema}
+        if not names or any(types.get(name) not in _EXACT_TYPES for name in names):
+            return None
+        table.SetIgnoredFields(["OGR_GEOMETRY", *(name for name in types if name not in names)])
+        return _read_stream(table, names)
+
+
+def _read_stream(table: ogr.Layer, names: Sequence[str]) -> pd.DataFrame | None:
+    import pyarrow as pa
+
+    batches, count = [], 0
+    for batch in table.GetArrowStreamAsPyArrow([f"MAX_FEATURES_IN_BATCH={_ROWS}"]):
+        batches.append(pa.RecordBatch.from_struct_array(batch) if isinstance(batch, pa.StructArray) else batch)
+        count += len(batch)
+        _report(count)
+    if not batches:
+        return None
+    read = pa.Table.from_batches(batches)
+    columns = {}
+    for name in names:
+        column = read[name]
+        try:
+            column.validate(full=True)
+        except pa.ArrowInvalid:  # Text that is not UTF-8, which only QGIS knows how to show.
+            return None
+        if pa.types.is_dictionary(column.type):  # A coded domain: GDAL gives its labels, and QGIS its codes.
+            return None
+        if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+            column = column.cast(pa.int64() if pa.types.is_integer(column.type) else pa.float64())
+        elif pa.types.is_date(column.type):
+            column = column.cast(pa.timestamp("s"))
+        columns[name] = column.to_pandas(integer_object_nulls=True)
+        runtime.checkpoint()
+    frame = pd.DataFrame(columns, copy=False)
+    frame.index = pd.Index(read.column(0).to_numpy())
+    return frame
+
+
+def _report(rows: int) -> None:
+    # Counting the rows of a text file first would take as long as reading them.
+    runtime.checkpoint(rows / (rows + 2_000_000))
+
+
+def _array(values: list[Any], kind: QMetaType.Type) -> np.ndarray:
+    kinds = set(map(type, values))
+    if not kinds <= {int, float, bool, str, type(None)}:
+        values = [_python(value) for value in values]
+        kinds = set(map(type, values))
+    if kind in _WHOLE and kinds <= {int}:
+        return np.array(values, dtype=np.int64)
+    if kind == QMetaType.Type.Double and kinds <= {int, float, type(None)}:
+        return np.array(values, dtype=np.float64)
+    if kind == QMetaType.Type.Bool and kinds <= {bool}:
+        return np.array(values, dtype=bool)
+    if kind in (QMetaType.Type.QDate, QMetaType.Type.QDateTime) and str not in kinds:
+        return np.array(values, dtype="datetime64[s]")
+    if str in kinds:
+        shared: dict[Any, Any] = {}  # An id repeats thousands of times: keep one copy of it.
+        values = list(map(shared.setdefault, values, values))
+    return np.array(values, dtype=object)
+
+
+def _python(value: Any) -> Any:
+    if value is None or isinstance(value, int | float | str):
+        return value
+    if isinstance(value, QVariant | QDate | QDateTime | QTime) and value.isNull():
+        return None
+    if isinstance(value, QDate):
+        return value.toPyDate()
+    if isinstance(value, QDateTime):
+        return value.toPyDateTime()
+    return value.toString(Qt.DateFormat.ISODate) if isinstance(value, QTime) else str(value)

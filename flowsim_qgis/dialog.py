@@ -1,0 +1,79 @@
+"""QGIS's own dialog, with layers and fields preselected by their usual names.
+
+A parameter's default would do this for one name only, and would also change a command that leaves the field out.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from qgis.core import QgsProcessingAlgorithm, QgsProject, QgsVectorLayer
+from qgis.PyQt.QtWidgets import QWidget
+
+from .outputs import Value
+from .parameters import Field, Layer, Parameter
+from .sources import given_layer
+
+
+def preselecting_dialog(
+    algorithm: QgsProcessingAlgorithm, declared: Sequence[Parameter | Value], parent: QWidget | None
+) -> QWidget | None:
+    """The dialog; or None, so that QGIS makes its plain one, in a QGIS that builds its dialogs otherwise."""
+    try:
+        from processing.gui.AlgorithmDialog import AlgorithmDialog
+    except ImportError:
+        return None
+
+    class Dialog(AlgorithmDialog):
+        def setParameters(self, parameters: dict[str, Any]) -> None:
+            """Values from the history or a script are the whole run: what they leave out is not to be guessed."""
+            if parameters:
+                guessed = [
+                    each for each in declared if isinstance(each, Layer | Field) and each.usual and each.optional
+                ]
+                # Layers come first in the dialog, and so are set first.
+                parameters = {each.name: None for each in guessed} | parameters
+            super().setParameters(parameters)
+
+    dialog = Dialog(algorithm, parent=parent)
+    panel = dialog.mainWidget()
+    taken: list[QgsVectorLayer] = []
+    for layer in (each for each in declared if isinstance(each, Layer)):
+        wrapper = panel.wrappers[layer.name]
+        if found := _usual_layer(layer, taken):
+            taken.append(found)
+            wrapper.setParameterValue(found.id(), panel.processing_context)
+        fields = [each for each in declared if isinstance(each, Field) and each.parent == layer.name and each.usual]
+        preselect = partial(_preselect, panel, fields, {})
+        wrapper.widgetValueHasChanged.connect(preselect)
+        preselect(wrapper)
+    return dialog
+
+
+def _usual_layer(parameter: Layer, taken: Sequence[QgsVectorLayer]) -> QgsVectorLayer | None:
+    """The oldest match, counting from the bottom of the layer tree: results, which may match too, load on top."""
+    layers = [node.layer() for node in reversed(QgsProject.instance().layerTreeRoot().findLayers())]
+    free = [layer for layer in layers if isinstance(layer, QgsVectorLayer) and layer not in taken]
+    # Results such as "Destination totals" and "Flow lines" are no inputs, unless fields of results are asked for.
+    inputs = [layer for layer in free if layer.fields().indexOf("predicted") < 0]
+    for candidates in (inputs, [] if parameter.geometry else free):
+        for word in parameter.usual:
+            for layer in candidates:
+                if word in layer.name().lower():
+                    return layer
+    return None
+
+
+def _preselect(panel: Any, fields: Sequence[Field], seen: dict[str, str], wrapper: Any) -> None:
+    context = panel.processing_context
+    layer = given_layer(wrapper.parameterValue(), context)
+    if layer is None or seen.get("layer") == layer.id():  # Ticking "selected features only" also signals a change.
+        return
+    seen["layer"] = layer.id()
+    names = {name.lower(): name for name in layer.fields().names()}
+    for field in fields:
+        found = [names[name] for name in field.usual if name in names]
+        if found:
+            panel.wrappers[field.name].setParameterValue(found if field.multiple else found[0], context)
