@@ -17,6 +17,12 @@ ALGORITHMS: tuple[str, ...] = (
     "trees.FitXGBoost",
     "trees.FitHurdle",
     "sampledata.SampleData",
+    "distances.Distances",
+    "massinradius.MassInRadius",
+    "importmatrix.ImportMatrix",
+    "exportmatrix.ExportMatrix",
+    "flowlines.FlowLines",
+    "catchments.Catchments",
     "installpackages.InstallPackages",
 )
 

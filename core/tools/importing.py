@@ -50,7 +50,7 @@ def matrix_blocks(
 ) -> Iterator[pd.DataFrame]:
     """``import_matrix`` in parts. ``input`` is a CSV, Excel, ODS or OMX file, or a DataFrame labelled on both axes.
 
-    An empty cell gives no row, and a withheld one a row with no value. ``header_row`` and ``label_column`` count from 1.
+    An empty cell gives no row, and a withheld one an empty value. ``header_row`` and ``label_column`` count from 1.
     """
     choices = {"origins_in": origins_in, "unpaired": unpaired, "separator": separator, "decimal_mark": decimal_mark}
     for name, value in choices.items():
@@ -74,8 +74,8 @@ def matrix_blocks(
             f"{grid.name}: the heading '{layout.transposed}' suggests that the origins are in the columns. Set "
             "ORIGINS_IN to columns if they are, or else to rows."
         )
-    labels = [_labels(name, given, layout) for name, given in (("SKIP", skip), ("KEEP", keep))]
-    return _tables(iter([_read(grid, layout, *labels, unpaired, decimal_mark)]), origins_in, field_name, zeros)
+    block = _read(grid, layout, _labels("SKIP", skip, layout), _labels("KEEP", keep, layout), unpaired, decimal_mark)
+    return _tables(iter([block]), origins_in, field_name, zeros)
 
 
 def _labels(parameter: str, given: str | Sequence[str], layout: Layout) -> list[str]:
@@ -111,10 +111,8 @@ def _read(sheet: Sheet, layout: Layout, skip: list[str], keep: list[str], unpair
     kinds = sheet.text_kinds[codes]
     for bad, fault in (((kinds == TEXT) | np.isinf(values), "not numbers"), (values < 0, "negative")):
         if bad.any():
-            cells = [
-                f"'{sheet.texts[codes[i, j]]}' in {column_name(layout.columns.at[across[j]])}{layout.rows.at[down[i]] + 1}"
-                for i, j in np.argwhere(bad)[:3]
-            ]
+            top, left = layout.rows.at[down] + 1, layout.columns.at[across]
+            cells = [f"'{sheet.texts[codes[i, j]]}' in {column_name(left[j])}{top[i]}" for i, j in np.argwhere(bad)[:3]]
             raise InputError(
                 f"{sheet.name}: {bad.sum():,} of {bad.size:,} cells are {fault}, starting with {listing(cells)}. "
                 "Correct them, or write * for a withheld figure. List a row or column that is no place in SKIP."

@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import InputError
 from ..inputs.cells import listing
 from ..runtime import log
-from .sheets import EMPTY, NUMBER, TEXT, Sheet, column_name, label_key
+from .sheets import EMPTY, MARK, NUMBER, TEXT, Sheet, column_name, label_key
 
 NO_IMPORT = "A table with a row for each pair needs no import: use it as FLOWS."
 _TOP_ROWS, _LEFT_COLUMNS = 60, 4  # where the headings and the labels are looked for
@@ -58,9 +58,11 @@ def find_layout(sheet: Sheet, header_row: int | None, label_column: int | None, 
     if (header_row or 0) >= len(filled) - 1 or (label_column or 0) >= filled.shape[1] - 1:
         raise _no_matrix(sheet, f"it has only {len(filled):,} rows and {filled.shape[1]:,} columns")
     found = _by_shared_labels(sheet, top, left, header_row)
+    guessed = False
     if found is None:
         header_row = _by_shape(sheet, top, left[0]) if header_row is None else header_row
         found = header_row, _label_column(sheet, header_row, left)
+        guessed = label_column is None
     header, label = found
     if _is_list(sheet, header, label):
         raise InputError(f"{sheet.name} looks like a list of pairs, and not like a matrix. {NO_IMPORT}")
@@ -72,6 +74,11 @@ def find_layout(sheet: Sheet, header_row: int | None, label_column: int | None, 
     start = header + 1 + int(np.argmax((figures | filled[:, label])[header + 1 :]))
     columns = _columns(sheet, header, start, label, figures, measure)
     rows = _rows(sheet, header, start, label, columns)
+    if guessed and _are_figures(sheet, header, label, rows, columns):
+        raise InputError(
+            f"{sheet.name}: column {column_name(label)} seems to hold figures, such as '{rows.labels[0]}', and not "
+            f"labels. Put the row labels left of the figures. If these are the labels, set LABEL_COLUMN={label + 1}."
+        )
     return Layout(rows, columns, _transposed(sheet, header, label))
 
 
@@ -83,6 +90,17 @@ def _is_list(sheet: Sheet, header: int, label: int) -> bool:
     named = sides.count((True, False)) == sides.count((False, True)) == 1 and (False, False) in sides
     shared = _keys(labels) & _keys(headings)
     return not shared and (len(labels) > 3 * len(set(labels)) or (named and sum(map(any, sides[:3])) == 2))
+
+
+def _are_figures(sheet: Sheet, header: int, label: int, rows: Axis, columns: Axis) -> bool:
+    """Whether numbers that were taken for row labels are more likely the matrix's first column."""
+    if 2 * (sheet.kinds[rows.at, label] == NUMBER).sum() <= len(rows.at):
+        return False
+    corner = sheet.text(header, label).replace("_", " ")
+    named = not corner or any(words.search(corner) for words in (_FROM, _TO, _AXIS))
+    names_beyond = any(_holds_names(sheet, rows.at, column) for column in range(columns.at[0], sheet.kinds.shape[1]))
+    square_with_it = len(rows.at) == len(columns.at) + 1
+    return not named and (names_beyond or square_with_it or any(re.search("^-|,", text) for text in rows.labels))
 
 
 def _no_matrix(sheet: Sheet, reason: str) -> InputError:
@@ -152,14 +170,18 @@ def _by_shape(sheet: Sheet, top: list[int], label: int) -> int:
 def _label_column(sheet: Sheet, header: int, left: list[int]) -> int:
     """The first column that names every row once. A count of the rows gives way to names beside it."""
     rows = header + 1 + np.flatnonzero((sheet.kinds[header + 1 :, left[0] + 1 :] == NUMBER).any(axis=1))
-    worded = (sheet.kinds != EMPTY) & (sheet.kinds != NUMBER)
-    named = [column for column in left if 2 * len(set(sheet.codes[rows, column][worded[rows, column]])) > len(rows)]
+    named = [column for column in left if _holds_names(sheet, rows, column)]
     candidates = [column for column in left if column <= max(named, default=left[0])]
     for column in candidates:
         texts = [text for text in sheet.column(column)[rows] if text]
         if 2 * len(texts) > len(rows) and len(set(texts)) == len(texts) and not (named and _counts_up(texts)):
             return column
     return candidates[-1]
+
+
+def _holds_names(sheet: Sheet, rows: np.ndarray, column: int) -> bool:
+    words = sheet.codes[rows, column][np.isin(sheet.kinds[rows, column], (TEXT, MARK))]  # NY has the form of a mark.
+    return 2 * len(set(words)) > len(rows)
 
 
 def _counts_up(texts: list[str]) -> bool:

@@ -50,6 +50,16 @@ class Lines:
         self.totals |= which & self.kept & ~self.places
         self.drop(which, reason)
 
+    def called_totals(self) -> np.ndarray:
+        """The lines that are labelled as totals. Total Fitness, or the code SUM, must also be as large as one."""
+        sizes = np.nansum(np.abs(self.values), axis=1)
+        called = np.array([is_total(label) for label in self.axis.labels])
+        for line in np.flatnonzero(called & (sizes > 0)):
+            if label_key(self.axis.labels[line], True) not in ("total", "totals", "grandtotal"):
+                beside = [part.sum() for part in (sizes[:line][-2:], sizes[line + 1 :][:2]) if len(part) == 2]
+                called[line] = sizes[line] >= 0.95 * min(beside, default=0)
+        return called
+
     def outside_totals(self) -> np.ndarray:
         """The lines before the first total and after the last, where most of those have no partner."""
         part = np.cumsum(self.totals)
@@ -64,7 +74,7 @@ def choose_places(rows: Lines, columns: Lines, name: str, unpaired: str) -> None
     """Leave only places ``kept``, and give a place one id on both axes. What stays in doubt is an error."""
     both = ((rows, columns), (columns, rows))
     for lines in (rows, columns):
-        lines.drop_totals(np.array([is_total(label) for label in lines.axis.labels]), "of totals")
+        lines.drop_totals(lines.called_totals(), "of totals")
         _refuse_repeats(lines, name)
     square = _pair(rows, columns)
     for lines, other in both if square and unpaired != "keep" else ():
@@ -210,7 +220,7 @@ def _sums(lines: Lines, other: Lines) -> dict[int, tuple[bool, bool]]:
     paired = lines.partner[at] >= 0
     places = paired if paired.any() else np.ones(len(at), bool)
     diagonal = np.where(np.isin(other.partner[cross], at), np.searchsorted(at, other.partner[cross]), -1)
-    found = {}
+    found: dict[int, tuple[bool, bool]] = {}
     for k in np.flatnonzero((sizes > 0) & ~lines.places[at]).tolist():
         checkpoint()
         cells = np.flatnonzero(values[k] > 0)
@@ -225,7 +235,9 @@ def _sums(lines: Lines, other: Lines) -> dict[int, tuple[bool, bool]]:
             # A total of movers leaves out those who stay.
             for moving in (False, True):
                 added = np.cumsum(parts * (run[:, None] != diagonal[sample]) if moving else parts, axis=0)
-                length = 1 + int(np.abs(added - values[k, sample]).sum(axis=1).argmin())
+                misses = np.abs(added - values[k, sample]).sum(axis=1)
+                # The sample cannot tell runs apart that differ by sparse lines. At an edge, the longest is likeliest.
+                length = 1 + int(np.flatnonzero(misses == misses.min())[0 if beyond else -1])
                 whole = not beyond and not (places[run[length:]] & (sizes[run[length:]] > 0)).any()
                 if length < 2 or not (whole or len(cells) >= max(3, len(cross) / 2)):
                     continue
@@ -273,9 +285,9 @@ def _settle(lines: Lines, other: Lines, name: str, square: bool, unpaired: str) 
             log(f"Kept as places, though they {trouble}: {axis.names(np.flatnonzero(lines.lone))}.")
     else:
         raise InputError(
-            f"{name}: {doubtful.sum():,} {axis.noun}(s) {trouble}: {axis.names(np.flatnonzero(doubtful))}. Set UNPAIRED "
-            "to keep if they are places, to drop if they are not, or to in_order if rows and columns are the same "
-            "places spelt differently. Or list each in KEEP or SKIP."
+            f"{name}: {doubtful.sum():,} {axis.noun}(s) {trouble}: {axis.names(np.flatnonzero(doubtful))}. "
+            "Set UNPAIRED to keep if they are places, to drop if they are not, or to in_order if rows and columns are "
+            "the same places spelt differently. Or list each in KEEP or SKIP."
         )
 
 

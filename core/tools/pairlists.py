@@ -158,7 +158,7 @@ def tell(table: Table) -> None:
 def pair_frame(
     origins: np.ndarray, destinations: np.ndarray, i: np.ndarray, j: np.ndarray, fields: Mapping[str, np.ndarray]
 ) -> pd.DataFrame:
-    """The ids at ``i`` and ``j`` as ``origin`` and ``destination``, and ``fields``. Text is held once, as categories."""
+    """The ids at ``i`` and ``j`` as ``origin`` and ``destination``, and ``fields``. Text becomes categories."""
 
     def column(ids: np.ndarray, at: np.ndarray) -> Any:
         return pd.Categorical.from_codes(at, pd.Index(ids, dtype=object)) if ids.dtype.kind == "U" else ids[at]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import re
+import unicodedata
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
@@ -29,12 +30,12 @@ _NUMBERING = re.compile(r"\s*(\(\d{1,3}\)|[*\u2020\u00b9\u00b2\u00b3]+)$")
 
 
 class Sheet:
-    """Each cell is a position in ``texts``, where 0 is the empty text. ``advice`` ends a message that finds no matrix."""
+    """Each cell is a position in ``texts``, where 0 is the empty text. ``advice`` is for when no matrix is found."""
 
     def __init__(self, rows: Iterable[Sequence[Any]], name: str, advice: str = "") -> None:
         self.name, self.advice = name, advice
         seen: dict[Any, int] = {"": 0}
-        lines, width = [], 1
+        lines, width = list[np.ndarray](), 1
         for row in rows:
             checkpoint()
             width = max(width, len(row))
@@ -142,10 +143,10 @@ def choose(parameter: str, wanted: str | None, names: list[str], what: str) -> s
 
 def label_key(label: str, loose: bool) -> str:
     """What spellings of one label share. ``loose`` also overlooks case, punctuation and numbering such as ``(2)``."""
-    key = id_key(label)
+    key = id_key(unicodedata.normalize("NFKC", _NUMBERING.sub("", label) or label) if loose else label)
     if not loose or is_number(key):
         return key
-    return re.sub(r"[\W_]+", "", _NUMBERING.sub("", key)).casefold() or key
+    return re.sub(r"[\W_]+", "", key).casefold() or key
 
 
 def column_name(column: int) -> str:

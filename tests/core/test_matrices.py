@@ -47,7 +47,7 @@ SAME = {
     "totals by two names": ",North,South,West,Out,Net\nNorth,,12,7,19,16\nSouth,30,,1,31,71\nWest,5,90,,95,-87\n"
     "In,35,102,8,,\n",
     "totals with no name": ",North,South,West,\nNorth,,12,7,19\nSouth,30,,1,31\nWest,5,90,,95\n,35,102,8,145\n",
-    "shares after the total": ",North,South,West,Total,Share\nNorth,,12,7,19,13%\nSouth,30,,1,31,21%\nWest,5,90,,95,66%",
+    "a share column": ",North,South,West,Total,Share\nNorth,,12,7,19,13%\nSouth,30,,1,31,21%\nWest,5,90,,95,66%",
     "margins of error": ",North,,South,,West,\n,Estimate,MOE,Estimate,MOE,Estimate,MOE\nNorth,N/A,N/A,12,3,7,2\n"
     "South,30,4,N/A,N/A,1,1\nWest,5,2,90,9,N/A,N/A\n",
     "headings and labels repeated": ",North,South,,West\nNorth,,12,North,7\n,North,South,,West\nSouth,30,,South,1\n"
@@ -67,6 +67,8 @@ def test_ways_of_saving_one_matrix_give_the_same_flows(read, text):
 REFUSED = {
     "no headings": ("0,1,2\n1,0,3\n2,3,0\n", "HEADER_ROW"),
     "labels but no headings": ("North,0,12,7\nSouth,30,0,1\nWest,5,90,0\n", "HEADER_ROW"),
+    "headings but no labels": ("North,South,West\n0,12,7\n30,0,1\n5,90,0\n", "seems to hold figures"),
+    "labels on the right": ("F1,F2,shop\n4,12,A\n30,0,B\n5,90,C\n8,1,D\n", "seems to hold figures"),
     "a list of pairs": ("origin,destination,flow\n1,2,5\n2,3,7\n3,1,9\n", "use it as FLOWS"),
     "two years": (PLAIN + "\n2021\n" + PLAIN, "'North' labels both row 2 and row 8"),
     "two tables": (",F1,F2,F3\nP1,1,5,2\nP2,4,1,9\n,G1,G2,G3\nP3,8,2,4\n", "second table"),
@@ -109,7 +111,7 @@ def test_withheld_cells_are_unknown_and_empty_ones_absent(read):
 
 
 def test_labels_that_look_empty_or_alike_stay_apart(read):
-    ids = ["NA", "NULL", "None", "01", "1", "SE", "D"]
+    ids = ["NA", "NULL", "None", "01", "1", "SUM", "D"]
     rows = [",".join([label, *(str(3 + (i * 7 + j * 11) % 17) for j in range(7))]) for i, label in enumerate(ids)]
     assert set(read("\n".join([",".join(["", *ids]), *rows]))) == {(o, d) for o in ids for d in ids}
 

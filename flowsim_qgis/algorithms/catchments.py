@@ -1,0 +1,79 @@
+"""Each origin's leading destination."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from ...core.errors import InputError
+from .. import groups
+from ..base import FlowAlgorithm, Run
+from ..outputs import Places
+from ..parameters import Flag, Parameter, Text, tr
+from ..styles import Categories, Graduated
+from .toolparameters import flow_list, positions
+
+
+class Catchments(FlowAlgorithm):
+    ID, GROUP, PAGE = "catchments", "map", "prepare-and-map"
+
+    def displayName(self) -> str:
+        return tr("Map catchments")
+
+    def summary(self) -> str:
+        return tr(
+            "Colours each origin by the destination that takes most of its flow, and gives that share. It can also "
+            "map one destination's share of every origin.\n\n"
+            "It takes observed flows, or the pairs of a forecast, a scenario or an allocation as they are."
+        )
+
+    def declare(self) -> list[Parameter]:
+        return [
+            *_inputs(),
+            Places(
+                "OUTPUT",
+                tr("Catchments"),
+                tr("The origins, with total, the leading destination, its flow and share, and the runner-up."),
+                style=Categories("destination", size="total"),
+                shapes=("ORIGINS",),
+            ),
+            Places(
+                "SHARES",
+                tr("Share of the chosen destination"),
+                tr("The origins, with the flow to the chosen destination and its share of their total."),
+                style=Graduated("share", size="total"),
+                shapes=("ORIGINS",),
+                optional=True,
+            ),
+        ]
+
+    def compute(self, run: Run) -> Mapping[str, Any]:
+        from ...core import catchments
+
+        if run.wants("SHARES") and run["destination"] is None:
+            raise InputError("SHARES needs DESTINATION, the id of the destination whose share is mapped.")
+        table = catchments(**run.keywords(_inputs()))
+
+        def shares() -> Any:
+            chosen = table.assign(flow=table["chosen_flow"], share=table["chosen_share"])
+            return chosen[["id", "flow", "total", "share", "_lon", "_lat"]]
+
+        return {"OUTPUT": table, "SHARES": shares}
+
+
+def _inputs() -> list[Parameter]:
+    origins, origin_id, period = positions("ORIGINS", "ORIGIN_ID", "ORIGIN_PERIOD")
+    return [
+        *flow_list(),
+        origins,
+        replace(origin_id, optional=True, help=tr("The field that names each origin. Left out, the field id.")),
+        period,
+        Text("DESTINATION", tr("Chosen destination"), tr("The id of one whose share you want."), optional=True),
+        Flag(
+            "EXCLUDE_OWN",
+            tr("Leave out flows within a place"),
+            tr("Where origins are destinations too, most lead in their own area. This shows where the rest goes."),
+        ),
+        groups.unmatched(),
+    ]

@@ -1,0 +1,123 @@
+"""Distances or travel times between places."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from qgis.core import Qgis
+
+from ...core import options
+from ...core.errors import InputError
+from .. import groups
+from ..base import FlowAlgorithm, Run
+from ..outputs import Table
+from ..parameters import Choice, Field, Flag, Number, Parameter, Source, Text, tr
+from .toolparameters import positions
+
+
+class Distances(FlowAlgorithm):
+    ID, GROUP, PAGE = "distances", "prepare", "prepare-and-map"
+
+    def displayName(self) -> str:
+        return tr("Distances between places")
+
+    def summary(self) -> str:
+        return tr(
+            "Lists the distance from each origin to each destination: in a straight line, or along roads by length or "
+            "travel time. A cut-off, or a number of nearest destinations, keeps a large table short.\n\n"
+            "The models take the result as their costs. They measure straight lines by themselves."
+        )
+
+    def declare(self) -> list[Parameter]:
+        output = tr("origin, destination and distance: in km, or in minutes for the fastest route.")
+        return [*_pairs(), *_roads(), groups.decimal_mark(), Table("OUTPUT", tr("Distances"), output)]
+
+    def compute(self, run: Run) -> Mapping[str, Any]:
+        from ...core.tools.distances import distance_blocks
+        from .network import build_roads
+
+        if run["roads"] is None and (run["route"] == "fastest" or run["speed_field"] or run["direction_field"]):
+            raise InputError("ROUTE, SPEED_FIELD and DIRECTION_FIELD need ROADS, a layer of lines.")
+        roads = None if run["roads"] is None else partial(build_roads, run)
+        return {"OUTPUT": distance_blocks(**run.keywords(_pairs()), roads=roads)}
+
+
+def _pairs() -> list[Parameter]:
+    metric, cutoff = groups.distance()
+    return [
+        *positions(
+            *("ORIGINS", "ORIGIN_ID", "ORIGIN_PERIOD"),
+            *("DESTINATIONS", "DESTINATION_ID", "DESTINATION_PERIOD", "DESTINATION_REMOTE"),
+        ),
+        replace(metric, advanced=False),
+        replace(cutoff, advanced=False, help=tr("Pairs farther apart get no row. In km, or minutes if fastest.")),
+        Number(
+            "NEAREST",
+            tr("Nearest destinations"),
+            tr("Lists only this many for each origin, nearest first."),
+            minimum=1,
+            integer=True,
+            optional=True,
+        ),
+    ]
+
+
+def _roads() -> list[Parameter]:
+    def values(name: str, label: str, usual: str) -> Text:
+        help = tr("Values of the one-way field, parted by commas. Left out: {}.").format(usual)
+        return Text(name, label, help, optional=True, advanced=True)
+
+    return [
+        Source(
+            "ROADS",
+            tr("Roads"),
+            tr("Lines that join where they share a vertex. Left out, distances are straight."),
+            types=[Qgis.ProcessingSourceType.VectorLine],
+            optional=True,
+        ),
+        Choice("ROUTE", tr("Route"), tr("shortest gives km, and fastest minutes."), choices=options.ROUTE),
+        Field(
+            "SPEED_FIELD",
+            tr("Speed"),
+            tr("Each road's speed in km/h, for the fastest route."),
+            parent="ROADS",
+            usual=("speed", "maxspeed", "kmh"),
+            optional=True,
+        ),
+        Number(
+            "DEFAULT_SPEED",
+            tr("Default speed"),
+            tr("In km/h: on roads with an empty or zero speed, and between a place and its road."),
+            default=50,
+            minimum=0.01,
+            advanced=True,
+        ),
+        Field(
+            "DIRECTION_FIELD",
+            tr("One-way field"),
+            tr("Marks the roads that run only as they were drawn, or only against that."),
+            parent="ROADS",
+            usual=("oneway", "direction"),
+            optional=True,
+        ),
+        values("VALUE_FORWARD", tr("One way, as drawn"), "yes, true, 1"),
+        values("VALUE_BACKWARD", tr("One way, against the drawing"), "-1, reverse"),
+        Number(
+            "TOLERANCE",
+            tr("Gap to close"),
+            tr("In metres. Vertices of roads that are closer than this are one junction."),
+            default=0,
+            minimum=0,
+            advanced=True,
+        ),
+        Flag(
+            "ACCESS",
+            tr("Count the way to and from the road"),
+            tr("Adds the straight line between each place and the nearest point of a road."),
+            default=True,
+            advanced=True,
+        ),
+    ]
