@@ -16,6 +16,7 @@ ALGORITHMS: tuple[str, ...] = (
     "gravity.FitGravity",
     "trees.FitXGBoost",
     "trees.FitHurdle",
+    "skill.Skill",
     "sampledata.SampleData",
     "distances.Distances",
     "massinradius.MassInRadius",

@@ -29,12 +29,9 @@ def lowess(x: np.ndarray, y: np.ndarray, weights: np.ndarray, share: float = 0.3
     return mean_y - mean_x * np.nan_to_num(ratio((local * centred) @ y, (local * centred**2).sum(axis=1)))
 
 
-def scatter(subject: Subject, model: str) -> Figure:
+def scatter(subject: Subject, model: str, ends: np.ndarray) -> Figure:
     """Every observed value against its prediction, as counts in cells, with the 1:1 line and a lowess curve."""
     bins, counts = subject.binning.values, subject.of("scatter", model)
-    first = int(bins.is_log)
-    used = first + np.flatnonzero((counts.sum(axis=0) + counts.sum(axis=1))[first:])
-    ends = bins.edges[[used[0], used[-1] + 1] if len(used) else [first, -1]]
     titles = [subject.axis(f"{which} {subject.noun}") for which in ("Predicted", "Observed")]
     if bins.is_log:
         x, y = (Log(title, ends, margin=0.005, zero=zero) for title, zero in zip(titles, ("≈0", "0")))
@@ -43,7 +40,9 @@ def scatter(subject: Subject, model: str) -> Figure:
     else:
         plot = Plot(*(Linear(title, ends, margin=0.005) for title in titles), height=400)
         starts, stops = plot.x.position(bins.edges[:-1]), plot.x.position(bins.edges[1:])
-    base = next(base for base in (2, 3, 10, 100, 1000) if base**5 > counts.max())
+    # The strips of zeros may hold nearly everything, and must not wash out the rest.
+    most = counts[int(bins.is_log) :, int(bins.is_log) :].max()
+    base = next((base for base in (2, 3, 5, 10) if base**5 > most), 100)
     levels = np.searchsorted(base ** np.arange(5), counts, side="right")
     for level in range(1, levels.max() + 1):
         rows, columns = np.nonzero(levels == level)
@@ -76,9 +75,13 @@ def _trend(subject: Subject, model: str) -> tuple[np.ndarray, np.ndarray]:
 
 
 def scatters(subject: Subject) -> list[Figure]:
-    """For the best model, and for the next best that is not a constant."""
+    """For the best model, and on the same axes for its best rival that is not a constant."""
     rivals = [name for name in subject.ranking if name not in (subject.best, "mean")]
-    return [scatter(subject, name) for name in (subject.best, *rivals[:1])]
+    names, bins = [subject.best, *rivals[:1]], subject.binning.values
+    counts, first = np.sum([subject.of("scatter", name) for name in names], axis=0), int(bins.is_log)
+    used = first + np.flatnonzero((counts.sum(axis=0) + counts.sum(axis=1))[first:])
+    ends = bins.edges[[used[0], used[-1] + 1] if len(used) else [first, -1]]
+    return [scatter(subject, name, ends) for name in names]
 
 
 def bands(bins: LogBins | EvenBins, weights: np.ndarray, most: int = 7) -> tuple[np.ndarray, list[str]]:
@@ -93,7 +96,7 @@ def bands(bins: LogBins | EvenBins, weights: np.ndarray, most: int = 7) -> tuple
         power = np.floor(np.log10(bins.edges[inner]) + 1e-9)
         leading = (bins.edges[inner] / 10**power).round(2)
         choices = [inner, inner[np.isin(leading, (1, 1.6, 2.5, 4, 6.3))], inner[np.isin(leading, (1, 2, 5))]]
-        choices += [inner[np.isin(leading, (1, 3.15))]] + [inner[(leading == 1) & (power % n == 0)] for n in (1, 2, 3)]
+        choices += [inner[np.isin(leading, (1, 3.2))]] + [inner[(leading == 1) & (power % n == 0)] for n in (1, 2, 3)]
     else:
         choices = [inner[(inner + bins.first) % stride == 0] for stride in (1, 2, 5, 10, 20, 50)]
     cuts = next((choice for choice in choices if len(choice) < most), inner[:0])
@@ -216,9 +219,11 @@ def series(
     scale = Linear(axis, observed, *predicted.values(), [] if threshold is None else threshold)
     plot = Plot(Slots(*x), scale, span=6)
     lines = [("observed", observed, OBSERVED), *((name, line, subject.pens[name]) for name, line in predicted.items())]
-    for name, values, pen in lines:
+    for at, (name, values, pen) in enumerate(lines):
         count = np.isfinite(values).sum()
-        plot.line(steps, values, pen if count < 120 else replace(pen, width=1.1), name, dots=count <= 40)
+        # Forecasts of a single period would hide each other, so they stand side by side.
+        aside = (at - len(lines) / 2) * min(0.9 / len(lines), 0.009 * len(steps)) if count == 1 and at else 0
+        plot.line(steps + aside, values, pen if count < 120 else replace(pen, width=1.1), name, dots=count <= 40)
     if threshold is not None:
         plot.rule(y=threshold, pen=Pen(TOO_HIGH, "6 3", width=1.2), label=f"threshold, {exact(threshold)}")
     return plot.chart()

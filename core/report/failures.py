@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..scoring.flows import DISTANCES, SampleSums
+from ..scoring.flows import DISTANCES, WORST, SampleSums
 from ..scoring.moments import ratio
+from ..scoring.tally import largest
 from .agreement import bands, by_size, flow_bands, regrouped, scatters
 from .maps import MOST_PLACES, flow_map, place_map
 from .page import Block, Figure, Heading, Section, Table
 from .palette import OBSERVED, TOO_HIGH, TOO_LOW
-from .plot import Plot, fill_key
+from .plot import Plot, bars, fill_key
 from .scales import Linear, Log
 from .subject import Subject
 from .text import column, counted, number, percent
@@ -32,7 +33,12 @@ def failures(comparison: Comparison, subject: Subject) -> Section:
     sums, scene = comparison.scores.samples[comparison.sample], comparison.data.scene
     blocks: list[Block] = [*scatters(subject), Heading("By distance"), *_distance_figures(subject, scene)]
     blocks += [Heading("By size of flow"), *by_size(subject)]
-    blocks += [Heading("On the map"), *_maps(comparison, subject, sums), Heading("Pair by pair"), _worst(subject, sums)]
+    blocks += [
+        Heading("Place by place"),
+        *_maps(comparison, subject, sums),
+        Heading("Pair by pair"),
+        _worst(subject, sums),
+    ]
     return Section("Where does it fail?", blocks)
 
 
@@ -45,10 +51,13 @@ def _distance_figures(subject: Subject, scene: Scene) -> list[Figure]:
     unmeasured = subject.charts["distance"][1, -1] / subject.charts["distance"][1].sum()
     note = f"{percent(unmeasured)} of the flow has no distance, and is left out." if unmeasured else ""
     what = "distance" if scene.separation.costs is None else "cost"
-    return [*_trip_lengths(subject, title, sums), *flow_bands(subject, what, title, names, banded, note)]
+    return [
+        *_trip_lengths(subject, title, scene.separation.unit, sums),
+        *flow_bands(subject, what, title, names, banded, note),
+    ]
 
 
-def _trip_lengths(subject: Subject, title: str, sums: np.ndarray) -> list[Figure]:
+def _trip_lengths(subject: Subject, title: str, unit: str, sums: np.ndarray) -> list[Figure]:
     used = (sums[0] > 0) & (np.arange(DISTANCES.size) > 0)
     if used.sum() < 2:
         return []
@@ -65,9 +74,7 @@ def _trip_lengths(subject: Subject, title: str, sums: np.ndarray) -> list[Figure
     decay.dots(x, means[1], OBSERVED, "observed")
     lengths.keys[1:], decay.keys = lengths.keys[:0:-1], decay.keys[::-1]
     mean = ratio(subject.charts["travelled"], sums[1:].sum(axis=1))
-    average = (
-        f"The average is {number(mean[0])} as observed, and {number(mean[rows[subject.best] - 1])} by {subject.best}."
-    )
+    average = f"The average is {number(mean[0])} {unit} as observed, and {number(mean[rows[subject.best] - 1])} {unit} by {subject.best}."
     return [
         Figure("How far the flow travels", lengths.chart(), average + subject.drawn_note),
         Figure("Flow per pair, by how far apart they are", decay.chart(), "Pairs with no flow count too."),
@@ -77,31 +84,30 @@ def _trip_lengths(subject: Subject, title: str, sums: np.ndarray) -> list[Figure
 def _maps(comparison: Comparison, subject: Subject, sums: SampleSums) -> list[Figure]:
     scene = sums.scenes[sums.last]
     when = "" if scene.period is None else f" in {scene.period}"
-    origins, destinations = scene.origins, scene.destinations
-    wide = _is_wide(np.r_[origins.lon, destinations.lon], np.r_[origins.lat, destinations.lat])
-    span = 6 if wide and origins.inside.all() else 3
-    figures = [_largest_flows(subject, scene, when, span)]
+    figures = [_largest_flows(subject, scene, when)]
     for side in ("destination", "origin"):
         places, totals = scene.side(side), sums.tests[side, sums.last]
-        errors = np.where(places.remote, 0.0, totals[2 + subject.names.index(subject.best)] - totals[1])
+        errors = totals[2 + subject.names.index(subject.best)] - totals[1]
+        share = float(ratio(np.abs(errors).sum(), totals[1].sum()))
+        if share < 1e-4 or not errors.any():  # A constrained model meets these totals.
+            continue
         lon = np.where((totals[0] > 0) & ~places.remote, places.lon, np.nan)
         labels = ("predicted too low", "predicted too high")
-        chart = place_map(lon, places.lat, errors, labels, ids=places.ids, focus=places.inside, span=span)
-        share = ratio(np.abs(errors).sum(), totals[1].sum())
-        caption = f"A circle's area is the error. Together they come to {percent(float(share))} of the flow{when}."
+        chart = place_map(lon, places.lat, errors, labels, ids=places.ids, focus=places.inside)
+        caption = "A circle's area is the size of the error."
         if np.isfinite(lon).sum() > MOST_PLACES:
             caption += f" The largest {MOST_PLACES:,} are drawn."
-        if not share < 1e-6:
-            figures.append(Figure(f"Error in each {side}'s total", chart, caption))
+        figures.append(Figure(f"Error in each {side}'s total{when}", chart, caption))
+        at = largest(np.abs(errors), WORST)
+        colours = [TOO_HIGH if error > 0 else TOO_LOW for error in errors[at]]
+        texts = [percent(part, signed=True) for part in ratio(errors[at], totals[1, at])]
+        chart = bars(list(places.ids[at]), errors[at], subject.axis("Predicted less observed"), colours, texts)
+        caption = f"On the right is each error as a share of the place's flow. The errors of all {side}s come to "
+        figures.append(Figure(f"The {side}s with the largest errors", chart, f"{caption}{percent(share)} of the flow."))
     return figures
 
 
-def _is_wide(lon: np.ndarray, lat: np.ndarray) -> bool:
-    placed = np.isfinite(lon + lat)
-    return bool(placed.any() and np.ptp(lon[placed]) > 60)
-
-
-def _largest_flows(subject: Subject, scene: Scene, when: str, span: int) -> Figure:
+def _largest_flows(subject: Subject, scene: Scene, when: str) -> Figure:
     rows = subject.charts["largest"].rows
     rows = rows[:, : int(np.clip(3 * sum(scene.shape) / 2, 40, rows.shape[1] or 40))]
     (i, j), observed = rows[3:5].astype(np.intp), rows[6]
@@ -111,7 +117,7 @@ def _largest_flows(subject: Subject, scene: Scene, when: str, span: int) -> Figu
     which = np.searchsorted([0.8, 1.2], rows[7 + subject.names.index(subject.best)] / observed)
     keys = [fill_key(label, colour, 0.8) for label, colour in classes.items()]
     backdrop = np.r_[starts.lon, ends.lon], np.r_[starts.lat, ends.lat]
-    chart = flow_map(positions, observed, [list(classes.values())[at] for at in which], keys, backdrop, span)
+    chart = flow_map(positions, observed, [list(classes.values())[at] for at in which], keys, backdrop, span=6)
     drawn = np.isfinite(positions).all(axis=0)
     caption = (
         f"The {counted(int(drawn.sum()), 'largest observed flow')} between two places{when}, curving clockwise from origin "

@@ -77,7 +77,7 @@ def _subject(comparison: Comparison) -> Subject:
         leads={lead: lead for lead in scores.samples[sample].leads},
         lead_title="Lead (periods ahead)",
         noun="flow",
-        unit="units of flow per pair",
+        unit="units of flow",
         row="pair",
     )
 

@@ -150,8 +150,8 @@ class Errors:
             densities.append(smooth)
         widest = max(density.max() for density in densities) or 1.0
         for name, density, side in zip(names, densities, (-0.46, 0.46)):
-            outline = slot + side * np.r_[0, density, 0] / widest
-            plot.area(outline, np.r_[y[0], y, y[-1]], self.subject.pens[name].colour, 0.8)
+            outline = slot + side * np.r_[0, density[0], density, density[-1], 0] / widest
+            plot.area(outline, np.r_[edges[[0, 0]], y, edges[[-1, -1]]], self.subject.pens[name].colour, 0.8)
             median = self.quantiles(name, lead)[0]
             reach = max(float(np.interp(median, y, density)) / widest, 0.15) if np.isfinite(median) else 0
             plot.line([slot, slot + side * reach], [median, median], Pen(INK, width=1.6))

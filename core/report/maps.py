@@ -31,8 +31,8 @@ class Canvas:
         x, y = self._project(lon[placed], lat[placed])
         wide, high = max(np.ptp(x), 1e-4), max(np.ptp(y), 1e-4)
         self.span, self.width = span, WIDTHS[span]
-        self.scale = min((self.width - 2 * _MARGIN) / wide, 420 / high)  # pixels a degree
-        self.height = round(max(high * self.scale, 160) + 2 * _MARGIN + 18)
+        self.scale = min((self.width - 2 * _MARGIN) / wide, (380 if span < 6 else 520) / high)  # pixels a degree
+        self.height = round(max(high * self.scale, 240) + 2 * _MARGIN + 18)
         self.centre = (x.min() + x.max()) / 2, (y.min() + y.max()) / 2
         self.parts: list[Markup] = []
 
@@ -51,7 +51,7 @@ class Canvas:
         """A pale dot for each place, which outlines the region."""
         x, y = self.pixels(lon, lat)
         shown = (x > 0) & (x < self.width) & (y > 0) & (y < self.height)
-        grain = 1 if shown.sum() < 5000 else 3
+        grain = 1 if shown.sum() < 20_000 else 3
         cells = np.unique((x[shown] / grain).round() * 1000 + (y[shown] / grain).round()).astype(int)
         path = "".join(f"M{cell // 1000 * grain} {cell % 1000 * grain}h0" for cell in cells.tolist())
         self.parts.append(tag("path", d=path, stroke=PALE, stroke_width=3.5 if len(cells) < 1000 else 2.2))

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..scoring import METRICS
+from ..scoring.flows import WORST
 from ..scoring.moments import ratio
 from ..scoring.tally import largest
 from . import verdict
@@ -23,7 +24,7 @@ from .text import counted, decimals_for, exact, fixed, listed, number, shortened
 if TYPE_CHECKING:
     from ..scoring.skill import Skill
 
-MOST_GROUPS, MOST_TIMES, WORST = 60, 1000, 12
+MOST_GROUPS, MOST_TIMES = 60, 1000
 
 
 def write_table_report(result: Skill, path: str | PathLike[str], command: str | None = None) -> None:

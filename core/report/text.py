@@ -41,6 +41,8 @@ def column(values: ArrayLike, signed: bool = False, digits: int = 3) -> list[str
     numbers = np.asarray(values, float)
     sizes = np.abs(numbers[np.isfinite(numbers) & (numbers != 0)])
     decimals = decimals_for(float(np.sort(sizes)[(len(sizes) - 1) // 2]), digits) if (sizes % 1).any() else 0
+    if (sizes % 1).any():  # A small value gets a digit too, if that costs no more than two.
+        decimals = max([decimals, *(need for size in sizes if (need := decimals_for(size, 1)) <= decimals + 2)])
     if decimals > 7:
         return [number(value, digits, signed) for value in numbers]
     return [fixed(value, decimals, signed) for value in numbers]

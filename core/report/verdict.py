@@ -69,7 +69,7 @@ def headline(subject: Subject) -> str:
         return f"The models cannot be ranked: {METRICS[subject.rank_by].label} is undefined here"
     gap = Gap.between(subject, best, baseline)
     if gap.size <= 0:
-        return f"No model beats the {baseline} baseline; the {best} model comes closest"
+        return f"No model beats the {baseline} baseline"
     if np.isnan(gap.low):
         return f"The {best} model scores best, on too little data to be sure"
     if not gap.is_clear:
@@ -89,14 +89,14 @@ def standing(subject: Subject, meanings: dict[str, str]) -> list[str]:
     gloss = f": it puts {percent(score)} of the {subject.noun} in the right place"
     if subject.rank_by != "cpc":
         gloss = f" ({about.meaning[0].lower()}{about.meaning[1:]}; {about.best} is best)"
-    own = f"The {best} model has {about.label} {score_text(subject, best)}{gloss}."
-    other = f"The {baseline} baseline, which {meanings[baseline]}, scores {score_text(subject, baseline)}"
+    own = f"has {about.label} {score_text(subject, best)}{gloss}."
+    other = f"The {baseline} baseline, which {meanings[baseline]}, has {about.label} {score_text(subject, baseline)}"
     gap = Gap.between(subject, best, baseline)
     if gap.size <= 0:
-        paragraphs = [f"{other}. No model does better.", own]
+        paragraphs = [f"{other}. The best model, {best}, {own}"]
         leads = [f"The baseline's lead {Gap.between(subject, baseline, best).words()}."]
     else:
-        paragraphs = [f"{own} {other}."]
+        paragraphs = [f"The {best} model {own} {other}."]
         leads = [f"The lead over that baseline {gap.words()}."]
     if len(subject.models) > 1:
         second = subject.models[1]

@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-# Preferred numbers (the R20 series): nearly even on a log scale, and round enough to name a band by.
-_DECADE = (1, 1.12, 1.25, 1.4, 1.6, 1.8, 2, 2.24, 2.5, 2.8, 3.15, 3.55, 4, 4.5, 5, 5.6, 6.3, 7.1, 8, 9)
+# Preferred numbers (after the R20 series): nearly even on a log scale, and round enough to name a band by.
+_DECADE = (1, 1.12, 1.25, 1.4, 1.6, 1.8, 2, 2.24, 2.5, 2.8, 3.2, 3.55, 4, 4.5, 5, 5.6, 6.3, 7.1, 8, 9)
 
 
 class LogBins:

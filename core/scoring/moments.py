@@ -26,9 +26,10 @@ class Runs:
     """The runs of equal values in an ascending array of group numbers."""
 
     def __init__(self, groups: np.ndarray) -> None:
-        self.starts = np.flatnonzero(np.r_[len(groups) > 0, groups[1:] != groups[:-1]])
+        changes = np.flatnonzero(groups[1:] != groups[:-1]) + 1
+        self.bounds = np.concatenate([[0], changes, [len(groups)]]) if len(groups) else np.zeros(1, np.intp)
+        self.starts, self.sizes = self.bounds[:-1], np.diff(self.bounds)
         self.groups = groups[self.starts]
-        self.sizes = np.diff(self.starts, append=len(groups))
 
     def sum(self, values: np.ndarray) -> np.ndarray:
         """Each run's sum."""
@@ -36,7 +37,8 @@ class Runs:
 
     def count(self, mask: np.ndarray) -> np.ndarray:
         """How often a mask, which is mostly false, is true in each run."""
-        return np.diff(np.searchsorted(np.flatnonzero(mask), np.r_[self.starts, len(mask)]))
+        before = mask.nonzero()[0].searchsorted(self.bounds)
+        return before[1:] - before[:-1]
 
     def shifted(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """``values`` less the first of their run; each run's sum of those; and each run's mean."""
