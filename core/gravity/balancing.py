@@ -1,0 +1,138 @@
+"""Scale any non-negative seed to given origin totals, destination totals or both (Furness).
+
+    balanced = balance(scene, seed, origin_totals, destination_totals)
+    balanced(pairs)                      # the flows on a grid or a flat list of the scene's pairs; 0 on invalid ones
+    balanced.factors(pairs) * seed(pairs)  # the same, where the seed is at hand
+
+With both totals this is the Poisson fit of two sets of effects with the seed as an offset, so it takes Newton steps
+and converges where alternate scaling crawls.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..data import Observed, Pairs, PairTable, Scene
+from .blocks import Block, Sheet
+from .design import Design
+from .families import Poisson
+from .solver import Solver
+
+Seed = Callable[[Pairs], np.ndarray]
+
+MET = 1e-6  # the relative gap up to which a total counts as met
+KEPT_PAIRS = 100_000_000  # whose seed is computed once; the rest are computed in every pass
+
+
+@dataclass(eq=False)
+class Balanced:
+    """A seed and its balancing factors. Flows are exp(origin[i] + destination[j]) times the seed."""
+
+    seed: Seed
+    is_log: bool
+    origin: np.ndarray  # logarithms: -inf where a place gets no flow
+    destination: np.ndarray
+    unmet: tuple[np.ndarray, np.ndarray]  # origins and destinations with a positive total and no seed to carry it
+    rescaled: float = 1.0  # the factor that brought the destinations' totals to the origins' sum
+    error: float = 0.0  # the largest relative gap in a destination's (rescaled) total; origins' are always met
+
+    @property
+    def converged(self) -> bool:
+        """False where the seed's zeros leave no way to meet both sets of totals."""
+        return self.error <= MET
+
+    def factors(self, pairs: Pairs) -> np.ndarray:
+        """What the seed of these pairs is multiplied by."""
+        return np.exp(np.minimum(self.origin[pairs.i] + self.destination[pairs.j], 700))
+
+    def __call__(self, pairs: Pairs) -> np.ndarray:
+        if not self.is_log:
+            return np.where(pairs.valid, self.seed(pairs), 0.0) * self.factors(pairs)
+        return np.exp(
+            np.where(pairs.valid, self.seed(pairs), -np.inf) + self.origin[pairs.i] + self.destination[pairs.j]
+        )
+
+
+def balance(
+    scene: Scene,
+    seed: Seed,
+    origin_totals: np.ndarray | None = None,
+    destination_totals: np.ndarray | None = None,
+    *,
+    log: bool = False,
+    start: Balanced | None = None,
+) -> Balanced:
+    """Balance ``seed``, a thread-safe function of a block of ``scene``, on its valid pairs.
+
+    A side with no totals is free. A NaN total stands for the seed's own. With both sides, the destinations' totals are
+    first rescaled to the origins' sum. With ``log`` the seed gives logarithms, which steep decay cannot underflow.
+    ``start`` is the result for a similar seed.
+    """
+
+    def offset(pairs: Pairs) -> np.ndarray:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.where(pairs.valid, seed(pairs) if log else np.log(seed(pairs)), -np.inf)
+
+    nothing = PairTable.empty(scene.shape)
+    sheet = Sheet(Observed(scene, nothing, nothing, nothing), [0], [], offset)
+    given = origin_totals, destination_totals
+    both = origin_totals is not None and destination_totals is not None
+    sheet.room = KEPT_PAIRS if both else 0
+    height, width = scene.shape
+    design = Design(
+        [sheet],
+        [nothing],
+        (np.zeros((1, height)), np.zeros((1, width))),
+        (np.ones((1, height), bool), np.ones((1, width), bool)),
+        (np.zeros((0, 1, height)), np.zeros((0, 1, width))),
+        (True, True),
+    )
+    factors = [
+        np.zeros(size) if totals is None else np.where(np.asarray(totals) <= 0, -np.inf, 0.0)
+        for totals, size in zip(given, scene.shape, strict=True)
+    ]
+    unmet, wanted = [np.zeros(height, bool), np.zeros(width, bool)], [np.zeros(height), np.zeros(width)]
+    sides = [side for side in (0, 1) if given[side] is not None]
+    for side, own in zip(sides, _log_totals(design, factors, sides), strict=True):
+        totals = np.asarray(given[side], float)
+        reached = own > -np.inf
+        unmet[side] = (totals > 0) & ~reached
+        wanted[side] = np.where(reached, np.where(np.isnan(totals), np.exp(np.minimum(own, 700)), totals), 0.0)
+        reached &= wanted[side] > 0
+        factors[side] = np.full(len(own), -np.inf)
+        factors[side][reached] = np.log(wanted[side][reached]) - own[reached]
+    result = Balanced(seed, log, factors[0], factors[1], (unmet[0], unmet[1]))
+    if not both or not wanted[0].any() or not wanted[1].any():
+        return result
+    rescaled = wanted[0].sum() / wanted[1].sum()
+    totals = wanted[0][None], wanted[1][None] * rescaled
+    design = replace(design, totals=totals, active=(totals[0] > 0, totals[1] > 0))
+    point = design.zero()
+    near = factors[1] if start is None else np.where(np.isfinite(start.destination), start.destination, factors[1])
+    point.effects[1][0] = np.where(design.active[1][0], near - np.median(near[design.active[1][0]]), 0.0)
+    solver = Solver(Poisson(design), np.zeros(0, bool), tolerance=1e-7 if design.is_small else 1e-4).run(point)
+    state = solver.family.evaluate(solver.point)  # This meets the origins' totals exactly, and measures the others.
+    gaps = np.abs(state.gradient.effects[1])[design.active[1]] / totals[1][design.active[1]]
+    origin, destination = (design.linear(state.point, side)[0] for side in (0, 1))
+    return replace(result, origin=origin, destination=destination, rescaled=float(rescaled), error=float(gaps.max()))
+
+
+def _log_totals(design: Design, factors: list[np.ndarray], sides: list[int]) -> list[np.ndarray]:
+    """The logarithm of the seed's total at each place of ``sides``."""
+
+    def work(sheet: Sheet, block: Block) -> tuple[Block, list[np.ndarray]]:
+        eta, found = block.offset + block.spread(0, factors[0]) + block.spread(1, factors[1]), []
+        for side in sides:
+            top = np.nan_to_num(block.maxima(side, eta), neginf=0)
+            with np.errstate(divide="ignore"):
+                found.append(top + np.log(block.sums(side, np.exp(eta - top[block.j if side else block.i]))))
+        return block, found
+
+    totals = [np.full(len(factors[side]), -np.inf) for side in sides]
+    for block, found in design.map(work) if sides else ():
+        for side, sums, part in zip(sides, totals, found, strict=True):
+            sums[block.span(side)] = np.logaddexp(sums[block.span(side)], part)
+    return totals

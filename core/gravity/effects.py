@@ -1,0 +1,99 @@
+"""One side's fitted place effects, and what they imply for other places and periods."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..data import Observed, Places, Scene
+from ..state import Stored
+from .terms import Terms
+
+
+@dataclass(eq=False)
+class Effects(Stored, kind="gravity_effects"):
+    """An effect is the part that the place's terms imply, plus a residual that is 0 for a place never seen."""
+
+    side: str
+    keys: np.ndarray
+    terms: Terms
+    levels: np.ndarray  # by period
+    weights: np.ndarray  # by term
+    residuals: np.ndarray  # period by place: -inf where a place had no flow, NaN where it was not seen
+    rates: np.ndarray  # each place's last known total for a unit of its mass; NaN where there is none
+
+    @classmethod
+    def learn(
+        cls, side: str, observed: list[Observed], terms: Terms, effects: np.ndarray, totals: np.ndarray
+    ) -> Effects:
+        """From the fitted ``effects`` (-inf where there was no flow) and the totals behind them, by period and place."""
+        values = np.stack([terms.place_values(period.scene, side) for period in observed], axis=1)
+        levels, weights = _regress(values, effects, totals)
+        residuals = effects - levels[:, None] - np.einsum("k,ktn->tn", weights, values)
+        for period, row, sums in zip(observed, residuals, totals, strict=True):
+            exists = period.scene.side(side).exists
+            scene = period.scene
+            every = period.is_whole and scene.listed is None and scene.separation.cutoff is None
+            if not (sums > 0)[exists].all():
+                row[~(exists if every and scene.separation.costs is None else period.seen(side))] = np.nan
+            row[~exists] = np.nan
+        keys = observed[-1].scene.side(side).keys
+        return cls(side, keys, terms, levels, weights, residuals, np.full(len(keys), np.nan))
+
+    def note_totals(self, period: int, places: Places, totals: np.ndarray) -> None:
+        """Remember the totals of the places seen in one period. Later periods come later."""
+        seen = ~np.isnan(self.residuals[period])
+        self.rates[seen] = (totals / places.mass)[seen]
+
+    def values(self, scene: Scene, period: int) -> np.ndarray:
+        """The effects of a scene's places at the level of one fitted period."""
+        residuals = scene.side(self.side).align(self.keys, self.residuals[period])
+        implied = self.levels[period] + self.weights @ self.terms.place_values(scene, self.side)
+        return implied + np.where(np.isnan(residuals), 0.0, residuals)
+
+    def totals(self, places: Places) -> np.ndarray:
+        """The last known totals times the change in mass; NaN for a place with none."""
+        return places.align(self.keys, self.rates) * places.mass
+
+
+def _regress(values: np.ndarray, effects: np.ndarray, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A level for each period and a weight for each term, such that implied effects would give the right totals.
+
+    It is a Poisson regression of the totals, with each place's total at an effect of 0 as the offset.
+    """
+    used = np.isfinite(effects)
+    periods = used.any(axis=1)
+    offsets = np.where(used, np.log(np.where(used, totals, 1.0)) - np.where(used, effects, 0.0), -np.inf)[periods]
+    flows, values = np.where(used, totals, 0.0)[periods], values[:, periods]
+    sums = flows.sum(axis=1)
+    centres = np.einsum("ktn,tn->kt", values, flows) / sums
+    centred = values - centres[:, :, None]
+    sizes = np.abs(centred * used[periods]).max(axis=(1, 2), initial=0)
+    sizes = np.where(sizes > 1e-9 * np.abs(centres).max(axis=1, initial=0), sizes, np.inf)
+    centred /= sizes[:, None, None]
+
+    def fit(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        eta = offsets + np.einsum("k,ktn->tn", weights, centred)
+        top = eta.max(axis=1)
+        shares = np.exp(eta - top[:, None])
+        return shares / shares.sum(axis=1, keepdims=True), np.log(sums / shares.sum(axis=1)) - top
+
+    weights = np.zeros(len(values))
+    for _ in range(200):
+        shares, _levels = fit(weights)
+        means = np.einsum("ktn,tn->kt", centred, shares)
+        weighted = ((centred - means[:, :, None]) * np.sqrt(shares * sums[:, None])).reshape(len(weights), shares.size)
+        step = -np.linalg.pinv(weighted @ weighted.T, 1e-10, hermitian=True) @ (means @ sums)
+        size = np.abs(step).max(initial=0)
+        if size < 1e-10:
+            break
+        step *= min(1.0, 10 / size)
+        while fit(weights + step)[1] @ sums < _levels @ sums - 1e-12 * sums.sum() and np.abs(step).max() > 1e-12:
+            step /= 2
+        weights += step
+    levels = np.full(len(periods), np.nan)
+    levels[periods] = fit(weights)[1] - (weights / sizes) @ centres
+    # A period with no flow takes the level of the nearest before it.
+    nearest = np.maximum.accumulate(np.where(periods, np.arange(len(periods)), periods.argmax()))
+    return levels[nearest], weights / sizes

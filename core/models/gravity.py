@@ -1,0 +1,157 @@
+"""The gravity family."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError
+from ..gravity import inference
+from ..gravity.estimation import LEAST_ALPHA, Estimate
+from ..gravity.families import LogNormal, NegativeBinomial
+from ..gravity.goodness import goodness
+from ..gravity.terms import SIDES, Terms
+from ..options import CONSTRAINT, DECAY, FAMILY, LOCAL_DECAY, STD_ERRORS, check_choice
+from ..runtime import stage
+from .loglinear import LogLinear
+
+if TYPE_CHECKING:
+    from ..flowdata import FlowData
+
+CONSTRAINED = {"none": (), "production": ("origin",), "attraction": ("destination",), "doubly": SIDES}
+NORMAL_975 = 1.959963984540054
+FEW_CLUSTERS = 20
+
+
+@dataclass(eq=False)
+class Gravity(LogLinear, kind="gravity"):
+    """E[flow] = exp(origin terms + destination terms + pair terms + beta * f(distance)).
+
+    f is the logarithm for ``power`` decay and the identity for ``exponential``; ``combined`` has both. beta is negative
+    when flows fall with distance. A ``constraint`` replaces a side's terms by an effect for each place and period, and
+    so does ``local_decay``, which also gives that side's places their own beta.
+
+    After ``fit``, ``coefficients_`` has a row for each term, empty where it is not estimable, and ``fit_`` holds n,
+    log_likelihood, aic, deviance and pseudo_r2. Fits on validation folds leave errors and ``fit_`` empty.
+    """
+
+    constraint: str = "none"
+    decay: str = "power"
+    family: str = "poisson"
+    std_errors: str = "auto"
+    local_decay: str = "none"
+    competing_destinations: bool = False
+
+    @property
+    def name(self) -> str:
+        parts = [
+            "gravity",
+            *[self.constraint] * (self.constraint != "none"),
+            *[self.family] * (self.family != "poisson"),
+        ]
+        return "_".join(parts)
+
+    def _check(self) -> None:
+        choices = {"constraint": CONSTRAINT, "decay": DECAY, "family": FAMILY, "std_errors": STD_ERRORS}
+        for name, allowed in (choices | {"local_decay": LOCAL_DECAY}).items():
+            check_choice(name, getattr(self, name), allowed)
+        if self.family == "negative_binomial" and (self.constraint != "none" or self.local_decay != "none"):
+            raise InputError(
+                "FAMILY=negative_binomial needs CONSTRAINT=none and LOCAL_DECAY=none, because it cannot keep place "
+                "totals. Use FAMILY=poisson, whose default standard errors allow for overdispersion."
+            )
+
+    def _fit(self, train: FlowData) -> None:
+        self._check()
+        local = None if self.local_decay == "none" else self.local_decay
+        constrained = [side for side in SIDES if side in CONSTRAINED[self.constraint] or side == local]
+        terms = Terms.of([period.scene for period in train.observed], self.decay, self.competing_destinations)
+        quoted = not getattr(train, "is_fold", False)
+        with stage(0, 0.8 if quoted else 1):
+            found = self._learn(train, terms, constrained, self.family, local)
+        self._explain(train, terms, found)
+        errors = np.full(len(self.theta_), np.nan)
+        self.fit_ = dict.fromkeys(("n", "log_likelihood", "aic", "deviance", "pseudo_r2"), np.nan)
+        if quoted and found.converged:
+            with stage(0.8, 1):
+                errors = self._infer(train, found)
+        estimates = np.where(found.collinear | found.separated | (not found.converged), np.nan, self.theta_)
+        errors[np.isnan(estimates)] = np.nan
+        columns = {"estimate": estimates, "std_error": errors}
+        columns |= {"ci_low": estimates - NORMAL_975 * errors, "ci_high": estimates + NORMAL_975 * errors}
+        self.coefficients_ = pd.DataFrame(columns, pd.Index(self.terms_.names, name="term"))
+        self.effect_tables_ = {f"{side}_effects": self._effect_table(train, side, found) for side in constrained}
+
+    def _infer(self, train: FlowData, found: Estimate) -> np.ndarray:
+        """Fill ``fit_``, and return the standard errors."""
+        kind = self.std_errors if self.std_errors != "auto" else "robust" if len(train.observed) == 1 else "pair"
+        errors = np.full(len(self.theta_), np.nan)
+        # The common decay keeps the error of the fit that estimated it.
+        for solver in [found.common] if found.common is found.solver else [found.common, found.solver]:
+            sample = inference.count(solver)
+            self.fit_ = goodness(solver, sample)
+            spare = sample.observations - sample.parameters
+            variance = 1.0
+            if isinstance(solver.family, LogNormal):
+                variance = self.fit_["deviance"] / spare if spare > 0 else np.nan
+            transform = found.transform[np.ix_(solver.free, solver.free)]
+            variances = np.diag(transform @ inference.covariance(solver, kind, sample, variance) @ transform.T)
+            errors[solver.free] = np.sqrt(np.where(variances >= 0, variances, np.nan))
+        described = (
+            f"clustered by {kind.replace('both', 'origin and destination')}" if kind in inference.CLUSTERS else kind
+        )
+        self.notes_.append(f"Standard errors are {described}.")
+        clusters = {"origin": sample.clusters[0], "destination": sample.clusters[1], "both": min(sample.clusters)}
+        if np.isnan(errors[found.solver.free & ~found.separated]).any():
+            self.warnings_.append(
+                f"There are too few {inference.CLUSTERS.get(kind, 'pairs')} for some standard errors."
+            )
+        elif clusters.get(kind, FEW_CLUSTERS) < FEW_CLUSTERS:
+            self.warnings_.append(f"With only {clusters[kind]} clusters, the standard errors are likely too small.")
+        return errors
+
+    def _explain(self, train: FlowData, terms: Terms, found: Estimate) -> None:
+        absorbed = [name for name in terms.names if name not in self.terms_.names and name not in terms.masses]
+        if absorbed:
+            self.notes_.append(f"The place effects absorb {', '.join(absorbed)}, which get no coefficient.")
+        family = found.solver.family
+        if isinstance(family, LogNormal):
+            self.notes_.append("The log-normal model is fitted to the positive flows alone.")
+        if isinstance(family, NegativeBinomial):
+            self.alpha_ = family.alpha
+            plain = " The flows vary no more than Poisson counts." if family.alpha <= LEAST_ALPHA else ""
+            self.notes_.append(f"The variance is mean + alpha × mean², with alpha = {family.alpha:.6g}.{plain}")
+        if self.family != "poisson":
+            self.notes_.append(f"Predictions are multiplied by {np.exp(self.level_):.4g} to meet the observed total.")
+        side = self.local_decay
+        if side == "none":
+            return
+        if side not in CONSTRAINED[self.constraint]:
+            self.notes_.append(f"With its own decay each {side} also gets its own effect, so its total is constrained.")
+        places = train.scene.side(side)
+        lacking = np.isnan(self.slopes_.get(side, np.full(len(places), np.nan)))
+        lacking &= ~np.isnan(self.effects_[side].residuals).all(axis=0)
+        if lacking.any():
+            self.notes_.append(
+                f"{lacking.sum():,} {side}(s) have no decay of their own, and use the common one: {places.names(lacking)}. "
+                "They have too few pairs, or flows only at their least or greatest distance."
+            )
+
+    def _effect_table(self, train: FlowData, side: str, found: Estimate) -> pd.DataFrame:
+        places, effects = train.scene.side(side), found.effects(SIDES.index(side))
+        period, place = np.nonzero([observed.scene.side(side).exists for observed in train.observed])
+        columns = {"id": places.ids[place], "period": pd.Series(train.periods).to_numpy()[period]}
+        columns["effect"] = np.where(np.isfinite(effects) & found.converged, effects, np.nan)[period, place]
+        if side == self.local_decay:
+            common = self.coefficients_.loc[self.terms_.pair[0], "estimate"]
+            columns["decay"] = common + self.slopes_.get(side, np.full(len(places), np.nan))[place]
+        return pd.DataFrame(columns | {"_lon": places.lon[place], "_lat": places.lat[place]})
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {
+            "coefficients": self.coefficients_.reset_index(),
+            "fit": pd.DataFrame([self.fit_]),
+        } | self.effect_tables_
