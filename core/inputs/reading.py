@@ -9,7 +9,7 @@ import numpy as np
 
 from ..data import Observed, PairTable, Scene
 from ..errors import InputError
-from ..runtime import checkpoint
+from ..runtime import checkpoint, log
 from .cells import amount, counted, listing
 from .costs import header_names, read_costs
 from .flows import FlowReader, Rows
@@ -78,6 +78,8 @@ def read(**keywords: Any) -> Reading:
         geography.known = {side: exists[side].any(axis=0) for side in SIDES}
 
     summary = _summary(geography, reader, observed, listed_only)
+    for label, text in summary.items():
+        log(f"{label}: {text}.")
     summary["Intrazonal pairs"] = intrazonal
     if geography.same_places:
         notes.append(f"Intrazonal pairs: {intrazonal}.")
