@@ -6,7 +6,7 @@ from .errors import InputError
 
 ABSENT = ("zero", "unknown")
 ADASTEM_BASE = ("poisson", "ridge", "xgboost")
-ADASTEM_MODE = ("regression", "classification", "hurdle", "hurdle_of_adastems")
+ADASTEM_MODE = ("auto", "regression", "classification", "hurdle", "hurdle_of_adastems")
 BOOSTER = ("gbtree", "dart")
 COMBINE = ("fitted", "weights", "mean", "harmonic")
 CONSTRAINT = ("none", "production", "attraction", "doubly")
@@ -49,6 +49,7 @@ BASELINES = ("mean", "persistence")
 DEFAULT_MEMBERS = ("xgboost", "boosted_gravity", "adastem", "history")
 DEFAULT_MODELS = ("gravity", "xgboost", "hurdle", "boosted_gravity", "history")
 
+ENSEMBLES = 10
 MAX_ENSEMBLES = 100
 MAX_LINES = 1_000_000
 MAX_PAIRS = 500_000_000  # in one period

@@ -16,6 +16,8 @@ ALGORITHMS: tuple[str, ...] = (
     "gravity.FitGravity",
     "trees.FitXGBoost",
     "trees.FitHurdle",
+    "adastem.FitAdaSTEM",
+    "ensemble.FitEnsemble",
     "skill.Skill",
     "sampledata.SampleData",
     "distances.Distances",

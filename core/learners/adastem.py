@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, NotApplicableError
-from ..options import MAX_ENSEMBLES, MAX_STIXELS, TIME_AXIS, check_choice
+from ..options import ENSEMBLES, MAX_ENSEMBLES, MAX_STIXELS, TIME_AXIS, check_choice
 from ..runtime import checkpoint, distributed, stage
 from ..state import Stored
 from .base import Learner, Rows, as_learner
@@ -24,11 +24,11 @@ _LEAST_EDGE = 0.001  # km
 class Layout:
     """How stixels are laid out. What is None follows from the data."""
 
-    ensembles: int = 10
+    ensembles: int = ENSEMBLES
     min_ensembles: int | None = None  # half of them
     max_edge: float | None = None  # km; half the extent of the origins
     min_edge: float | None = None  # km; an eighth of max_edge
-    min_pairs: int = 200
+    min_pairs: int | None = None  # a fiftieth of the rows, from 20 to 200
     time_axis: str = "auto"  # season once the periods fill a year, else period
     window: int | None = None  # a quarter of the seasons; half the periods, and at least 3
     window_step: int | None = None  # half the window
@@ -82,7 +82,7 @@ class AdaSTEMLearner(Learner, Layout, kind="adastem_learner"):
         self.plane_ = Plane.around(np.unique(rows.lon[placed]), rows.lat[placed])
         self._settle_time(rows)
         sites = self._sites(rows)
-        self._settle_space(sites.points)
+        self._settle_space(sites.points, len(rows))
         self.tilings_ = self._lay_out(sites)
         fit = partial(_fit, as_learner(self.base), rows, target, weight)
         share = 1 / (1 + self.ensembles)
@@ -138,6 +138,7 @@ class AdaSTEMLearner(Learner, Layout, kind="adastem_learner"):
             "stixels": len(columns["pairs"]),
             "max_edge": self.max_edge_,
             "min_edge": self.min_edge_,
+            "min_pairs": self.min_pairs_,
             "min_ensembles": self.min_ensembles_,
             f"window ({'seasons' if self.cyclic_ else 'periods'})": self.window_,
             "window_step": self.window_step_,
@@ -158,10 +159,11 @@ class AdaSTEMLearner(Learner, Layout, kind="adastem_learner"):
         self.window_ = min(self.window or max(usual, self.window_step or 1), self.slots_)
         self.window_step_ = min(self.window_step or (self.window_ + 1) // 2, self.window_)
 
-    def _settle_space(self, points: np.ndarray) -> None:
+    def _settle_space(self, points: np.ndarray, pairs: int) -> None:
         extent = max(np.ptp(points.real), np.ptp(points.imag))
         self.max_edge_ = float(self.max_edge or max(extent / 2, self.min_edge or _LEAST_EDGE))
         self.min_edge_ = float(self.min_edge or self.max_edge_ / 8)
+        self.min_pairs_ = self.min_pairs or min(max(pairs // 50, 20), 200)
         self.min_ensembles_ = self.min_ensembles or (self.ensembles + 1) // 2
 
     def _lay_out(self, sites: Sites) -> list[Tiling]:
@@ -175,7 +177,7 @@ class AdaSTEMLearner(Learner, Layout, kind="adastem_learner"):
                 checkpoint()
                 tiling = Tiling(ensemble, start, length, Quadtree(self.max_edge_, angle, shift), [])
                 during = self._during(tiling, sites)
-                tiling.tree.grow(sites.points[during], sites.sizes[during], self.min_edge_, self.min_pairs)
+                tiling.tree.grow(sites.points[during], sites.sizes[during], self.min_edge_, self.min_pairs_)
                 tilings.append(tiling)
                 count += len(tiling.tree.cells_)
                 if count > MAX_STIXELS:

@@ -34,6 +34,7 @@ class AdaSTEM(Adapter, Layout, kind="adastem"):
 
     ``mode`` says what is local: in ``regression`` the flow; in ``classification`` the chance of a flow, whose size
     comes from one global fit; in ``hurdle`` both, in each stixel; in ``hurdle_of_adastems`` both, averaged apart.
+    ``auto`` is ``hurdle`` if some pairs have no flow, and else ``regression``.
     The chance comes from ``classifier``, or else from one that suits ``base``.
     """
 
@@ -71,13 +72,15 @@ class AdaSTEM(Adapter, Layout, kind="adastem"):
             return AdaSTEMLearner(base, train.seed, **layout)
 
         classifier, regressor = self._parts(train.seed)
-        if self.mode == "regression":
+        zeros = any(count_known(observed) > len(observed.flows) for observed in train.observed)
+        self.mode_ = ("hurdle" if zeros else "regression") if self.mode == "auto" else self.mode
+        if self.mode_ == "regression":
             return local(regressor)
-        if all(count_known(observed) == len(observed.flows) for observed in train.observed):
+        if not zeros:
             raise NotApplicableError(
                 f"MODE={self.mode} needs pairs with no flow, and the training data has none. Choose regression."
             )
-        if self.mode == "hurdle":
+        if self.mode_ == "hurdle":
             return local(HurdleLearner(classifier, regressor))
         size = regressor if self.mode == "classification" else local(regressor)
         return HurdleLearner(local(classifier), size, scored=self.mode == "classification")
@@ -110,9 +113,9 @@ class AdaSTEM(Adapter, Layout, kind="adastem"):
                 "spread": predict(picked) * np.sqrt(squares - 1),
                 "fallback": np.any([each.fallback for each in averages], axis=0),
             }
-            if self.mode == "regression":
+            if self.mode_ == "regression":
                 return found
-            if self.mode == "hurdle":
+            if self.mode_ == "hurdle":
                 averages = [self._local_parts()[0].average(rows, lambda fit, part: fit.extras(part)["probability"])]
             return {"probability": np.where(picked.valid, averages[0].mean, 0.0)} | found
 

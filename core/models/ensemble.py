@@ -59,13 +59,13 @@ class Ensemble(Model, kind="ensemble"):
                 raise InputError("WEIGHTS needs MEMBERS, to say which model each weight is for.")
             self.members = list(self.weights)
         if self.members is not None:
-            self._given(list(self.candidates("temporal")))
+            self._given(list(self.candidates(forecast=True)))
 
-    def candidates(self, scheme: str) -> dict[str, Model]:
-        """The unfitted members by name, for a fit that faces ``scheme``."""
+    def candidates(self, forecast: bool) -> dict[str, Model]:
+        """The unfitted members by name, for a fit that is to ``forecast`` or not."""
         members = self.members
         if members is None:
-            members = [name for name in DEFAULT_MEMBERS if name != "history" or scheme == "temporal"]
+            members = [name for name in DEFAULT_MEMBERS if name != "history" or forecast]
         if isinstance(members, Mapping):
             named = {name: as_model(member) for name, member in members.items()}
         else:
@@ -96,7 +96,7 @@ class Ensemble(Model, kind="ensemble"):
         return dict(zip(weights if isinstance(weights, Mapping) else names, values.tolist(), strict=True))
 
     def _fit(self, train: FlowData) -> None:
-        candidates = self.candidates(train.scheme)
+        candidates = self.candidates(train.scheme == "temporal")
         given = self._given(list(candidates))
         with stage(0, 0.3):
             whole = Evaluation([Fold(train, [Test(observed) for observed in train.observed])], candidates, area=False)
