@@ -33,7 +33,7 @@ class Solver:
     family: Family
     free: np.ndarray
     sloped: np.ndarray | None = None
-    most_steps: int = MOST_STEPS
+    most_steps: int | None = None
     tolerance: float | None = None  # the largest change in a linear predictor that a last step may make
     converged: bool = field(default=False, init=False)
     _strong: Preconditioner | None = field(default=None, init=False)
@@ -55,7 +55,7 @@ class Solver:
         if state.point.theta[self.collinear].any():
             state = self._evaluate(replace(state.point, theta=np.where(self.collinear, 0.0, state.point.theta)))
         caution, self.converged = 1.0, False
-        for _ in range(self.most_steps):
+        for _ in range(self.most_steps or MOST_STEPS):
             self.point, self.value = state.point, state.value
             if not np.isfinite(state.value) or np.ptp(state.point.effects[1]) > FARTHEST:
                 break
