@@ -180,8 +180,10 @@ def by_size(subject: Subject) -> list[Figure]:
 def regrouped(edges: np.ndarray, sums: np.ndarray, used: np.ndarray, most: int = 36) -> tuple[np.ndarray, np.ndarray]:
     """The edges and ``sums`` of the bins from the first ``used`` one to the last, joined into at most ``most``."""
     first, last = np.flatnonzero(used)[[0, -1]]
-    starts = np.arange(first, last + 1, math.ceil((last + 1 - first) / most))
-    return edges[np.r_[starts, last + 1]], np.add.reduceat(sums[..., : last + 1], starts, axis=-1)
+    stride = math.ceil((last + 1 - first) / most)
+    starts = np.arange(first, last + 1, stride)
+    stop = min(starts[-1] + stride, len(edges) - 1)
+    return edges[np.r_[starts, stop]], np.add.reduceat(sums[..., :stop], starts, axis=-1)
 
 
 def histogram(title: str, counted_as: str, bins: LogBins | EvenBins, counts: np.ndarray, span: int) -> Chart | None:
@@ -199,7 +201,7 @@ def histogram(title: str, counted_as: str, bins: LogBins | EvenBins, counts: np.
 def value_histogram(subject: Subject, span: int) -> Figure:
     """Of the observed values that were scored."""
     bins, counts = subject.binning.values, subject.charts["size_observed"][0]
-    chart = histogram(subject.axis(subject.noun.capitalize()), f"{subject.row.capitalize()}s", bins, counts, span)
+    chart = histogram(subject.axis(f"Observed {subject.noun}"), f"{subject.row.capitalize()}s", bins, counts, span)
     zeros = (
         f", of which {percent(counts[0] / counts.sum())} are zero and not shown" if bins.is_log and counts[0] else ""
     )

@@ -14,7 +14,7 @@ from .page import Block, Cell, Figure, Heading, Section, Table
 from .plot import Plot, bars
 from .scales import Log
 from .subject import Subject
-from .text import DASH, compact, counted, listed, number, percent
+from .text import DASH, listed, number, percent
 
 if TYPE_CHECKING:
     from ..comparison import Comparison
@@ -77,7 +77,7 @@ def sentence(term: str, estimate: float, scene: Scene) -> str:
     if name.endswith(":missing"):
         return f"Where the {side} has no {name.removesuffix(':missing')}, {_change(estimate)}."
     if "=" in name:
-        return f"Where the {side}'s {name.replace('=', ' is ', 1)}, {_change(estimate)}, against the unlisted category."
+        return f"Where the {side}'s {name.replace('=', ' is ', 1)}, {_change(estimate)}."
     return f"The {side}'s {name} higher by {number(step, 1)}, {_change(estimate * step)}."
 
 
@@ -92,6 +92,8 @@ def _coefficients(model: str, fit: pd.DataFrame, scene: Scene) -> Table:
     caption = (
         "The two distance terms act together, as the decay curve shows." if set(_DECAY) <= set(fit["term"]) else ""
     )
+    if fit["term"].str.contains("=").any():
+        caption += " Each category is compared with the one that has no term."
     if len(fit) > MOST_TERMS:
         caption += f" The first {MOST_TERMS} of {len(fit):,} terms are shown; COEFFICIENTS has them all."
     return Table(["Term", "Estimate", "95% interval", "Meaning"], rows, f"Coefficients of {model}", caption, (0, 3))
@@ -104,16 +106,17 @@ def _decay(subject: Subject, fits: dict[str, pd.DataFrame], scene: Scene) -> Fig
         return None
     first, last = 1 + np.searchsorted(np.cumsum(flows) / flows.sum(), [0.005, 0.995])
     x = np.geomspace(DISTANCES.edges[first], DISTANCES.edges[last + 1], 50)
-    curves = {}
+    # Curves cross at a round distance in the middle of the range.
+    pivot, curves = float(f"{np.sqrt(x[0] * x[-1]):.0e}"), {}
     for name, fit in fits.items():
         terms = fit.set_index("term")["estimate"].dropna()
         if terms.index.isin(_DECAY).any():
-            exponent = terms.get("log_distance", 0.0) * np.log(x / x[0]) + terms.get("distance", 0.0) * (x - x[0])
-            curves[name] = 100 * np.exp(np.clip(exponent, -25, 25))
+            exponent = terms.get("log_distance", 0.0) * np.log(x / pivot) + terms.get("distance", 0.0) * (x - pivot)
+            curves[name] = np.exp(np.where(np.abs(exponent) < 15, exponent, np.nan))
     if not curves:
         return None
-    start = f"{compact(x[0])} {scene.separation.unit}"
-    plot = Plot(Log(distance_title(scene), x), Log(f"Flow (% of that at {start})", *curves.values()))
+    title = f"Flow (times that at {number(pivot, 1)} {scene.separation.unit})"
+    plot = Plot(Log(distance_title(scene), x), Log(title, *curves.values()))
     for name, curve in curves.items():
         plot.line(x, curve, subject.pens[name], name)
     return Figure(
@@ -133,7 +136,7 @@ def _importance(comparison: Comparison, subject: Subject) -> list[Figure]:
         chart = bars(list(shown["feature"]), 100 * shares, "Share of the gain (%)", subject.pens[name].colour, texts)
         caption = "How much each feature improved the trees' fit, which says nothing of its direction."
         if len(shown) < len(features):
-            caption += f" The top {len(shown)} of {counted(len(features), 'feature')}."
+            caption += f" The top {len(shown)} of {len(features):,} are shown."
         dropped = list(features.loc[features["dropped"].eq(True), "feature"]) if "dropped" in features else []
         if dropped:
             caption += f" Dropped: {listed(dropped[:8])}{' among others' if len(dropped) > 8 else ''}."

@@ -6,21 +6,23 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..scoring.flows import DISTANCES, WORST, SampleSums
+from ..scoring.flows import DISTANCES, SampleSums
 from ..scoring.moments import ratio
 from ..scoring.tally import largest
 from .agreement import bands, by_size, flow_bands, regrouped, scatters
 from .maps import MOST_PLACES, flow_map, place_map
-from .page import Block, Figure, Heading, Section, Table
-from .palette import OBSERVED, TOO_HIGH, TOO_LOW
-from .plot import Plot, bars, fill_key
+from .page import Block, Chart, Figure, Heading, Section, Table
+from .palette import OBSERVED, PALE, TOO_HIGH, TOO_LOW
+from .plot import Plot, bars, fill_key, rows_plot
 from .scales import Linear, Log
 from .subject import Subject
-from .text import column, counted, number, percent
+from .text import column, counted, number, percent, shortened
 
 if TYPE_CHECKING:
     from ..comparison import Comparison
     from ..data import Scene
+
+MOST_BARS = 16  # as high as a map
 
 
 def distance_title(scene: Scene) -> str:
@@ -66,7 +68,7 @@ def _trip_lengths(subject: Subject, title: str, unit: str, sums: np.ndarray) -> 
     rows = {name: 2 + subject.names.index(name) for name in subject.drawn if name != "mean"}
     shares, means = 100 * ratio(grouped, sums.sum(axis=1, keepdims=True)), ratio(grouped, grouped[0])
     lengths = Plot(Log(title, edges), Linear("Share of the flow (%)", shares[[1, *rows.values()]], 0))
-    lengths.boxes(edges[:-1] * 1.01, edges[1:] / 1.01, 0, shares[1], "#d5dae0", label="observed")
+    lengths.boxes(edges[:-1] * 1.01, edges[1:] / 1.01, 0, shares[1], PALE, label="observed")
     decay = Plot(Log(title, edges), Log(subject.axis("Mean flow"), means[1], means[rows[subject.best]]))
     for name, row in reversed(rows.items()):
         lengths.line(x, shares[row], subject.pens[name], name)
@@ -84,7 +86,7 @@ def _trip_lengths(subject: Subject, title: str, unit: str, sums: np.ndarray) -> 
 def _maps(comparison: Comparison, subject: Subject, sums: SampleSums) -> list[Figure]:
     scene = sums.scenes[sums.last]
     when = "" if scene.period is None else f" in {scene.period}"
-    figures = [_largest_flows(subject, scene, when)]
+    figures = _largest_flows(subject, scene, when)
     for side in ("destination", "origin"):
         places, totals = scene.side(side), sums.tests[side, sums.last]
         errors = totals[2 + subject.names.index(subject.best)] - totals[1]
@@ -98,7 +100,7 @@ def _maps(comparison: Comparison, subject: Subject, sums: SampleSums) -> list[Fi
         if np.isfinite(lon).sum() > MOST_PLACES:
             caption += f" The largest {MOST_PLACES:,} are drawn."
         figures.append(Figure(f"Error in each {side}'s total{when}", chart, caption))
-        at = largest(np.abs(errors), WORST)
+        at = largest(np.abs(errors), MOST_BARS)
         colours = [TOO_HIGH if error > 0 else TOO_LOW for error in errors[at]]
         texts = [percent(part, signed=True) for part in ratio(errors[at], totals[1, at])]
         chart = bars(list(places.ids[at]), errors[at], subject.axis("Predicted less observed"), colours, texts)
@@ -107,23 +109,37 @@ def _maps(comparison: Comparison, subject: Subject, sums: SampleSums) -> list[Fi
     return figures
 
 
-def _largest_flows(subject: Subject, scene: Scene, when: str) -> Figure:
+def _largest_flows(subject: Subject, scene: Scene, when: str) -> list[Figure]:
     rows = subject.charts["largest"].rows
     rows = rows[:, : int(np.clip(3 * sum(scene.shape) / 2, 40, rows.shape[1] or 40))]
     (i, j), observed = rows[3:5].astype(np.intp), rows[6]
     starts, ends = scene.origins, scene.destinations
     positions = np.array([starts.lon[i], starts.lat[i], np.where(ends.remote[j], np.nan, ends.lon[j]), ends.lat[j]])
     classes = {"over 20% too low": TOO_LOW, "within 20%": "#8a929d", "over 20% too high": TOO_HIGH}
-    which = np.searchsorted([0.8, 1.2], rows[7 + subject.names.index(subject.best)] / observed)
+    predicted = rows[7 + subject.names.index(subject.best)]
+    which = np.searchsorted([0.8, 1.2], predicted / observed)
     keys = [fill_key(label, colour, 0.8) for label, colour in classes.items()]
     backdrop = np.r_[starts.lon, ends.lon], np.r_[starts.lat, ends.lat]
-    chart = flow_map(positions, observed, [list(classes.values())[at] for at in which], keys, backdrop, span=6)
+    chart = flow_map(positions, observed, [list(classes.values())[at] for at in which], keys, backdrop)
     drawn = np.isfinite(positions).all(axis=0)
     caption = (
         f"The {counted(int(drawn.sum()), 'largest observed flow')} between two places{when}, curving clockwise from origin "
         f"to destination. {subject.best} is within 20% on {(which[drawn] == 1).sum():,} of them."
     )
-    return Figure("The largest flows, and how they were predicted", chart, caption)
+    figures = [Figure("The largest flows, and how they were predicted", chart, caption)]
+    if len(observed) and (chart is None or chart.span < 6):
+        labels = [f"{shortened(str(a), 14)} → {shortened(str(b), 14)}" for a, b in zip(starts.ids[i], ends.ids[j])]
+        shown = (labels[:MOST_BARS], observed[:MOST_BARS], predicted[:MOST_BARS])
+        figures.append(Figure("The very largest", _leaders(subject, *shown), f"Origin → destination{when}."))
+    return figures
+
+
+def _leaders(subject: Subject, labels: list[str], observed: np.ndarray, predicted: np.ndarray) -> Chart:
+    plot = rows_plot(labels, Linear(subject.axis("Flow per pair"), observed, predicted, 0))
+    rows = np.arange(len(labels))
+    plot.boxes(0, observed, rows - 0.32, rows + 0.32, PALE, label="observed")
+    plot.dots(predicted, rows, subject.pens[subject.best], subject.best)
+    return plot.chart()
 
 
 def _worst(subject: Subject, sums: SampleSums) -> Table:

@@ -35,12 +35,13 @@ _BASELINES = {"mean": "gives every pair the average flow", "persistence": "repea
 def write_report(comparison: Comparison, path: str | PathLike[str], command: str | None = None) -> None:
     """Write the report. ``command`` is the command line that repeats the run."""
     subject, tested = _subject(comparison), comparison.sample == "held_out"
+    first, later = _warnings(comparison)
     sections = [
         _trust(comparison, subject),
         failures(comparison, subject),
         drivers(comparison, subject),
         fitting(comparison, subject),
-        _data(comparison, subject),
+        _data(comparison, subject, later),
         glossary(subject),
         provenance(command, _settings(comparison)),
     ]
@@ -58,7 +59,7 @@ def write_report(comparison: Comparison, path: str | PathLike[str], command: str
         lead=[*standing, _test(comparison)] if tested else [_test(comparison), *standing[:-1]],
         figure=verdict.ranking_figure(subject, "Scores on held-out flows" if tested else "Fit to the training flows"),
         tiles=[*verdict.score_tiles(subject), *_tiles(comparison, subject)],
-        cautions=[*comparison.warnings, *_doubts(comparison, subject), *verdict.doubts(subject), *_limits(comparison)],
+        cautions=[*first, *_doubts(comparison, subject), *verdict.doubts(subject), *_limits(comparison)],
         sections=sections,
     )
 
@@ -80,6 +81,17 @@ def _subject(comparison: Comparison) -> Subject:
         unit="units of flow",
         row="pair",
     )
+
+
+def _warnings(comparison: Comparison) -> tuple[list[str], list[str]]:
+    """Those for the first screen, and the rest. Only warnings about the other models can wait."""
+    others = tuple(f"{name}: " for name in comparison.models if name != comparison.best)
+    first = [text for text in comparison.warnings if not text.startswith(others)]
+    later = [text for text in comparison.warnings if text.startswith(others)]
+    if len(later) < 2:
+        return first + later, []
+    warned = listed(name for name in comparison.models if any(text.startswith(f"{name}: ") for text in later))
+    return [*first, f"There are {len(later)} warnings about {warned}, under “What was read and left out”."], later
 
 
 def _about(comparison: Comparison) -> str:
@@ -108,7 +120,8 @@ def _test(comparison: Comparison) -> str:
         count, horizon = comparison.validation.test_periods, comparison.validation.horizon
         hidden = f"{periods[-count]} to {periods[-1]}" if count > 2 else listed(periods[-count:])
         ahead = "one period ahead" if horizon == 1 else f"1 to {horizon} periods ahead"
-        return f"The test: each model forecast the flows of {hidden}, {ahead}, from earlier periods alone."
+        pooled = "" if horizon == 1 else " A pair is scored once for each lead."
+        return f"The test: each model forecast the flows of {hidden}, {ahead}, from earlier periods alone.{pooled}"
     groups = {
         "origins": f"the origins were split into {folds} random groups",
         "destinations": f"the destinations were split into {folds} random groups",
@@ -226,7 +239,7 @@ def _masses(places: Places, whose: str, span: int) -> Figure | None:
     )
 
 
-def _data(comparison: Comparison, subject: Subject) -> Section:
+def _data(comparison: Comparison, subject: Subject, warnings: list[str]) -> Section:
     scene = comparison.data.scene
     sides = {"origins": scene.origins, "destinations": scene.destinations}
     if scene.separation.same_places and scene.origins.mass_name == scene.destinations.mass_name:
@@ -234,6 +247,7 @@ def _data(comparison: Comparison, subject: Subject) -> Section:
     span = 2 if sum(places.mass_name is not None for places in sides.values()) == 1 else 3
     distances = histogram(distance_title(scene), "Pairs", DISTANCES, subject.charts["distance"][0, :-1], span)
     blocks: list[Block] = [Facts(comparison.data.summary), Heading("Notes"), Bullets(comparison.notes)]
+    blocks += [Heading("More warnings"), Bullets(warnings)]
     blocks += [Heading("The data at a glance"), value_histogram(subject, span)]
     blocks += [Figure("How far apart places are", distances, "The scored pairs, with a flow or without.")]
     blocks += [_masses(places, whose, span) for whose, places in sides.items()]

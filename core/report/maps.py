@@ -123,16 +123,19 @@ def flow_map(
     colours: Sequence[str],
     keys: Sequence[Key],
     backdrop: tuple[np.ndarray, np.ndarray],
-    span: int = 3,
 ) -> Chart | None:
-    """Lines as wide as their ``values``, largest on top, which curve clockwise from origin to destination.
+    """Lines that widen with the root of their ``values``, largest on top, which curve clockwise from origin to destination.
 
-    ``ends`` has the rows lon0, lat0, lon1 and lat1. ``backdrop`` is the lon and lat of all places.
+    ``ends`` has the rows lon0, lat0, lon1 and lat1. ``backdrop`` is the lon and lat of all places. A map that is much
+    wider than it is high takes the whole page.
     """
     drawn = np.flatnonzero(np.isfinite(ends).all(axis=0) & (values > 0))
     if not len(drawn):
         return None
-    canvas = Canvas(ends[::2, drawn].ravel(), ends[1::2, drawn].ravel(), span)
+    lon, lat = ends[::2, drawn].ravel(), ends[1::2, drawn].ravel()
+    canvas = Canvas(lon, lat)
+    if canvas.height < 0.72 * canvas.width:
+        canvas = Canvas(lon, lat, span=6)
     canvas.backdrop(*backdrop)
     (x0, y0), (x1, y1) = canvas.pixels(ends[0], ends[1]), canvas.pixels(ends[2], ends[3])
     # The bend is to the left of the chord, so that the line turns right.
@@ -143,10 +146,12 @@ def flow_map(
             "path",
             d=f"M{x0[at]:.1f} {y0[at]:.1f}Q{bend_x[at]:.1f} {bend_y[at]:.1f} {x1[at]:.1f} {y1[at]:.1f}",
             stroke=colours[at],
-            stroke_width=round(float(max(0.6, 8 * values[at] / most)), 1),
+            stroke_width=round(float(max(0.6, 6 * np.sqrt(values[at] / most))), 1),
         )
         for at in drawn[np.argsort(values[drawn], kind="stable")]
     ]
     canvas.parts.append(tag("g", Markup("").join(lines), class_="flows"))
-    sample = tag("path", d="M4 6h16", stroke="#555", stroke_width=8)
-    return canvas.chart([*keys, Key(compact(most), svg([sample], 24, 12))])
+    for part in (1, 3):
+        sample = tag("path", d="M4 6h20", stroke="#555", stroke_width=6 / part)
+        keys = [*keys, Key(compact(most / part**2, 2), svg([sample], 24, 12))]
+    return canvas.chart(keys)

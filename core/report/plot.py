@@ -200,7 +200,7 @@ def rows_plot(labels: Sequence[object], x: Scale, texts: Sequence[str] = (), spa
     """A plot with a row for each label, and optionally a text at the end of each."""
     right = max(map(text_width, texts), default=0) + 14
     height = 54 + len(labels) * (30 if len(labels) <= 8 else 22)
-    plot = Plot(x, Slots("", labels, down=True, letters=9 * span), span=span, height=height, right=right)
+    plot = Plot(x, Slots("", labels, down=True, letters=11 * span), span=span, height=height, right=right)
     plot.values(texts)
     return plot
 

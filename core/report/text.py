@@ -57,13 +57,13 @@ def compact(value: float, digits: int = 3) -> str:
 
 
 def percent(share: float, signed: bool = False) -> str:
-    """A share as 68% or 4.2%. One that is not quite 0 or 1 is never rounded to it."""
+    """A share as 68% or 4.2%. Without a sign, one that is not quite 0 or 1 is never rounded to it."""
     if not math.isfinite(share):
         return DASH
     size = abs(100 * share)
-    if 0 < size < 0.05:
+    if not signed and 0 < size < 0.05:
         return "under 0.1%"
-    if 99.95 <= size < 100:
+    if not signed and 99.95 <= size < 100:
         return "over 99.9%"
     return fixed(100 * share, 1 if 0 < size < 9.95 or 99.5 <= size < 100 else 0, signed) + "%"
 
@@ -81,7 +81,7 @@ def listed(items: Iterable[object]) -> str:
 
 def shortened(text: str, most: int) -> str:
     """At most ``most`` characters, cut in the middle, since long names tend to differ at their ends."""
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[len(text) - (most - 1) // 2 :]}"
+    return text if len(text) <= most else f"{text[: most // 3]}…{text[len(text) - (most - 1 - most // 3) :]}"
 
 
 def exact(value: float) -> str:

@@ -1,0 +1,99 @@
+"""Scoring a table of any forecasts."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scored import forecasts, town
+
+from flowsim.core import InputError, compare, skill
+
+
+def test_scores_by_model_and_lead_equal_modelskill():
+    modelskill = pytest.importorskip("modelskill")
+    table = forecasts(level=50)
+    ours = skill(table, "level", ["good", "poor"], lead="lead").skill.set_index(["model", "lead"])
+    for lead, rows in table.groupby("lead"):
+        matched = modelskill.from_matched(rows[["level", "good", "poor"]].reset_index(drop=True), obs_item="level")
+        theirs = matched.skill(metrics=["bias", "rmse", "mae", "mape", "r2"]).to_dataframe().droplevel("observation")
+        for model in ("good", "poor"):
+            assert ours.loc[(model, lead), theirs.columns].to_dict() == pytest.approx(
+                theirs.loc[model].to_dict(), rel=1e-9
+            )
+
+
+def test_groups_and_threshold_equal_brute_force():
+    table = forecasts()
+    result = skill(table, "level", ["poor", "good"], lead="lead", by="station", threshold=0.5)
+    assert list(result.skill.columns[:4]) == ["model", "station", "lead", "n"]
+    assert (result.rank_by, result.ranking, result.best) == ("rmse", ["good", "poor", "mean"], "good")
+    assert result.skill["cpc"].isna().all()
+    table["mean"] = table["level"].mean()
+    assert len(result.skill) == 3 * 2 * 4
+    for row in result.skill.itertuples():
+        rows = table[(table["station"] == row.station) & (table["lead"] == row.lead)]
+        error, high = rows[row.model] - rows["level"], rows["level"] > 0.5
+        assert (row.n, row.n_above) == (len(rows), high.sum())
+        assert (row.bias, row.mae_above) == pytest.approx((error.mean(), error[high].abs().mean()))
+        assert row.r2 == pytest.approx(1 - (error**2).mean() / rows["level"].var(ddof=0))
+
+
+def test_predictions_of_a_comparison_give_its_scores():
+    comparison = compare(town(), ["gravity"], test_periods=2, horizon=2)
+    result = skill(comparison.predictions, "observed", ["gravity", "mean", "persistence"], lead="lead", time="period")
+    expected = comparison.skill[comparison.skill["sample"] == "held_out"].reset_index(drop=True)
+    pd.testing.assert_frame_equal(result.skill, expected[result.skill.columns], check_dtype=False, atol=1e-9)
+    assert (result.best, result.ranking) == (comparison.best, comparison.ranking)
+
+
+def test_a_field_called_mean_can_be_the_only_model():
+    result = skill(pd.DataFrame({"o": [1, 2, 6], "mean": [1, 2, 5]}), "o", "mean")
+    assert (result.best, result.ranking) == ("mean", ["mean", "observed_mean"])
+
+
+def test_text_is_read_as_people_write_it():
+    rows = [["1,5", "2,5", "12h", "R10"], ["2", "4", "6h", "R9 "], ["3", "3", "6h", "R9"], ["4", "5", "6h", ""]]
+    rows += [["5", "n/a", "6h", "R9"], ["", "1", "6h", "R9"]]
+    result = skill(pd.DataFrame(rows, columns=["Obs", "Model", "ahead", "n"]), "obs", "model", lead="ahead", by="n")
+    found = result.skill.loc[:2, ["by_n", "lead", "n", "mae"]].fillna("-").to_numpy().tolist()
+    assert found == [["R9", "6h", 2, 1], ["R10", "12h", 1, 1], ["-", "6h", 1, 1]]
+    assert "2 of 6 rows were left out" in result.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("leads", "expected"),
+    [
+        (["10", "9", "9.0"], [9, 10]),
+        (["day 10", "day 9", "day 9"], ["day 9", "day 10"]),
+        (["1,5", "0,5", "0,5"], [0.5, 1.5]),
+        (pd.to_timedelta(["1D", "6h", "6h"]), ["6 h", "24 h"]),
+    ],
+)
+def test_leads_are_in_order(leads, expected):
+    table = skill(pd.DataFrame({"o": [1, 2, 3], "p": [2, 2, 2], "lead": leads}), "o", "p", lead="lead").skill
+    assert table.loc[:1, ["lead", "n"]].to_numpy(object).tolist() == [[expected[0], 2], [expected[1], 1]]
+
+
+@pytest.mark.parametrize(
+    ("changes", "settings", "message"),
+    [
+        ({}, {"predicted": "q"}, "no field 'q'"),
+        ({}, {"predicted": []}, "PREDICTED is empty"),
+        ({}, {"predicted": ["p", "o"]}, "both OBSERVED and PREDICTED"),
+        ({}, {"threshold": np.nan}, "THRESHOLD"),
+        ({}, {"rank_by": "destination_error"}, "RANK_BY"),
+        ({"p": ["1", "high"]}, {}, "'high'"),
+        ({"p": [1, np.inf]}, {}, "infinite"),
+        ({"p": [1, -1.797e308]}, {}, "mark missing values"),
+        ({"o": [1, np.nan], "p": [np.nan, 1]}, {}, "no row with every value"),
+        ({"lead": ["6h", "1d"]}, {"lead": "lead"}, "'6h'"),
+        ({"o": [], "p": []}, {}, "no rows"),
+    ],
+)
+def test_bad_input_is_named(changes, settings, message):
+    with pytest.raises(InputError, match=message):
+        skill(pd.DataFrame({"o": [1, 2], "p": [2, 2]} | changes), **{"observed": "o", "predicted": "p"} | settings)
+
+
+def test_too_many_leads_are_refused():
+    with pytest.raises(InputError, match="limit is 1,000"):
+        skill(pd.DataFrame({"o": 1, "p": 2, "lead": range(1001)}), "o", "p", lead="lead")
