@@ -20,13 +20,18 @@ _MODULES = {
     "Radiation": "models.radiation",
     "Ridge": "models.ridge",
     "XGBoost": "models.trees",
+    "allocate": "forecast",
     "catchments": "tools.catchments",
     "compare": "comparison",
     "distances": "tools.distances",
     "export_matrix": "tools.exporting",
     "flow_lines": "tools.flowlines",
     "import_matrix": "tools.importing",
+    "load_model": "forecast",
     "mass_in_radius": "tools.mass",
+    "predict": "forecast",
+    "save_model": "forecast",
+    "scenario": "forecast",
     "skill": "scoring.skill",
 }
 __all__ = sorted(_MODULES)

@@ -1,0 +1,196 @@
+"""Lines up a scene and an edited one, place by place, and tells what differs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+import numpy as np
+
+from ..data import PairTable, Places, Scene, Separation
+from ..data.geometry import Geometry
+from ..errors import InputError
+from .intervals import SIDES
+
+STILL = 0.001  # km. Saving a layer in another format or CRS moves a place by less.
+_ROUNDING = 1e-7  # relative, for the same reason
+_POSITION = ("lon", "lat", "x", "y")
+
+
+@dataclass(eq=False)
+class _Anchored(Separation):
+    """Keeps the baseline's stand-ins for zero distances, which would else change with every opening and deletion."""
+
+    anchors: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    def _stand_in(self) -> np.ndarray:
+        if len(self.anchors) == self.shape[0]:
+            return self.anchors
+        return np.r_[self.anchors, super()._stand_in()[len(self.anchors) :]]
+
+
+class PlaceEdits:
+    """One side's places: the baseline's in their own order, then those that it does not list."""
+
+    def __init__(self, base: Places, edited: Places, idle: np.ndarray, metric: str) -> None:
+        added = np.flatnonzero(edited.exists & (edited.among(base.keys) < 0))
+        self.in_base = np.r_[np.arange(len(base)), np.full(len(added), -1)]
+        self.in_edited = np.r_[base.among(edited.keys), added]
+        before = _gathered(base, self.in_base, edited, self.in_edited)
+        after = _gathered(edited, self.in_edited, base, self.in_base)
+        kept = before.exists & after.exists
+        index = np.arange(len(before))
+        shift = Geometry("planar" if metric == "planar" else "great_circle", before, after).between(index, index)
+        woken = (before.raw_mass == 0) & (after.raw_mass > 0) & idle[self.in_base]
+        self.new = after.exists & (~before.exists | woken | (before.remote != after.remote))
+        self.gone = before.exists & ~after.exists
+        self.shift = np.where(kept & ~self.new & (shift > STILL), shift, 0.0)  # km
+        same = ~kept | self.new
+        self.resized = ~same & (after.raw_mass > 0) & _differ(np.nan_to_num(before.raw_mass), after.raw_mass)
+        self.emptied = ~same & (before.raw_mass > 0) & np.isnan(after.raw_mass)
+        own = [name for name in before.attributes if name != f"{before.mass_name}:missing"]
+        changed = {name: ~same & _differ(before.attributes[name], after.attributes[name]) for name in own}
+        self.attributes = {name: mask for name, mask in changed.items() if mask.any()}
+
+        def settled(name: str, changed: np.ndarray) -> np.ndarray:
+            return np.where(changed | self.new, getattr(after, name), getattr(before, name))
+
+        values: dict[str, Any] = {name: settled(name, self.shift > 0) for name in _POSITION}
+        values |= {name: settled(name, self.resized) for name in ("mass", "raw_mass")}
+        values |= {name: settled(name, self.new) for name in ("area", "remote")}
+        attributes = {
+            name: np.where(self.new | changed.get(name, False), after.attributes[name], before.attributes[name])
+            for name in before.attributes
+        }
+        self.before = before
+        self.after = replace(after, attributes=attributes, **values)
+        # The baseline with the new places added, and nothing else changed.
+        self.trial = _gathered(before, np.where(self.new, -1, index), self.after, index)
+        self.trial.exists = before.exists | self.new
+
+    @property
+    def growth(self) -> np.ndarray:
+        """The ratio of each place's masses. One that had none never shrinks for getting one below the median."""
+        ratio = self.after.mass / self.trial.mass
+        return np.where(self.trial.raw_mass > 0, ratio, np.maximum(ratio, 1.0))
+
+
+class Edits:
+    """Two scenes of the same places and the same blocks of pairs: ``after`` is the edited one, and ``trial`` is
+    ``base`` with the new places added. ``idle`` marks, by side, the places of ``base`` that are known to have no flow.
+    """
+
+    def __init__(self, base: Scene, edited: Scene, idle: dict[str, np.ndarray]) -> None:
+        old, new = base.separation, edited.separation
+        if (old.costs is None) != (new.costs is None):
+            raise InputError(
+                "Only one of the baseline and the edited places has a cost table, so every pair would seem to change. "
+                "Fit the model with COSTS, or give the table as it is today as BASE_COSTS."
+            )
+        self.base = base
+        self.sides = {side: PlaceEdits(base.side(side), edited.side(side), idle[side], old.metric) for side in SIDES}
+        self.origins, self.destinations = origins, destinations = self.sides.values()
+        self.any_new = bool(origins.new.any() or destinations.new.any())
+        if destinations.new.any():
+            # A model is asked about a new site of typical size, and the response scales that. Trees asked at the
+            # site's own size may answer that a larger one draws less.
+            places = destinations.trial
+            typical = np.median(base.destinations.mass[base.destinations.exists])
+            sized = destinations.new & (places.raw_mass > 0)
+            places.mass, places.raw_mass = (np.where(sized, typical, mass) for mass in (places.mass, places.raw_mass))
+
+        tables_before, tables_after = self._tables(old, new)
+        self.tables = {
+            name: (table, tables_after[name])
+            for name, table in tables_before.items()
+            if self._changed(table, tables_after[name])
+        }
+        moved = old.costs is None and bool(origins.shift.any() or destinations.shift.any())
+        self.costs_differ = moved or bool(self.tables)
+        trial = self._separation(origins.trial, destinations.trial, tables_before) if self.any_new else old
+        after = self._separation(origins.after, destinations.after, tables_after) if self.costs_differ else trial
+        listed = self._listed(edited, trial, after)
+        self.trial = replace(
+            edited, origins=origins.trial, destinations=destinations.trial, separation=trial, listed=listed
+        )
+        self.after = replace(
+            edited, origins=origins.after, destinations=destinations.after, separation=after, listed=listed
+        )
+
+    def _tables(self, old: Separation, new: Separation) -> tuple[dict[str, PairTable], dict[str, PairTable]]:
+        """Costs (under an empty name) and attributes of pairs, for the trial and for the edited scene."""
+        origins, destinations = self.origins, self.destinations
+        before, after = (({} if each.costs is None else {"": each.costs}) | each.attributes for each in (old, new))
+        for name in before:
+            was = before[name].renumbered(origins.in_base, destinations.in_base)
+            now = after.get(name, PairTable.empty(new.shape)).renumbered(origins.in_edited, destinations.in_edited)
+            if self.any_new:
+                parts = was.select(~self._touches_new(was)), now.select(self._touches_new(now))
+                was = PairTable.summed(
+                    was.shape, *(np.r_[getattr(parts[0], key), getattr(parts[1], key)] for key in ("codes", "values"))
+                )
+            before[name], after[name] = was, now
+        return before, after
+
+    def _touches_new(self, table: PairTable) -> np.ndarray:
+        return np.asarray(self.origins.new[table.i] | self.destinations.new[table.j])
+
+    def _changed(self, before: PairTable, after: PairTable) -> bool:
+        return before is not after and bool(len(self.changes(before, after)[0]))
+
+    def changes(self, before: PairTable, after: PairTable) -> tuple[np.ndarray, np.ndarray]:
+        """The old and the new values (NaN for none) of the pairs of open places that differ in two tables."""
+        same_pairs = np.array_equal(before.codes, after.codes)
+        codes = before.codes if same_pairs else np.union1d(before.codes, after.codes)
+        was, now = (table.values if same_pairs else table.at(codes, np.nan) for table in (before, after))
+        at = np.flatnonzero(_differ(was, now))
+        i, j = np.divmod(codes[at], before.shape[1])
+        at = at[self.origins.after.exists[i] & self.destinations.after.exists[j]]
+        return was[at], now[at]
+
+    def _separation(self, origins: Places, destinations: Places, tables: dict[str, PairTable]) -> Separation:
+        old = self.base.separation
+        attributes = {name: table for name, table in tables.items() if name}
+        settings = old.same_places, old.metric, old.cutoff, tables.get(""), attributes, old.unit
+        return _Anchored(origins, destinations, *settings, old.stand_in())
+
+    def _listed(self, edited: Scene, trial: Separation, after: Separation) -> np.ndarray | None:
+        """The pairs that blocks must hold to cover both scenes, or None where they do already."""
+        if self.base.listed is not None and edited.listed is not None:
+            sides = self.origins, self.destinations
+            return np.union1d(
+                *(
+                    PairTable(scene.shape, codes, codes).renumbered(*(getattr(side, name) for side in sides)).codes
+                    for scene, codes, name in (
+                        (self.base, self.base.listed, "in_base"),
+                        (edited, edited.listed, "in_edited"),
+                    )
+                )
+            )
+        first, second = trial.candidates(), after.candidates()
+        if first is second:
+            return None
+        return (
+            np.arange(trial.shape[0] * trial.shape[1]) if first is None or second is None else np.union1d(first, second)
+        )
+
+
+def _differ(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    return ~np.isclose(before, after, rtol=_ROUNDING, atol=0, equal_nan=True)
+
+
+def _gathered(first: Places, at: np.ndarray, second: Places, else_at: np.ndarray) -> Places:
+    """The places ``at`` of ``first``. Where that is -1, those ``else_at`` of ``second`` fill in, and do not exist."""
+
+    def gather(own: np.ndarray, other: np.ndarray) -> np.ndarray:
+        if (at >= 0).all():
+            return own[at]
+        if (own.dtype.kind == "U") != (other.dtype.kind == "U"):
+            own, other = own.astype(str), other.astype(str)
+        return np.where(at >= 0, own[at], other[else_at])
+
+    names = [each.name for each in fields(Places) if isinstance(getattr(first, each.name), np.ndarray)]
+    arrays: dict[str, Any] = {name: gather(getattr(first, name), getattr(second, name)) for name in names}
+    arrays["exists"] = (at >= 0) & first.exists[at]
+    attributes = {name: gather(values, second.attributes[name]) for name, values in first.attributes.items()}
+    return replace(first, attributes=attributes, **arrays)

@@ -1,0 +1,144 @@
+"""What a model file holds: a fitted model, and all that forecasts and scenarios need beside it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ..comparison import Comparison
+from ..data import Observed, Pairs, PairTable, Scene
+from ..errors import InputError
+from ..inputs import Geography
+from ..models.base import Model, Predictor
+from ..runtime import stage
+from ..state import Stored
+from . import archive
+from .calibration import calibrate
+from .intervals import SIDES, Calibration, Intervals
+from .response import Response
+
+_MADE: WeakKeyDictionary[Comparison, SavedModel] = WeakKeyDictionary()  # Making one takes several fits.
+
+
+@dataclass(eq=False)
+class LastFlows(Stored, kind="last_flows"):
+    """The last observed period."""
+
+    scene: Scene
+    flows: PairTable
+    unknown: PairTable
+
+
+@dataclass(eq=False)
+class SavedModel(Stored, kind="saved_model"):
+    """A model with its places and costs, its held-out errors, and its response to changes."""
+
+    name: str
+    model: Model
+    geography: Geography
+    response: Response
+    calibration: Calibration
+    seen: dict[str, np.ndarray]  # by side: the keys of the places that the model was fitted on
+    last: LastFlows | None = None  # None for a model made without flows
+    warnings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, comparison: Comparison) -> SavedModel:
+        """The best model refitted on all the data, with its errors measured on splits of its own."""
+        data = comparison.data
+        with stage(0, 0.25, f"Fitting {comparison.best} on all the data"):
+            model = comparison.refitted()
+            response = Response.fit(data, getattr(model, "decay", "power"))
+        with stage(0.25, 1):
+            calibration = calibrate(comparison)
+        seen = {side: data.scene.side(side).keys[_ever_seen(data.observed, side)] for side in SIDES}
+        last = data.observed[-1]
+        flows = LastFlows(last.scene, last.flows, last.unknown)
+        warnings = [*data.warnings, *model.warnings_]
+        return cls(comparison.best, model, data.geography, response, calibration, seen, flows, warnings)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a ``.flowsim`` file."""
+        archive.write(self, path)
+
+    def unseen(self, scene: Scene) -> dict[str, np.ndarray]:
+        """By side, which of a scene's places the model was not fitted on."""
+        return {side: scene.side(side).exists & (scene.side(side).among(self.seen[side]) < 0) for side in SIDES}
+
+    def stopped(self, scene: Scene) -> dict[str, np.ndarray]:
+        """By side, which of a scene's places are taken as closed because their flow had stopped."""
+        still = self.model.closures_.apply(scene)
+        return {side: scene.side(side).exists & ~still.side(side).exists for side in SIDES}
+
+    def idle(self, scene: Scene) -> dict[str, np.ndarray]:
+        """By side, which of a scene's places had no flow in the last observed period."""
+        if self.last is None:
+            return {side: np.ones(len(scene.side(side)), bool) for side in SIDES}
+        totals = self.last.flows.by_origin(), self.last.flows.by_destination()
+        return {
+            side: scene.side(side).align(self.last.scene.side(side).keys, total, 0.0) == 0
+            for side, total in zip(SIDES, totals, strict=True)
+        }
+
+    def intervals(self, scene: Scene, level: float, pivot: bool) -> Intervals:
+        """Intervals for a scene's pairs and places."""
+        return Intervals(self.calibration, level, scene.step - self.geography.last_step, self.unseen(scene), pivot)
+
+    def observed(self) -> tuple[Scene, Predictor]:
+        """The last observed flows as if they were a prediction. The model fills in those that are unknown."""
+        if self.last is None:
+            raise InputError("PIVOT starts from observed flows, and this model was made without any. Turn PIVOT off.")
+        last = Observed(self.last.scene, self.last.flows, self.last.unknown, PairTable.empty(self.last.scene.shape))
+        if last.is_whole and last.scene.listed is None:
+            return last.scene, lambda pairs: pairs.lookup(last.flows)
+        scene = last.scene if self.geography.seen is None else replace(last.scene, listed=self.geography.seen.codes)
+        modelled = self.model.predictor(scene)
+
+        def predict(pairs: Pairs) -> np.ndarray:
+            return np.where(last.knows(pairs), pairs.lookup(last.flows), modelled(pairs))
+
+        return scene, predict
+
+
+def _ever_seen(observed: list[Observed], side: str) -> np.ndarray:
+    seen = np.any([period.totals(side) > 0 for period in observed], axis=0)
+    for period in observed:
+        if (period.scene.side(side).exists & ~seen).any():
+            seen |= period.seen(side)
+    return np.asarray(seen)
+
+
+def save_model(comparison: Comparison, path: str | PathLike[str]) -> None:
+    """Write a comparison's best model, refitted on all the data, as a ``.flowsim`` file."""
+    archive.check(comparison.tested())  # before the fits that saving takes
+    as_saved(comparison).save(path)
+
+
+def load_model(path: str | PathLike[str]) -> SavedModel:
+    """Read a ``.flowsim`` file. No code in it is run."""
+    saved = archive.read(path)
+    if not isinstance(saved, SavedModel):
+        raise InputError(f"'{path}' holds no FlowSim model. Give the file that was written as MODEL.")
+    return saved
+
+
+def as_saved(model: object) -> SavedModel:
+    """A model from a file's path, from the result of ``compare`` or ``allocate``, or from itself."""
+    if isinstance(model, SavedModel):
+        return model
+    if isinstance(model, str | PathLike):
+        return load_model(model)
+    if isinstance(model, Comparison):
+        if model not in _MADE:
+            _MADE[model] = SavedModel.of(model)
+        return _MADE[model]
+    saved = getattr(model, "saved", None)
+    if not isinstance(saved, SavedModel):
+        raise InputError(
+            f"MODEL must be a .flowsim file or the result of compare, allocate or load_model, "
+            f"not {type(model).__name__}."
+        )
+    return saved

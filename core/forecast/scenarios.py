@@ -1,0 +1,202 @@
+"""``scenario``: what changes when places open, close, move or grow, or costs change."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from ..data import Pairs, Scene
+from ..errors import InputError
+from ..inputs import Geography
+from ..lines import Columns
+from ..models.base import Predictor
+from ..options import MAX_LINES
+from ..runtime import stage
+from .differences import differences, statuses
+from .intervals import SIDES, check_level
+from .pivot import Pivot
+from .prediction import closure_notes, expected
+from .results import Result, share_of
+from .saved import SavedModel, as_saved
+from .totals import given_totals, meeting
+
+_LAYERS = {"origin": "origins", "destination": "destinations", "cost": "costs"}
+
+
+def scenario(
+    model: Any,
+    *,
+    close: Any = None,
+    period: Any = None,
+    pivot: bool = False,
+    level: float = 0.9,
+    max_lines: int = MAX_LINES,
+    base_origins: Any = None,
+    base_destinations: Any = None,
+    base_costs: Any = None,
+    **tables: Any,
+) -> Scenario:
+    """Compare a baseline with edited ``origins``, ``destinations`` or ``costs``, less the destinations to ``close``.
+
+    The baseline is what ``predict`` gives for the model's own places, or for the ``base_`` tables. ``close`` is a list
+    of ids, or text with commas between them. The other keywords are those of ``predict``.
+    """
+    check_level(level)
+    saved = as_saved(model)
+    bases = {"origins": base_origins, "destinations": base_destinations, "costs": base_costs}
+    base, edited = _geographies(saved.geography, bases, tables)
+    before, after = base.scene(period), edited.scene(period)
+    notes = list(dict.fromkeys([*base.notes, *edited.notes, *closure_notes(saved, before)]))
+    closing = _closing(close, base, edited)
+    emptied = {side: _emptied(before, after, side) for side in SIDES}
+    after = after.without(emptied["origin"], emptied["destination"] | closing)
+    if not after.destinations.exists.any():
+        raise InputError("The scenario closes every destination. Leave at least one open.")
+    if any(mask.any() for mask in emptied.values()):
+        notes = [note for note in notes if "The median mass" not in note]
+    with stage(0, 0.5, f"Predicting the baseline with {saved.name}"):
+        before, baseline, _ = expected(saved, base, before, period, pivot, {}, notes)
+        pivoted = Pivot(saved, before, baseline, after)
+        flows: Predictor = pivoted.predicted
+        if totals := given_totals(edited, pivoted.scene, period, tables):
+            flows = meeting(pivoted.scene, flows, pivoted.pull, totals, notes)
+    with stage(0.5, 1):
+        return Scenario(saved, pivoted, flows, list(totals), level, pivot, max_lines, notes)
+
+
+def _geographies(model: Geography, bases: dict[str, Any], tables: dict[str, Any]) -> tuple[Geography, Geography]:
+    """A field name holds for the baseline's table and the edited one alike, but totals are the scenario's alone."""
+
+    def has(layers: dict[str, Any], name: str) -> bool:
+        layer = _LAYERS.get(name.split("_")[0], "")
+        shared = layer == "destinations" and model.same_places
+        return layers.get(layer) is not None or (shared and layers.get("origins") is not None)
+
+    for_base = {
+        name: value
+        for name, value in tables.items()
+        if name == "decimal_mark" or (has(bases, name) and not name.endswith("_total"))
+    }
+    base = model.edited(**bases, **for_base)
+    for_edit = {
+        name: value
+        for name, value in tables.items()
+        if name not in for_base or name == "decimal_mark" or has(tables, name)
+    }
+    return base, base.edited(**for_edit)
+
+
+def _closing(close: Any, base: Geography, edited: Geography) -> np.ndarray:
+    """Which of the edited destinations to close. One that was deleted from them as well is closed already."""
+    if close is None or (isinstance(close, str) and not close.strip()):
+        return np.zeros(edited.shape[1], bool)
+    if isinstance(close, str):
+        # An id may itself hold a comma.
+        whole = (
+            max(each.destinations.find([close])[0] for each in (base, edited)) >= 0
+            and not close.replace(",", "").isdigit()
+        )
+        ids: list[Any] = (
+            [close] if whole else [part.strip() for part in close.replace(";", ",").split(",") if part.strip()]
+        )
+    else:
+        ids = list(close) if isinstance(close, Iterable) else [close]
+    deleted = (edited.destinations.find(ids) < 0) & (base.destinations.find(ids) >= 0)
+    return edited.pick("destination", [each for each, gone in zip(ids, deleted, strict=True) if not gone], "CLOSE")
+
+
+def _emptied(before: Scene, after: Scene, side: str) -> np.ndarray:
+    """The places whose mass is zero, and was not in the baseline."""
+    old, new = before.side(side), after.side(side)
+    was = new.align(old.keys, np.where(old.exists, old.raw_mass, np.nan))
+    return np.asarray(new.exists & (new.raw_mass == 0) & (was != 0))
+
+
+class Scenario(Result):
+    """The result of ``scenario``: ``baseline``, ``predicted`` and ``change`` for pairs and places.
+
+    ``differences`` lists what the edits are. A new place also has ``lower`` and ``upper``.
+    """
+
+    FLOWS = ("baseline", "predicted")
+
+    def __init__(
+        self,
+        saved: SavedModel,
+        pivoted: Pivot,
+        flows: Predictor,
+        met: list[str],
+        level: float,
+        pivot: bool,
+        max_lines: int,
+        notes: list[str],
+    ) -> None:
+        self.saved, self.edits, self.level, self.pivot = saved, pivoted.edits, level, pivot
+        self._pivoted, self._flows = pivoted, flows
+        edits = self.edits
+        self.intervals = saved.intervals(pivoted.scene, level, pivot)
+        self.intervals.unseen = {side: edits.sides[side].new for side in SIDES}
+        self.differences = differences(edits) + [f"The {side}s must meet the given totals." for side in met]
+        touched = {
+            "mass": edits.destinations.resized.any() or edits.destinations.new.any(),
+            "decay": edits.costs_differ,
+        }
+        cautions = [text for name, text in saved.response.cautions.items() if touched[name]]
+        ranges = [self.intervals.quote(side) for side in SIDES if edits.sides[side].new.any()]
+        super().__init__(pivoted.scene, max_lines, [*notes, *ranges], [*cautions, *saved.warnings])
+        sums = self._sums["origin"]
+        self.stranded = edits.origins.after.exists & (sums["baseline"] > 0) & (sums["predicted"] == 0)
+        if self.stranded.any():
+            self.warnings.insert(
+                0,
+                f"{np.count_nonzero(self.stranded):,} origin(s) have no destination left in reach, and their flow of "
+                f"{sums['baseline'][self.stranded].sum():,.6g} is lost: {self.scene.origins.names(self.stranded, 20)}.",
+            )
+        if not self.differences:
+            self.warnings.insert(
+                0, "The scenario is the same as the baseline. Name destinations to CLOSE, or give an edited layer."
+            )
+
+    def _columns(self, block: Pairs) -> Columns:
+        before, baseline = self._pivoted.before(block), self._pivoted.baseline(block)
+        origins, destinations = self.edits.origins.before, self.edits.destinations.before
+        at = np.flatnonzero(
+            block.valid | (baseline > 0) | (before.valid & origins.exists[block.i] & destinations.exists[block.j])
+        )
+        (i, j), baseline, predicted = block.ends(at), baseline.take(at), self._flows(block).take(at)
+        was = before.trip_length.take(at)
+        distance = np.where(block.valid.take(at), block.trip_length.take(at), was)
+        # The largest changes make the lines, and after them the largest flows.
+        size = np.abs(predicted - baseline) + 1e-9 * baseline
+        flows = {"baseline": baseline, "predicted": predicted, "size": size}
+        return {"i": i, "j": j, "distance": distance, "baseline_distance": was} | flows
+
+    def _fields(self, columns: Columns) -> Columns:
+        baseline, predicted = columns["baseline"], columns["predicted"]
+        change = predicted - baseline
+        change[np.abs(change) <= 1e-12 * baseline] = 0.0  # rounding, which a map would draw as a loss
+        return {"baseline": baseline, "predicted": predicted, "change": change}
+
+    def shown(self, side: str) -> np.ndarray:
+        return np.asarray(self.edits.sides[side].before.exists | self.scene.side(side).exists)
+
+    def _place_fields(self, side: str) -> Columns:
+        fields, new = self._fields(self._sums[side]), self.edits.sides[side].new
+        lower, upper = (np.where(new, bound, np.nan) for bound in self.intervals.totals(side, fields["predicted"]))
+        return fields | {
+            "change_percent": 100 * share_of(fields["change"], fields["baseline"]),
+            "lower": lower,
+            "upper": upper,
+            "baseline_distance": self._mean_distances(side, "baseline"),
+            "predicted_distance": self._mean_distances(side),
+            "status": statuses(self.edits.sides[side]),
+        }
+
+    def report(self, path: str | PathLike[str], command: str | None = None) -> None:
+        """Write the HTML report. ``command`` is the command line that repeats the run."""
+        from .reports import scenario_report
+
+        scenario_report(self, path, command)

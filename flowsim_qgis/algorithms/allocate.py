@@ -1,0 +1,133 @@
+"""``flowsim:allocate``."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ...core import options, runtime
+from .. import groups
+from ..base import FlowAlgorithm, Run
+from ..outputs import Value
+from ..parameters import Choice, Field, Number, Parameter, tr
+from ..styles import Flows, Graduated
+from . import forecasting
+
+
+class Allocate(FlowAlgorithm):
+    """Flows without observations."""
+
+    ID, GROUP, PAGE = "allocate", "predict", "no-observed-flows"
+    PACKAGES = (*FlowAlgorithm.PACKAGES, "jinja2")
+
+    def displayName(self) -> str:
+        return tr("Allocate flows (Huff, gravity, radiation)")
+
+    def summary(self) -> str:
+        return tr(
+            "Shares out each origin's mass among the destinations when no flows were observed.\n\n"
+            "Give one of three things: the decay, a known mean trip length, or known totals of some destinations, "
+            "such as store sales. Totals fit the decay, the mass exponent and a scale together, and give a "
+            "leave-one-out error. The radiation model needs none of them.\n\n"
+            "Save the model to ask what an opening or a closure changes."
+        )
+
+    def declare(self) -> Sequence[Parameter | Value]:
+        styles = (
+            Flows("predicted"),
+            Graduated("mean_distance", size="predicted"),
+            Graduated("predicted", size="predicted"),
+        )
+        return [
+            *_inputs(),
+            *forecasting.outputs(tr("predicted flow and share"), *styles),
+            groups.report(),
+            groups.model_output(),
+            Value("DECAY_VALUE", tr("Decay, as a negative number")),
+            Value("MASS_EXPONENT", tr("Mass exponent")),
+            Value("MEAN_DISTANCE", tr("Mean trip length")),
+            Value("SCALE", tr("Flow for each unit of origin mass")),
+            Value("LOO_ERROR", tr("Leave-one-out error of the destination totals")),
+        ]
+
+    def compute(self, run: Run) -> Mapping[str, Any]:
+        from ...core.forecast import allocate
+
+        result = allocate(**run.keywords(_inputs()))
+        if run["method"] != "radiation":
+            runtime.log(tr("Decay {:.6g}, mass exponent {:.4g}.").format(result.decay_value, result.mass_exponent))
+        if result.fit is not None:
+            runtime.log(
+                tr("Scale {:.4g}. Leave-one-out error of the totals: {:.1%}.").format(result.scale, result.error)
+            )
+        return forecasting.results(run, result) | {
+            "REPORT": lambda path: result.report(path, run.command),
+            "MODEL": result.save,
+            "DECAY_VALUE": result.decay_value,
+            "MASS_EXPONENT": result.mass_exponent,
+            "MEAN_DISTANCE": result.mean_distance(),
+            "SCALE": result.scale,
+            "LOO_ERROR": result.error,
+        }
+
+
+def _inputs() -> list[Parameter]:
+    return [
+        *groups.without(groups.places(), "ORIGIN_FIELDS", "DESTINATION_FIELDS"),
+        Choice(
+            "METHOD",
+            tr("Method"),
+            tr(
+                "huff: each origin shares its mass by pull and decay. gravity: the same under any constraint. "
+                "radiation: by the mass of nearer destinations, with no decay."
+            ),
+            choices=options.METHOD,
+        ),
+        Choice(
+            "CONSTRAINT",
+            tr("Totals to keep"),
+            tr("A constrained side's mass is its total. huff and radiation always keep the origins'."),
+            choices=options.CONSTRAINT,
+        ),
+        Choice(
+            "DECAY",
+            tr("Form of the decay"),
+            tr("power: cost ^ decay. exponential: exp(decay × cost)."),
+            choices=options.DECAY[:2],
+        ),
+        Number(
+            "DECAY_VALUE",
+            tr("Decay"),
+            tr(
+                "Such as 2 for power decay, or 0.1 per km for exponential. Either sign means that flows fall with cost."
+            ),
+            optional=True,
+        ),
+        Number(
+            "MEAN_DISTANCE",
+            tr("Or: known mean trip length"),
+            tr("In km, or the unit of the costs. The decay is chosen to match it."),
+            minimum=0,
+            optional=True,
+        ),
+        Field(
+            "DESTINATION_TOTAL",
+            tr("Or: known destination totals"),
+            tr("Such as sales. A destination with an empty total competes, but is not fitted."),
+            parent="DESTINATIONS",
+            optional=True,
+        ),
+        Number(
+            "MASS_EXPONENT",
+            tr("Mass exponent"),
+            tr("A destination's pull is its mass to this power. Known totals fit it."),
+            default=1,
+            minimum=0,
+            maximum=10,
+        ),
+        *groups.without(groups.costs(), "COST_FIELDS"),
+        *groups.distance(),
+        groups.intrazonal("include"),
+        groups.decimal_mark(),
+        groups.max_lines(),
+    ]
