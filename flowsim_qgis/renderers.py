@@ -23,6 +23,7 @@ from qgis.core import (
     QgsRendererRange,
     QgsRuleBasedRenderer,
     QgsSymbol,
+    QgsSymbolLayer,
     QgsWkbTypes,
 )
 from qgis.PyQt.QtGui import QColor
@@ -32,12 +33,12 @@ from .styles import Categories, Change, Outlines, Style, TwoWayFlows
 
 # Levels of flow lines, from the largest down: the most lines at that level or above, width in mm, and opacity.
 _LEVELS = (
-    (20, 1.7, 1.0),
-    (100, 1.05, 1.0),
-    (400, 0.6, 0.95),
+    (20, 1.5, 1.0),
+    (100, 0.95, 1.0),
+    (400, 0.55, 0.95),
     (1500, 0.3, 0.75),
-    (5000, 0.15, 0.45),
-    (20_000, 0.1, 0.16),
+    (4000, 0.15, 0.45),
+    (10_000, 0.1, 0.14),
 )
 _STEP = 2.2  # The least ratio of one class's flows to the next one's.
 _ARROW_LEVELS = 3
@@ -82,15 +83,15 @@ def _lines(style: Style, values: np.ndarray) -> QgsFeatureRenderer | None:
     column, signed = QgsExpression.quotedColumnRef(style.field), isinstance(style, Change)
     classes = _line_classes(sizes)
     root = QgsRuleBasedRenderer.Rule(None)
-    sides = [(1, _BLUES, "+"), (-1, _ORANGES, "\N{MINUS SIGN}")] if signed else [(1, _BLUES, "")]
-    for sign, colours, mark in sides:
+    sides = [(1, _BLUES, tr("or more")), (-1, _ORANGES, tr("or less"))][: 1 + signed]
+    for sign, colours, beyond in sides:
         at_least, under = (">=", "<") if sign > 0 else ("<=", ">")
         for low, high, level in classes[::sign]:
             tests = [f"{column} {at_least if low else at_least[0]} {sign * low!r}"]
-            label = f"{mark}{_number(low)} {tr('or more')}" if low else f"{mark}{tr('any')}"
+            label = f"{_number(sign * low or 0)} {beyond}"
             if high is not None:
                 tests.append(f"{column} {under} {sign * high!r}")
-                label = f"{mark}{_number(low)} \N{EN DASH} {mark}{_number(high)}"
+                label = f"{_number(sign * low or 0)} {tr('to')} {_number(sign * high)}"
             shown = min(level, len(_LEVELS) - 1)
             symbol = _flow_symbol(shown, colours[shown], directed=not isinstance(style, TwoWayFlows))
             rule = QgsRuleBasedRenderer.Rule(symbol, 0, 0, " AND ".join(tests), label)
@@ -128,17 +129,28 @@ def _flow_symbol(level: int, colour: str, *, directed: bool) -> QgsLineSymbol:
     tint.setAlphaF(opacity)
     symbol = QgsLineSymbol.createSimple({"line_width": str(width), "capstyle": "round", "joinstyle": "round"})
     symbol.setColor(tint)
-    if directed and level < _ARROW_LEVELS:
-        # Each direction keeps to its right, as traffic does, so that both are seen.
-        offset = width / 2 + 0.1
-        symbol.symbolLayer(0).setOffset(offset)
-        head = {"name": "filled_arrowhead", "size": str(1.6 + 2 * width), "color": colour, "outline_style": "no"}
+    if level >= _ARROW_LEVELS:
+        return symbol
+    line = symbol.symbolLayer(0)
+    # A loop is small, and would close up into a blot.
+    _unless_loop(line, QgsSymbolLayer.Property.StrokeWidth, width, 0.1 + width / 3)
+    if directed:
+        # Each direction keeps to its right, as traffic does, and has half an arrowhead there, so that both are seen.
+        line.setOffset(width / 2 + 0.1)
+        _unless_loop(line, QgsSymbolLayer.Property.Offset, line.offset(), 0)
+        head = {"name": "left_half_triangle", "angle": "90", "color": colour, "outline_style": "no"}
         arrow = QgsMarkerLineSymbolLayer()
-        arrow.setSubSymbol(QgsMarkerSymbol.createSimple(head))
+        arrow.setSubSymbol(QgsMarkerSymbol.createSimple({**head, "size": str(1.8 + 2 * width)}))
         arrow.setPlacements(Qgis.MarkerLinePlacement.CentralPoint)
-        arrow.setOffset(offset)
+        arrow.setOffset(line.offset())
+        _unless_loop(arrow, QgsSymbolLayer.Property.LayerEnabled, 1, 0)
         symbol.appendSymbolLayer(arrow)
     return symbol
+
+
+def _unless_loop(layer: QgsSymbolLayer, key: QgsSymbolLayer.Property, usual: float, for_loop: float) -> None:
+    expression = f"if(distance(start_point(@geometry), end_point(@geometry)) > 0, {usual:.3g}, {for_loop:.3g})"
+    layer.setDataDefinedProperty(key, QgsProperty.fromExpression(expression))
 
 
 def _symbol(kind: Qgis.GeometryType, colour: str, size: float = 2.8) -> QgsSymbol:

@@ -27,6 +27,7 @@ from .parameters import InputFile, Parameter, Raster, Source
 from .sources import gdal_errors, given_layer, layer_file, plain_value, uri_parts, without_password
 
 _SHAPEFILE = (".shp", ".dbf", ".shx", ".prj", ".cpg")
+_NO_LAYER_NAME = re.compile(r"\W|gpkg|sqlite_|layer_styles$", re.IGNORECASE)
 _CONTAINERS = (".sqlite", ".xlsx", ".ods")
 
 
@@ -131,7 +132,10 @@ def _parse(output: Table | OutputFile, given: Any, context: QgsProcessingContext
         raise InputError(
             f"{output.name}: a named layer can be written only to a GeoPackage, and {file.name} is not one."
         )
-    return Target(output, "layer" if layer else "file", str(file), given, layer or file.stem)
+    if _NO_LAYER_NAME.match(layer):
+        raise InputError(f"{output.name}: a GeoPackage cannot hold a layer named '{layer}'. Choose another name.")
+    name = layer or (f"layer_{file.stem}" if _NO_LAYER_NAME.match(file.stem) else file.stem)
+    return Target(output, "layer" if layer else "file", str(file), given, name)
 
 
 def _input_claims(

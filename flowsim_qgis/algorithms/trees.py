@@ -82,7 +82,7 @@ class FitHurdle(FitXGBoost):
 
 def _tree_settings() -> list[Parameter]:
     def number(name: str, label: str, help: str, **limits: Any) -> Number:
-        return Number(name, label, f"{help} {tr('Left out, FlowSim chooses.')}", optional=True, **limits)
+        return Number(name, label, f"{help} {tr('Left out, a default that suits flows.')}", optional=True, **limits)
 
     return [
         number(
