@@ -21,6 +21,7 @@ from ..runtime import log, parallel
 from .circles import runs
 from .pairlists import are_same, joined, pair_frame, read_side
 from .roads import Roads
+from .streets import Streets
 
 Block = tuple[np.ndarray, np.ndarray, np.ndarray]  # origins, destinations and distances, by origin
 _BLOCK = 200_000  # pairs
@@ -43,9 +44,9 @@ def distance_blocks(
     distance: str = "great_circle",
     max_distance: float | None = None,
     nearest: int | None = None,
-    roads: Callable[[Places, Places], Roads] | None = None,
+    roads: Callable[[], Streets] | None = None,
 ) -> Iterator[pd.DataFrame]:
-    """``distances`` in parts: straight lines in km, or least costs on the network that ``roads`` ties the places to.
+    """``distances`` in parts: straight lines in km, or least costs on the network that ``roads`` builds.
 
     Only pairs up to ``max_distance`` apart are listed, and of those each origin's ``nearest``, nearest first. There is
     no row from a place to itself, nor to a remote destination.
@@ -74,7 +75,7 @@ def distance_blocks(
             f"{options.MAX_PAIRS:,}. Set or lower MAX_DISTANCE or NEAREST."
         )
     if roads is not None:
-        blocks = _by_road(roads(starts, ends), cutoff, nearest and nearest + same)
+        blocks = _by_road(roads().tied(starts, ends), cutoff, nearest and nearest + same)
     else:
         blocks = _straight(separation) if nearest is None else _nearby(separation, nearest + same)
     return _tables(blocks, separation, cutoff, nearest, explain=roads is not None)

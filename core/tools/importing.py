@@ -97,8 +97,8 @@ def _read(sheet: Sheet, layout: Layout, skip: list[str], keep: list[str], unpair
     used = np.zeros(len(sheet.texts), bool)
     used[codes] = True
     used &= sheet.text_kinds == NUMBER
-    numbers = parse_numbers(sheet.texts[used], sheet.name, lambda: {"point": ".", "comma": ","}.get(decimal_mark))
-    if numbers.note and decimal_mark == "auto":
+    numbers = parse_numbers(sheet.texts[used], sheet.name, mark={"point": ".", "comma": ","}.get(decimal_mark))
+    if numbers.note:
         log(numbers.note)
     by_code = np.full(len(used), np.nan)
     by_code[used] = numbers.values

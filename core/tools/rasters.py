@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from ..data.geometry import EARTH_RADIUS
 from ..errors import InputError
 from ..runtime import checkpoint
-from .circles import EARTH_RADIUS, rim
+from .circles import rim
 from .gdalfiles import opened
 
 _CORNERS = 128  # The rim is then within 0.02% of the radius.

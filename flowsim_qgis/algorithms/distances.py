@@ -37,11 +37,11 @@ class Distances(FlowAlgorithm):
 
     def compute(self, run: Run) -> Mapping[str, Any]:
         from ...core.tools.distances import distance_blocks
-        from .network import build_roads
+        from .network import read_streets
 
         if run["roads"] is None and (run["route"] == "fastest" or run["speed_field"] or run["direction_field"]):
             raise InputError("ROUTE, SPEED_FIELD and DIRECTION_FIELD need ROADS, a layer of lines.")
-        roads = None if run["roads"] is None else partial(build_roads, run)
+        roads = None if run["roads"] is None else partial(read_streets, run)
         return {"OUTPUT": distance_blocks(**run.keywords(_pairs()), roads=roads)}
 
 

@@ -1,7 +1,8 @@
-"""A layer of roads as the core's ``Roads``. QGIS's graph builder joins the lines, ties the places in and measures."""
+"""A layer of roads as the core's ``Streets``. QGIS's graph builder joins the lines and measures them."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,23 +13,19 @@ from qgis.core import (
     QgsCsException,
     QgsFeature,
     QgsFeedback,
-    QgsPointXY,
     QgsUnitTypes,
     QgsWkbTypes,
 )
 from qgis.PyQt.QtCore import Qt
 
 from ...core import runtime
-from ...core.data import Places
 from ...core.errors import CancelledError, InputError
 from ...core.inputs import Table
 from ...core.tools.pairlists import tell
-from ...core.tools.roads import Roads, directed_edges, one_way, speeds
+from ...core.tools.streets import Streets, one_way, speeds
 from ..attributes import read_rows
 from ..base import Run
 from ..positions import no_crs, wgs84
-
-_FAR = 1.0  # km from any road: worth a warning
 
 
 class _FeatureId(QgsNetworkStrategy):
@@ -38,8 +35,8 @@ class _FeatureId(QgsNetworkStrategy):
         return float(feature.id())
 
 
-def build_roads(run: Run, origins: Places, destinations: Places) -> Roads:
-    """The network of the run's ROADS, with these places tied to their nearest roads."""
+def read_streets(run: Run) -> Streets:
+    """The network of the run's ROADS."""
     source = run["roads"]
     crs, name = source.sourceCrs(), source.sourceName()
     if QgsWkbTypes.geometryType(source.wkbType()) != Qgis.GeometryType.Line:
@@ -56,38 +53,32 @@ def build_roads(run: Run, origins: Places, destinations: Places) -> Roads:
     pace = 60 / speeds(table, run["speed_field"], run["default_speed"]) if fastest else np.ones(len(frame))
     tell(table)
 
-    spots, spot = np.unique(
-        np.r_[origins.lon + 1j * origins.lat, destinations.lon + 1j * destinations.lat], return_inverse=True
-    )
-    transform = QgsCoordinateTransform(wgs84(), crs, run.context.transformContext())
-    try:
-        points = [transform.transform(QgsPointXY(each.real, each.imag)) for each in spots.tolist()]
-    except QgsCsException as error:
-        raise InputError(f"A place lies outside the CRS of layer '{name}'. Check the CRS of each layer.") from error
     tolerance = run["tolerance"] * QgsUnitTypes.fromUnitToUnitFactor(Qgis.DistanceUnit.Meters, crs.mapUnits())
     builder = QgsGraphBuilder(crs, False, tolerance, "EPSG:7030")
     with runtime.stage(0, 0.8, f"Building the network of '{name}'."):
-        tied = _make_graph(source, builder, points)
+        _make_graph(source, builder)
     graph = builder.takeGraph()
     if not graph.edgeCount():
         raise InputError(f"Layer '{name}' (ROADS) has no lines. Check its filter, its selection and TOLERANCE.")
-
-    edges = map(graph.edge, range(graph.edgeCount()))
-    kinds = [("tail", int), ("head", int), ("metres", float), ("road", float)]
-    found = np.fromiter(((each.fromVertex(), each.toVertex(), *each.strategies()) for each in edges), kinds)
-    road = frame.index.get_indexer(found["road"].astype(np.int64))
-    ruler = builder.distanceArea()
-    km = np.array([ruler.measureLine(point, tie) for point, tie in zip(points, tied, strict=True)])[spot] / 1000
-    if km.max() > _FAR:
-        place = np.r_[origins.ids.astype(str), destinations.ids.astype(str)][km.argmax()]
-        run.warn(f"{place} is {km.max():,.1f} km from the nearest road. Check that the roads cover all places.")
-    access = km * run["access"] * (60 / run["default_speed"] if fastest else 1)
+    transform = QgsCoordinateTransform(crs, wgs84(), run.context.transformContext())
+    try:
+        points = (transform.transform(graph.vertex(index).point()) for index in _counting(graph.vertexCount()))
+        lon, lat = np.fromiter(((point.x(), point.y()) for point in points), (float, 2)).T
+    except QgsCsException as error:
+        raise InputError(f"Layer '{name}' has roads outside its CRS. Set the CRS that they are really in.") from error
+    edges = map(graph.edge, _counting(graph.edgeCount()))
+    found = np.fromiter(((each.fromVertex(), each.toVertex(), *each.strategies()) for each in edges), (float, 4))
+    tails, heads, ids = found[:, [0, 1, 3]].T.astype(np.int64)
+    road = frame.index.get_indexer(ids)
     runtime.log(f"The network has {len(found):,} segments. Distances are in {'minutes' if fastest else 'km'}.")
-    return Roads(
-        *directed_edges(found["tail"], found["head"], found["metres"] / 1000 * pace[road], direction[road]),
-        *np.split(_vertices(graph, tied)[spot], [len(origins)]),
-        *np.split(access, [len(origins)]),
-    )
+    access = run["access"] * (60 / run["default_speed"] if fastest else 1.0)
+    return Streets(lon, lat, tails, heads, found[:, 2] / 1000 * pace[road], direction[road], access)
+
+
+def _counting(count: int) -> Iterator[int]:
+    for start in range(0, count, 50_000):
+        runtime.checkpoint()
+        yield from range(start, min(start + 50_000, count))
 
 
 def _fields(run: Run, present: list[str]) -> list[str]:
@@ -95,8 +86,8 @@ def _fields(run: Run, present: list[str]) -> list[str]:
     return wanted if set(wanted) <= set(present) else present
 
 
-def _make_graph(source: Any, builder: QgsGraphBuilder, points: list[QgsPointXY]) -> list[QgsPointXY]:
-    """Add every segment once, the way it was drawn. Return where each point meets the roads."""
+def _make_graph(source: Any, builder: QgsGraphBuilder) -> None:
+    """Add every segment once, the way it was drawn. Given the places, QGIS would try each against every segment."""
     director = QgsVectorLayerDirector(source, -1, "", "", "", QgsVectorLayerDirector.Direction.DirectionForward)
     strategies = QgsNetworkDistanceStrategy(), _FeatureId()
     for strategy in strategies:
@@ -111,16 +102,5 @@ def _make_graph(source: Any, builder: QgsGraphBuilder, points: list[QgsPointXY])
             feedback.cancel()
 
     feedback.progressChanged.connect(report, Qt.ConnectionType.DirectConnection)
-    tied = director.makeGraph(builder, points, feedback)
+    director.makeGraph(builder, [], feedback)
     runtime.checkpoint()
-    return list(tied)
-
-
-def _vertices(graph: Any, points: list[QgsPointXY]) -> np.ndarray:
-    """The vertex at each point. ``findVertex`` would go through the whole graph for every one."""
-    wanted = {(point.x(), point.y()): -1 for point in points}
-    for index in range(graph.vertexCount()):
-        point = graph.vertex(index).point()
-        if (key := (point.x(), point.y())) in wanted:
-            wanted[key] = index
-    return np.array([wanted[point.x(), point.y()] for point in points])

@@ -1,5 +1,7 @@
 """The Prepare and Map algorithms in real QGIS, against QGIS's own distance matrix, shortest path and overlay."""
 
+from itertools import permutations
+
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ from osgeo import gdal
 from qgis.core import (
     QgsProcessingContext,
     QgsProcessingException,
+    QgsProject,
     QgsRasterLayer,
     QgsRasterRange,
     QgsVectorLayer,
@@ -30,6 +33,7 @@ def save(tmp_path):
 
 def run(algorithm, output="OUTPUT", **parameters):
     context = QgsProcessingContext()
+    context.setProject(QgsProject.instance())  # Without one, the shortest path crashes.
     context.setEllipsoid("EPSG:7030")
     name = algorithm if ":" in algorithm else f"flowsim:{algorithm}"
     return processing.run(name, {output: "TEMPORARY_OUTPUT"} | parameters, context=context)[output]
@@ -79,9 +83,10 @@ def test_routes_equal_the_shortest_path(town, route, strategy, unit):
     ours = by_pair(run("distances", ORIGINS=places, ORIGIN_ID="id", ROADS=roads, ROUTE=route, ACCESS=False, **shared))
     shared |= {"INPUT": roads, "STRATEGY": strategy, "VALUE_FORWARD": "yes", "VALUE_BACKWARD": "-1", "VALUE_BOTH": "no"}
     theirs = {}
-    for origin, (x, y) in enumerate(spots):
-        paths = run("native:shortestpathpointtolayer", START_POINT=f"{x},{y} [EPSG:28992]", END_POINTS=places, **shared)
-        theirs |= {(origin, end): cost * unit for end, cost in frame(paths)[["id", "cost"]].values if end != origin}
+    points = [f"{x},{y} [EPSG:28992]" for x, y in spots]
+    for origin, end in permutations(range(5), 2):
+        path = run("native:shortestpathpointtopoint", START_POINT=points[origin], END_POINT=points[end], **shared)
+        theirs[origin, end] = frame(path)["cost"][0] * unit
     assert len(ours) == 20 and any(abs(ours[o, d] - ours[d, o]) > 0.1 for o, d in ours)
     assert ours == pytest.approx(theirs, rel=1e-4)
 
