@@ -28,7 +28,7 @@ class Layout:
     min_ensembles: int | None = None  # half of them
     max_edge: float | None = None  # km; half the extent of the origins
     min_edge: float | None = None  # km; an eighth of max_edge
-    min_pairs: int | None = None  # a fiftieth of the rows, from 20 to 200
+    min_pairs: int | None = None  # a fiftieth of the rows, from 20 to 200; more for new places
     time_axis: str = "auto"  # season once the periods fill a year, else period
     window: int | None = None  # a quarter of the seasons; half the periods, and at least 3
     window_step: int | None = None  # half the window
@@ -73,12 +73,15 @@ class AdaSTEMLearner(Learner, Layout, kind="adastem_learner"):
 
     base: Any
     seed: int = 0
+    pooled_origins: int = 0  # With no min_pairs, a stixel needs the rows of this many average origins.
 
     def fit(self, rows: Rows, target: np.ndarray, weight: np.ndarray) -> Self:
         """Lay out the stixels, and fit each."""
         placed = np.isfinite(rows.lon + rows.lat)
         if not placed.any():
-            raise NotApplicableError("AdaSTEM needs the origins' positions. Give a layer with geometry, or lon and lat.")
+            raise NotApplicableError(
+                "AdaSTEM needs the origins' positions. Give a layer with geometry, or lon and lat."
+            )
         self.plane_ = Plane.around(np.unique(rows.lon[placed]), rows.lat[placed])
         self._settle_time(rows)
         sites = self._sites(rows)
@@ -100,7 +103,9 @@ class AdaSTEMLearner(Learner, Layout, kind="adastem_learner"):
         """The mean over the covering ensembles, or the global fit's prediction."""
         return self.average(rows).mean
 
-    def average(self, rows: Rows, value: Callable[[Learner, Rows], np.ndarray] = lambda fit, rows: fit.predict(rows)) -> Average:
+    def average(
+        self, rows: Rows, value: Callable[[Learner, Rows], np.ndarray] = lambda fit, rows: fit.predict(rows)
+    ) -> Average:
         """``value`` of the fits that cover each row, over the ensembles."""
         sites = self._sites(rows)
         covered = self._is_covered(sites)
@@ -163,7 +168,8 @@ class AdaSTEMLearner(Learner, Layout, kind="adastem_learner"):
         extent = max(np.ptp(points.real), np.ptp(points.imag))
         self.max_edge_ = float(self.max_edge or max(extent / 2, self.min_edge or _LEAST_EDGE))
         self.min_edge_ = float(self.min_edge or self.max_edge_ / 8)
-        self.min_pairs_ = self.min_pairs or min(max(pairs // 50, 20), 200)
+        pooled = min(self.pooled_origins * pairs // len(np.unique(points)), pairs // 10)
+        self.min_pairs_ = self.min_pairs or max(min(pairs // 50, 200), 20, pooled)
         self.min_ensembles_ = self.min_ensembles or (self.ensembles + 1) // 2
 
     def _lay_out(self, sites: Sites) -> list[Tiling]:
@@ -205,7 +211,7 @@ class AdaSTEMLearner(Learner, Layout, kind="adastem_learner"):
 
 @dataclass(frozen=True, eq=False)
 class Average:
-    """The ensembles' mean and standard deviation by row, and where the global fit stood in. The latter have no spread."""
+    """The ensembles' mean and standard deviation by row, and where the global fit stood in, with no spread."""
 
     mean: np.ndarray
     spread: np.ndarray

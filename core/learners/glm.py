@@ -12,6 +12,7 @@ from ..options import check_choice
 from .base import Learner, Rows
 
 _MAX_STEPS = 50
+_LARGEST = 200.0  # linear predictor, so that nothing overflows
 _TOLERANCE = 1e-7  # on the gain that a Newton step promises, as a share of the information
 
 
@@ -60,18 +61,15 @@ class GLMLearner(Learner, kind="glm_learner"):
         terms = self._terms(rows)
         start = terms[-1] + self.intercept_
         np.clip(terms, low[:, None], high[:, None], out=terms)
-        return self._mean(start + slopes @ terms)
+        odds = np.exp(np.minimum(start + np.einsum("i,ij->j", slopes, terms), _LARGEST))
+        return odds if self.family == "poisson" else odds / (1 + odds)
 
     def _terms(self, rows: Rows) -> np.ndarray:
         """The features and log g, a row for each."""
         terms = np.empty((rows.features.shape[1] + 1, len(rows)))
         terms[:-1] = rows.features.T
-        terms[-1] = np.logaddexp(rows.offset, np.log(self.floor_)) if self.floor_ else rows.offset
+        terms[-1] = np.log(np.exp(rows.offset) + self.floor_) if self.floor_ else rows.offset
         return terms
-
-    def _mean(self, linear: np.ndarray) -> np.ndarray:
-        odds = np.exp(np.minimum(linear, 200.0))
-        return odds if self.family == "poisson" else odds / (1 + odds)
 
     def _solve(self, design: np.ndarray, offset: np.ndarray, target: np.ndarray, weight: np.ndarray) -> np.ndarray:
         poisson = self.family == "poisson"
@@ -82,23 +80,27 @@ class GLMLearner(Learner, kind="glm_learner"):
         if count == 0 or (not poisson and count == len(target)):
             solution[0] = 100.0 if count else -100.0  # The likelihood has no maximum: the answer is 0 or 1.
             return solution
-        ridge = np.full(len(design), self.penalty * information / (count if poisson else min(count, len(target) - count)))
+        ridge = np.full(
+            len(design), self.penalty * information / (count if poisson else min(count, len(target) - count))
+        )
         ridge[0] = 1e-12 * information
 
         def evaluate(solution: np.ndarray) -> tuple[float, np.ndarray]:
-            linear = offset + solution @ design
-            mean = self._mean(linear)
-            cumulant = mean if poisson else np.logaddexp(0, linear)
-            return float(weight @ cumulant - observed @ linear + ridge @ solution**2 / 2), mean
+            # einsum, since BLAS would start threads of its own for sums that are too short to gain from them.
+            linear = np.minimum(offset + np.einsum("i,ij->j", solution, design), _LARGEST)
+            odds = np.exp(linear)
+            cumulant, mean = (odds, odds) if poisson else (np.log1p(odds), odds / (1 + odds))
+            likelihood = np.einsum("i,i", observed, linear) - np.einsum("i,i", weight, cumulant)
+            return float(ridge @ solution**2 / 2 - likelihood), mean
 
         if poisson:
-            solution[0] = np.log(total / (weight @ np.exp(offset)))
+            solution[0] = np.log(total / (weight * np.exp(offset)).sum())
         else:
             solution[0] = np.log(total / (weight.sum() - total)) - np.average(offset, weights=weight)
         loss, mean = evaluate(solution)
         for _ in range(_MAX_STEPS):
             expected = weight * mean
-            gradient = design @ (observed - expected) - ridge * solution
+            gradient = np.einsum("ij,j->i", design, observed - expected) - ridge * solution
             curvature = (design * (expected if poisson else expected * (1 - mean))) @ design.T + np.diag(ridge)
             step = np.linalg.solve(curvature, gradient)
             if gradient @ step < _TOLERANCE * information and np.abs(step).max() < 1:

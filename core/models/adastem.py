@@ -67,9 +67,11 @@ class AdaSTEM(Adapter, Layout, kind="adastem"):
 
     def _learner(self, train: FlowData) -> Learner:
         layout = {field.name: getattr(self, field.name) for field in fields(Layout)}
+        # A stixel of one origin learns that origin's habits. They forecast well, but say little of a new place.
+        pooled = 0 if train.scheme in ("temporal", "pairs") else 3
 
         def local(base: Learner) -> Learner:
-            return AdaSTEMLearner(base, train.seed, **layout)
+            return AdaSTEMLearner(base, train.seed, pooled, **layout)
 
         classifier, regressor = self._parts(train.seed)
         zeros = any(count_known(observed) > len(observed.flows) for observed in train.observed)
@@ -100,7 +102,7 @@ class AdaSTEM(Adapter, Layout, kind="adastem"):
         return [part for part in parts if isinstance(part, AdaSTEMLearner)]
 
     def extras(self, pairs: Pairs) -> dict[str, np.ndarray]:
-        """``probability`` unless the mode is regression, the ensembles' ``spread`` in flow, and the ``fallback`` flag."""
+        """``probability`` unless the mode is regression, the ensembles' ``spread`` in flow, and ``fallback``."""
         predict = self.predictor(pairs.scene)
 
         def piece(at: np.ndarray) -> dict[str, np.ndarray]:

@@ -74,7 +74,7 @@ class FitAdaSTEM(FittingAlgorithm):
                 minimum=0,
                 optional=True,
             ),
-            count("MIN_PAIRS", tr("Least pairs in a stixel"), tr("Left out, 20 to 200, by the amount of data.")),
+            count("MIN_PAIRS", tr("Least pairs in a stixel"), tr("Left out, it follows the amount of data.")),
             count(
                 "MIN_ENSEMBLES",
                 tr("Least ensembles that cover a pair"),

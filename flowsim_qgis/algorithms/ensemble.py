@@ -10,7 +10,7 @@ from ...core.models.registry import MODELS
 from ..base import Run
 from ..outputs import Table
 from ..parameters import Choice, Flag, Json, Parameter, tr
-from .fitting import FittingAlgorithm, model_table
+from .fitting import FittingAlgorithm
 
 if TYPE_CHECKING:
     from ...core.comparison import Comparison
@@ -35,7 +35,9 @@ class FitEnsemble(FittingAlgorithm):
             Choice(
                 "MEMBERS",
                 tr("Members"),
-                tr("Two or more. Left out: {}, the last for forecasts alone.").format(", ".join(options.DEFAULT_MEMBERS)),
+                tr("Two or more. Left out: {}, the last for forecasts alone.").format(
+                    ", ".join(options.DEFAULT_MEMBERS)
+                ),
                 choices=[name for name in MODELS if name != "ensemble"],
                 multiple=True,
                 optional=True,
@@ -77,4 +79,4 @@ class FitEnsemble(FittingAlgorithm):
         return [Table("MEMBER_WEIGHTS", tr("Weights"), help, optional=True)]
 
     def extra_results(self, run: Run, data: FlowData, comparison: Comparison) -> Mapping[str, Any]:
-        return {"MEMBER_WEIGHTS": model_table(comparison, "weights", refit=True)}
+        return {"MEMBER_WEIGHTS": lambda: comparison.refitted("ensemble").tables()["weights"]}

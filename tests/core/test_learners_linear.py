@@ -25,7 +25,9 @@ def test_glm_with_next_to_no_penalty_matches_statsmodels(family):
     import statsmodels.api as sm
 
     rows, flows, weight = problem()
-    target, link = (flows, sm.families.Poisson()) if family == "poisson" else (1.0 * (flows > 0), sm.families.Binomial())
+    target, link = (
+        (flows, sm.families.Poisson()) if family == "poisson" else (1.0 * (flows > 0), sm.families.Binomial())
+    )
     design = sm.add_constant(np.column_stack([rows.features, rows.offset]))
     expected = sm.GLM(target, design, link, offset=rows.offset, var_weights=weight).fit().fittedvalues
     assert GLMLearner(family, 1e-9).fit(rows, target, weight).predict(rows) == pytest.approx(expected, rel=1e-5)
