@@ -79,7 +79,7 @@ class Streets:
         owner = np.repeat(np.arange(len(counts)), counts)
         position = (np.arange(len(owner)) - (counts.cumsum() - counts)[owner] + 0.5) / counts[owner]
         tree = KDTree(starts[owner] + position[:, None] * steps[owner])
-        reach = np.hypot(tree.query(spots)[0], 0.51 * spacing)
+        reach = tree.query(spots)[0] + 0.51 * spacing
 
         found = []
         for part in runs(tree.query_ball_point(spots, reach, return_length=True), 250_000):
