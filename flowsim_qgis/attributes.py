@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,9 @@ from qgis.PyQt.QtCore import QDate, QDateTime, QMetaType, Qt, QTime, QVariant
 
 from ..core import runtime
 from .sources import gdal_errors, has_arrow, uri_parts
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _ROWS = 50_000
 _EXACT_DRIVERS = ("GPKG", "CSV", "Parquet")
@@ -53,6 +56,7 @@ def read_columns(layer: QgsVectorLayer, names: Sequence[str]) -> pd.DataFrame | 
     """What ``read_rows`` gives for the whole layer, many times faster; or None where that is not certain.
 
     It is certain for a file that QGIS shows just as GDAL reads it: no edits, filter, join, expression or recoding.
+    The text of a long table comes as categories.
     """
     parts, fields = uri_parts(layer), layer.fields()
     if not (
@@ -69,7 +73,8 @@ def read_columns(layer: QgsVectorLayer, names: Sequence[str]) -> pd.DataFrame | 
     with gdal_errors(), gdal.OpenEx(path, gdal.OF_VECTOR, open_options=parts.get("openOptions", [])) as dataset:
         table = dataset.GetLayer(parts.get("layerName", 0))
         types = {field.GetName(): field.GetType() for field in table.schema}
-        if not names or any(types.get(name) not in _EXACT_TYPES for name in names):
+        key = table.GetFIDColumn()  # QGIS shows it as a field, and GDAL does not.
+        if not names or any(types.get(name) not in _EXACT_TYPES for name in names if name != key):
             return None
         table.SetIgnoredFields(["OGR_GEOMETRY", *(name for name in types if name not in names)])
         return _read_stream(table, names)
@@ -78,32 +83,44 @@ def read_columns(layer: QgsVectorLayer, names: Sequence[str]) -> pd.DataFrame | 
 def _read_stream(table: ogr.Layer, names: Sequence[str]) -> pd.DataFrame | None:
     import pyarrow as pa
 
-    batches, count = [], 0
+    ids, count = [], 0
+    pieces: dict[str, list[pa.Array]] = {name: [] for name in names}
     for batch in table.GetArrowStreamAsPyArrow([f"MAX_FEATURES_IN_BATCH={_ROWS}"]):
-        batches.append(pa.RecordBatch.from_struct_array(batch) if isinstance(batch, pa.StructArray) else batch)
+        ids.append(batch.field(0).to_numpy())
+        for name, piece in pieces.items():
+            array = batch.field(name)
+            if pa.types.is_dictionary(array.type):  # A coded domain: GDAL gives its labels, and QGIS its codes.
+                return None
+            # Text is encoded at once, since millions of rows repeat a few thousand ids.
+            piece.append(array.dictionary_encode() if pa.types.is_string(array.type) else _widened(array))
         count += len(batch)
         _report(count)
-    if not batches:
+    if not count:
         return None
-    read = pa.Table.from_batches(batches)
     columns = {}
     for name in names:
-        column = read[name]
+        column = pa.chunked_array(pieces.pop(name)).combine_chunks()
         try:
             column.validate(full=True)
         except pa.ArrowInvalid:  # Text that is not UTF-8, which only QGIS knows how to show.
             return None
-        if pa.types.is_dictionary(column.type):  # A coded domain: GDAL gives its labels, and QGIS its codes.
-            return None
-        if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-            column = column.cast(pa.int64() if pa.types.is_integer(column.type) else pa.float64())
-        elif pa.types.is_date(column.type):
-            column = column.cast(pa.timestamp("s"))
-        columns[name] = column.to_pandas(integer_object_nulls=True)
+        values = column.to_pandas(integer_object_nulls=pa.types.is_integer(column.type))
+        columns[name] = values.astype(object) if count < _ROWS and pa.types.is_dictionary(column.type) else values
         runtime.checkpoint()
     frame = pd.DataFrame(columns, copy=False)
-    frame.index = pd.Index(read.column(0).to_numpy())
+    frame.index = pd.Index(np.concatenate(ids))
     return frame
+
+
+def _widened(array: pa.Array) -> pa.Array:
+    """In the types that ``read_rows`` gives."""
+    import pyarrow as pa
+
+    if pa.types.is_integer(array.type):
+        return array.cast(pa.int64())
+    if pa.types.is_floating(array.type):
+        return array.cast(pa.float64())
+    return array.cast(pa.timestamp("s")) if pa.types.is_date(array.type) else array
 
 
 def _report(rows: int) -> None:

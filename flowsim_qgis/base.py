@@ -43,7 +43,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from qgis.core import (
     QgsProcessingAlgorithm,
@@ -59,6 +59,9 @@ from ..core.errors import CancelledError, InputError
 from . import packages
 from .outputs import OutputFile, Table, Value
 from .parameters import Layer, Parameter, tr
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -91,8 +94,13 @@ class Run(dict[str, Any]):
         """Put a warning in the log."""
         self.feedback.pushWarning(text)
 
-    def show(self, text: str) -> None:
-        """Put text in the log in a font of fixed width, as a table needs."""
+    def show(self, table: pd.DataFrame, digits: int = 4) -> None:
+        """Put a small table in the log, without its index."""
+
+        def number(value: float) -> str:
+            return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}"
+
+        text = table.to_string(index=False, na_rep="", float_format=number)
         self.feedback.pushFormattedMessage(f"<pre>{html.escape(text)}</pre>", text)
 
 

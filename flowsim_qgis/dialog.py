@@ -57,7 +57,7 @@ def _usual_layer(parameter: Layer, taken: Sequence[QgsVectorLayer]) -> QgsVector
     layers = [node.layer() for node in reversed(QgsProject.instance().layerTreeRoot().findLayers())]
     free = [layer for layer in layers if isinstance(layer, QgsVectorLayer) and layer not in taken]
     # Results such as "Destination totals" and "Flow lines" are no inputs, unless fields of results are asked for.
-    inputs = [layer for layer in free if layer.fields().indexOf("predicted") < 0]
+    inputs = [layer for layer in free if not {"predicted", "effect"} & set(layer.fields().names())]
     for candidates in (inputs, [] if parameter.geometry else free):
         for word in parameter.usual:
             for layer in candidates:

@@ -204,9 +204,7 @@ def periods() -> list[Parameter]:
         Choice(
             "PERIOD_UNIT",
             tr("Group dates"),
-            tr(
-                "Sums flows and averages masses by month, quarter or year. An incomplete first or last group is left out."
-            ),
+            tr("Sums flows and averages masses. An incomplete first or last month, quarter or year is left out."),
             choices=options.PERIOD_UNIT,
         ),
         Text("FIRST_PERIOD", tr("First period"), tr("Earlier flows are left out."), optional=True),
@@ -249,9 +247,7 @@ def distance() -> list[Parameter]:
         Choice(
             "DISTANCE",
             tr("Distance"),
-            tr(
-                "In km: great_circle on a sphere, geodesic on the WGS 84 ellipsoid, planar in the origins' projected CRS."
-            ),
+            tr("In km: great_circle on a sphere, geodesic on the ellipsoid, planar in the origins' projected CRS."),
             choices=options.DISTANCE,
         ),
         Number(

@@ -99,7 +99,7 @@ class Value:
 
 
 class Drawn:
-    """A table whose declared ``style``, ``curved`` or ``shapes`` is changed for this run: ``Drawn(df, curved=True)``."""
+    """A table with another ``style``, ``curved`` or ``shapes`` than was declared: ``Drawn(df, curved=True)``."""
 
     def __init__(self, table: Any, **changes: Any) -> None:
         self.table = table

@@ -42,6 +42,10 @@ _LEVELS = (
 )
 _STEP = 2.2  # The least ratio of one class's flows to the next one's.
 _ARROW_LEVELS = 3
+_ARROW_ROOM = 5  # mm of line
+_SPAN = "distance(start_point(@geometry), end_point(@geometry))"
+_FEW_LINES = 1000
+_SHOWN_SHARE = 0.95
 # Blue against orange is told apart with every common kind of colour blindness.
 _BLUES = ("#0a2458", "#164c96", "#2b78b8", "#579fcb", "#7db5d6", "#86b3d1")
 _ORANGES = ("#7f2704", "#b8420a", "#e06a16", "#f0924a", "#f5ae74", "#f0b488")
@@ -113,6 +117,8 @@ def _line_classes(sizes: np.ndarray) -> list[tuple[float, float | None, int]]:
         if len(sizes) > most and sizes[most] >= low:
             low = _rounded(float(sizes[most]), up=True)
         if level == len(_LEVELS) - 1:
+            # Lines that between them carry next to nothing would only fog the map.
+            most = min(most, max(_FEW_LINES, int(np.searchsorted(np.cumsum(sizes), _SHOWN_SHARE * sizes.sum()))))
             low = 0.0 if len(sizes) <= most or not classes else _rounded(float(sizes[most]), up=True)
         count = int(np.count_nonzero(sizes >= low))
         if count > drawn:
@@ -143,13 +149,15 @@ def _flow_symbol(level: int, colour: str, *, directed: bool) -> QgsLineSymbol:
         arrow.setSubSymbol(QgsMarkerSymbol.createSimple({**head, "size": str(1.8 + 2 * width)}))
         arrow.setPlacements(Qgis.MarkerLinePlacement.CentralPoint)
         arrow.setOffset(line.offset())
-        _unless_loop(arrow, QgsSymbolLayer.Property.LayerEnabled, 1, 0)
+        # Lines are in degrees, of about 111 km.
+        room = f"coalesce({_SPAN} * 111e6 / @map_scale > {_ARROW_ROOM}, true)"
+        arrow.setDataDefinedProperty(QgsSymbolLayer.Property.LayerEnabled, QgsProperty.fromExpression(room))
         symbol.appendSymbolLayer(arrow)
     return symbol
 
 
 def _unless_loop(layer: QgsSymbolLayer, key: QgsSymbolLayer.Property, usual: float, for_loop: float) -> None:
-    expression = f"if(distance(start_point(@geometry), end_point(@geometry)) > 0, {usual:.3g}, {for_loop:.3g})"
+    expression = f"if({_SPAN} = 0, {for_loop:.3g}, {usual:.3g})"
     layer.setDataDefinedProperty(key, QgsProperty.fromExpression(expression))
 
 

@@ -37,6 +37,7 @@ from .wkb import Geometries
 if TYPE_CHECKING:
     import pyarrow as pa
 
+_INDEXED_LINES = 250_000
 _SHEET_ROWS = 1_048_575
 
 
@@ -70,6 +71,12 @@ def _key_names(features: Features) -> list[str]:
     return [f"FID={features.key}", f"GEOMETRY_NAME={unused('geom', features.fields)}"]
 
 
+def _index_option(features: Features) -> list[str]:
+    """Long lines overlap too much for a spatial index to repay its cost, which is half the time of writing them."""
+    is_line = QgsWkbTypes.geometryType(features.type) == Qgis.GeometryType.Line
+    return ["SPATIAL_INDEX=NO"] if is_line and (features.count or 0) > _INDEXED_LINES else []
+
+
 def _write_geopackage(path: Path, name: str, features: Features) -> None:
     import pyarrow as pa
 
@@ -92,7 +99,7 @@ def _write_geopackage(path: Path, name: str, features: Features) -> None:
         )
         kind = ogr.GT_SetModifier(int(flat), has_z, has_m)
         with dataset:
-            layer = dataset.CreateLayer(name, crs, kind, _key_names(features))
+            layer = dataset.CreateLayer(name, crs, kind, [*_key_names(features), *_index_option(features)])
             for field in _schema(features):
                 if field.name != features.key:
                     layer.CreateFieldFromPyArrowSchema(field)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import shutil
 import tempfile
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -39,6 +41,7 @@ class _Staged:
     target: Target
     file: Path
     renderer: QgsFeatureRenderer | None = None
+    copied: bool = False
     layer: QgsVectorLayer | None = None  # If the result is to be known by a layer, and not by a path.
 
 
@@ -57,15 +60,14 @@ def write_outputs(
                 if result is None:
                     runtime.log(f"{name} was not written: this run has nothing to put in it.")
                     continue
-                # Beside its destination, so that moving it there is one step that cannot be cut short.
-                beside = target.path.parent if target.kind in ("file", "layer", "scratch") else None
-                folder = Path(folders.enter_context(tempfile.TemporaryDirectory(prefix=".flowsim-", dir=beside)))
+                folder = _new_folder(target)
+                folders.callback(shutil.rmtree, folder, ignore_errors=True)
                 staged.append(_stage(target, result, folder, shapes))
         # From here on Cancel is ignored. Databases go first, as the likeliest to refuse.
         for each in staged:
             with _explained(each.target):
                 _copy(each, context)
-        _move([each for each in staged if each.file.exists()])
+        _move([each for each in staged if each.file.exists() and not each.copied])
     return {each.target.output.name: _announce(each, context) for each in staged}
 
 
@@ -77,6 +79,14 @@ def _explained(target: Target) -> Iterator[None]:
         raise InputError(
             f"{target.output.name} could not be written to {target.argument or target.text}: {error}"
         ) from error
+
+
+def _new_folder(target: Target) -> Path:
+    """Beside the destination, so that a move is one step. Files from ``mkdtemp`` would stay private on Windows."""
+    parent = Path(tempfile.gettempdir()) if target.kind in ("database", "append") else target.path.parent
+    folder = parent / f".flowsim-{uuid.uuid4().hex[:12]}"
+    folder.mkdir()
+    return folder
 
 
 def _stage(target: Target, result: Any, folder: Path, shapes: Mapping[str, Shapes]) -> _Staged:
@@ -109,7 +119,7 @@ def _copy(staged: _Staged, context: QgsProcessingContext) -> None:
     if target.kind == "layer":
         if target.path.exists():
             databases.copy_to_geopackage(staged.file, target.path, target.layer)
-            staged.file.unlink()
+            staged.copied = True
         else:
             staged.file.replace(target.path)
         return
@@ -126,8 +136,7 @@ def _copy(staged: _Staged, context: QgsProcessingContext) -> None:
         )
         if not (sink.addFeatures(layer.getFeatures()) and sink.flushBuffer()):
             raise OSError(sink.lastError())
-    del layer
-    staged.file.unlink()
+    staged.copied = True
 
 
 def _move(staged: Sequence[_Staged]) -> None:

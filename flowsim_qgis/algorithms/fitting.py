@@ -134,6 +134,6 @@ def _log(run: Run, comparison: Comparison) -> None:
         runtime.log(tr("Skill on held-out flows (VALIDATION={}), best first:").format(comparison.scheme))
     metrics = list(dict.fromkeys([comparison.rank_by, "cpc", "r2", "rmse", "mae", "bias"]))
     scores = comparison.scores.pooled(comparison.sample).loc[comparison.ranking, metrics]
-    run.show(scores.reset_index().to_string(index=False, na_rep="", float_format="{:.4g}".format))
+    run.show(scores.reset_index())
     if comparison.ranking[0] != comparison.best:
         run.warn(tr("No model beat the baseline '{}'.").format(comparison.ranking[0]))

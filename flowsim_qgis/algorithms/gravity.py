@@ -36,17 +36,13 @@ class FitGravity(FittingAlgorithm):
             Choice(
                 "CONSTRAINT",
                 tr("Constraint"),
-                tr(
-                    "The totals that the model must meet. production: each origin's. attraction: each destination's. doubly: both."
-                ),
+                tr("Totals to meet. production: each origin's. attraction: each destination's. doubly: both."),
                 choices=options.CONSTRAINT,
             ),
             Choice(
                 "DECAY",
                 tr("Decay"),
-                tr(
-                    "How flow falls with distance. power suits long trips, exponential those in a city; combined has both."
-                ),
+                tr("power suits long trips, and exponential those within a city. combined has both."),
                 choices=options.DECAY,
             ),
             Choice(
@@ -79,9 +75,7 @@ class FitGravity(FittingAlgorithm):
             Flag(
                 "COMPETING_DESTINATIONS",
                 tr("Competing destinations"),
-                tr(
-                    "Adds a term for how close each destination is to others: negative if they compete, positive if they help."
-                ),
+                tr("Adds a term for each destination's closeness to others, which is negative if they compete."),
                 advanced=True,
             ),
         ]
@@ -101,7 +95,7 @@ class FitGravity(FittingAlgorithm):
 
     def extra_results(self, run: Run, data: FlowData, comparison: Comparison) -> Mapping[str, Any]:
         coefficients = comparison.coefficients.drop(columns="model")
-        run.show(coefficients.to_string(index=False, na_rep="", float_format="{:.6g}".format))
+        run.show(coefficients, digits=6)
 
         def effects(side: str) -> Drawn | None:
             table = comparison.refitted().tables().get(f"{side}_effects")

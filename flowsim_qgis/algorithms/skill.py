@@ -100,7 +100,7 @@ class Skill(FlowAlgorithm):
         for warning in result.warnings:
             run.warn(warning)
         scores = result.scores.pooled().loc[result.ranking, ["n", "cpc", "r2", "rmse", "mae", "bias"]]
-        run.show(scores.reset_index().to_string(index=False, na_rep="", float_format="{:.4g}".format))
+        run.show(scores.reset_index())
         return {
             "SKILL": result.skill,
             "REPORT": lambda path: result.report(path, run.command),

@@ -53,7 +53,9 @@ def plain(frame):
 
 @pytest.mark.skipif(not has_arrow(), reason="needs pyarrow and GDAL 3.8")
 @pytest.mark.parametrize("name", ["a.gpkg", "a.csv", "semicolons.csv", "a.csv.gz"])
-def test_whole_columns_equal_the_rows_that_qgis_gives(tmp_path, name):
+@pytest.mark.parametrize("batch", [3, 100])
+def test_whole_columns_equal_the_rows_that_qgis_gives(tmp_path, monkeypatch, name, batch):
+    monkeypatch.setattr("flowsim.flowsim_qgis.attributes._ROWS", batch)
     path = tmp_path / name
     text = '\ufeffid;n;x\n01;1;"1,5"\n\nNA;;\n "a" ;3\n"two\nlines";4;5;6\n'.encode()
     if name in ("a.gpkg", "a.csv"):
@@ -61,7 +63,7 @@ def test_whole_columns_equal_the_rows_that_qgis_gives(tmp_path, name):
     else:
         path.write_bytes(gzip.compress(text) if name.endswith(".gz") else text)
     source = QgsVectorLayer(str(path))
-    names = [name for name in source.fields().names() if name != "fid"]
+    names = source.fields().names()
     rows = read_rows(QgsProcessingFeatureSource(source, Context()), names)
     assert len(rows) == 4
     assert plain(read_columns(source, names)) == plain(rows)

@@ -8,6 +8,8 @@ import os
 import traceback
 from pathlib import Path
 
+import processing
+from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
 from qgis.core import QgsApplication, QgsProject
 from qgis.PyQt.QtCore import QEventLoop, QTimer
 from qgis.utils import iface
@@ -26,8 +28,6 @@ def values(dialog):
 
 
 def main():
-    import processing
-
     iface.mainWindow().resize(1400, 900)
     processing.runAndLoadResults("flowsim:sampledata", {"OUTPUT": str(Path("sample.gpkg").absolute())})
     seen = {"runs": [], "dialogs": []}
@@ -52,10 +52,36 @@ def main():
 
     repeated = processing.createAlgorithmDialog("flowsim:compare", without(seen["preselected"], "FLOW_PERIOD"))
     seen["repeated"] = values(repeated)
+    seen["batch"] = batch(seen["preselected"])
     for algorithm in QgsApplication.processingRegistry().providerById("flowsim").algorithms():
         processing.createAlgorithmDialog(algorithm.id())
+        BatchAlgorithmDialog(algorithm.create(), iface.mainWindow())
         seen["dialogs"].append(algorithm.name())
     return seen
+
+
+def batch(parameters):
+    """Two rows of gravity, which differ in their decay. Returns the files that they wrote."""
+    algorithm = QgsApplication.processingRegistry().createAlgorithmById("flowsim:gravity")
+    dialog = BatchAlgorithmDialog(algorithm, iface.mainWindow())
+    panel = dialog.mainWidget()
+    panel.addRow()
+    for row, decay in enumerate(("power", "exponential")):
+        for name, value in (parameters | {"DECAY": decay}).items():
+            if value and not algorithm.parameterDefinition(name).isDestination():
+                panel.wrappers[row][panel.parameter_to_column[name]].setParameterValue(
+                    value, dialog.processingContext()
+                )
+        for name, suffix in (("OUTPUT", "gpkg"), ("REPORT", "html")):
+            cell = panel.tblParameters.cellWidget(row + 1, panel.parameter_to_column[name])
+            cell.setValue(str(Path(f"batch_{decay}.{suffix}").absolute()))
+    dialog.runAlgorithm()
+    for _ in range(600):
+        written = sorted(file.name for file in Path().glob("batch_*"))
+        if dialog.runButton().isEnabled():
+            break
+        wait(milliseconds=100)
+    return [name for name in written if not name.endswith(("-wal", "-shm"))]
 
 
 def without(parameters, name):
