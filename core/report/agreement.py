@@ -13,7 +13,7 @@ from ..scoring.moments import ratio
 from .page import Chart, Figure
 from .palette import GREY, OBSERVED, TOO_HIGH, Pen
 from .plot import Plot, fill_key
-from .scales import Linear, Log, Scale, Slots, extent
+from .scales import Linear, Log, Scale, Slots
 from .subject import Subject
 from .text import compact, counted, exact, percent
 
@@ -29,12 +29,13 @@ def lowess(x: np.ndarray, y: np.ndarray, weights: np.ndarray, share: float = 0.3
     return mean_y - mean_x * np.nan_to_num(ratio((local * centred) @ y, (local * centred**2).sum(axis=1)))
 
 
-def scatter(subject: Subject, model: str, ends: np.ndarray) -> Figure:
+def scatter(subject: Subject, model: str, ends: np.ndarray, zeros: bool) -> Figure:
     """Every observed value against its prediction, as counts in cells, with the 1:1 line and a lowess curve."""
     bins, counts = subject.binning.values, subject.of("scatter", model)
     titles = [subject.axis(f"{which} {subject.noun}") for which in ("Predicted", "Observed")]
     if bins.is_log:
-        x, y = (Log(title, ends, margin=0.005, zero=zero) for title, zero in zip(titles, ("≈0", "0")))
+        strips = ("≈0", "0") if zeros else ("", "")
+        x, y = (Log(title, ends, margin=0.005, zero=zero) for title, zero in zip(titles, strips))
         plot, starts, stops = Plot(x, y, height=400), x.position(bins.edges[:-1]), x.position(bins.edges[1:])
         starts[0], stops[0] = 0, Log.STRIP
     else:
@@ -52,9 +53,11 @@ def scatter(subject: Subject, model: str, ends: np.ndarray) -> Figure:
     plot.line(ends, ends, Pen(GREY, "5 4", width=1.4), "1:1")
     along, curve = _trend(subject, model)
     plot.line(along, np.where(curve >= ends[0], curve, np.nan), OBSERVED, "lowess" if len(along) else "")
-    caption = f"All {counted(counts.sum(), subject.row)}, counted in cells. The lowess curve is the average observed "
-    caption += f"{subject.noun} at each prediction{', zeros included' if bins.is_log else ''}: where it is under the "
-    caption += "1:1 line, the model predicts too much."
+    included = ", zeros included" if bins.is_log and counts[0].any() else ""
+    caption = (
+        f"All {counted(counts.sum(), subject.row)}, counted in cells. The lowess curve is the average observed "
+        f"{subject.noun} at each prediction{included}: where it is under the 1:1 line, the model predicts too much."
+    )
     if bins.is_log and counts[:, 0].any():
         caption += f" ≈0 is under {compact(bins.edges[1])}."
     return Figure(f"Observed against predicted: {model}", plot.chart(), caption)
@@ -81,7 +84,7 @@ def scatters(subject: Subject) -> list[Figure]:
     counts, first = np.sum([subject.of("scatter", name) for name in names], axis=0), int(bins.is_log)
     used = first + np.flatnonzero((counts.sum(axis=0) + counts.sum(axis=1))[first:])
     ends = bins.edges[[used[0], used[-1] + 1] if len(used) else [first, -1]]
-    return [scatter(subject, name, ends) for name in names]
+    return [scatter(subject, name, ends, bool(counts[0].any() or counts[:, 0].any())) for name in names]
 
 
 def bands(bins: LogBins | EvenBins, weights: np.ndarray, most: int = 7) -> tuple[np.ndarray, list[str]]:
@@ -110,11 +113,8 @@ def bands(bins: LogBins | EvenBins, weights: np.ndarray, most: int = 7) -> tuple
 def band_lines(
     subject: Subject, names: Sequence[str], title: str, axis: str, values: np.ndarray, *marks: float
 ) -> Chart:
-    """A line for each model across named bands. The axis holds ``marks``. The mean is left out if far off."""
-    lines = {name: values[subject.names.index(name)] for name in subject.drawn}
-    others = [line for name, line in lines.items() if name != "mean"]
-    if np.ptp(extent(*lines.values(), marks)) > 3 * np.ptp(extent(*others, marks)):
-        lines.pop("mean", None)
+    """A line for each model across named bands. The axis holds ``marks``."""
+    lines = subject.lines(values, *marks)
     y = Linear(axis, *lines.values(), marks, margin=0.03)
     plot = Plot(Slots(title, names), y)
     plot.rule(y=0)

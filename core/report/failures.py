@@ -76,7 +76,8 @@ def _trip_lengths(subject: Subject, title: str, unit: str, sums: np.ndarray) -> 
     decay.dots(x, means[1], OBSERVED, "observed")
     lengths.keys[1:], decay.keys = lengths.keys[:0:-1], decay.keys[::-1]
     mean = ratio(subject.charts["travelled"], sums[1:].sum(axis=1))
-    average = f"The average is {number(mean[0])} {unit} as observed, and {number(mean[rows[subject.best] - 1])} {unit} by {subject.best}."
+    seen, guessed = (f"{number(mean[row])} {unit}" for row in (0, rows[subject.best] - 1))
+    average = f"The average is {seen} as observed, and {guessed} by {subject.best}."
     return [
         Figure("How far the flow travels", lengths.chart(), average + subject.drawn_note),
         Figure("Flow per pair, by how far apart they are", decay.chart(), "Pairs with no flow count too."),
@@ -123,8 +124,8 @@ def _largest_flows(subject: Subject, scene: Scene, when: str) -> list[Figure]:
     chart = flow_map(positions, observed, [list(classes.values())[at] for at in which], keys, backdrop)
     drawn = np.isfinite(positions).all(axis=0)
     caption = (
-        f"The {counted(int(drawn.sum()), 'largest observed flow')} between two places{when}, curving clockwise from origin "
-        f"to destination. {subject.best} is within 20% on {(which[drawn] == 1).sum():,} of them."
+        f"The {counted(int(drawn.sum()), 'largest observed flow')} between two places{when}, curving clockwise from "
+        f"origin to destination. {subject.best} is within 20% on {(which[drawn] == 1).sum():,} of them."
     )
     figures = [Figure("The largest flows, and how they were predicted", chart, caption)]
     if len(observed) and (chart is None or chart.span < 6):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .page import Block, Cell, Figure, Heading, Section, Table
-from .palette import GREY, GUIDE, Pen, pens
+from .palette import GREY, GUIDE, Pen
 from .plot import Plot, bars
 from .scales import Linear, Log, extent
 from .subject import Subject
@@ -98,10 +98,10 @@ def _grid(model: str, grid: pd.DataFrame) -> Table:
         ]
         for row in shown.to_dict("records")
     ]
-    caption = "Scored on inner splits of the training data. The chosen settings are marked."
+    caption = "The loss is from inner splits of the training data, and lower is better. The chosen settings are marked."
     if len(shown) < len(grid):
         caption += f" The best {len(shown)} of {len(grid):,} are shown."
-    return Table([*settings, "Score", "Its standard deviation"], rows, f"Settings tried for {model}", caption, ())
+    return Table([*settings, "Loss", "Its standard deviation"], rows, f"Settings tried for {model}", caption, ())
 
 
 def _rounds(title: str, rounds: pd.DataFrame, pen: Pen) -> Figure | None:
@@ -126,9 +126,7 @@ def _rounds(title: str, rounds: pd.DataFrame, pen: Pen) -> Figure | None:
 def _ensemble(subject: Subject, model: str, tables: dict[str, pd.DataFrame]) -> list[Block]:
     members, own = tables["weights"].iloc[:-1], tables["weights"].iloc[-1]
     names, weights = list(members["member"]), members["weight"].to_numpy(float)
-    colours = (
-        pens([*subject.names, *(name for name in names if name not in subject.names)], subject.baselines) | subject.pens
-    )
+    colours = subject.pens
     chart = bars(
         names, 100 * weights, "Weight (%)", [colours[name].colour for name in names], list(map(percent, weights))
     )

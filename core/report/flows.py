@@ -66,6 +66,7 @@ def write_report(comparison: Comparison, path: str | PathLike[str], command: str
 
 def _subject(comparison: Comparison) -> Subject:
     scores, sample = comparison.scores, comparison.sample
+    weights = comparison.table("weights")
     return Subject(
         names=scores.names,
         baselines=[name for name in comparison.ranking if name in BASELINES],
@@ -80,6 +81,7 @@ def _subject(comparison: Comparison) -> Subject:
         noun="flow",
         unit="units of flow",
         row="pair",
+        members=list(weights.dropna(subset="weight")["member"]) if len(weights) else [],
     )
 
 
@@ -91,7 +93,7 @@ def _warnings(comparison: Comparison) -> tuple[list[str], list[str]]:
     if len(later) < 2:
         return first + later, []
     warned = listed(name for name in comparison.models if any(text.startswith(f"{name}: ") for text in later))
-    return [*first, f"There are {len(later)} warnings about {warned}, under “What was read and left out”."], later
+    return [*first, f"There are {len(later)} warnings about {warned}, under “What was read”."], later
 
 
 def _about(comparison: Comparison) -> str:
@@ -174,6 +176,13 @@ def _doubts(comparison: Comparison, subject: Subject) -> list[str]:
         found.append(f"{best} predicts {percent(abs(error))} too {'much' if error > 0 else 'little'} flow in all.")
     if np.isnan(error):
         found.append("No flow was observed on any scored pair, so most scores are undefined.")
+    flows = comparison.data.observed[-1].flows
+    within = float(ratio(flows.values[flows.i == flows.j].sum(), flows.values.sum()))
+    if comparison.data.scene.intrazonal and within > 0.5:
+        found.append(
+            f"{percent(within)} of the last period's flow stays within a place, so the scores are mostly about that. "
+            "INTRAZONAL=exclude scores the flows between places alone."
+        )
     if subject.pooled.loc[best, "cpc"] < 0.5:
         found.append(
             f"{best} puts most of the flow on the wrong pairs. Do not rely on its prediction for any one pair."
@@ -251,7 +260,7 @@ def _data(comparison: Comparison, subject: Subject, warnings: list[str]) -> Sect
     blocks += [Heading("The data at a glance"), value_histogram(subject, span)]
     blocks += [Figure("How far apart places are", distances, "The scored pairs, with a flow or without.")]
     blocks += [_masses(places, whose, span) for whose, places in sides.items()]
-    return Section("What was read and left out", blocks)
+    return Section("What was read", blocks)
 
 
 def _settings(comparison: Comparison) -> dict[str, object]:

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..scoring import METRICS
 from ..scoring.bins import quantiles
 from .page import Figure
 from .palette import GREY, INK, Pen
 from .plot import Plot, fill_key, rows_plot
-from .scales import Linear, Slots
-from .subject import Subject
+from .scales import Linear, Slots, Stretched, extent
+from .subject import Subject, scores_text
 from .text import column
 
 # The median, then the ends of the middle 75%, 50% and 25%.
@@ -31,14 +32,17 @@ def skill_by_lead(subject: Subject, subset: str = "all") -> list[Figure]:
     defined = [name for name in wanted if any(name in table and table[name].notna().any() for table in scores)]
     for metric in defined[:6]:
         values = np.column_stack([table[metric].to_numpy() for table in scores])
-        lines = {name: values[subject.names.index(name)] for name in subject.drawn}
+        lines, caption = subject.lines(values), f"{METRICS[metric].meaning}.{subject.drawn_note}"
+        if "mean" in subject.drawn and "mean" not in lines:
+            ends = dict.fromkeys(scores_text(metric, np.array(extent(values[subject.names.index("mean")]))))
+            caption += f" The mean baseline is off the chart, at {' to '.join(ends)}."
         plot = Plot(scale, Linear(subject.metric_axis(metric), *lines.values()), span=2, height=240)
         if metric == "bias":
             plot.rule(y=0)
         for name, line in lines.items():
             plot.line(x, line, subject.pens[name], name, dots=len(x) <= 24)
         title = METRICS[metric].label + (_suffix(subset) or " by lead time")
-        figures.append(Figure(title, plot.chart(), f"{METRICS[metric].meaning}.{subject.drawn_note}"))
+        figures.append(Figure(title, plot.chart(), caption))
     return figures
 
 
@@ -67,6 +71,16 @@ class Errors:
         """Quantiles of those errors."""
         return quantiles(self.counts(model, lead), self.bins.edges, shares)
 
+    def _scale(self, *values: ArrayLike) -> Linear:
+        """An axis that holds ``values``. It is stretched near 0 if the best model's errors would be a sliver."""
+        best = [self.quantiles(self.subject.best, lead)[3:5] for lead in self.subject.leads]
+        typical = max(np.abs(extent(best)))
+        if self.kind == "percent" and self.subject.binning.values.is_log:
+            typical = min(typical, 100.0)
+        if typical and np.ptp(extent(*values, 0)) > 10 * typical:
+            return Stretched(self.axis.removesuffix(")") + "; log scale)", *values, 0, unit=typical / 3)
+        return Linear(self.axis, *values, 0)
+
     def bands(self) -> Figure:
         """The median error, and the bands that hold the middle 25%, 50% and 75% of errors."""
         plot, caption = self._bands_by_lead() if len(self.subject.leads) > 1 else self._bands_by_model()
@@ -80,7 +94,7 @@ class Errors:
         subject, (scale, x) = self.subject, self.subject.lead_scale()
         found = {name: np.array([self.quantiles(name, lead) for lead in subject.leads]).T for name in subject.drawn}
         best, pen = found[subject.best], subject.pens[subject.best]
-        plot = Plot(scale, Linear(self.axis, best, 0, *(values[0] for name, values in found.items() if name != "mean")))
+        plot = Plot(scale, self._scale(best, *(values[0] for name, values in found.items() if name != "mean")))
         for (_, opacity), low, high in zip(_BANDS, best[1::2], best[2::2]):
             plot.area(np.r_[x, x[::-1]], np.r_[low, high[::-1]], pen.colour, opacity * 0.8)
         plot.rule(y=0)
@@ -94,7 +108,7 @@ class Errors:
         found = np.array([self.quantiles(name, lead) for name in subject.ranking])
         scaled = found[[name in subject.drawn and name != "mean" for name in subject.ranking]]
         medians = column(found[:, 0], signed=self.kind == "percent", digits=2)
-        plot = rows_plot(subject.ranking, Linear(self.axis, scaled, 0), medians)
+        plot = rows_plot(subject.ranking, self._scale(scaled), medians)
         plot.rule(x=0)
         for row, (name, values) in enumerate(zip(subject.ranking, found)):
             for (_, opacity), low, high in zip(_BANDS, values[1::2], values[2::2]):
@@ -117,11 +131,11 @@ class Errors:
             slots = Slots("Compared with", rivals[:3], letters=17)
         tails = np.array([0.03, 0.92])
         ends = [self.quantiles(name, lead, tails) for lead, rival in pairs for name in {subject.best, rival} - {"mean"}]
-        scale = Linear(self.axis, ends, 0)
+        scale = self._scale(ends)
         plot = Plot(slots, scale)
         plot.rule(y=0)
         for slot, (lead, rival) in enumerate(pairs):
-            self._violin(plot, scale, slot, lead, (subject.best, rival))
+            self._violin(plot, scale, slot, lead, (subject.best, rival), min(0.46, 0.2 * len(pairs)))
         plot.keys += [
             fill_key(name, subject.pens[name].colour, 0.8)
             for name in dict.fromkeys([subject.best, *(rival for _, rival in pairs)])
@@ -132,8 +146,8 @@ class Errors:
             caption += f" {len(pairs)} of {len(leads)} leads are shown."
         return Figure(f"{self.title}, side by side", plot.chart(), caption + self.scope)
 
-    def _violin(self, plot: Plot, scale: Linear, slot: int, lead: int, names: Sequence[str]) -> None:
-        edges = np.linspace(scale.low, scale.high, 61)
+    def _violin(self, plot: Plot, scale: Linear, slot: int, lead: int, names: Sequence[str], half: float) -> None:
+        edges = scale.value(np.linspace(0, 1, 61))
         y, densities = (edges[1:] + edges[:-1]) / 2, []
         for name in names:
             running = np.interp(edges, self.bins.edges, np.r_[0, np.cumsum(self.counts(name, lead))])
@@ -141,7 +155,7 @@ class Errors:
             counts = np.diff(running[1:], prepend=running[0] if scale.low else 0)
             filled = np.flatnonzero(counts)
             # Silverman's bandwidth, in cells.
-            spread = np.diff(self.quantiles(name, lead)[3:5]).item() / (edges[1] - edges[0])
+            spread = 60 * np.diff(scale.position(self.quantiles(name, lead)[3:5])).item()
             width = np.clip(0.67 * spread / running[-1] ** 0.2, 1, 5) if len(filled) else 1.0
             kernel = np.exp(-0.5 * (np.arange(-12, 13) / width) ** 2)
             smooth = np.convolve(np.pad(counts, 12, "symmetric"), kernel / kernel.sum(), "valid")
@@ -149,7 +163,7 @@ class Errors:
             smooth[: filled[0] if len(filled) else None] = 0
             densities.append(smooth)
         widest = max(density.max() for density in densities) or 1.0
-        for name, density, side in zip(names, densities, (-0.46, 0.46)):
+        for name, density, side in zip(names, densities, (-half, half)):
             outline = slot + side * np.r_[0, density[0], density, density[-1], 0] / widest
             plot.area(outline, np.r_[edges[[0, 0]], y, edges[[-1, -1]]], self.subject.pens[name].colour, 0.8)
             median = self.quantiles(name, lead)[0]

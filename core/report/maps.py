@@ -124,7 +124,7 @@ def flow_map(
     keys: Sequence[Key],
     backdrop: tuple[np.ndarray, np.ndarray],
 ) -> Chart | None:
-    """Lines that widen with the root of their ``values``, largest on top, which curve clockwise from origin to destination.
+    """Lines that widen with the root of their ``values`` and curve clockwise from origin to destination.
 
     ``ends`` has the rows lon0, lat0, lon1 and lat1. ``backdrop`` is the lon and lat of all places. A map that is much
     wider than it is high takes the whole page.
@@ -139,7 +139,8 @@ def flow_map(
     canvas.backdrop(*backdrop)
     (x0, y0), (x1, y1) = canvas.pixels(ends[0], ends[1]), canvas.pixels(ends[2], ends[3])
     # The bend is to the left of the chord, so that the line turns right.
-    bend_x, bend_y = (x0 + x1) / 2 + 0.14 * (y1 - y0), (y0 + y1) / 2 - 0.14 * (x1 - x0)
+    bend = np.minimum(0.14, 2 * _MARGIN / np.maximum(np.hypot(x1 - x0, y1 - y0), 1))
+    bend_x, bend_y = (x0 + x1) / 2 + bend * (y1 - y0), (y0 + y1) / 2 - bend * (x1 - x0)
     most = values[drawn].max()
     lines = [
         tag(

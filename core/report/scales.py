@@ -60,6 +60,10 @@ class Linear(Scale):
     def position(self, values: ArrayLike) -> np.ndarray:
         return (np.asarray(values, float) - self.low) / (self.high - self.low)
 
+    def value(self, positions: np.ndarray) -> np.ndarray:
+        """The inverse of ``position``."""
+        return self.low + positions * (self.high - self.low)
+
     def ticks(self, count: int) -> Ticks:
         rough = max((self.high - self.low) / count, 1.0 if self.whole else 0.0)
         power = 10.0 ** math.floor(math.log10(rough))
@@ -71,6 +75,29 @@ class Linear(Scale):
         else:
             labels = [fixed(value, max(0, -math.floor(math.log10(step) + 1e-9))) for value in values]
         return list(zip(self.position(values), labels))
+
+
+class Stretched(Linear):
+    """An axis for values of both signs with long tails: even within ``unit`` of 0, and logarithmic further out."""
+
+    def __init__(self, label: str, *values: ArrayLike, unit: float) -> None:
+        self.unit = 10.0 ** math.floor(math.log10(unit))
+        super().__init__(label, np.arcsinh(np.array(extent(*values)) / self.unit), margin=0.02)
+
+    def position(self, values: ArrayLike) -> np.ndarray:
+        return super().position(np.arcsinh(np.asarray(values, float) / self.unit))
+
+    def value(self, positions: np.ndarray) -> np.ndarray:
+        return self.unit * np.sinh(super().value(positions))
+
+    def ticks(self, count: int) -> Ticks:
+        ticks: Ticks = []
+        sizes = [self.unit * step * 10.0**power for step in (1, 3) for power in range(16, -1, -1)]
+        for value in (0.0, *(sign * size for size in sizes for sign in (-1, 1))):
+            at = float(self.position(value))
+            if -1e-9 <= at <= 1 and all(abs(at - other) > 0.7 / count for other, _ in ticks):
+                ticks.append((at, compact(value)))
+        return sorted(ticks)
 
 
 class Log(Scale):
@@ -94,7 +121,7 @@ class Log(Scale):
         decades = self.high - self.low
         if decades < 0.8:
             even = Linear("", 10**self.low, 10**self.high, margin=0)
-            ticks = [(even.low + at * (even.high - even.low), label) for at, label in even.ticks(min(count, 5))]
+            ticks = [(float(even.value(np.array(at))), label) for at, label in even.ticks(min(count, 5))]
         else:
             stride = math.ceil(decades / count)
             steps = (1, 2, 5) if 3 * decades <= count else (1, 3) if 2 * decades <= count else (1,)

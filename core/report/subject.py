@@ -13,7 +13,7 @@ from ..scoring import METRICS
 from ..scoring.tally import Binning, Resampling, Tally
 from .page import Cell
 from .palette import Pen, pens
-from .scales import Linear, Scale, Slots
+from .scales import Linear, Scale, Slots, extent
 from .text import column, fixed
 
 MOST_LINES = 5  # models on one chart, besides the baselines
@@ -36,6 +36,7 @@ class Subject:
     noun: str  # what is predicted: flow or value
     unit: str  # and in what
     row: str  # what is counted: pair or row
+    members: Sequence[str] = ()  # of ensembles, which need colours too
 
     @cached_property
     def pooled(self) -> pd.DataFrame:
@@ -45,7 +46,7 @@ class Subject:
     @cached_property
     def pens(self) -> dict[str, Pen]:
         """How each model is drawn."""
-        return pens(self.names, self.baselines)
+        return pens(list(dict.fromkeys([*self.names, *self.members])), self.baselines)
 
     @property
     def models(self) -> list[str]:
@@ -71,6 +72,13 @@ class Subject:
     def drawn_note(self) -> str:
         """A sentence for such a chart's caption, if it leaves models out."""
         return f" The best {MOST_LINES} models are shown." if len(self.models) > MOST_LINES else ""
+
+    def lines(self, values: np.ndarray, *marks: float) -> dict[str, np.ndarray]:
+        """The rows of ``values`` to draw, by model. The mean is left out where it would flatten the others."""
+        lines = {name: values[self.names.index(name)] for name in self.drawn}
+        others = {name: line for name, line in lines.items() if name != "mean"}
+        room = np.ptp(extent(*others.values(), marks)) if others else 0
+        return others if 0 < 4 * room < np.ptp(extent(*lines.values(), marks)) else lines
 
     def of(self, key: object, model: str | None = None) -> np.ndarray:
         """A model's chart sums, by default the best one's."""

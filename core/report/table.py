@@ -16,7 +16,7 @@ from ..scoring.tally import largest
 from . import verdict
 from .agreement import by_size, scatters, series, value_histogram
 from .leads import error_figures, skill_by_lead
-from .page import Block, Bullets, Facts, Figure, Heading, Section, Table, Tile, provenance, write_page
+from .page import Block, Bullets, Cell, Facts, Figure, Heading, Section, Table, Tile, provenance, write_page
 from .subject import Subject, scores_text
 from .tables import above_table, glossary, marked, nonzero_table, skill_table
 from .text import counted, decimals_for, exact, fixed, listed, number, shortened
@@ -67,7 +67,7 @@ def write_table_report(result: Skill, path: str | PathLike[str], command: str | 
         sections=[
             _trust(result, subject),
             _failures(result, subject),
-            Section("What was read and left out", data),
+            Section("What was read", data),
             glossary(subject),
             provenance(command, _settings(result)),
         ],

@@ -26,11 +26,17 @@ def marked(metric: str, values: Sequence[float] | np.ndarray | pd.Series, texts:
     return [Cell(text, "best" if mark else "") for text, mark in zip(texts or scores_text(metric, values), best)]
 
 
+def _unbiased(scores: pd.DataFrame) -> pd.DataFrame:
+    """A bias that is only the rounding of a fit that meets the total is shown as 0."""
+    return scores.assign(bias=scores["bias"].mask(scores["bias"].abs() < 1e-6 * scores["mae"], 0.0))
+
+
 def skill_table(
     subject: Subject, scores: pd.DataFrame, title: str, caption: str = "", fitted: pd.DataFrame | None = None
 ) -> Table:
     """Every metric that is defined, by model, with the ``fitted`` scores in a pale row under each."""
-    order = subject.ranking
+    order, scores = subject.ranking, _unbiased(scores)
+    fitted = None if fitted is None else _unbiased(fitted)
     metrics = [name for name in METRICS if name in scores and scores[name].notna().any()]
     upper, lower = [], []
     for metric in metrics:
@@ -51,7 +57,7 @@ def skill_table(
 
 def nonzero_table(subject: Subject) -> Table | None:
     """Skill on everything beside skill where the observed value is not zero. None where those are the same."""
-    parts = {f"all {subject.row}s": subject.pooled, "non-zero": subject.scores("nonzero", None)}
+    parts = {f"all {subject.row}s": _unbiased(subject.pooled), "non-zero": subject.scores("nonzero", None)}
     count, nonzero = (scores["n"].iloc[0] for scores in parts.values())
     if nonzero in (0, count):
         return None

@@ -50,10 +50,13 @@ def column(values: ArrayLike, signed: bool = False, digits: int = 3) -> list[str
 
 def compact(value: float, digits: int = 3) -> str:
     """Short, for an axis or a band: 2.5k, 10M, 0.05."""
-    for size, suffix in ((1e15, ""), (1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if abs(value) >= size:
-            return _typeset(f"{value / size if suffix else value:.{digits}g}", False) + suffix
-    return _typeset(f"{float(f'{value:.{digits}g}'):g}", False) if math.isfinite(value) else DASH
+    if not math.isfinite(value):
+        return DASH
+    rounded = float(f"{value:.{digits}g}")
+    for size, suffix in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if size <= abs(rounded) < 1000 * size:
+            return _typeset(f"{rounded / size:g}", False) + suffix
+    return _typeset(f"{rounded:g}", False)
 
 
 def percent(share: float, signed: bool = False) -> str:

@@ -12,7 +12,7 @@ from .palette import INK, Pen
 from .plot import rows_plot
 from .scales import Linear
 from .subject import Subject, scores_text
-from .text import counted, number, percent
+from .text import counted, listed, number, percent
 
 FEWEST_UNITS = 8  # With fewer, a bootstrap interval is far too narrow.
 
@@ -76,8 +76,16 @@ def headline(subject: Subject) -> str:
         return f"The {best} model scores best, but not clearly better than the {baseline} baseline"
     if len(subject.models) == 1:
         return f"The {best} model beats the {'baselines' if len(subject.baselines) > 1 else 'baseline'}"
-    close = not Gap.between(subject, best, subject.models[1]).is_clear
-    return f"Use the {best} model" + (f", though {subject.models[1]} does about as well" if close else "")
+    close = _close(subject)
+    if len(close) > 2:
+        return f"Use the {best} model, though {len(close)} others do about as well"
+    though = f", though {listed(close)} {'does' if len(close) == 1 else 'do'} about as well" if close else ""
+    return f"Use the {best} model{though}"
+
+
+def _close(subject: Subject) -> list[str]:
+    """The models that the best one does not clearly beat."""
+    return [name for name in subject.models[1:] if not Gap.between(subject, subject.best, name).is_clear]
 
 
 def standing(subject: Subject, meanings: dict[str, str]) -> list[str]:
@@ -101,6 +109,8 @@ def standing(subject: Subject, meanings: dict[str, str]) -> list[str]:
     if len(subject.models) > 1:
         second = subject.models[1]
         leads.append(f"The lead of {best} over the next model, {second}, {Gap.between(subject, best, second).words()}.")
+        if close := [name for name in _close(subject) if name != second]:
+            leads.append(f"It is not clearly ahead of {listed(close)}.")
     return [*paragraphs, " ".join(leads)]
 
 

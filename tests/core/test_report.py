@@ -139,6 +139,8 @@ def test_numbers_as_text():
     values = (1234567.8, 12.345, -0.0012345, 7.0, 9.9996, 2e-9, np.nan)
     assert [text.number(value) for value in values] == ["1,234,568", "12.3", "−0.00123", "7", "10.0", "2.00e−09", "–"]
     assert [text.percent(share) for share in (0.68, 0.042, 0.9971, 1, 0)] == ["68%", "4.2%", "99.7%", "100%", "0%"]
+    assert [text.compact(value, 2) for value in (243_000, 999_999, 0.05, -1250)] == ["240k", "1M", "0.05", "−1.2k"]
+    assert text.percent(-0.9999, signed=True) == "−100.0%"
     assert text.column([-0.00001, 1.5, 20], signed=True) == ["0.00", "+1.50", "+20.00"]
 
 
