@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,9 @@ Offset = Callable[[Pairs], np.ndarray]  # a fixed part of the linear predictor; 
 
 def times(vectors: np.ndarray, matrix: Any) -> np.ndarray:
     """``vectors @ matrix`` over the last axis, for a dense or a sparse matrix."""
+    if vectors.dtype != matrix.dtype:  # A float32 matrix must not be copied to float64.
+        size = np.abs(vectors).max(axis=-1, keepdims=True) + 1e-300
+        return times((vectors / size).astype(matrix.dtype), matrix) * size
     flat = vectors.reshape(-1, vectors.shape[-1])
     if not isinstance(matrix, np.ndarray):
         product = (matrix.T @ flat.T).T
@@ -35,6 +39,7 @@ class Block:
         self.z = [pair_values(name, pairs) for name in terms]
         self.offset = None if offset is None else np.broadcast_to(offset(pairs), pairs.shape)
         self.i, self.j, self.shape = pairs.i - self.rows.start, pairs.j, pairs.shape
+        self.dtype: type = np.float64
         self.hidden = np.empty(0, np.intp)  # flat positions, or a flat mask where they are many
         if self.is_grid:
             hidden = ~known.ravel()
@@ -50,6 +55,13 @@ class Block:
         """Each pair's code, counted from the block's first origin."""
         return (self.i * self.width + self.j).ravel()
 
+    def single(self) -> Block:
+        """A copy that computes in float32, which is twice as quick."""
+        block = copy(self)
+        block.z = [values if values.dtype == bool else values.astype(np.float32) for values in self.z]
+        block.dtype = np.float32
+        return block
+
     def hide(self, values: np.ndarray, fill: float) -> np.ndarray:
         """``values``, with ``fill`` written on the hidden pairs."""
         if self.hidden.dtype == bool:
@@ -61,8 +73,9 @@ class Block:
     def spread(self, side: int, values: np.ndarray) -> np.ndarray:
         """Values of all origins (``side`` 0) or destinations (1), in a form that broadcasts to the pairs."""
         if side:
+            values = values.astype(self.dtype, copy=False)
             return values if self.is_grid else values[self.j]
-        return values[self.rows][self.i]
+        return values[self.rows].astype(self.dtype, copy=False)[self.i]
 
     def matrix(self, values: np.ndarray) -> Any:
         """Values of the pairs as a dense or sparse matrix."""

@@ -78,10 +78,10 @@ class Design:
 
     def pair_part(self, point: Point, block: Block) -> np.ndarray:
         """A new array of the pair terms' part of the linear predictor: -inf on hidden pairs."""
-        slopes = list(point.theta[self.parts[2]])
+        slopes = point.theta[self.parts[2]].tolist()
         if self.local is not None:
             slopes[0] = slopes[0] + block.spread(self.local, point.slopes)
-        eta = block.z[0] * slopes[0] if slopes else np.zeros(block.shape)
+        eta = block.z[0] * slopes[0] if slopes else np.zeros(block.shape, block.dtype)
         for values, slope in zip(block.z[1:], slopes[1:], strict=True):
             if values.dtype == bool:
                 eta[values] += slope

@@ -79,21 +79,24 @@ def _regress(values: np.ndarray, effects: np.ndarray, totals: np.ndarray) -> tup
         shares = np.exp(eta - top[:, None])
         return shares / shares.sum(axis=1, keepdims=True), np.log(sums / shares.sum(axis=1)) - top
 
-    weights = np.zeros(len(values))
+    # Least squares on the effects is close to the answer.
+    roots, own = np.sqrt(flows), np.where(used, effects, 0.0)[periods]
+    weights = np.linalg.lstsq((centred * roots).reshape(len(values), roots.size).T, (own * roots).ravel(), 1e-6)[0]
+    shares, best = fit(weights)
     for _ in range(200):
-        shares, _levels = fit(weights)
         means = np.einsum("ktn,tn->kt", centred, shares)
         weighted = ((centred - means[:, :, None]) * np.sqrt(shares * sums[:, None])).reshape(len(weights), shares.size)
-        step = -np.linalg.pinv(weighted @ weighted.T, 1e-10, hermitian=True) @ (means @ sums)
+        curvature = weighted @ weighted.T + 1e-12 * sums.sum() * np.eye(len(weights))
+        step = -np.linalg.solve(curvature, means @ sums)
         size = np.abs(step).max(initial=0)
-        if size < 1e-10:
+        if size < 1e-8 or -step @ means @ sums < 1e-16 * sums.sum():
             break
         step *= min(1.0, 10 / size)
-        while fit(weights + step)[1] @ sums < _levels @ sums - 1e-12 * sums.sum() and np.abs(step).max() > 1e-12:
+        while (trial := fit(weights + step))[1] @ sums < (best - 1e-12) @ sums and np.abs(step).max() > 1e-12:
             step /= 2
-        weights += step
+        weights, (shares, best) = weights + step, trial
     levels = np.full(len(periods), np.nan)
-    levels[periods] = fit(weights)[1] - (weights / sizes) @ centres
+    levels[periods] = best - (weights / sizes) @ centres
     # A period with no flow takes the level of the nearest before it.
     nearest = np.maximum.accumulate(np.where(periods, np.arange(len(periods)), periods.argmax()))
     return levels[nearest], weights / sizes

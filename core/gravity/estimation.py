@@ -80,7 +80,7 @@ def estimate(
         if family == "lognormal":
             common = Solver(LogNormal(design), ~never).run(design.zero())
         else:
-            common = fit_poisson(design, ~never, np.where(never, NEVER, 0.0))
+            common = fit_poisson(design, ~never, np.where(never, NEVER, _guess(observed[-1], terms)))
     solver, collinear, separated = common, common.collinear, common.separated | never
     with stage(share, 1):
         if family == "negative_binomial":
@@ -89,6 +89,17 @@ def estimate(
             solver = _local(common, local)
     converged = common.converged and solver.converged
     return Estimate(solver, centres, collinear | solver.collinear, separated | solver.separated, converged, common)
+
+
+def _guess(observed: Observed, terms: Terms) -> np.ndarray:
+    """Where to start: flows in proportion to the masses, with a mild decay."""
+    guess = dict.fromkeys(terms.masses, 0.8)
+    if "log_distance" in terms.pair:
+        guess["log_distance"] = -1.2
+    elif "distance" in terms.pair and len(observed.flows):
+        some = observed.flows.select(slice(None, None, 1 + len(observed.flows) // 5000))
+        guess["distance"] = -0.5 / np.average(observed.scene.pairs(some).distance, weights=some.values)
+    return np.array([guess.get(name, 0.0) for name in terms.names])
 
 
 def _never(design: Design, observed: list[Observed]) -> np.ndarray:

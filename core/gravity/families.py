@@ -9,7 +9,7 @@ import numpy as np
 
 from .blocks import Block, Sheet
 from .design import Design, Point
-from .moments import Kernels, Moments
+from .moments import FLOOR, Kernels, Moments
 
 
 @dataclass
@@ -20,6 +20,7 @@ class State:
     value: float
     gradient: Point
     moments: Moments
+    is_rough: bool = False  # computed in float32: good enough to step from, not to stop at
 
 
 class Family:
@@ -31,6 +32,7 @@ class Family:
         self.reach = np.zeros(design.terms)  # each term's largest size
         self.reach[: design.parts[2].start] = [np.abs(term).max() for values in design.values for term in values]
         self.least = 1.0  # about the least that one flow adds to the likelihood
+        self.allows_single = False  # whether float32 has the range for this problem, and pays
 
     def derivatives(self, eta: np.ndarray, flows: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """The likelihood of some pairs, and for each its first derivative by ``eta`` and minus its second."""
@@ -40,8 +42,8 @@ class Family:
         """Each pair's first derivative. ``eta`` may be overwritten."""
         return self.derivatives(eta, block.dense(self.design.flows[period]))[1]
 
-    def evaluate(self, point: Point) -> State:
-        """One pass."""
+    def evaluate(self, point: Point, rough: bool = False) -> State:
+        """One pass. If ``rough``, it may trade digits for speed."""
         design = self.design
         moments, gradient, value = Moments(design, self.kernels), design.zero(), 0.0
         linear = [design.linear(point, side) for side in (0, 1)]
@@ -112,6 +114,8 @@ class Poisson(Family):
     def __init__(self, design: Design) -> None:
         super().__init__(design)
         self.least = min((float(flows.values.min()) for flows in design.flows if len(flows)), default=1.0)
+        grids = all(sheet.is_grid and sheet.offset is None for sheet in design.sheets)
+        self.allows_single = grids and not design.is_small and 1e-6 < design.totals[0].max() < 1e14
         self.observed: Point | None = None  # the sums of flow times term, which the first pass collects
 
     def scores(self, eta: np.ndarray, block: Block, period: int) -> np.ndarray:
@@ -120,11 +124,11 @@ class Poisson(Family):
         scores.ravel()[at] += flows
         return scores
 
-    def evaluate(self, point: Point) -> State:
+    def evaluate(self, point: Point, rough: bool = False) -> State:
         with np.errstate(all="ignore"):  # A step too long overflows, and is then refused.
-            return self._evaluate(point)
+            return self._evaluate(point, rough and self.allows_single)
 
-    def _evaluate(self, point: Point) -> State:
+    def _evaluate(self, point: Point, rough: bool) -> State:
         design = self.design
         moments, own_rows = Moments(design, self.kernels), design.has_effects[0]
         rows, columns = (design.linear(point, side) for side in (0, 1))
@@ -139,12 +143,16 @@ class Poisson(Family):
 
         def work(sheet: Sheet, block: Block) -> tuple[Any, ...]:
             here = sheet.periods, block.rows
+            sums = (self._flow_sums(sheet, block), _reach(block)) if first else None
+            block = block.single() if rough else block
             with np.errstate(all="ignore"):
                 eta = design.pair_part(point, block)
                 eta += block.spread(1, shifts[sheet])
                 top = block.maxima(0, eta)
-                level = np.where(top > -np.inf, top, 0.0)
+                level = np.where(top > -np.inf, top, block.dtype(0))
                 eta -= level[block.i]
+                if rough:
+                    np.maximum(eta, np.log(np.float32(FLOOR)), out=eta)
 
                 def row_factors(sums: np.ndarray) -> np.ndarray:
                     if own_rows:
@@ -152,7 +160,7 @@ class Poisson(Family):
                     return np.exp(rows[here] + top)
 
                 part = moments.measure(sheet, block, np.exp(eta, out=eta), right[sheet], row_factors)
-            return part, level, (self._flow_sums(sheet, block), _reach(block)) if first else None
+            return part, level, sums
 
         effects = [values.copy() for values in point.effects]
         for part, level, sums in design.map(work):
@@ -174,7 +182,7 @@ class Poisson(Family):
         point = Point(theta, (effects[0], effects[1]), point.slopes)
         slopes = point.slopes if design.local is None else moments.cross[design.local][design.parts[2].start].sum(0)
         fitted = Point(moments.cross[0].sum(axis=(1, 2)), (moments.weights[0], moments.weights[1]), slopes)
-        return State(point, inner(observed, point) - total, observed.moved(fitted, -1.0), moments)
+        return State(point, inner(observed, point) - total, observed.moved(fitted, -1.0), moments, rough)
 
     def _flow_sums(self, sheet: Sheet, block: Block) -> list[np.ndarray]:
         """For each pair term, its sum weighted by the flows: by place where slopes are local."""

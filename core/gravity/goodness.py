@@ -6,26 +6,30 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..data import PairTable
 from .estimation import LEAST_ALPHA, MOST_ALPHA
 from .families import LogNormal, NegativeBinomial
 from .inference import Sample
 from .solver import Solver
 
+CHUNK, SMALL_COUNT = 1 << 16, 1000
+
 
 def goodness(solver: Solver, sample: Sample) -> dict[str, float]:
     """The row of the ``FIT`` table."""
     family, n, k = solver.family, sample.observations, sample.parameters
-    flows = np.concatenate([period.values for period in solver.design.flows])
+    periods = solver.design.flows
     if isinstance(family, LogNormal):
+        flows = np.concatenate([period.values for period in periods])
         deviance, spread = max(-2 * solver.value, 0.0), np.log(flows).var() * n
         likelihood = -n / 2 * (np.log(2 * np.pi * deviance / n) + 1) if deviance > 1e-12 * spread > 0 else np.nan
         explained = 1 - deviance / spread if np.ptp(flows) > 0 else np.nan
     else:
         if isinstance(family, NegativeBinomial):
-            likelihood, saturated, null = _negative_binomial(solver.value, family.alpha, _summer(flows), n)
+            likelihood, saturated, null = _negative_binomial(solver.value, family.alpha, _summer(periods), n)
             k += 1
         else:
-            likelihood, saturated, null = _poisson(solver.value, _summer(flows), n)
+            likelihood, saturated, null = _poisson(solver.value, _summer(periods), n)
         deviance, explained = max(2 * (saturated - likelihood), 0.0), 1 - likelihood / null
     values = {"log_likelihood": likelihood, "aic": 2 * (k - likelihood), "deviance": deviance, "pseudo_r2": explained}
     return {"n": n} | {name: float(value) for name, value in values.items()}
@@ -34,13 +38,19 @@ def goodness(solver: Solver, sample: Sample) -> dict[str, float]:
 Summer = Callable[[Callable[[np.ndarray], np.ndarray]], float]
 
 
-def _summer(flows: np.ndarray) -> Summer:
-    """What sums a function over the positive flows. Counts repeat, so each is evaluated once."""
-    if flows.max() < len(flows) and np.array_equal(whole := flows.astype(np.intp), flows):
-        repeats = np.bincount(whole)
-        values = np.flatnonzero(repeats)
-        return lambda of: float((of(values.astype(float)) * repeats[values]).sum())
-    return lambda of: float(of(flows).sum())
+def _summer(periods: list[PairTable]) -> Summer:
+    """What sums a function over the positive flows. Small counts repeat, so each is evaluated once."""
+    repeats, others = np.zeros(SMALL_COUNT + 1), []
+    for flows in periods:
+        for start in range(0, len(flows), CHUNK):
+            chunk = flows.values[start : start + CHUNK]
+            whole = np.minimum(chunk, SMALL_COUNT).astype(np.intp)
+            rest = np.flatnonzero(whole != chunk)
+            whole[rest] = 0
+            repeats += np.bincount(whole, minlength=len(repeats))
+            others.append(chunk[rest])
+    counts = np.arange(1.0, len(repeats))
+    return lambda of: float((of(counts) * repeats[1:]).sum() + sum(of(chunk).sum() for chunk in others))
 
 
 def _poisson(value: float, summer: Summer, n: int) -> tuple[float, float, float]:

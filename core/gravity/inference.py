@@ -57,7 +57,7 @@ def covariance(solver: Solver, kind: str, sample: Sample, variance: float = 1.0)
     ``variance`` scales the ``classical`` kind. Each clustering into G groups gets the factor
     G / (G - 1) * (n - 1) / (n - k); ``robust`` has an observation to a group, and ``both`` is origin + destination - pair.
     """
-    found = solver.curvature(solver.state, 1e-10 if solver.design.is_small else 1e-5)
+    found = solver.curvature(solver.state, 1e-8 if solver.design.is_small else 2e-5)
     floors = np.diag(solver.state.moments.gram)[solver.free] * 1e-14
     bread = inverse(found.information, independent(found.information, floors))
     if kind == "classical" or not len(bread):
@@ -127,11 +127,12 @@ class _Scores:
         return values - block.spread(self.design.local, self.slopes[index]) * block.z[0]
 
     def _in(self, block: Block, period: int) -> np.ndarray:
+        block = block.single() if self.family.allows_single else block
         eta = self.design.pair_part(self.point, block)
         for side in (0, 1):
             eta += block.spread(side, self.linear[side][period])
         residuals = self.family.scores(eta, block, period)
-        scores = np.empty((len(self.terms), *block.shape))
+        scores = np.empty((len(self.terms), *block.shape), block.dtype)
         for index, values in enumerate(scores):
             np.add(self._pair_rest(block, index), block.spread(1, self.rest[1][index, period]), out=values)
             values += block.spread(0, self.rest[0][index, period])
@@ -175,8 +176,8 @@ def _used(design: Design, sheet: Sheet, block: Block) -> np.ndarray:
 
 
 def _products(scores: np.ndarray) -> np.ndarray:
-    flat = scores.reshape(len(scores), -1)
-    return np.einsum("kn,ln->kl", flat, flat) if len(flat) <= 2 else flat @ flat.T
+    rows = scores.swapaxes(0, 1) if scores.ndim == 3 else scores[None]
+    return (rows @ rows.swapaxes(1, 2)).sum(axis=0, dtype=float)
 
 
 class _Pool:

@@ -21,6 +21,7 @@ Vectors = list[np.ndarray]  # by side
 Preconditioner = Callable[[np.ndarray], np.ndarray]
 
 MOST_STEPS = 1000
+OUTLIER = 10  # how many times the tolerance the worst destination may be off
 MOST_FACTORED = 40_000_000  # entries of dense factors
 MOST_SPARSE = 3_000_000  # pairs in a sparse factorisation
 
@@ -87,7 +88,7 @@ class Equations:
     ) -> tuple[Vectors, np.ndarray]:
         """The solutions, and what is left of the destinations' targets.
 
-        ``tolerance`` bounds, for each right-hand side, the further move that any one destination asks for.
+        ``tolerance`` bounds, for each right-hand side, the further move that a typical destination asks for.
         """
         origins, destinations = self.sides
         if not self.kernels:
@@ -100,7 +101,8 @@ class Equations:
         for count in range(MOST_STEPS):
             checkpoint()
             wanted = destinations.solve(left)
-            live = np.flatnonzero(np.abs(wanted).max(axis=(1, 2)) > tolerance)
+            typical = np.sqrt(np.abs(_dots(wanted, left)) / destinations.diagonal.sum())
+            live = np.flatnonzero(np.maximum(typical, np.abs(wanted).max(axis=(1, 2)) / OUTLIER) > tolerance)
             if not len(live) or count > patience + 30:
                 break
             if count == patience:
@@ -128,11 +130,11 @@ class Equations:
             kernel, *sloped = (matrix if side else matrix.T for matrix in matrices)
             mine, theirs = self.moments.factors[side][periods], self.moments.factors[1 - side][periods]
             spread = vectors[:, periods] * theirs
-            result[:, periods] = _times(spread, kernel) * mine
+            result[:, periods] = times(spread, kernel) * mine
             if here.is_local:
-                result[:, -1] += (_times(spread, sloped[0]) * mine).sum(axis=1)
+                result[:, -1] += (times(spread, sloped[0]) * mine).sum(axis=1)
             if there.is_local:
-                result[:, periods] += _times(vectors[:, -1:] * theirs, sloped[0]) * mine
+                result[:, periods] += times(vectors[:, -1:] * theirs, sloped[0]) * mine
         return result * here.free
 
     def _patience(self) -> int:
@@ -194,13 +196,6 @@ def _inverse(kernel: Any, rows: np.ndarray, columns: np.ndarray, ridge: float) -
             ridge *= 100
         else:
             return lambda vectors: linalg.cho_solve(factor, vectors, check_finite=False)
-
-
-def _times(vectors: np.ndarray, matrix: Any) -> np.ndarray:
-    if matrix.dtype == np.float64:
-        return times(vectors, matrix)
-    size = np.abs(vectors).max(axis=-1, keepdims=True) + 1e-300
-    return times((vectors / size).astype(matrix.dtype), matrix) * size
 
 
 def _dots(one: np.ndarray, other: np.ndarray) -> np.ndarray:

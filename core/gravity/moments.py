@@ -18,6 +18,7 @@ from .design import Design
 
 SINGLE_FROM = 4_000_000  # pairs from which held kernels are float32; they steer the steps, and never set their end
 MOST_HELD = 600_000_000
+FLOOR = 1e-30
 
 
 class Kernels:
@@ -40,7 +41,8 @@ class Kernels:
         for index, parts in enumerate(self._parts):
             values = kernel * block.z[0] if index else kernel
             if block.is_grid:
-                self._grids[index][block.rows] = values
+                # The floor keeps out subnormal numbers, which are slow.
+                np.add(values, FLOOR if self.dtype == np.float32 else 0.0, out=self._grids[index][block.rows])
             else:
                 parts[block.rows.start] = block.matrix(values)
 

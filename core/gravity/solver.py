@@ -13,6 +13,7 @@ from .linear import Equations, Preconditioner, Vectors
 
 MOST_STEPS = 100
 COLLINEAR = 1e-11  # the share of a term's sum of squares below which nothing of its own is left
+ROUGH = 0.05  # A step larger than this in a linear predictor is not the last but one.
 FARTHEST = 5_000  # effects further apart than this only chase totals that cannot be met
 
 
@@ -50,36 +51,37 @@ class Solver:
         """Climb from ``point``. The result is in ``point`` and ``value``; ``state`` is at most one small step away."""
         small = self.design.is_small
         tolerance = self.tolerance or (1e-7 if small else 5e-4)
-        state = self._evaluate(point)
+        state = self._evaluate(point, rough=True)
         self._drop_collinear(state)
         if state.point.theta[self.collinear].any():
             state = self._evaluate(replace(state.point, theta=np.where(self.collinear, 0.0, state.point.theta)))
-        caution, self.converged = 1.0, False
-        for _ in range(self.most_steps or MOST_STEPS):
-            self.point, self.value = state.point, state.value
+        caution = 0.25
+        for count in range(self.most_steps or MOST_STEPS):
             if not np.isfinite(state.value) or np.ptp(state.point.effects[1]) > FARTHEST:
                 break
             step, moves, misfit = self._step(state, caution)
-            gain = inner(state.gradient, step)
-            if moves.max(initial=0) < tolerance and self._largest_move(step) < tolerance:
-                self.point, self.value, self.converged = state.point.moved(step), state.value + gain / 2, True
-                break
-            # Between clusters that exchange next to nothing, effects drift on with no bearing on any flow.
-            balanced = misfit < (1e-10 if small else 2e-7)
-            if balanced and moves.max(initial=0) < min(tolerance, 1e-6):
-                self.converged = True
-                break
-            if moves.max(initial=0) > 0.05 and gain < max(1e-8 * self.family.least, 1e-14 * abs(state.value)):
-                self.separated, self.converged = self.separated | (moves > 0.05), True
-                break
-            reached, length = self._search(state, step, gain)
-            if reached is None:
-                state = self._evaluate(state.point)  # The held kernels are those of the last trial.
-                break
-            state, caution = reached, max(caution / 4, 1e-9) if length == 1 else min(caution / length, 1.0)
-        else:
-            self.point, self.value = state.point, state.value
-        self.state = state
+            gain, move = inner(state.gradient, step), moves.max(initial=0)
+            size = max(move, self._largest_move(step))
+            if size < tolerance and (tolerance > ROUGH or not state.is_rough):
+                self.state, self.converged = state, True
+                self.point, self.value = state.point.moved(step), state.value + gain / 2
+                return self
+            if not state.is_rough:
+                # Between clusters that exchange next to nothing, effects drift on with no bearing on any flow.
+                self.converged = misfit < (1e-10 if small else 2e-7) and move < min(tolerance, 1e-6)
+                if move > 0.05 and gain < max(1e-8 * self.family.least, 1e-14 * abs(state.value)):
+                    self.separated, self.converged = self.separated | (moves > 0.05), True
+                if self.converged:
+                    break
+            rough = state.is_rough and (tolerance > ROUGH or (size > ROUGH and misfit + move > 1e-3 and count < 10))
+            reached, length = self._search(state, step, gain, rough)
+            if reached is None:  # The held kernels are now those of the last trial.
+                state, was_rough = self._evaluate(state.point), state.is_rough
+                if not was_rough:
+                    break
+            else:
+                state, caution = reached, max(caution / 4, 1e-9) if length == 1 else min(caution / length, 1.0)
+        self.state, self.point, self.value = state, state.point, state.value
         return self
 
     def curvature(
@@ -112,10 +114,10 @@ class Solver:
             gradient.theta[free] - explained[:-1, -1],
         )
 
-    def _evaluate(self, point: Point) -> State:
+    def _evaluate(self, point: Point, rough: bool = False) -> State:
         self._passes += 1
         with stage(1 - 0.7 ** (self._passes - 1), 1 - 0.7**self._passes):
-            return self.family.evaluate(point)
+            return self.family.evaluate(point, rough)
 
     def _drop_collinear(self, state: State) -> None:
         if not self.free.any() or not np.isfinite(state.value):
@@ -123,6 +125,7 @@ class Solver:
         squares = np.diag(state.moments.gram)[self.free]
         kept = independent(self.curvature(state, 3e-3).information, squares * 1e-3)
         if not kept.all():
+            state = self._evaluate(state.point) if state.is_rough else state
             single = any(held.dtype == np.float32 for held in state.moments.kernels.values())
             kept = independent(self.curvature(state, 1e-9).information, squares * (1e-6 if single else COLLINEAR))
         self.collinear[np.flatnonzero(self.free)[~kept]] = True
@@ -130,19 +133,18 @@ class Solver:
 
     def _step(self, state: State, caution: float) -> tuple[Point, np.ndarray, float]:
         """The Newton step, how far each coefficient moves a linear predictor, and the worst relative gap in a total."""
-        design, misfit, damping = self.design, 0.0, np.zeros(1)
+        design, misfit, damping, extra = self.design, 0.0, np.zeros(1), np.zeros(1)
         for side in (0, 1):
             if design.has_effects[side]:
                 gaps = np.abs(state.gradient.effects[side]) / np.maximum(state.moments.weights[side], 1e-200)
                 misfit = max(misfit, gaps.max(initial=0))
         if design.has_effects[1] and isinstance(self.family, Poisson):
-            damping = _damping(design.totals[1], state.moments.weights[1], caution if all(design.has_effects) else 1)
-        share = 1e-4 if design.is_small else 0.03
+            damping, extra = _damping(design, state.moments.weights[1], caution)
+        # Far from the top, a rough step is as good as an exact one.
         error = min(misfit, 1.0)
-        precision = 1e-8 if design.is_small else np.clip(error * 0.1, 1e-4, 1e-2)
-        found = self.curvature(
-            state, precision, damping, max(error * min(share, error), 1e-12 if share < 0.01 else 5e-8)
-        )
+        finest = (1e-7, 1e-12) if design.is_small else (1e-4, 2e-8)
+        precision, pull = min(max(error * 0.1, finest[0]), 1e-2), max(error * min(0.01, error * 0.1), finest[1])
+        found = self.curvature(state, precision, damping, pull)
         kept = independent(found.information, np.diag(state.moments.gram)[self.free] * 1e-14)
         self.separated[np.flatnonzero(self.free)[~kept]] = True
         change = inverse(found.information, kept) @ found.gradient
@@ -153,7 +155,7 @@ class Solver:
             if design.local == side:
                 moved, slopes = moved[:-1], moved[-1]
             effects.append(moved)
-        step = Point(theta, (effects[0], effects[1]), slopes)
+        step = Point(theta, (effects[0], effects[1] + extra), slopes)
         if design.local is not None:
             misfit = max(misfit, np.abs(slopes).max() * self.family.reach[design.parts[2].start] * 1e-3)
         return step, np.abs(theta) * self.family.reach, misfit
@@ -161,16 +163,17 @@ class Solver:
     def _largest_move(self, step: Point) -> float:
         slope = 0.0 if self.design.local is None else self.family.reach[self.design.parts[2].start]
         a, b = step.effects
-        level = np.median(b, axis=1, keepdims=True) if all(self.design.has_effects) else 0.0
+        level = b.mean(axis=1, keepdims=True) if all(self.design.has_effects) else 0.0
         moves = np.abs(a + level) * self.design.active[0], np.abs(b - level) * self.design.active[1]
         return max(moves[0].max(), moves[1].max(), np.abs(step.slopes).max() * slope)
 
-    def _search(self, state: State, step: Point, gain: float) -> tuple[State | None, float]:
+    def _search(self, state: State, step: Point, gain: float, rough: bool) -> tuple[State | None, float]:
         """The state after the first part of ``step`` that does not lower the likelihood, and that part."""
         length = 1.0
         slack = 1e-12 * (abs(state.value) + state.moments.weights[0].sum())
-        while length > 1e-12:
-            trial = self._evaluate(state.point.moved(step, length))
+        slack += 1e-6 * state.moments.weights[0].sum() * state.is_rough
+        while length > (1e-4 if state.is_rough else 1e-12):
+            trial = self._evaluate(state.point.moved(step, length), rough)
             usable = np.isfinite(trial.value) and np.isfinite(trial.moments.gram).all()
             if usable and trial.value >= state.value - slack:
                 return trial, length
@@ -179,12 +182,18 @@ class Solver:
         return None, length
 
 
-def _damping(wanted: np.ndarray, fitted: np.ndarray, caution: float) -> np.ndarray:
-    """What turns a lone destination's Newton step into the logarithm of wanted / fitted. It fades as they meet."""
-    with np.errstate(all="ignore"):
-        ratio = np.log(wanted) - np.log(np.maximum(fitted, 1e-280))
-        gap = np.where(np.abs(ratio) > 1e-5, (wanted - fitted) / ratio - fitted, (wanted - fitted) / 2)
-    return np.abs(np.nan_to_num(gap)) * np.where(ratio > 2, 1.0, caution) if caution < 1 else np.abs(np.nan_to_num(gap))
+def _damping(design: Design, fitted: np.ndarray, caution: float) -> tuple[np.ndarray, np.ndarray]:
+    """Additions to the destinations' curvature and to their step. Both fade as the totals are met.
+
+    They turn a lone destination's Newton step, wanted / fitted - 1, into the right one, log(wanted / fitted).
+    """
+    active = design.active[1]
+    wanted, fitted = np.where(active, design.totals[1], 1.0), np.where(active, np.maximum(fitted, 1e-280), 1.0)
+    ratio, gap = np.log(wanted) - np.log(fitted), wanted - fitted
+    damping = np.divide(gap, ratio, out=(wanted + fitted) / 2, where=np.abs(ratio) > 1e-5) - fitted
+    # Taking from the curvature could make it indefinite, so a total that is too high lengthens the step instead.
+    damping = np.abs(damping) * np.where(ratio > 2, 1.0, caution) if design.has_effects[0] else np.maximum(damping, 0)
+    return damping, np.minimum(np.maximum(ratio, -5.0) - gap / (fitted + damping), 0.0) * (ratio < 0)
 
 
 def independent(matrix: np.ndarray, floors: np.ndarray) -> np.ndarray:
@@ -211,7 +220,7 @@ def fit_poisson(design: Design, free: np.ndarray, theta: np.ndarray) -> Solver:
     start = replace(design.zero(), theta=theta)
     if design.has_effects[1]:
         start.effects[1][:] = np.log(np.where(design.active[1], design.totals[1], 1.0))
-    if len(design.runs) < 16 or not free.any():
+    if len(design.runs) < 6 or not free.any():
         return Solver(Poisson(design), free).run(start)
     with stage(0, 0.15):
         near = _rough(design, free, start)
@@ -224,7 +233,7 @@ def _rough(design: Design, free: np.ndarray, start: Point) -> np.ndarray:
     """Coefficients near the best, from a part of the origins."""
     if all(design.has_effects):  # Few origins say little of the destinations' effects, so those stay as they start.
         design = replace(design, has_effects=(True, False))
-    thin = design.thinned(min(len(design.runs) // 4, 12))
+    thin = design.thinned(int(np.clip(len(design.runs) // 4, 6, 16)))
     for _ in range(2 if thin.totals[0].any() else 0):
         solver = Solver(Poisson(thin), free, most_steps=20, tolerance=0.3).run(start)
         if solver.converged and not solver.separated.any():

@@ -69,7 +69,7 @@ class Gravity(LogLinear, kind="gravity"):
         local = None if self.local_decay == "none" else self.local_decay
         constrained = [side for side in SIDES if side in CONSTRAINED[self.constraint] or side == local]
         terms = Terms.of([period.scene for period in train.observed], self.decay, self.competing_destinations)
-        quoted = not getattr(train, "is_fold", False)
+        quoted = not train.is_fold
         with stage(0, 0.8 if quoted else 1):
             found = self._learn(train, terms, constrained, self.family, local)
         self._explain(train, terms, found)
@@ -83,7 +83,7 @@ class Gravity(LogLinear, kind="gravity"):
         columns = {"estimate": estimates, "std_error": errors}
         columns |= {"ci_low": estimates - NORMAL_975 * errors, "ci_high": estimates + NORMAL_975 * errors}
         self.coefficients_ = pd.DataFrame(columns, pd.Index(self.terms_.names, name="term"))
-        self.effect_tables_ = {f"{side}_effects": self._effect_table(train, side, found) for side in constrained}
+        self.effect_columns_ = {side: self._effect_columns(train, side, found) for side in constrained}
 
     def _infer(self, train: FlowData, found: Estimate) -> np.ndarray:
         """Fill ``fit_``, and return the standard errors."""
@@ -140,18 +140,19 @@ class Gravity(LogLinear, kind="gravity"):
                 "They have too few pairs, or flows only at their least or greatest distance."
             )
 
-    def _effect_table(self, train: FlowData, side: str, found: Estimate) -> pd.DataFrame:
+    def _effect_columns(self, train: FlowData, side: str, found: Estimate) -> dict[str, np.ndarray]:
         places, effects = train.scene.side(side), found.effects(SIDES.index(side))
         period, place = np.nonzero([observed.scene.side(side).exists for observed in train.observed])
-        columns = {"id": places.ids[place], "period": pd.Series(train.periods).to_numpy()[period]}
-        columns["effect"] = np.where(np.isfinite(effects) & found.converged, effects, np.nan)[period, place]
+        effects = np.where(np.isfinite(effects) & found.converged, effects, np.nan)
+        columns = {"id": places.ids[place], "period": period, "effect": effects[period, place]}
         if side == self.local_decay:
             common = self.coefficients_.loc[self.terms_.pair[0], "estimate"]
             columns["decay"] = common + self.slopes_.get(side, np.full(len(places), np.nan))[place]
-        return pd.DataFrame(columns | {"_lon": places.lon[place], "_lat": places.lat[place]})
+        return columns | {"_lon": places.lon[place], "_lat": places.lat[place]}
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {
-            "coefficients": self.coefficients_.reset_index(),
-            "fit": pd.DataFrame([self.fit_]),
-        } | self.effect_tables_
+        tables = {"coefficients": self.coefficients_.reset_index(), "fit": pd.DataFrame([self.fit_])}
+        for side, columns in self.effect_columns_.items():
+            periods = pd.Series(self.periods_).to_numpy()[columns["period"]]
+            tables[f"{side}_effects"] = pd.DataFrame(columns | {"period": periods})
+        return tables
