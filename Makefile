@@ -2,7 +2,7 @@
 BUILD := build$(if $(OLDEST),/oldest)
 PYTHON := $(BUILD)/bin/python
 
-.PHONY: demo env test lint bench zip docs
+.PHONY: demo env test lint bench zip docs screenshots
 
 demo: env
 	@$(PYTHON) scripts/demo.py $(BUILD)/demo
@@ -32,3 +32,7 @@ build/zip/ready:
 
 docs: env
 	$(PYTHON) scripts/algorithm_reference.py docs/algorithms.md
+
+# In a network namespace of its own, or QGIS would fetch its news feed and fonts.
+screenshots: env
+	unshare -rn xvfb-run -a $(BUILD)/bin/qgis --noversioncheck --nologo --code scripts/screenshots.py

@@ -9,6 +9,7 @@ from flowsim.flowsim_qgis import outputs, parameters
 from flowsim.flowsim_qgis.provider import FlowSimProvider
 
 GROUPS = ("model", "predict", "evaluate", "prepare", "map", "setup")
+LEADERS = ("compare", "predict")
 HEADER = """# Algorithm reference
 
 <!-- Generated from the provider by `make docs`. Edit the algorithms, not this page. -->
@@ -40,7 +41,15 @@ def kind(parameter):
         return f"field{'s' * parameter.multiple} of `{parameter.parent}`"
     if isinstance(parameter, parameters.Number):
         return "integer" if parameter.integer else "number"
-    words = {"Area": "polygons", "Flag": "yes or no", "Json": "JSON", "InputFile": "file", "OutputFile": "file"}
+    words = {
+        "Source": "layer",
+        "Extended": "layer",
+        "Area": "polygons",
+        "Flag": "yes or no",
+        "Json": "JSON",
+        "InputFile": "file",
+        "OutputFile": "file",
+    }
     return words.get(type(parameter).__name__, type(parameter).__name__.lower())
 
 
@@ -51,38 +60,44 @@ def default(parameter):
     return "" if value is None else f"`{','.join(value) if isinstance(value, list) else value}`"
 
 
-def section(algorithm, first, described):
-    """One algorithm. Parameters that ``first`` has already ``described`` in the same words are only named."""
-    declared = algorithm.declare()
-    values = [each for each in declared if isinstance(each, outputs.Value)]
-    written = [each for each in declared if isinstance(each, outputs.Table | outputs.OutputFile)]
-    inputs = [each for each in declared if each not in values and each not in written]
+def output_row(output):
+    if isinstance(output, outputs.Value):
+        return [f"`{output.name}`", output.label, "text" if output.text else "number", ""]
+    return [f"`{output.name}`", output.label, kind(output) + ", on request" * output.optional, output.help]
+
+
+def section(algorithm, leader):
+    """One algorithm. What it has in common with the ``leader`` of its group is only named."""
+    described = [] if leader is algorithm else leader.declare()
+    inputs, results = [], []
+    for each in algorithm.declare():
+        (results if isinstance(each, outputs.Table | outputs.OutputFile | outputs.Value) else inputs).append(each)
     parts = [
-        f"## {algorithm.name()}\n",
+        f"## {algorithm.ID}\n",
         f"**{algorithm.displayName()}**, in the group {algorithm.group()}. [Guide]({algorithm.PAGE}.md).\n",
         algorithm.summary() + "\n",
     ]
-    if shared := [each for each in inputs if each in described]:
-        parts.append(f"As in [`{first.name()}`](#{first.name()}): {', '.join(map(name, shared))}.\n")
+    as_in = f"as in [`{leader.ID}`](#{leader.ID})"
+    if shared := [name(each) for each in inputs if each in described]:
+        parts.append(f"Parameters {as_in}: {', '.join(shared)}.\n")
     if rows := [
-        [name(each), each.label, kind(each), default(each), each.help] for each in inputs if each not in shared
+        [name(each), each.label, kind(each), default(each), each.help] for each in inputs if each not in described
     ]:
         parts.append(table(["Parameter", "Label", "Takes", "Default", "Meaning"], rows))
-    rows = [[f"`{each.name}`", each.label, kind(each) + ", on request" * each.optional, each.help] for each in written]
-    rows += [[f"`{each.name}`", each.label, "text" if each.text else "number", ""] for each in values]
-    return "\n".join([*parts, table(["Output", "Label", "Type", "Holds"], rows)])
+    if shared := [f"`{each.name}`" for each in results if each in described]:
+        parts.append(f"Outputs {as_in}: {', '.join(shared)}.\n")
+    if rows := [output_row(each) for each in results if each not in described]:
+        parts.append(table(["Output", "Label", "Type", "Holds"], rows))
+    return "\n".join(parts)
 
 
 def reference(provider):
     algorithms = sorted(
-        provider.algorithms(), key=lambda each: (GROUPS.index(each.GROUP), each.name() != "compare", each.name())
+        provider.algorithms(), key=lambda each: (GROUPS.index(each.GROUP), each.ID not in LEADERS, each.ID)
     )
-    first = algorithms[0]
-    index = [[each.group(), f"[`{each.name()}`](#{each.name()})", each.displayName()] for each in algorithms]
-    sections = [
-        section(each, first, first.declare() if each is not first and each.GROUP == first.GROUP else [])
-        for each in algorithms
-    ]
+    leaders = {each.GROUP: each for each in algorithms if each.ID in LEADERS}
+    index = [[each.group(), f"[`{each.ID}`](#{each.ID})", each.displayName()] for each in algorithms]
+    sections = [section(each, leaders.get(each.GROUP, each)) for each in algorithms]
     return "\n".join([HEADER, table(["Group", "Id", "Name"], index), *sections])
 
 

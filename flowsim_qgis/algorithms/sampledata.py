@@ -20,7 +20,7 @@ from ..base import FlowAlgorithm, Run
 from ..outputs import OutputFile, Places, Table, Value
 from ..parameters import Flag, Number, Parameter, tr
 
-# Each layer's marker (shape, colour, outline, an expression for its size), from the top of the map down. Prescriptions are a table.
+# Each layer's marker (shape, colour, outline, an expression for its size), from the top of the map down.
 LAYERS = {
     "practices": ("square", "#e8772e", "white", ""),
     "pharmacies": ("circle", "#009e73", "white", ""),

@@ -1,0 +1,111 @@
+"""Follow the tutorial in desktop QGIS, and save the manual's pictures. ``make screenshots`` starts QGIS with it."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import traceback
+from pathlib import Path
+
+import processing
+from PIL import Image
+from qgis.core import QgsProject
+from qgis.PyQt.QtCore import QEventLoop, QTimer
+from qgis.PyQt.QtWidgets import QDockWidget, QToolBar
+from qgis.utils import iface
+
+IMAGES = Path("docs/images").resolve()
+WORK = Path(tempfile.gettempdir(), "tutorial")
+
+
+def wait(seconds=0.5):
+    loop = QEventLoop()
+    QTimer.singleShot(int(1000 * seconds), loop.quit)
+    loop.exec()
+
+
+def shrink(path):
+    Image.open(path).convert("RGB").quantize(200, Image.Quantize.FASTOCTREE).save(path, optimize=True)
+
+
+def save(widget, name):
+    iface.messageBar().clearWidgets()
+    wait(1)
+    iface.mapCanvas().waitWhileRendering()
+    wait()
+    widget.grab().save(str(IMAGES / name))
+    shrink(IMAGES / name)
+
+
+def run(algorithm, picture=None, **typed):
+    """Open the dialog, fill in only what the tutorial says to, press Run, and return the results."""
+    dialog = processing.createAlgorithmDialog(f"flowsim:{algorithm}")
+    dialog.resize(900, 850)
+    dialog.show()
+    panel = dialog.mainWidget()
+    for name, value in typed.items():
+        panel.wrappers[name].setParameterValue(value, panel.processing_context)
+    if picture:
+        save(dialog, picture)
+    dialog.runButton().click()
+    wait()
+    while not dialog.runButton().isEnabled():
+        wait()
+    results = dialog.results()
+    print(algorithm, results, file=sys.__stdout__, flush=True)
+    if not results:
+        raise RuntimeError(f"{algorithm} failed")
+    dialog.close()
+    return results
+
+
+def show_only(*names):
+    for node in QgsProject.instance().layerTreeRoot().findLayers():
+        node.setItemVisibilityChecked(node.name() in names)
+        node.setExpanded(node.name() in names)
+
+
+def save_report(report, name):
+    command = [shutil.which("chromium"), "--headless", "--disable-gpu", "--hide-scrollbars", "--window-size=1100,1000"]
+    command += [f"--user-data-dir={WORK / 'browser'}", "--host-resolver-rules=MAP * ~NOTFOUND"]
+    command += ["--disable-background-networking", *["--no-sandbox"] * (os.geteuid() == 0)]
+    subprocess.run([*command, f"--screenshot={IMAGES / name}", Path(report).as_uri()], check=True, capture_output=True)
+    shrink(IMAGES / name)
+
+
+def tutorial():
+    window = iface.mainWindow()
+    window.resize(1200, 740)
+    for bar in window.findChildren(QToolBar)[1:]:
+        bar.hide()
+    window.findChild(QDockWidget, "Browser").hide()
+    model = str(WORK / "best.flowsim")
+
+    run("sampledata")
+    results = run("compare", "compare.png", MODEL=model)
+    window.findChild(QDockWidget, "ResultsDock").hide()
+    save(window, "map.png")
+    save_report(results["REPORT"], "report.png")
+
+    run("predict", MODEL=model)
+    run("scenario", MODEL=model, CLOSE="F12")
+    window.findChild(QDockWidget, "ResultsDock").hide()
+    names = [layer.name() for layer in QgsProject.instance().layerTreeRoot().layerOrder()]
+    print(names, file=sys.__stdout__, flush=True)
+    save(window, "closure.png")
+
+
+def main():
+    status = 0
+    try:
+        IMAGES.mkdir(exist_ok=True)
+        WORK.mkdir(exist_ok=True)
+        tutorial()
+    except Exception:
+        traceback.print_exc(file=sys.__stderr__)
+        status = 1
+    os._exit(status)  # QGIS would ask whether to save the project.
+
+
+QTimer.singleShot(2000, main)
