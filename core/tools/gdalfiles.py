@@ -22,4 +22,7 @@ def opened(path: str | Path, kind: str, options: Sequence[str] = ()) -> Iterator
         with gdal.ExceptionMgr(), ogr.ExceptionMgr(), osr.ExceptionMgr():
             yield gdal.OpenEx(str(path), flags, open_options=list(options), **only)
     except RuntimeError as error:
-        raise InputError(f"'{Path(path).name}' is damaged, or is no {kind}. GDAL says: {error}") from error
+        cause = str(error).partition("\n")[0]
+        if "number of fields" in cause:
+            raise InputError(f"'{Path(path).name}' has too many columns for GDAL ({cause}). Save it as CSV.") from error
+        raise InputError(f"'{Path(path).name}' is damaged, or is no {kind}. GDAL says: {cause}") from error

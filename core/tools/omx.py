@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..inputs.cells import listing
 from ..options import MAX_PAIRS
 from ..runtime import checkpoint, log
-from .sheets import choose
+from .sheets import MAX_CELLS, choose
 
 _BLOCK = 1_000_000  # cells
 _MAX_ZONES = 1_000_000
@@ -45,10 +45,15 @@ def read_omx(path: Path, matrix: str | None, lookup: str | None) -> Iterator[tup
                 f"'{path.name}': '{name}' has {height:,} by {width:,} cells, and the limit is {MAX_PAIRS:,} cells and "
                 f"{_MAX_ZONES:,} zones. Merge zones, or cut out a region, in the program that wrote it."
             )
+        if data.chunks and data.chunks[0] * data.chunks[1] > MAX_CELLS:
+            raise InputError(
+                f"'{path.name}': '{name}' is packed in pieces of more than {MAX_CELLS:,} cells, which take too much "
+                "memory to unpack. Save it again with smaller chunks."
+            )
         log(f"Reading the matrix '{name}', {height:,} by {width:,}.")
         rows, columns = _ids(file, path, lookup, height, width)
         missing = data.attrs.get("NA", np.nan)
-        step = max(1, _BLOCK // width)
+        step = max(1, _BLOCK // width, min((data.chunks or (1,))[0], MAX_CELLS // 5 // width))  # whole chunks
         for start in range(0, height, step):
             checkpoint(start / height)
             block = data[start : start + step]

@@ -9,7 +9,7 @@ import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,7 @@ from .gdalfiles import opened
 EMPTY, NUMBER, MARK, TEXT = range(4)  # A mark, such as * or N/A, stands for a figure that is not given.
 MAX_CELLS = 25_000_000
 MAX_BYTES = 250 * 2**20  # of a text file, or of a workbook once unpacked
+_LONGEST_LINE = 2_000_000
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "space": " "}
 _NUMBERING = re.compile(r"\s*(\(\d{1,3}\)|[*\u2020\u00b9\u00b2\u00b3]+)$")
@@ -79,11 +80,13 @@ def read_sheet(path: Path, sheet: str | None, separator: str, encoding: str) -> 
         return _read_workbook(path, sheet)
     try:
         with path.open(encoding="utf-8-sig" if encoding.lower() == "utf-8" else encoding, newline="") as file:
-            lines = file.readlines(MAX_CELLS // 25)
+            lines = file.read(_LONGEST_LINE).splitlines()
             mark = _SEPARATORS.get(separator) or _sniff(lines)
             file.seek(0)
             advice = f" Cells were split at {mark!r}: if that is wrong, set SEPARATOR."
-            return Sheet(csv.reader(file, delimiter=mark, skipinitialspace=True, strict=True), name, advice)
+            return Sheet(
+                csv.reader(_lines(file, name), delimiter=mark, skipinitialspace=True, strict=True), name, advice
+            )
     except UnicodeError as error:
         raise InputError(
             f"{name} is not {encoding} text. Save it as CSV UTF-8, or set ENCODING, such as to cp1252 or utf-16."
@@ -92,6 +95,13 @@ def read_sheet(path: Path, sheet: str | None, separator: str, encoding: str) -> 
         raise InputError(f"ENCODING is '{encoding}', which is unknown. Give a name such as cp1252.") from error
     except csv.Error as error:
         raise InputError(f"{name} is damaged or cut short, or its SEPARATOR is another: {error}.") from error
+
+
+def _lines(file: TextIO, name: str) -> Iterator[str]:
+    while line := file.readline(_LONGEST_LINE):
+        if len(line) == _LONGEST_LINE:
+            raise _too_large(name, f"a line of more than {_LONGEST_LINE:,} characters")
+        yield line
 
 
 def _sniff(lines: list[str]) -> str:

@@ -31,7 +31,7 @@ def source_frame(source: QgsProcessingFeatureSource, field: str | None, context:
     crs, name, names = source.sourceCrs(), source.sourceName(), source.fields().names()
     placed = source.wkbType() != Qgis.WkbType.NoGeometry
     geometries: list[QgsGeometry] = []
-    frame = read_rows(source, [field] if placed and field in names else names, geometries)
+    frame = read_rows(source, [field] if placed and field and field in names else names, geometries)
     frame.attrs["name"] = name
     kinds = {geometry.type() for geometry in geometries if not geometry.isEmpty()}
     if not kinds:

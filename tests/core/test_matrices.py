@@ -247,3 +247,12 @@ def test_oversized_matrices_are_refused_before_they_are_read(tmp_path, read, mon
     ids = np.arange(30_000)
     with pytest.raises(InputError, match="30,000 origins by 30,000"):
         export_matrix(pd.DataFrame({"origin": ids, "destination": ids, "flow": 1}), tmp_path / "huge.csv")
+
+
+def test_a_sheet_is_never_read_without_its_last_columns(tmp_path):
+    book = pytest.importorskip("openpyxl").Workbook()
+    for label in (None, "A", "B"):
+        book.active.append([label, *range(2001)])
+    book.save(tmp_path / "wide.xlsx")
+    with pytest.raises(InputError, match="too many columns"):
+        import_matrix(tmp_path / "wide.xlsx")

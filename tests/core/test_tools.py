@@ -76,7 +76,7 @@ def test_places_join_the_nearest_street_of_any_length():
     places = scattered(300, 9, lon=0, lat=0, spread=0.15)
     table = read_geography(origins=places, origin_id="id").origins.at()
     km = np.array([111.3195, 110.5743])  # a degree at the equator
-    expected = shapely.distance(shapely.points(places[["lon", "lat"]] * km), shapely.multilinestrings(ends * km))
+    expected = shapely.distance(shapely.points(places[["lon", "lat"]].values * km), shapely.multilinestrings(ends * km))
     np.testing.assert_allclose(streets.tied(table, table).origin_access, expected, rtol=1e-4, atol=1e-5)
 
 

@@ -68,6 +68,7 @@ def town(save):
     streets += zip(nodes[:, :-1].reshape(-1, 2), nodes[:, 1:].reshape(-1, 2))
     oneway = rng.choice(["yes", "-1", "no", None], 60, p=[0.15, 0.1, 0.5, 0.25])
     fields = {"oneway": oneway, "speed": rng.choice([15, 30, 80, np.nan], 60)}
+    fields["filled"] = np.nan_to_num(fields["speed"], nan=40)  # QGIS 3.40 closes a road with no speed.
     spots = CORNER + rng.uniform(100, 1900, (5, 2))
     return (
         save("roads", shapely.linestrings(streets), **fields),
@@ -82,6 +83,7 @@ def test_routes_equal_the_shortest_path(town, route, strategy, unit):
     shared = {"DIRECTION_FIELD": "oneway", "SPEED_FIELD": "speed", "DEFAULT_SPEED": 40}
     ours = by_pair(run("distances", ORIGINS=places, ORIGIN_ID="id", ROADS=roads, ROUTE=route, ACCESS=False, **shared))
     shared |= {"INPUT": roads, "STRATEGY": strategy, "VALUE_FORWARD": "yes", "VALUE_BACKWARD": "-1", "VALUE_BOTH": "no"}
+    shared["SPEED_FIELD"] = "filled"
     theirs = {}
     points = [f"{x},{y} [EPSG:28992]" for x, y in spots]
     for origin, end in permutations(range(5), 2):
