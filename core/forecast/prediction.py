@@ -67,6 +67,7 @@ def expected(
 ) -> tuple[Scene, Predictor, list[str]]:
     """The flows of ``scene``, the scene whose pairs they take, and the sides whose totals were given."""
     any_total = bool(given_totals(geography, scene, period, tables))
+    flows: Predictor
     if pivot:
         grown = Pivot(saved, *saved.observed(), scene, follow_places=not any_total)
         scene, flows = grown.scene, grown.predicted

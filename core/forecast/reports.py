@@ -161,7 +161,7 @@ def allocation_report(result: Allocation, path: str | PathLike[str], command: st
         tried = int(np.count_nonzero(~np.isnan(fit.left_out)))
         basis = (
             f"The decay, the mass exponent and the scale were fitted to the totals of "
-            f"{counted(np.count_nonzero(~np.isnan(fit.known)), 'destination')}. With {tried:,} of them left out in "
+            f"{counted(int(np.isfinite(fit.known).sum()), 'destination')}. With {tried:,} of them left out in "
             f"turn, their totals were off by {percent(fit.error)} on average. No single flow was tested."
         )
         tiles += [
