@@ -36,13 +36,13 @@ def write_table_report(result: Skill, path: str | PathLike[str], command: str | 
         ranking=result.ranking,
         rank_by=result.rank_by,
         scores=cache(scores.pooled),
-        resampling=scores.resampling(result.rank_by),
+        resampling=scores.resampling(result.rank_by, result.groups(columns.by)[0]),
         binning=scores.binning,
         charts=scores.charts(),
         leads=dict(enumerate(columns.lead.labels if columns.lead else [0])),
         lead_title=f"Lead time (as in field {shortened(columns.lead.name, 14)})" if columns.lead else "",
         noun="value",
-        unit=f"units of {shortened(columns.observed_name, 20)}",
+        unit=f"units of “{shortened(columns.observed_name, 20)}”",
         row="row",
     )
     added = "gives every row the average observed value"

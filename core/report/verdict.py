@@ -7,14 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..scoring import METRICS
+from ..scoring.tally import FEWEST_UNITS
 from .page import Figure, Tile
 from .palette import INK, Pen
 from .plot import rows_plot
 from .scales import Linear
 from .subject import Subject, scores_text
 from .text import counted, listed, number, percent
-
-FEWEST_UNITS = 8  # With fewer, a bootstrap interval is far too narrow.
 
 
 @dataclass(frozen=True)
@@ -94,7 +93,7 @@ def standing(subject: Subject, meanings: dict[str, str]) -> list[str]:
     score = float(subject.pooled.loc[best, subject.rank_by])
     if np.isnan(score):
         return [f"{about.label} has no value on this data, so the order means nothing. Choose another RANK_BY."]
-    gloss = f": it puts {percent(score)} of the {subject.noun} in the right place"
+    gloss = f": it puts {percent(score)} of the {'flow' if subject.noun == 'flow' else 'total'} in the right place"
     if subject.rank_by != "cpc":
         gloss = f" ({about.meaning[0].lower()}{about.meaning[1:]}; {about.best} is best)"
     own = f"has {about.label} {score_text(subject, best)}{gloss}."
@@ -150,4 +149,9 @@ def doubts(subject: Subject) -> list[str]:
         )
     if scores["n"] < 100:
         found.append(f"The scores rest on only {counted(scores['n'], subject.row)}.")
+    if subject.resampling.unit == "row" and subject.resampling.count >= FEWEST_UNITS:
+        found.append(
+            "The intervals take the rows as independent. They are too narrow if rows share errors, as those of one "
+            "day or place do: TIME or BY allows for that."
+        )
     return found

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from ..errors import InputError
 
 FLOOR = 1e-9  # The deviance takes a prediction as at least this share of the mean observed value.
+MOST_SETS = 1000  # to resample
 
 # Rows of ``Moments.sums``. A "void" prediction may be under the floor, which is known only when the last value is.
 (N, MEAN_O, MEAN_P, SPREAD_O, SPREAD_P, SPREAD_OP, ERROR, ABSOLUTE, SQUARED, COMMON, SORENSEN, SORENSEN_N) = range(12)
@@ -137,12 +138,12 @@ class Moments:
         """One group alone."""
         return Moments(self.sums[..., [index]], self.faint[:, self.faint[1] == index]).pooled()
 
-    def resampled(self, draws: int, seed: int, most: int = 1000) -> Moments:
-        """A group for each of ``draws`` bootstrap samples of the groups. Past ``most``, they are drawn in sets."""
+    def resampled(self, draws: int, seed: int) -> Moments:
+        """A group for each of ``draws`` bootstrap samples of the groups. Very many are drawn in random sets."""
         rng = np.random.default_rng(seed)
         sums = self.sums[..., self.sums[N, 0] > 0]
-        if sums.shape[-1] > most:
-            depth = -(-sums.shape[-1] // most)
+        if sums.shape[-1] > MOST_SETS:
+            depth = -(-sums.shape[-1] // MOST_SETS)
             width = -(-sums.shape[-1] // depth)
             sets = np.zeros((*sums.shape[:2], width * depth))
             sets[..., rng.permutation(sums.shape[-1])] = sums

@@ -11,10 +11,8 @@ import pandas as pd
 
 from ..runtime import checkpoint
 from .bins import ErrorBins, EvenBins
-from .moments import Moments, Runs
-from .tally import DRAWS, Binning, Resampling, Tally, by_model
-
-MOST_SETS = 1000  # of rows, to resample
+from .moments import MOST_SETS, Moments, Runs
+from .tally import DRAWS, FEWEST_UNITS, Binning, Resampling, Tally, by_model
 
 
 @dataclass(eq=False)
@@ -84,14 +82,18 @@ class TableScores:
             tally.add(self.binning.count(self.observed[at], [values[at] for values in self.predicted.values()], lead))
         return tally
 
-    def resampling(self, metric: str) -> Resampling:
-        """A metric over bootstrap samples of runs of times, since neighbouring times share errors; else of rows."""
-        if self.time is not None and self.time.any():
-            length = max(1, round(float(self.time.max() + 1) ** (1 / 3)))
+    def resampling(self, metric: str, groups: np.ndarray) -> Resampling:
+        """A metric over bootstrap samples of the largest units that there are enough of, since rows that belong
+        together share errors: spans of times, else ``groups``, else rows.
+        """
+        times = 0 if self.time is None else int(self.time.max()) + 1
+        if self.time is not None and times >= FEWEST_UNITS:
+            length = min(round(times ** (1 / 3)), times // FEWEST_UNITS)
             groups, unit = self.time // length, "time" if length == 1 else "time span"
-            count = int(groups.max()) + 1
+        elif groups.max() + 1 >= FEWEST_UNITS:
+            unit = "group"
         else:
-            count, unit = len(self.observed), "row"
-            groups = np.random.default_rng(0).permutation(count) % MOST_SETS
-            groups = groups.astype(np.int16)  # which sorts in one pass
-        return Resampling(self.moments(groups).resampled(DRAWS, 0).metrics()[metric], count, unit)
+            groups, unit = np.random.default_rng(0).permutation(len(groups)), "row"
+        count = int(groups.max()) + 1
+        sets = (groups % MOST_SETS).astype(np.int16)  # which sorts in one pass
+        return Resampling(self.moments(sets).resampled(DRAWS, 0).metrics()[metric], count, unit)

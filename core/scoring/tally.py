@@ -16,6 +16,7 @@ from .bins import ErrorBins, EvenBins, LogBins
 from .moments import Moments
 
 DRAWS = 1000  # bootstrap samples
+FEWEST_UNITS = 8  # With fewer, a bootstrap interval is far too narrow.
 
 
 class Tally(dict[Hashable, Any]):

@@ -58,6 +58,20 @@ def test_the_verdict_claims_no_more_than_the_data_shows(read, table, headline):
     assert headline in read(skill(table, "seen", table.columns[1:]))[:200]
 
 
+@pytest.mark.parametrize(
+    ("settings", "units"),
+    [
+        ({"time": "day"}, "24 time spans"),
+        ({"time": "lead", "by": "day"}, "120 groups"),
+        ({"by": "station"}, "960 rows"),
+    ],
+)
+def test_rows_that_share_errors_are_resampled_together(read, settings, units):
+    words = read(skill(forecasts(), "level", "good", **settings))
+    assert f"resampling the {units}" in words
+    assert ("take the rows as independent" in words) == ("rows" in units)
+
+
 def test_a_winning_baseline_comes_first(read):
     result = compare(town(), ["gravity"])
     assert result.ranking[0] == "persistence"
