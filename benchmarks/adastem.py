@@ -2,7 +2,11 @@
 
 Both get the same estimator, rows, features, edge lengths, least number of pairs and ensembles, in one time window.
 stemflow runs on one process and on one for each core, and its better time counts. Where it predicts nothing, the error
-leaves those pairs out for all. A last row is ``AdaSTEM`` as the algorithm runs it, from the tables, with its own GLM.
+leaves those pairs out for all.
+
+With equal settings FlowSim fits more stixels, since an empty quarter does not stop a split. So a second row doubles its
+least edge, for about as many stixels as stemflow's. A last row is ``AdaSTEM`` as the algorithm runs it, from the tables,
+with its own GLM.
 """
 
 from __future__ import annotations
@@ -65,6 +69,7 @@ def _keep(name: str, predicted: Any) -> str:
 
 
 def run_stemflow(base: str, jobs: int) -> dict[str, Any]:
+    os.environ["OMP_NUM_THREADS"] = "1"  # As FlowSim does in a stixel. stemflow sets it too, but after its imports.
     from stemflow.model.AdaSTEM import AdaSTEMRegressor
 
     os.chdir(scratch("adastem"))  # It writes working folders where it runs.
@@ -95,7 +100,7 @@ def run_stemflow(base: str, jobs: int) -> dict[str, Any]:
     return {"stixels": len(model.ensemble_df), "path": _keep(f"stemflow_{jobs}", predicted)}
 
 
-def run_learner(base: str) -> dict[str, Any]:
+def run_learner(base: str, min_edge: float) -> dict[str, Any]:
     from flowsim.core.learners.adastem import AdaSTEMLearner
     from flowsim.core.learners.base import Rows
 
@@ -106,10 +111,10 @@ def run_learner(base: str) -> dict[str, Any]:
         return Rows(first, FEATURES[:-1], last, pairs["lon"].to_numpy(), pairs["lat"].to_numpy(), step, step, 1)
 
     train, test = _pairs()
-    model = AdaSTEMLearner(_estimator(base), **LAYOUT)
+    model = AdaSTEMLearner(_estimator(base), **LAYOUT | {"min_edge": min_edge})
     with timed():
         predicted = model.fit(rows(train), train["flow"].to_numpy(), np.ones(len(train))).predict(rows(test))
-    return {"stixels": len(model.tables()["stixels"]), "path": _keep("learner", predicted)}
+    return {"stixels": len(model.tables()["stixels"]), "path": _keep(f"learner_{min_edge}", predicted)}
 
 
 def run_model() -> dict[str, Any]:
@@ -136,7 +141,11 @@ def main(runs: int = 3) -> None:
     for base in ("PoissonRegressor", "XGBRegressor"):
         tries = [call(run_stemflow, base, jobs, python=python, runs=runs) for jobs in {1, os.cpu_count() or 1}]
         peer = min(tries, key=lambda run: (bool(run.failure), run.seconds))
-        done = {"stemflow": peer, "FlowSim": call(run_learner, base, runs=runs)}
+        done = {
+            "stemflow": peer,
+            "FlowSim": call(run_learner, base, LAYOUT["min_edge"], runs=runs),
+            "FlowSim, twice the least edge": call(run_learner, base, 2 * LAYOUT["min_edge"], runs=runs),
+        }
         if base == "PoissonRegressor":
             done["FlowSim, own GLM, from the tables"] = call(run_model, runs=runs)
         covered = np.isfinite(np.load(peer.result["path"])) if not peer.failure else np.ones(len(observed), bool)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -92,6 +94,8 @@ class AdaSTEMLearner(Learner, Layout, kind="adastem_learner"):
         with stage(0, share):
             self.global_ = as_learner(self.base).fit(rows, target, weight)
         jobs = [(tiling.tree, self._during(tiling, sites)) for tiling in self.tilings_]
+        _openmp.cache_clear()
+        _openmp()  # The global fit has loaded the base's libraries, so list them now, before the threads start.
         with stage(share, 1):
             fitted = distributed(partial(_fit_tiling, fit, sites), jobs, threaded=True)
         for tiling, fits in zip(self.tilings_, fitted, strict=True):
@@ -116,7 +120,7 @@ class AdaSTEMLearner(Learner, Layout, kind="adastem_learner"):
                 checkpoint()
                 for cell, at in sites.by_cell(tiling.tree, covered & self._during(tiling, sites)).items():
                     fit = tiling.fits[cell]
-                    sums[at] += value(fit, rows.take(at)) if isinstance(fit, Learner) else fit
+                    sums[at] += _apply(value, fit, rows.take(at)) if isinstance(fit, Learner) else fit
                     windows[at] += 1
             sums /= np.maximum(windows, 1)
             total += sums
@@ -228,4 +232,21 @@ def _fit(base: Learner, rows: Rows, target: np.ndarray, weight: np.ndarray, at: 
 def _fit_tiling(
     fit: Callable[[np.ndarray], Learner | float], sites: Sites, job: tuple[Quadtree, np.ndarray]
 ) -> list[Learner | float]:
-    return [fit(at) for at in sites.by_cell(*job).values()]
+    with _one_openmp_thread():
+        return [fit(at) for at in sites.by_cell(*job).values()]
+
+
+def _apply(value: Callable[[Learner, Rows], np.ndarray], fit: Learner, rows: Rows) -> np.ndarray:
+    with _one_openmp_thread():
+        return value(fit, rows)
+
+
+@cache
+def _openmp() -> Any:
+    threadpoolctl = sys.modules.get("threadpoolctl")  # scikit-learn has imported it, if that is in use.
+    return threadpoolctl and threadpoolctl.ThreadpoolController().select(user_api="openmp")
+
+
+def _one_openmp_thread() -> AbstractContextManager[object]:
+    """Stixels already run side by side. An estimator's own threads on top make a busy machine ten times slower."""
+    return _openmp().limit(limits=1) if _openmp() else nullcontext()

@@ -85,7 +85,7 @@ class AdaSTEM(Adapter, Layout, kind="adastem"):
         if self.mode_ == "hurdle":
             return local(HurdleLearner(classifier, regressor))
         size = regressor if self.mode == "classification" else local(regressor)
-        return HurdleLearner(local(classifier), size, scored=self.mode == "classification")
+        return HurdleLearner(local(classifier), size, scored=True)
 
     def _fit(self, train: FlowData) -> None:
         super()._fit(train)
