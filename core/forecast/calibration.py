@@ -72,7 +72,8 @@ def _place_folds(comparison: Comparison, side: str) -> list[Fold]:
     places = np.count_nonzero(data.scene.side(side).exists)
     if places < 3:
         return []
-    folds = Validation(f"{side}s", seed=data.seed).split(data.during(-1, None))
+    # Thirds take fewer fits than fifths, and err on the side of caution.
+    folds = Validation(f"{side}s", folds=max(3, min(5, places // PLACES)), seed=data.seed).split(data.during(-1, None))
     # The fits must stop and tune as the saved one did, or their errors would not be its errors.
     return [
         Fold(fold.train.facing(data.scheme, data.seed), fold.tests)
@@ -85,6 +86,7 @@ class _Sample:
     """One test's totals, and a random sample of its pairs with about as many of every predicted size."""
 
     lead: int
+    local: bool  # whether remote destinations are left out
     unit: float  # a typical flow, so that the bins do not depend on the flows' unit
     salt: int
     totals: dict[str, np.ndarray]  # by side: a row of predicted totals and one of observed
@@ -95,6 +97,10 @@ class _Sample:
     def summary(self, batch: Batch) -> tuple[dict[str, np.ndarray], float, np.ndarray]:
         """What ``add`` needs of a batch. It runs on any thread."""
         (predicted,), observed = batch.predicted.values(), batch.observed
+        if self.local and batch.scene.destinations.remote.any():
+            # A fit without the remote destinations cannot place them, which says nothing about a new local site.
+            local = ~batch.scene.destinations.remote[batch.destination]
+            predicted, observed = predicted * local, observed * local
         totals = {
             side: np.array([np.bincount(index, values, size) for values in (predicted, observed)])
             for side, index, size in zip(SIDES, (batch.origin, batch.destination), batch.scene.shape, strict=True)
@@ -153,7 +159,8 @@ def _sample(evaluation: Evaluation, name: str, test: Test, fold: int) -> _Sample
     scene, train = test.observed.scene, evaluation.folds[0].train
     totals = {side: np.zeros((2, size)) for side, size in zip(SIDES, scene.shape, strict=True)}
     unit = train.total / sum(len(observed.flows) for observed in train.observed)
-    sample = _Sample(test.lead, unit, 7919 * fold + scene.step, totals)
+    local = test.holdout is not None and test.holdout.destinations is not None
+    sample = _Sample(test.lead, local, unit, 7919 * fold + scene.step, totals)
     return sample.add(evaluation.map(sample.summary, names=[name], only=lambda other: other is test))
 
 

@@ -13,10 +13,10 @@ MOST = 10  # places named in one sentence
 
 
 def statuses(places: PlaceEdits) -> np.ndarray:
-    """What happened to each place: opened, closed, moved, changed or unchanged."""
+    """What happened to each place: opened, closed, moved, edited (in mass or attributes) or kept."""
     changed = np.any([places.resized, *places.attributes.values()], axis=0)
     cases = [places.new, places.gone, places.shift > 0, changed]
-    return np.select(cases, ["opened", "closed", "moved", "changed"], "unchanged")
+    return np.select(cases, ["opened", "closed", "moved", "edited"], "kept")
 
 
 def differences(edits: Edits) -> list[str]:

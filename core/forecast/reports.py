@@ -11,7 +11,6 @@ import pandas as pd
 from ..report.maps import place_map
 from ..report.page import Block, Bullets, Figure, Section, Table, Tile, provenance, write_page
 from ..report.palette import ACCENT, TOO_HIGH, TOO_LOW
-from ..report.plot import bars
 from ..report.text import counted, number, percent
 from .intervals import SIDES
 
@@ -51,23 +50,22 @@ def scenario_report(result: Scenario, path: str | PathLike[str], command: str | 
     ]
     changes = _largest(destinations, "change")
     columns = ["id", "status", "baseline", "predicted", "change", "change_percent"]
-    colours = [GAIN if change > 0 else LOSS for change in changes["change"]]
     trips = origins.assign(change=origins["predicted_distance"] - origins["baseline_distance"])
     trips = _largest(trips[trips["change"].abs() > 1e-9 * trips["baseline_distance"]], "change")
     changed = destinations["change"].to_numpy()
     baseline = (
         "the last observed flows, grown with the masses" if result.pivot else f"what {result.saved.name} predicts"
     )
+    quotes = [result.intervals.quote(side) for side in SIDES]
+    opened = destinations.loc[destinations["status"] == "opened", ["id", "predicted", "lower", "upper"]].dropna()
+    ranges = [
+        f"{name} should draw {number(flow)}; its {result.level * 100:g}% range is {number(lower)} to {number(upper)}."
+        for name, flow, lower, upper in opened.head(3).itertuples(index=False)
+    ]
     sections = [
         Section(
             "The largest changes",
             [
-                Figure(
-                    "Destinations",
-                    bars(changes["id"].tolist(), changes["change"], "Change in flow", colours)
-                    if len(changes)
-                    else None,
-                ),
                 _table(changes[columns], "Destinations"),
                 _table(_largest(origins, "change")[columns], "Origins"),
                 _table(_largest(result.lines, "change")[["origin", "destination", "distance", *columns[2:5]]], "Pairs"),
@@ -94,7 +92,7 @@ def scenario_report(result: Scenario, path: str | PathLike[str], command: str | 
                 f"{result.saved.response.describe(unit)}. A pair with a new place gets the share that the model gives "
                 "it. Each origin's flows are then scaled to its total, which follows its own mass. No destination has "
                 "a limit on what it can take.",
-                Bullets(result.notes),
+                Bullets([note for note in result.notes if note not in quotes]),
             ],
         ),
         provenance(command, {"Model": result.saved.name, "Level": f"{result.level:g}"}),
@@ -107,7 +105,7 @@ def scenario_report(result: Scenario, path: str | PathLike[str], command: str | 
         kind="Scenario report",
         subject=_subject(result),
         headline=_headline(destinations, origins),
-        lead=result.differences or ["No difference from the baseline was found."],
+        lead=[*result.differences, *ranges] or ["No difference from the baseline was found."],
         figure=Figure("Destinations that gain and lose", chart if changed.any() else None),
         tiles=tiles,
         cautions=result.warnings,
@@ -149,9 +147,9 @@ def allocation_report(result: Allocation, path: str | PathLike[str], command: st
     decay = (
         f"exp({number(model.decay_value)} × {unit})"
         if model.decay == "exponential"
-        else f"distance ^ {number(model.decay_value)}"
+        else f"distance^{number(model.decay_value)}"
     )
-    pull = decay if model.constraint in ("attraction", "doubly") else f"mass ^ {number(model.mass_exponent)} × {decay}"
+    pull = decay if model.constraint in ("attraction", "doubly") else f"mass^{number(model.mass_exponent)} × {decay}"
     formula = f"A destination's pull is {pull}."
     tiles = [Tile(number(result.total()), "flow in all"), Tile(f"{number(result.mean_distance())} {unit}", "mean trip")]
     if model.method == "radiation":
@@ -176,7 +174,6 @@ def allocation_report(result: Allocation, path: str | PathLike[str], command: st
         tiles.append(Tile(number(model.decay_value), f"{model.decay} decay"))
     shown = top.assign(share=100 * top["share"]).rename(columns={"share": "share_percent"})
     blocks: list[Block] = [
-        Figure("The largest destinations", bars(top["id"].tolist(), top["predicted"], "Flow") if len(top) else None),
         _table(shown, "The largest destinations"),
     ]
     if fit is not None:

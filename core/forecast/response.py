@@ -10,6 +10,7 @@ import numpy as np
 
 from ..data import Pairs, Places
 from ..errors import NotApplicableError
+from ..report.text import number
 from ..state import Stored
 
 if TYPE_CHECKING:
@@ -92,8 +93,8 @@ class Response(Stored, kind="response"):
 
     def describe(self, unit: str) -> str:
         """The slopes in words."""
-        decay = f"exp({self.decay:.3g} × {unit})" if self.exponential else f"distance ^ {self.decay:.3g}"
-        return f"mass ^ {self.mass:.3g} × {decay}"
+        decay = f"exp({number(self.decay)} × {unit})" if self.exponential else f"distance^{number(self.decay)}"
+        return f"mass^{number(self.mass)} × {decay}"
 
 
 def factor(log: np.ndarray) -> np.ndarray:

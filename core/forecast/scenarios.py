@@ -50,12 +50,19 @@ def scenario(
     base, edited = _geographies(saved.geography, bases, tables)
     before, after = base.scene(period), edited.scene(period)
     notes = list(dict.fromkeys([*base.notes, *edited.notes, *closure_notes(saved, before)]))
-    closing = _closing(close, base, edited)
     emptied = {side: _emptied(before, after, side) for side in SIDES}
+    for side in SIDES:
+        places = after.side(side)
+        if (absent := ~places.exists & (places.among(before.side(side).keys) < 0)).any():
+            notes.append(f"The new {side} {places.names(absent)} has no row for {after.period}, so it is not opened.")
+        if (zero := emptied[side] & (places.align(before.side(side).keys, before.side(side).exists, 0) == 0)).any():
+            notes.append(f"The new {side} {places.names(zero)} has a mass of zero, so it is not opened.")
+    closing = _closing(close, base, edited)
     after = after.without(emptied["origin"], emptied["destination"] | closing)
     if not after.destinations.exists.any():
         raise InputError("The scenario closes every destination. Leave at least one open.")
     if any(mask.any() for mask in emptied.values()):
+        # A fit lets the median stand in for a zero mass, and says so. A scenario does not.
         notes = [note for note in notes if "The median mass" not in note]
     with stage(0, 0.5, f"Predicting the baseline with {saved.name}"):
         before, baseline, _ = expected(saved, base, before, period, pivot, {}, notes)
@@ -156,8 +163,9 @@ class Scenario(Result):
                 f"{sums['baseline'][self.stranded].sum():,.6g} is lost: {self.scene.origins.names(self.stranded, 20)}.",
             )
         if not self.differences:
+            rows = "" if self.period is None else f" Of a layer with periods, the rows for {self.period} count."
             self.warnings.insert(
-                0, "The scenario is the same as the baseline. Name destinations to CLOSE, or give an edited layer."
+                0, f"The scenario equals the baseline. Name destinations to CLOSE, or give an edited layer.{rows}"
             )
 
     def _columns(self, block: Pairs) -> Columns:

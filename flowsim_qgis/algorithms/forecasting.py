@@ -115,8 +115,12 @@ def results(run: Run, result: Result) -> dict[str, Any]:
         runtime.log(note)
     for warning in result.warnings:
         run.warn(warning)
-    summary = tr("Predicted a flow of {:,.6g} on {:,} pairs, with a mean trip of {:.4g} {}.")
-    runtime.log(summary.format(result.total(), result.size, result.mean_distance(), result.scene.separation.unit))
+    summary = tr("Predicted a flow of {:,.10g} on {:,} pairs, with a mean trip of {:.4g} {}.")
+    runtime.log(
+        summary.format(
+            float(f"{result.total():.7g}"), result.size, result.mean_distance(), result.scene.separation.unit
+        )
+    )
     return {
         "OUTPUT": result.lines,
         "PAIRS": result.pair_chunks,
