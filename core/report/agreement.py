@@ -125,6 +125,8 @@ def band_lines(
 
 def flow_bands(subject: Subject, what: str, title: str, names: list[str], sums: np.ndarray, note: str) -> list[Figure]:
     """CPC and bias by band. ``sums`` has the rows Σo, each model's Σp, and each model's Σ min(o, p)."""
+    filled = sums.any(axis=0)
+    names, sums = [name for name, used in zip(names, filled) if used], sums[:, filled]
     observed, (predicted, common) = sums[0], np.split(sums[1:], 2)
     if np.count_nonzero(observed) < 2:
         return []

@@ -153,7 +153,10 @@ def _limits(comparison: Comparison) -> list[str]:
             "This tests places that the models had not seen. It says nothing about how flows change with time."
         )
     if _has_area(comparison):
-        found.append("Every place took part in the fit, but this report covers only the pairs with an end inside AREA.")
+        found.append(
+            "Every place took part in the fit, but this report covers only the pairs with an end inside AREA. The "
+            "total of a place outside is its flow to or from the area."
+        )
     return found
 
 

@@ -6,9 +6,10 @@ A chart of this size is drawn in a millisecond or two, where importing matplotli
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
-from markupsafe import Markup, escape
+from markupsafe import Markup
 from numpy.typing import ArrayLike
 
 from .page import Chart, Key
@@ -28,12 +29,15 @@ _SHAPES = {
 
 def tag(name: str, text: object = None, **attributes: object) -> Markup:
     """An element with its text and attributes escaped. An underscore in an attribute's name stands for a hyphen."""
-    listed = ""
-    for key, value in attributes.items():
-        if value != "":
-            shown = format(value, ".5g") if isinstance(value, float) else escape(value)
-            listed += f' {key.strip("_").replace("_", "-")}="{shown}"'
-    return Markup(f"<{name}{listed}/>" if text is None else f"<{name}{listed}>{escape(text)}</{name}>")
+    given = {key: value for key, value in attributes.items() if value != ""}
+    values = [format(value, ".5g") if isinstance(value, float) else value for value in given.values()]
+    return _template(name, tuple(given)) % (*values, "" if text is None else text)
+
+
+@cache
+def _template(name: str, keys: tuple[str, ...]) -> Markup:
+    slots = Markup("").join(Markup(' {}="%s"').format(key.strip("_").replace("_", "-")) for key in keys)
+    return Markup("<{0}{1}>%s</{0}>").format(name, slots)
 
 
 def svg(parts: Sequence[Markup], width: float, height: float, **attributes: object) -> Markup:

@@ -190,7 +190,6 @@ class _Block:
 
     def _chart_zeros(self, binning: Binning, on_zeros: list[np.ndarray]) -> None:
         bins = binning.values
-        assert isinstance(bins, LogBins)
         self.charts["size_observed"][0, 0] += len(on_zeros[0])
         for model, values in enumerate(on_zeros):
             visible = values[values >= bins.edges[1]]
