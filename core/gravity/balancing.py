@@ -16,7 +16,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..data import Observed, Pairs, PairTable, Scene
-from .blocks import Block, Sheet
+from ..runtime import stage
+from .blocks import Block, Offset, Sheet
 from .design import Design
 from .families import Poisson
 from .solver import Solver
@@ -76,48 +77,59 @@ def balance(
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.where(pairs.valid, seed(pairs) if log else np.log(seed(pairs)), -np.inf)
 
+    given = {
+        side: np.asarray(totals, float)
+        for side, totals in enumerate([origin_totals, destination_totals])
+        if totals is not None
+    }
+    design = _design(scene, offset, KEPT_PAIRS if len(given) == 2 else 0)
+    factors, wanted = ([np.zeros(size) for size in scene.shape] for _ in range(2))
+    unmet = [np.zeros(size, bool) for size in scene.shape]
+    for side, totals in given.items():
+        factors[side][totals <= 0] = -np.inf
+    with stage(0, 0.3 if len(given) == 2 else 1):
+        seeded = _log_totals(design, factors, list(given))
+    for (side, totals), own in zip(given.items(), seeded, strict=True):
+        unmet[side] = (totals > 0) & np.isneginf(own)
+        wanted[side] = np.where(np.isnan(totals), np.exp(np.minimum(own, 700)), totals) * (own > -np.inf)
+        filled = wanted[side] > 0
+        factors[side][:] = -np.inf
+        factors[side][filled] = np.log(wanted[side][filled]) - own[filled]
+    result = Balanced(seed, log, factors[0], factors[1], (unmet[0], unmet[1]))
+    if not (wanted[0].any() and wanted[1].any()):
+        return result
+    near = factors[1] if start is None else np.where(np.isfinite(start.destination), start.destination, factors[1])
+    with stage(0.3, 1):
+        return _meet_both(design, result, wanted, near)
+
+
+def _design(scene: Scene, offset: Offset, room: int) -> Design:
+    """Two sets of effects, with no terms and as yet no totals."""
     nothing = PairTable.empty(scene.shape)
     sheet = Sheet(Observed(scene, nothing, nothing, nothing), [0], [], offset)
-    given = origin_totals, destination_totals
-    both = origin_totals is not None and destination_totals is not None
-    sheet.room = KEPT_PAIRS if both else 0
-    height, width = scene.shape
-    design = Design(
+    sheet.room = room
+    rows, columns = (np.zeros((1, size)) for size in scene.shape)
+    return Design(
         [sheet],
         [nothing],
-        (np.zeros((1, height)), np.zeros((1, width))),
-        (np.ones((1, height), bool), np.ones((1, width), bool)),
-        (np.zeros((0, 1, height)), np.zeros((0, 1, width))),
+        (rows, columns),
+        (rows == 0, columns == 0),
+        (rows[None][:0], columns[None][:0]),
         (True, True),
     )
-    factors = [
-        np.zeros(size) if totals is None else np.where(np.asarray(totals) <= 0, -np.inf, 0.0)
-        for totals, size in zip(given, scene.shape, strict=True)
-    ]
-    unmet, wanted = [np.zeros(height, bool), np.zeros(width, bool)], [np.zeros(height), np.zeros(width)]
-    sides = [side for side in (0, 1) if given[side] is not None]
-    for side, own in zip(sides, _log_totals(design, factors, sides), strict=True):
-        totals = np.asarray(given[side], float)
-        reached = own > -np.inf
-        unmet[side] = (totals > 0) & ~reached
-        wanted[side] = np.where(reached, np.where(np.isnan(totals), np.exp(np.minimum(own, 700)), totals), 0.0)
-        reached &= wanted[side] > 0
-        factors[side] = np.full(len(own), -np.inf)
-        factors[side][reached] = np.log(wanted[side][reached]) - own[reached]
-    result = Balanced(seed, log, factors[0], factors[1], (unmet[0], unmet[1]))
-    if not both or not wanted[0].any() or not wanted[1].any():
-        return result
-    rescaled = wanted[0].sum() / wanted[1].sum()
-    totals = wanted[0][None], wanted[1][None] * rescaled
-    design = replace(design, totals=totals, active=(totals[0] > 0, totals[1] > 0))
+
+
+def _meet_both(design: Design, result: Balanced, wanted: list[np.ndarray], near: np.ndarray) -> Balanced:
+    rescaled = float(wanted[0].sum() / wanted[1].sum())
+    totals, active = (wanted[0][None], wanted[1][None] * rescaled), wanted[1] > 0
+    design = replace(design, totals=totals, active=(totals[0] > 0, active[None]))
     point = design.zero()
-    near = factors[1] if start is None else np.where(np.isfinite(start.destination), start.destination, factors[1])
-    point.effects[1][0] = np.where(design.active[1][0], near - np.median(near[design.active[1][0]]), 0.0)
+    point.effects[1][0, active] = near[active] - np.median(near[active])
     solver = Solver(Poisson(design), np.zeros(0, bool), tolerance=1e-7 if design.is_small else 1e-4).run(point)
     state = solver.family.evaluate(solver.point)  # This meets the origins' totals exactly, and measures the others.
-    gaps = np.abs(state.gradient.effects[1])[design.active[1]] / totals[1][design.active[1]]
+    error = float(np.abs(state.gradient.effects[1][0, active] / totals[1][0, active]).max())
     origin, destination = (design.linear(state.point, side)[0] for side in (0, 1))
-    return replace(result, origin=origin, destination=destination, rescaled=float(rescaled), error=float(gaps.max()))
+    return replace(result, origin=origin, destination=destination, rescaled=rescaled, error=error)
 
 
 def _log_totals(design: Design, factors: list[np.ndarray], sides: list[int]) -> list[np.ndarray]:

@@ -40,7 +40,7 @@ class Block:
         self.offset = None if offset is None else np.broadcast_to(offset(pairs), pairs.shape)
         self.i, self.j, self.shape = pairs.i - self.rows.start, pairs.j, pairs.shape
         self.dtype: type = np.float64
-        self.hidden = np.empty(0, np.intp)  # flat positions, or a flat mask where they are many
+        self.hidden: np.ndarray = np.empty(0, np.intp)  # flat positions, or a flat mask where they are many
         if self.is_grid:
             hidden = ~known.ravel()
             self.hidden = hidden if np.count_nonzero(hidden) > hidden.size // 16 else np.flatnonzero(hidden)

@@ -27,17 +27,13 @@ class Effects(Stored, kind="gravity_effects"):
     def learn(
         cls, side: str, observed: list[Observed], terms: Terms, effects: np.ndarray, totals: np.ndarray
     ) -> Effects:
-        """From the fitted ``effects`` (-inf where there was no flow) and the totals behind them, by period and place."""
+        """From the fitted ``effects`` (-inf with no flow) and the totals behind them, by period and place."""
         values = np.stack([terms.place_values(period.scene, side) for period in observed], axis=1)
         levels, weights = _regress(values, effects, totals)
         residuals = effects - levels[:, None] - np.einsum("k,ktn->tn", weights, values)
         for period, row, sums in zip(observed, residuals, totals, strict=True):
             exists = period.scene.side(side).exists
-            scene = period.scene
-            every = period.is_whole and scene.listed is None and scene.separation.cutoff is None
-            if not (sums > 0)[exists].all():
-                row[~(exists if every and scene.separation.costs is None else period.seen(side))] = np.nan
-            row[~exists] = np.nan
+            row[~(exists if (sums > 0)[exists].all() or _is_full(period) else period.seen(side))] = np.nan
         keys = observed[-1].scene.side(side).keys
         return cls(side, keys, terms, levels, weights, residuals, np.full(len(keys), np.nan))
 
@@ -55,6 +51,12 @@ class Effects(Stored, kind="gravity_effects"):
     def totals(self, places: Places) -> np.ndarray:
         """The last known totals times the change in mass; NaN for a place with none."""
         return places.align(self.keys, self.rates) * places.mass
+
+
+def _is_full(observed: Observed) -> bool:
+    """Whether every pair is in reach and known, which spares a pass to find the places that were seen."""
+    scene, separation = observed.scene, observed.scene.separation
+    return observed.is_whole and scene.listed is None and separation.cutoff is None and separation.costs is None
 
 
 def _regress(values: np.ndarray, effects: np.ndarray, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -28,8 +28,10 @@ class Estimate:
     centres: np.ndarray
     collinear: np.ndarray
     separated: np.ndarray
+    never: np.ndarray  # those of the separated terms that are indicators of places with no flow
     converged: bool
     common: Solver  # the fit with one decay for all places, which is ``solver`` unless decay is local
+    is_local_failure: bool  # the local decays did not converge, so that the common fit stands
 
     @property
     def transform(self) -> np.ndarray:
@@ -82,13 +84,24 @@ def estimate(
         else:
             common = fit_poisson(design, ~never, np.where(never, NEVER, _guess(observed[-1], terms)))
     solver, collinear, separated = common, common.collinear, common.separated | never
+    is_local_failure = False
     with stage(share, 1):
         if family == "negative_binomial":
             solver = common = _negative_binomial(common, observed, terms)
         elif local is not None and common.free[design.parts[2].start] and not separated[design.parts[2].start]:
-            solver = _local(common, local)
-    converged = common.converged and solver.converged
-    return Estimate(solver, centres, collinear | solver.collinear, separated | solver.separated, converged, common)
+            solver = _local(common, local) if common.converged else common
+            is_local_failure = not solver.converged and common.converged
+            solver = common if is_local_failure else solver
+    return Estimate(
+        solver,
+        centres,
+        collinear | solver.collinear,
+        separated | solver.separated,
+        never,
+        solver.converged,
+        common,
+        is_local_failure,
+    )
 
 
 def _guess(observed: Observed, terms: Terms) -> np.ndarray:
@@ -119,7 +132,10 @@ def _local(common: Solver, side: int) -> Solver:
     free = common.free.copy()
     free[design.parts[2].start] = False
     start = replace(common.point, slopes=design.zero().slopes)
-    return Solver(type(common.family)(design), free, _bounded(design, isinstance(common.family, Poisson))).run(start)
+    with stage(0, 0.1):
+        bounded = _bounded(design, isinstance(common.family, Poisson))
+    with stage(0.1, 1):
+        return Solver(type(common.family)(design), free, bounded).run(start)
 
 
 def _bounded(design: Design, weighted: bool) -> np.ndarray:
@@ -158,20 +174,20 @@ def _negative_binomial(poisson: Solver, observed: list[Observed], terms: Terms) 
 
     design = replace(lay_out(observed, terms, (False, False), shared=False), values=poisson.design.values)
     family = NegativeBinomial(design)
-    solvers = [poisson]
+    solver = poisson
     slopes: dict[float, float] = {}
 
+    def by_pair(mean: np.ndarray, flows: np.ndarray) -> np.ndarray:
+        return np.log1p(family.alpha * mean) + family.alpha * (flows - mean) / (1 + family.alpha * mean)
+
     def slope(log_alpha: float) -> float:
+        nonlocal solver
         if log_alpha not in slopes:
             family.alpha = alpha = float(np.exp(log_alpha))
-            with stage(1 - 0.85 ** len(slopes), 1 - 0.85 ** (len(slopes) + 1)):
-                solvers[0] = Solver(family, poisson.free & ~poisson.separated).run(solvers[0].point)
-
-            def by_pair(mean: np.ndarray, flows: np.ndarray) -> np.ndarray:
-                return np.log1p(alpha * mean) + alpha * (flows - mean) / (1 + alpha * mean)
-
             gammas = sum((digamma(flows.values + 1 / alpha) - digamma(1 / alpha)).sum() for flows in design.flows)
-            slopes[log_alpha] = (summed(design, solvers[0].point, by_pair) - gammas) / alpha
+            with stage(1 - 0.85 ** len(slopes), 1 - 0.85 ** (len(slopes) + 1)):
+                solver = Solver(family, poisson.free & ~poisson.separated).run(solver.point)
+                slopes[log_alpha] = (_summed(design, solver.point, by_pair) - gammas) / alpha
         return slopes[log_alpha]
 
     here, stride = 0.0, 2.0 if slope(0.0) > 0 else -2.0
@@ -182,10 +198,10 @@ def _negative_binomial(poisson: Solver, observed: list[Observed], terms: Terms) 
             slope(best)
             break
         here += stride
-    return solvers[0]
+    return solver
 
 
-def summed(design: Design, point: Point, of: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> float:
+def _summed(design: Design, point: Point, of: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> float:
     """The sum over all pairs of a function of the fitted mean and the flow, which is 0 where both are."""
     linear = [design.linear(point, side) for side in (0, 1)]
 

@@ -54,8 +54,8 @@ def _active(design: Design, sheet: Sheet, block: Block) -> tuple[np.ndarray, np.
 def covariance(solver: Solver, kind: str, sample: Sample, variance: float = 1.0) -> np.ndarray:
     """The covariance of the free coefficients, or NaN where the sample is too small to give one.
 
-    ``variance`` scales the ``classical`` kind. Each clustering into G groups gets the factor
-    G / (G - 1) * (n - 1) / (n - k); ``robust`` has an observation to a group, and ``both`` is origin + destination - pair.
+    ``variance`` scales the ``classical`` kind. Each clustering into G groups gets the factor G / (G - 1) * (n - 1) /
+    (n - k). ``robust`` has one observation to a group, and ``both`` is origin + destination - pair.
     """
     found = solver.curvature(solver.state, 1e-8 if solver.design.is_small else 2e-5)
     floors = np.diag(solver.state.moments.gram)[solver.free] * 1e-14

@@ -18,6 +18,9 @@ from .blocks import times
 from .moments import Moments
 
 Vectors = list[np.ndarray]  # by side
+Damping = tuple[
+    np.ndarray | float, np.ndarray | float
+]  # added to the curvature of destinations' effects, and of slopes
 Preconditioner = Callable[[np.ndarray], np.ndarray]
 
 MOST_STEPS = 1000
@@ -29,15 +32,15 @@ MOST_SPARSE = 3_000_000  # pairs in a sparse factorisation
 class Side:
     """The equations of one side's effects among themselves."""
 
-    def __init__(self, moments: Moments, side: int, damping: np.ndarray, sloped: np.ndarray | None) -> None:
+    def __init__(self, moments: Moments, side: int, damping: Damping, sloped: np.ndarray | None) -> None:
         design = moments.design
-        self.diagonal = moments.weights[side] + damping
+        self.diagonal = moments.weights[side] + damping[0]
         self.free = design.active[side] & design.has_effects[side] & (self.diagonal > 1e-290)
         self.inverse = np.divide(1, self.diagonal, out=np.zeros(self.free.shape), where=self.free)
         self.is_local = design.local == side
         if self.is_local:
             decay = design.parts[2].start
-            self.mixed, self.curvature = moments.cross[side][decay], moments.local[decay] * (1 + 1e-12)
+            self.mixed, self.curvature = moments.cross[side][decay], moments.local[decay] * (1 + 1e-13) + damping[1]
             rest = self.curvature - (self.mixed**2 * self.inverse).sum(axis=0)
             self.slope_inverse = np.divide(1, rest, out=np.zeros(len(rest)), where=sloped & (rest > 0))
             self.free = np.vstack([self.free, self.slope_inverse > 0])
@@ -64,13 +67,13 @@ class Side:
 
 
 class Equations:
-    """The equations of all effects at one point. ``damping`` is added to the destinations' diagonal."""
+    """The equations of all effects at one point."""
 
     def __init__(
         self,
         moments: Moments,
         sloped: np.ndarray | None,
-        damping: np.ndarray | float = 0.0,
+        damping: Damping,
         strong: Preconditioner | None = None,
     ) -> None:
         self.moments, self.strong = moments, strong
@@ -79,8 +82,8 @@ class Equations:
         # Adding to all origins' effects what is taken from all destinations' changes nothing: a ridge settles it.
         ridge = 0.0 if not self.kernels else 3e-7 if self.is_single else 1e-12
         self.sides = [
-            Side(moments, 0, np.zeros(1), sloped),
-            Side(moments, 1, damping + ridge * moments.weights[1], sloped),
+            Side(moments, 0, (0.0, damping[1]), sloped),
+            Side(moments, 1, (damping[0] + ridge * moments.weights[1], damping[1]), sloped),
         ]
 
     def solve(

@@ -133,7 +133,7 @@ class Moments:
             for term, sums in enumerate(part.pair, design.parts[2].start):
                 self.cross[side][term][periods, span] += sums[side]
         self.squares += part.squares
-        if design.local is not None:
+        if design.local is not None and part.local is not None:
             self.local[:, part.block.span(design.local)] += part.local
 
     def finish(self, scale: float = 1.0) -> None:

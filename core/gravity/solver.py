@@ -8,12 +8,13 @@ import numpy as np
 
 from ..runtime import stage
 from .design import Design, Point
-from .families import Family, Poisson, State, inner
-from .linear import Equations, Preconditioner, Vectors
+from .families import Family, LogNormal, Poisson, State, inner
+from .linear import Damping, Equations, Preconditioner, Vectors
 
 MOST_STEPS = 100
-COLLINEAR = 1e-11  # the share of a term's sum of squares below which nothing of its own is left
+COLLINEAR = 1e-9  # the share of a term's sum of squares below which nothing of its own is left
 ROUGH = 0.05  # A step larger than this in a linear predictor is not the last but one.
+RUNAWAY = 0.01  # A parameter that moves a linear predictor by this for no gain has no finite estimate.
 FARTHEST = 5_000  # effects further apart than this only chase totals that cannot be met
 
 
@@ -46,11 +47,11 @@ class Solver:
         self.free = self.free.copy()
         self.collinear = np.zeros(len(self.free), bool)  # constant, or made up of earlier terms and the effects
         self.separated = np.zeros(len(self.free), bool)  # the likelihood rises for ever as these move
+        self.drifting = np.zeros(0 if self.sloped is None else len(self.sloped), bool)  # the same, of the slopes
 
     def run(self, point: Point) -> Solver:
         """Climb from ``point``. The result is in ``point`` and ``value``; ``state`` is at most one small step away."""
-        small = self.design.is_small
-        tolerance = self.tolerance or (1e-7 if small else 5e-4)
+        tolerance = self.tolerance or (1e-7 if self.design.is_small else 5e-4)
         state = self._evaluate(point, rough=True)
         self._drop_collinear(state)
         if state.point.theta[self.collinear].any():
@@ -59,20 +60,16 @@ class Solver:
         for count in range(self.most_steps or MOST_STEPS):
             if not np.isfinite(state.value) or np.ptp(state.point.effects[1]) > FARTHEST:
                 break
-            step, moves, misfit = self._step(state, caution)
-            gain, move = inner(state.gradient, step), moves.max(initial=0)
+            step, misfit = self._step(state, caution)
+            gain, move = inner(state.gradient, step), np.abs(step.theta * self.family.reach).max(initial=0)
             size = max(move, self._largest_move(step))
             if size < tolerance and (tolerance > ROUGH or not state.is_rough):
                 self.state, self.converged = state, True
                 self.point, self.value = state.point.moved(step), state.value + gain / 2
                 return self
-            if not state.is_rough:
-                # Between clusters that exchange next to nothing, effects drift on with no bearing on any flow.
-                self.converged = misfit < (1e-10 if small else 2e-7) and move < min(tolerance, 1e-6)
-                if move > 0.05 and gain < max(1e-8 * self.family.least, 1e-14 * abs(state.value)):
-                    self.separated, self.converged = self.separated | (moves > 0.05), True
-                if self.converged:
-                    break
+            if not state.is_rough and self._is_flat(state, step, gain, misfit):
+                self.converged = True
+                break
             rough = state.is_rough and (tolerance > ROUGH or (size > ROUGH and misfit + move > 1e-3 and count < 10))
             reached, length = self._search(state, step, gain, rough)
             if reached is None:  # The held kernels are now those of the last trial.
@@ -84,9 +81,7 @@ class Solver:
         self.state, self.point, self.value = state, state.point, state.value
         return self
 
-    def curvature(
-        self, state: State, precision: float, damping: np.ndarray | float = 0.0, pull: float = 0
-    ) -> Curvature:
+    def curvature(self, state: State, precision: float, damping: Damping = (0.0, 0.0), pull: float = 0) -> Curvature:
         """Solve the effects' equations for each free term to ``precision``, and for the gradient to ``pull``."""
         moments, gradient, free = state.moments, state.gradient, self.free
         equations = Equations(moments, self.sloped, damping, self._strong)
@@ -131,8 +126,8 @@ class Solver:
         self.collinear[np.flatnonzero(self.free)[~kept]] = True
         self.free &= ~self.collinear
 
-    def _step(self, state: State, caution: float) -> tuple[Point, np.ndarray, float]:
-        """The Newton step, how far each coefficient moves a linear predictor, and the worst relative gap in a total."""
+    def _step(self, state: State, caution: float) -> tuple[Point, float]:
+        """The Newton step, shortened by ``caution``, and the worst relative gap in a place's total."""
         design, misfit, damping, extra = self.design, 0.0, np.zeros(1), np.zeros(1)
         for side in (0, 1):
             if design.has_effects[side]:
@@ -144,9 +139,13 @@ class Solver:
         error = min(misfit, 1.0)
         finest = (1e-7, 1e-12) if design.is_small else (1e-4, 2e-8)
         precision, pull = min(max(error * 0.1, finest[0]), 1e-2), max(error * min(0.01, error * 0.1), finest[1])
-        found = self.curvature(state, precision, damping, pull)
+        # Where the likelihood is almost straight, these keep a parameter's step within reason. They fade at the top.
+        reach = self.family.reach * caution * (not isinstance(self.family, LogNormal))
+        restraint = 0.0 if design.local is None else np.abs(state.gradient.slopes) * reach[design.parts[2].start] / 3
+        found = self.curvature(state, precision, (damping, restraint), pull)
+        found.information += np.diag(np.abs(found.gradient) * reach[self.free] / 50)
         kept = independent(found.information, np.diag(state.moments.gram)[self.free] * 1e-14)
-        self.separated[np.flatnonzero(self.free)[~kept]] = True
+        self.separated[self.free] = ~kept
         change = inverse(found.information, kept) @ found.gradient
         theta, slopes, effects = np.zeros(design.terms), np.zeros_like(state.point.slopes), []
         theta[self.free] = change
@@ -155,10 +154,22 @@ class Solver:
             if design.local == side:
                 moved, slopes = moved[:-1], moved[-1]
             effects.append(moved)
-        step = Point(theta, (effects[0], effects[1] + extra), slopes)
-        if design.local is not None:
-            misfit = max(misfit, np.abs(slopes).max() * self.family.reach[design.parts[2].start] * 1e-3)
-        return step, np.abs(theta) * self.family.reach, misfit
+        return Point(theta, (effects[0], effects[1] + extra), slopes), misfit
+
+    def _is_flat(self, state: State, step: Point, gain: float, misfit: float) -> bool:
+        """Whether the likelihood has stopped rising though the steps go on. Marks the parameters that run away."""
+        design, reach = self.design, self.family.reach
+        moves = np.abs(step.theta) * reach
+        drifts = np.abs(step.slopes) * reach[design.parts[2].start] if design.local is not None else np.zeros(0)
+        move, total = max(moves.max(initial=0), drifts.max(initial=0)), state.moments.weights[0].sum()
+        if move < 1e-7:  # Between clusters that exchange next to nothing, effects drift with no bearing on any flow.
+            return misfit < (1e-10 if design.is_small else 2e-7)
+        if move < RUNAWAY:  # Rounding is all that is left.
+            return gain < 1e-16 * total and misfit < 2e-7
+        if gain > max(1e-8 * self.family.least, 1e-13 * total) or misfit > 1e-6:
+            return False
+        self.separated, self.drifting = self.separated | (moves >= RUNAWAY), drifts >= RUNAWAY
+        return True
 
     def _largest_move(self, step: Point) -> float:
         slope = 0.0 if self.design.local is None else self.family.reach[self.design.parts[2].start]
@@ -192,7 +203,8 @@ def _damping(design: Design, fitted: np.ndarray, caution: float) -> tuple[np.nda
     ratio, gap = np.log(wanted) - np.log(fitted), wanted - fitted
     damping = np.divide(gap, ratio, out=(wanted + fitted) / 2, where=np.abs(ratio) > 1e-5) - fitted
     # Taking from the curvature could make it indefinite, so a total that is too high lengthens the step instead.
-    damping = np.abs(damping) * np.where(ratio > 2, 1.0, caution) if design.has_effects[0] else np.maximum(damping, 0)
+    damping = np.abs(damping) if design.has_effects[0] else np.maximum(damping, 0)
+    damping *= np.where(ratio > 2, 1.0, caution if design.has_effects[0] else min(16 * caution, 1.0))
     return damping, np.minimum(np.maximum(ratio, -5.0) - gap / (fitted + damping), 0.0) * (ratio < 0)
 
 

@@ -91,7 +91,8 @@ class Gravity(LogLinear, kind="gravity"):
         errors = np.full(len(self.theta_), np.nan)
         # The common decay keeps the error of the fit that estimated it.
         for solver in [found.common] if found.common is found.solver else [found.common, found.solver]:
-            sample = inference.count(solver)
+            with stage(0, 0.2):
+                sample = inference.count(solver)
             self.fit_ = goodness(solver, sample)
             spare = sample.observations - sample.parameters
             variance = 1.0
@@ -131,13 +132,21 @@ class Gravity(LogLinear, kind="gravity"):
             return
         if side not in CONSTRAINED[self.constraint]:
             self.notes_.append(f"With its own decay each {side} also gets its own effect, so its total is constrained.")
+        if found.is_local_failure:
+            self.warnings_.append(f"The fit with a decay for each {side} did not converge, so all share one decay.")
+            return
         places = train.scene.side(side)
+        if found.solver.drifting.any():
+            self.warnings_.append(
+                f"No finite decay exists for {places.names(found.solver.drifting)}: their pairs with no flow can be "
+                "told from the rest without error."
+            )
         lacking = np.isnan(self.slopes_.get(side, np.full(len(places), np.nan)))
         lacking &= ~np.isnan(self.effects_[side].residuals).all(axis=0)
         if lacking.any():
             self.notes_.append(
-                f"{lacking.sum():,} {side}(s) have no decay of their own, and use the common one: {places.names(lacking)}. "
-                "They have too few pairs, or flows only at their least or greatest distance."
+                f"{lacking.sum():,} {side}(s) have no decay of their own, and use the common one: "
+                f"{places.names(lacking)}. They have too few pairs, or flows only at their least or greatest distance."
             )
 
     def _effect_columns(self, train: FlowData, side: str, found: Estimate) -> dict[str, np.ndarray]:
@@ -147,7 +156,8 @@ class Gravity(LogLinear, kind="gravity"):
         columns = {"id": places.ids[place], "period": period, "effect": effects[period, place]}
         if side == self.local_decay:
             common = self.coefficients_.loc[self.terms_.pair[0], "estimate"]
-            columns["decay"] = common + self.slopes_.get(side, np.full(len(places), np.nan))[place]
+            slopes = np.where(found.solver.drifting, np.nan, self.slopes_[side]) if self.slopes_ else np.nan
+            columns["decay"] = np.broadcast_to(common + slopes, len(places))[place]
         return columns | {"_lon": places.lon[place], "_lat": places.lat[place]}
 
     def tables(self) -> dict[str, pd.DataFrame]:

@@ -13,7 +13,7 @@ from ..gravity.blocks import Offset
 from ..gravity.effects import Effects
 from ..gravity.estimation import Estimate, estimate
 from ..gravity.terms import SIDES, Terms, pair_values
-from ..runtime import log
+from ..runtime import log, stage
 from .base import Model, Predictor
 
 if TYPE_CHECKING:
@@ -93,12 +93,10 @@ class LogLinear(Model):
 
     def _stand_in_for_remote(self, observed: list[Observed], found: Estimate) -> None:
         """With no remote destination to learn from, one draws as much as an average destination of its mass."""
-        if any(
-            period.seen("destination")[remote].any()
-            for period in observed
-            if (remote := period.scene.destinations.remote).any()
-        ):
-            return
+        for period in observed:
+            remote = period.scene.destinations.remote
+            if remote.any() and period.seen("destination")[remote].any():
+                return
         undecayed = []
         for index, period in enumerate(observed):
             rows, columns = (self._place_part(period.scene, side, index) for side in SIDES)
@@ -114,13 +112,18 @@ class LogLinear(Model):
         names = np.array(self.terms_.names, str)
         if found.collinear.any():
             self.notes_.append(
-                f"Not estimable, and left out: {', '.join(names[found.collinear])}. Such a term is constant, or follows "
-                "from the terms before it and the place effects."
+                f"Not estimable, and left out: {', '.join(names[found.collinear])}. Such a term is constant, or "
+                "follows from the terms before it and the place effects."
             )
-        if found.separated.any():
+        if found.never.any():
+            self.notes_.append(
+                f"The places marked by {', '.join(names[found.never])} had no flow, so they are predicted 0 and the "
+                "term has no finite estimate."
+            )
+        if (found.separated & ~found.never).any():
             self.warnings_.append(
-                f"No finite estimate exists for {', '.join(names[found.separated])}: the term separates pairs with no "
-                "flow from the rest. Those pairs are predicted 0."
+                f"No finite estimate exists for {', '.join(names[found.separated & ~found.never])}: pairs with no "
+                "flow can be told from the rest without error. Those pairs are predicted 0."
             )
         if not found.converged:
             self.warnings_.append(
@@ -171,7 +174,7 @@ class LogLinear(Model):
                 eta += values[pairs.i if side == "origin" else pairs.j] * pair_values(self.terms_.pair[0], pairs)
             if offset is not None:
                 eta += offset(pairs)
-            return np.minimum(eta, LARGEST, out=eta)
+            return np.minimum(eta, LARGEST + self.level_, out=eta)
 
         return linear
 
@@ -181,9 +184,11 @@ class LogLinear(Model):
         if period is not None or not self.effects_:
             return lambda pairs: np.exp(eta := linear(pairs), out=eta)
         totals = [self.effects_[side].totals(scene.side(side)) if side in self.effects_ else None for side in SIDES]
-        balanced = balance(scene, linear, *totals, log=True)
+        with stage(0, 0.3):
+            balanced = balance(scene, linear, *totals, log=True)
         if not balanced.converged:
             log(
-                f"{self.name}: no flows meet both sets of totals. Origins' are met; destinations' are off by up to {balanced.error:.2%}."
+                f"{self.name}: no flows meet both sets of totals in the new period. The origins' are met, and the "
+                f"destinations' are off by up to {balanced.error:.2%}."
             )
         return balanced

@@ -77,6 +77,14 @@ def test_collinear_and_separating_terms_are_named(constraint):
     np.testing.assert_allclose(model.coefficients_["estimate"].dropna(), expected, rtol=1e-6)
 
 
+def test_a_place_with_no_mass_and_no_flow_is_predicted_zero():
+    table = flows(*[(o, d, 5 + ord(o) % 3) for o, d in itertools.permutations("ABCD", 2)])
+    data = read(zones("ABCDE", mass=[4, 6, 5, 9, 0]), table)
+    model = Gravity().fit(data)
+    assert matrix(model, data.scene)[4].sum() < 1e-9 and not model.warnings_
+    assert "marked by origin:mass:missing, destination:mass:missing had no flow" in said(model)
+
+
 def test_a_fit_that_does_not_converge_quotes_no_number(monkeypatch):
     monkeypatch.setattr(solver, "MOST_STEPS", 1)
     model = Gravity("doubly").fit(case(0)[1])

@@ -7,7 +7,7 @@ from flowsim.core import FlowData
 
 
 def case(seed, origins=9, destinations=11, periods=1, same=False, kind="fixed", unknown=0.0, **keywords):
-    """The ``kind`` of costs is ``fixed``, ``changing`` (by period) or ``sparse`` (few pairs in reach). Some places come and go."""
+    """Costs are ``fixed``, ``changing`` or ``sparse`` (few pairs in reach). One place is missing at first."""
     random = np.random.default_rng(seed)
 
     def places(count):
