@@ -86,13 +86,15 @@ def _read_stream(table: ogr.Layer, names: Sequence[str]) -> pd.DataFrame | None:
     ids, count = [], 0
     pieces: dict[str, list[pa.Array]] = {name: [] for name in names}
     for batch in table.GetArrowStreamAsPyArrow([f"MAX_FEATURES_IN_BATCH={_ROWS}"]):
-        ids.append(batch.field(0).to_numpy())
+        ids.append(batch.field(0).to_numpy().copy())  # A view would keep the whole batch in memory.
         for name, piece in pieces.items():
             array = batch.field(name)
             if pa.types.is_dictionary(array.type):  # A coded domain: GDAL gives its labels, and QGIS its codes.
                 return None
             # Text is encoded at once, since millions of rows repeat a few thousand ids.
-            piece.append(array.dictionary_encode() if pa.types.is_string(array.type) else _widened(array))
+            piece.append(
+                array.dictionary_encode() if pa.types.is_string(array.type) else pa.concat_arrays([_widened(array)])
+            )
         count += len(batch)
         _report(count)
     if not count:

@@ -215,6 +215,11 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
             results = self.compute(run)
         with runtime.stage(0.88, 0.99):
             written = write_outputs(targets, results, shapes, run.context)
+        if run.feedback.inherits("QgsProcessingBatchFeedback"):
+            # The batch dialog of QGIS 3.44 raises a TypeError on every HTML result that it is told of.
+            for report in (each.name() for each in self.outputDefinitions() if each.type() == "outputHtml"):
+                if report in written:
+                    runtime.log(f"{report}: {written.pop(report)}")
         values = {each.name: _plain(results.get(each.name)) for each in declared if isinstance(each, Value)}
         return written | values
 

@@ -68,7 +68,7 @@ class Features:
         self.type = Qgis.WkbType.NoGeometry
         self.crs = QgsCoordinateReferenceSystem() if type(output) is Table else wgs84()
         self._geometry: Callable[[slice], wkb.Geometries] | None = None
-        self._loops = None
+        self._loops: np.ndarray | None = None
         if isinstance(output, Lines):
             self._draw_lines(first, output.curved)
         elif isinstance(output, Places):

@@ -5,6 +5,7 @@ It writes what it saw to seen.json, and screenshots, in the working folder.
 
 import json
 import os
+import sys
 import traceback
 from pathlib import Path
 
@@ -66,6 +67,7 @@ def batch(parameters):
     dialog = BatchAlgorithmDialog(algorithm, iface.mainWindow())
     panel = dialog.mainWidget()
     panel.addRow()
+    dialog.show()
     for row, decay in enumerate(("power", "exponential")):
         for name, value in (parameters | {"DECAY": decay}).items():
             if value and not algorithm.parameterDefinition(name).isDestination():
@@ -88,13 +90,15 @@ def without(parameters, name):
     return {key: value for key, value in parameters.items() if key != name}
 
 
-def guarded():
-    try:
-        seen = main()
-    except Exception:
-        seen = {"error": traceback.format_exc()}
+def finish(seen):
     Path("seen.json").write_text(json.dumps(seen))
     os._exit(0)
 
 
-QTimer.singleShot(0, guarded)
+def start():
+    # QGIS would show an error in a dialog, and wait for a click.
+    sys.excepthook = lambda *error: finish({"error": "".join(traceback.format_exception(*error))})
+    finish(main())
+
+
+QTimer.singleShot(0, start)
