@@ -35,6 +35,7 @@ class FlowData(Memo):
         self.warnings: list[str] = reading.warnings  # reasons to doubt a result
         self.scheme = "temporal" if len(self.observed) > 1 else "destinations"  # the kind of split that a fit faces
         self.seed = 0
+        self.is_fold = False  # A fit on a fold is only for predicting, and need not work out standard errors.
 
     @property
     def periods(self) -> list[int | float | str | None]:
@@ -60,13 +61,13 @@ class FlowData(Memo):
     def during(self, start: int | None, stop: int | None) -> FlowData:
         """A copy with a slice of the periods."""
         data = copy(self)
-        data.observed = self.observed[start:stop]
+        data.observed, data.is_fold = self.observed[start:stop], True
         return data
 
     def hide(self, holdout: Holdout) -> FlowData:
         """A copy without the flows that ``holdout`` covers."""
         data = copy(self)
-        data.observed = [observed.hide(holdout) for observed in self.observed]
+        data.observed, data.is_fold = [observed.hide(holdout) for observed in self.observed], True
         return data
 
     def fitted(self, model: M) -> M:

@@ -84,7 +84,7 @@ class Learner(Stored):
 
 @dataclass(eq=False)
 class External(Learner):
-    """Any scikit-learn regressor or classifier. It gets the gravity prediction as one more feature. It cannot be saved."""
+    """Any scikit-learn regressor or classifier. The gravity prediction is one more feature. It cannot be saved."""
 
     estimator: Any
 

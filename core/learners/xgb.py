@@ -47,6 +47,7 @@ class XGBoostLearner(Learner, kind="xgboost_learner"):
     grid: dict[str, list[Any]] = field(default_factory=dict)
     drop_features: bool = False
     bags: int = 1
+    early_stopping: bool = True
     seed: int = 0
 
     _boosters = None
@@ -111,6 +112,9 @@ class XGBoostLearner(Learner, kind="xgboost_learner"):
 
     def _boost(self, settings: dict[str, Any], rounds: int, problem: Problem, draw: np.ndarray, forecast: bool) -> None:
         inner = draw < INNER_SHARE
+        if not self.early_stopping:
+            self.trees_ = [bytes(boost(settings, rounds, problem).booster.save_raw("ubj"))]
+            return
         with stage(0, 0.5 if self.bags == 1 else 1 / self.bags):
             first = _stopped(settings, rounds, problem, inner)
             importance = _importance([first], len(self.names_))

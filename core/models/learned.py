@@ -20,7 +20,7 @@ from .sampling import Drawn, Sample, draw_sample
 if TYPE_CHECKING:
     from ..flowdata import FlowData
 
-# A learner skips the pairs with the least gravity, as long as they hold no more than these shares of the observed flow
+# A learner skips the pairs with the least gravity, as long as they hold at most these shares of the observed flow
 # and of the flow that it gets right. The second bounds the loss of CPC.
 SKIPPED_FLOW = 0.05
 SKIPPED_OVERLAP = 0.0005
@@ -37,12 +37,16 @@ class Adapter(Model):
     def _features(self, train: FlowData) -> Features:
         return train.cached("features", lambda: Features(train))
 
+    def _base(self) -> Model:
+        """The model whose prediction the learner corrects."""
+        return Gravity()
+
     def _fit(self, train: FlowData) -> None:
         learner = self._learner(train)
         with stage(0, 0.1):
-            self.base_ = train.fitted(Gravity())
+            self.base_ = train.fitted(self._base())
         with stage(0.1, 0.3):
-            sample = train.cached("sample", lambda: draw_sample(train, self.base_))
+            sample = train.cached("sample", lambda: draw_sample(train, train.fitted(Gravity())))
         with stage(0.3, 0.4):
             self.features_ = self._features(train)
             self.least_ = 1e-9 * min(float(period.flows.values.min(initial=np.inf)) for period in train.observed)
@@ -95,7 +99,8 @@ class Adapter(Model):
 
     def _calibrate(self, train: FlowData, rows: Rows, parts: list[Drawn]) -> None:
         """Choose which pairs to skip, and the factor that makes each period's total the observed one."""
-        flow, base, weight = (np.concatenate([getattr(p, name) for p in parts]) for name in ("flow", "base", "weight"))
+        flow, weight = (np.concatenate([getattr(part, name) for part in parts]) for name in ("flow", "weight"))
+        base = np.exp(rows.offset)
         jobs = [np.arange(piece.start, piece.stop) for piece in _pieces(len(rows))]
         predicted = np.concatenate(list(parallel(lambda at: self.learner_.predict(rows.take(at)), jobs)))
         self.threshold_, self.tail_ = 0.0, 1.0

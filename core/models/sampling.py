@@ -29,7 +29,6 @@ class Drawn:
     i: np.ndarray
     j: np.ndarray
     flow: np.ndarray
-    base: np.ndarray  # the gravity prediction
     weight: np.ndarray
 
 
@@ -70,7 +69,7 @@ def _draw(observed: Observed, base: Predictor, share: float, seed: int) -> tuple
         size = flows.values + expected
         chance = np.minimum(1.0, wanted / 2 * (size / size.sum() + 1 / len(flows)))
     random = np.random.default_rng([seed, scene.step])
-    parts = [[_thin(positive, flows.values, expected, chance, random, 1.0)] for _ in range(2)]
+    parts = [[_thin(positive, flows.values, chance, random, 1.0)] for _ in range(2)]
 
     zeros, wanted = count_known(observed) - len(flows), max(ZEROS_PER_FLOW * wanted, LEAST_ZEROS * share)
     if zeros:
@@ -93,12 +92,12 @@ def _zeros(
     flows, expected = pairs.lookup(observed.flows), base(pairs)
     chance = (floor + slope * expected) * (observed.known(pairs) & (flows == 0))
     random = np.random.default_rng([seed, observed.scene.step, pairs.rows.start + 1])
-    return [_thin(pairs, flows, expected, chance, random, rate) for rate in (1.0, 1.0 if floor == 1 else 0.5)]
+    return [_thin(pairs, flows, chance, random, rate) for rate in (1.0, 1.0 if floor == 1 else 0.5)]
 
 
 def _thin(
-    pairs: Pairs, flows: np.ndarray, expected: np.ndarray, chance: np.ndarray, random: np.random.Generator, rate: float
+    pairs: Pairs, flows: np.ndarray, chance: np.ndarray, random: np.random.Generator, rate: float
 ) -> tuple[np.ndarray, ...]:
     """The fields of ``Drawn`` for pairs drawn with ``rate`` times their ``chance``."""
     at = np.flatnonzero(random.random(chance.shape, np.float32) / np.float32(rate) < chance)
-    return *pairs.ends(at), flows.take(at), expected.take(at), 1 / np.minimum(rate * chance.take(at), 1.0)
+    return *pairs.ends(at), flows.take(at), 1 / np.minimum(rate * chance.take(at), 1.0)

@@ -1,0 +1,82 @@
+"""Gravity with a richer form, corrected by the flows around each pair and then by trees."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+import pandas as pd
+
+from ..learners.base import Learner, Rows
+from ..learners.glm import GLMLearner
+from ..learners.xgb import XGBoostLearner
+from ..runtime import stage
+from .base import Model
+from .features import Features
+from .learned import Adapter
+from .neighbours import Neighbours
+from .surroundings import Surroundings
+
+if TYPE_CHECKING:
+    from ..flowdata import FlowData
+
+C = {}
+
+@dataclass(eq=False)
+class RichGravity(Adapter, kind="rich_gravity"):
+    """A Poisson regression on the features of ``Surroundings``."""
+
+    def _features(self, train: FlowData) -> Features:
+        return Surroundings(train)
+
+    def _learner(self, train: FlowData) -> Learner:
+        return GLMLearner(penalty=C.get("p1", 0.5))
+
+
+@dataclass(eq=False)
+class BoostedLearner(Learner, kind="boosted_learner"):
+    """A Poisson regression on all but the positions, as the start of trees on everything."""
+
+    seed: int = 0
+
+    def fit(self, rows: Rows, target: np.ndarray, weight: np.ndarray) -> Self:
+        """Fit the regression, then the trees."""
+        with stage(0, 0.1):
+            self.linear_ = GLMLearner(penalty=C.get("p2", 15)).fit(_without(rows, "_longitude", "_latitude"), target, weight)
+        with stage(0.1, 1):
+            trees = XGBoostLearner(**dict(learning_rate=0.15, max_depth=5, rounds=60, early_stopping=False, seed=self.seed, params=dict(colsample_bynode=.4, subsample=.7, max_bin=64)|C.get("x",{}))|C.get("t", {}))
+            self.trees_ = trees.fit(self._corrected(rows), target, weight)
+        return self
+
+    def _corrected(self, rows: Rows) -> Rows:
+        linear = self.linear_.predict(_without(rows, "_longitude", "_latitude"))
+        return replace(_without(rows, *C.get("drop", ())), offset=np.log(np.maximum(linear, 1e-300)))
+
+    def predict(self, rows: Rows) -> np.ndarray:
+        """The expected flow."""
+        return self.trees_.predict(self._corrected(rows))
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The trees' tables."""
+        return self.trees_.tables()
+
+
+def _without(rows: Rows, *endings: str) -> Rows:
+    kept = [index for index, name in enumerate(rows.names) if not name.endswith(endings)]
+    return replace(rows, features=rows.features[:, kept], names=[rows.names[index] for index in kept])
+
+
+@dataclass(eq=False)
+class BoostedGravity(Adapter, kind="boosted_gravity"):
+    """The most accurate model for a place or a pair that has no history."""
+
+    def _base(self) -> Model:
+        return RichGravity()
+
+    def _features(self, train: FlowData) -> Features:
+        base = train.fitted(RichGravity())
+        return Neighbours(train, base.features_, base)
+
+    def _learner(self, train: FlowData) -> Learner:
+        return BoostedLearner(train.seed)
