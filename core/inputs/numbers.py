@@ -136,7 +136,7 @@ def _ungrouped(cells: np.ndarray, mark: str) -> np.ndarray:
     def convert(cell: Any) -> float:
         try:
             return float(cell.translate(swap))
-        except (AttributeError, ValueError):
+        except (AttributeError, TypeError, ValueError):
             return np.nan
 
     values = np.full(len(cells) + 1, np.nan)

@@ -222,7 +222,7 @@ def _summed(shape: tuple[int, int], codes: np.ndarray, values: np.ndarray) -> Pa
 
 def _describe(table: PlaceTable) -> str:
     parts = [f"{counted(len(table.ids), 'place')} from {table.name}"]
-    parts += [] if table.mass is None else [f"mass '{table.mass.name}'"]
+    parts += ["no mass" if table.mass is None else f"mass '{table.mass.name}'"]
     parts += [f"attributes {listing([each.name for each in table.attributes], 20)}"] if table.attributes else []
     remote, inside = table.columns["remote"] > 0, table.columns["inside"] > 0
     parts += [f"remote: {table.names(remote)}"] if remote.any() else []

@@ -91,7 +91,9 @@ class Table:
             if name is None
             else f"{self.name} has no field '{name}'{f' ({parameter})' if parameter else ''}."
         ) + f" Its fields are: {listing(fields, 40) or 'none'}."
-        if len(fields) == 1 and ';"' in str(fields[0]):
+        if any("\ufffd" in str(each) for each in fields):
+            message += " The file is not in UTF-8: save it so, or set the layer's encoding."
+        elif len(fields) == 1 and ';"' in str(fields[0]):
             message += (
                 " Each line is wrapped in quotes, so it was not split into fields. Open the file with Layer > Add"
                 ' Delimited Text Layer: take ; and " as delimiters, clear Quote and Escape, and discard empty fields.'
@@ -203,7 +205,7 @@ class Table:
     def _drop_empty_rows(self) -> None:
         dtypes = self.frame.dtypes.tolist()
         own = [at for at, name in enumerate(self.frame.columns) if name != "_inside"]
-        if not own or any(isinstance(dtypes[at], np.dtype) and dtypes[at].kind in "iub" for at in own):
+        if not own or not len(self) or any(isinstance(dtypes[at], np.dtype) and dtypes[at].kind in "iub" for at in own):
             return
         rows = None
         # Numbers are the quickest to rule a row out. A line of spaces has them in its first field, so that comes last.

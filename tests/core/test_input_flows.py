@@ -124,6 +124,8 @@ def test_absent_unknown_models_the_listed_pairs_alone():
         ({"flows": flows(("A", "B", 1), (None, "B", 2))}, r"\(empty\)"),
         ({"flows": pd.DataFrame({"origin;destination;flow": ["A;B;1"]})}, "not split into fields"),
         ({"flow_value": "origin"}, "holds no numbers"),
+        ({"flows": AB.astype(str).head(0)}, "no rows"),
+        ({"flows": pd.DataFrame({"\ufffd\ufffdo": ["x"]})}, "not in UTF-8"),
         ({"flow_destination": "origin"}, "both name"),
         ({"distance": "planar"}, "projected"),
         ({"max_distance": -1}, "positive number"),
