@@ -5,8 +5,8 @@ stemflow runs on one process and on one for each core, and its better time count
 leaves those pairs out for all.
 
 With equal settings FlowSim fits more stixels, since an empty quarter does not stop a split. So a second row doubles its
-least edge, for about as many stixels as stemflow's. A last row is ``AdaSTEM`` as the algorithm runs it, from the tables,
-with its own GLM.
+least edge, for about as many stixels as stemflow's. A last row is ``AdaSTEM`` as the algorithm runs it, from the
+tables, with its own GLM.
 """
 
 from __future__ import annotations
