@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import gzip
+import zlib
 from collections.abc import Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -13,7 +15,8 @@ from qgis.core import Qgis, QgsFeatureRequest, QgsGeometry, QgsProcessingFeature
 from qgis.PyQt.QtCore import QDate, QDateTime, QMetaType, Qt, QTime, QVariant
 
 from ..core import runtime
-from .sources import gdal_errors, has_arrow, uri_parts
+from ..core.errors import InputError
+from .sources import gdal_errors, has_arrow, layer_file, uri_parts, without_password
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -22,6 +25,18 @@ _ROWS = 50_000
 _EXACT_DRIVERS = ("GPKG", "CSV", "Parquet")
 _EXACT_TYPES = (ogr.OFTInteger, ogr.OFTInteger64, ogr.OFTReal, ogr.OFTString, ogr.OFTDate)
 _WHOLE = (QMetaType.Type.Int, QMetaType.Type.UInt, QMetaType.Type.LongLong)
+
+
+def check_complete(layer: QgsVectorLayer) -> None:
+    """Refuse a gzip file that was cut short, such as a broken download. GDAL often reads one as if it ended there."""
+    path = layer_file(layer)
+    if path is not None and path.suffix.lower() == ".gz" and path.is_file():
+        try:
+            with gzip.open(path) as file:
+                while file.read(1 << 24):
+                    runtime.checkpoint()
+        except (OSError, EOFError, zlib.error) as error:
+            raise _damaged(layer.name(), str(error)) from error
 
 
 def read_rows(
@@ -34,6 +49,7 @@ def read_rows(
     if geometries is None:
         request.setFlags(request.flags() | Qgis.FeatureRequestFlag.NoGeometry)
     features = source.getFeatures(request, Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks)
+    gdal.ErrorReset()
     ids: list[int] = []
     pieces: list[list[np.ndarray]] = [[] for _ in names]
     while True:
@@ -43,6 +59,8 @@ def read_rows(
             rows.append(feature.attributes())
             if geometries is not None:
                 geometries.append(feature.geometry())
+        if gdal.GetLastErrorType() >= gdal.CE_Failure:  # QGIS takes a damaged file to end there, and says nothing.
+            raise _damaged(source.sourceName(), gdal.GetLastErrorMsg())
         for piece, index in zip(pieces, indices, strict=True):
             piece.append(_array([row[index] for row in rows], fields[index].type()))
         _report(len(ids))
@@ -69,11 +87,20 @@ def read_columns(layer: QgsVectorLayer, names: Sequence[str]) -> pd.DataFrame | 
         and all(fields.fieldOrigin(fields.indexOf(name)) == Qgis.FieldOrigin.Provider for name in names)
     ):
         return None
+    try:
+        return _read_file(parts, names)
+    except OSError as error:
+        raise _damaged(layer.name(), str(error)) from error
+
+
+def _read_file(parts: dict[str, Any], names: Sequence[str]) -> pd.DataFrame | None:
     path = parts.get("vsiPrefix", "") + parts["path"] + parts.get("vsiSuffix", "")
     with gdal_errors(), gdal.OpenEx(path, gdal.OF_VECTOR, open_options=parts.get("openOptions", [])) as dataset:
         table = dataset.GetLayer(parts.get("layerName", 0))
         types = {field.GetName(): field.GetType() for field in table.schema}
         key = table.GetFIDColumn()  # QGIS shows it as a field, and GDAL does not.
+        if "OGC_FID" in types:  # The name that GDAL gives the feature ids among its columns.
+            return None
         if not names or any(types.get(name) not in _EXACT_TYPES for name in names if name != key):
             return None
         table.SetIgnoredFields(["OGR_GEOMETRY", *(name for name in types if name not in names)])
@@ -123,6 +150,13 @@ def _widened(array: pa.Array) -> pa.Array:
     if pa.types.is_floating(array.type):
         return array.cast(pa.float64())
     return array.cast(pa.timestamp("s")) if pa.types.is_date(array.type) else array
+
+
+def _damaged(name: str, reason: str) -> InputError:
+    return InputError(
+        f"Layer '{without_password(name)}' cannot be read to its end. The file may be cut short, or hold a stray quotation mark: "
+        f"repair it or save it again. ({reason})"
+    )
 
 
 def _report(rows: int) -> None:

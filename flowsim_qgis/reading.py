@@ -10,7 +10,7 @@ from qgis.core import Qgis, QgsGeometry, QgsProcessingContext, QgsVectorLayer
 
 from ..core import runtime
 from ..core.errors import InputError
-from .attributes import read_columns, read_rows
+from .attributes import check_complete, read_columns, read_rows
 from .outputs import Value
 from .parameters import Area, Field, Layer, Parameter
 from .positions import Shapes, inside, locate, project
@@ -61,6 +61,7 @@ class Reader:
     def _frame(self, parameter: Layer) -> pd.DataFrame:
         source = self.values[parameter.name.lower()]
         layer, name = self._layer(parameter)
+        check_complete(layer)
         names = source.fields().names()
         named, complete = self._named(parameter)
         if parameter.narrow and complete and set(named) <= set(names):

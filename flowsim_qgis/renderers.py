@@ -113,7 +113,9 @@ def _line_classes(sizes: np.ndarray) -> list[tuple[float, float | None, int]]:
     classes: list[tuple[float, float | None, int]] = []
     high, low, drawn = None, float(sizes[0]), 0
     for level, (most, _, _) in enumerate(_LEVELS):
-        low = _rounded(low / _STEP)
+        # Where a few flows dwarf the rest, ratios alone would leave the upper levels almost empty.
+        fewest = min(most // 5, len(sizes) * most // 4000, len(sizes) - 1)
+        low = _rounded(min(low / _STEP, float(sizes[fewest])))
         if len(sizes) > most and sizes[most] >= low:
             low = _rounded(float(sizes[most]), up=True)
         if level == len(_LEVELS) - 1:

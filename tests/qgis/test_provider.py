@@ -5,7 +5,7 @@ import sys
 
 import processing
 import pytest
-from probe import sample_job
+from probe import probe, sample_job
 from qgis.core import (
     QgsApplication,
     QgsProcessingContext,
@@ -19,6 +19,8 @@ from qgis.core import (
 )
 from qgis.gui import QgsGui, QgsProcessingGui
 
+from flowsim.core import runtime
+from flowsim.flowsim_qgis.outputs import Value
 from flowsim.flowsim_qgis.provider import ALGORITHMS
 
 Source = QgsProcessingModelChildParameterSource
@@ -101,6 +103,12 @@ def test_a_saved_model_chains_results_and_loads_styled_lines(job, tmp_path):
     assert loaded["Lines"].renderer().type() == "RuleRenderer"
     assert loaded["Best"].featureCount() == 2  # Held out, and fitted.
     project.clear()
+
+
+def test_the_thread_setting_of_qgis_is_honoured():
+    context = QgsProcessingContext()
+    context.setMaximumThreads(1)
+    assert probe([Value("N", "")], lambda run: {"N": runtime.threads()}, {}, context=context) == {"N": 1}
 
 
 def test_loading_the_plugin_imports_no_numerical_library():

@@ -94,6 +94,22 @@ def test_other_formats(tmp_path, suffix):
     assert narrow(source, "id", "n").to_numpy().tolist() == [["01", 1], ["NA", 2]]
 
 
+@pytest.mark.parametrize("arrow", [has_arrow(), False])
+def test_a_damaged_file_is_not_taken_for_a_short_one(tmp_path, monkeypatch, arrow):
+    monkeypatch.setattr("flowsim.flowsim_qgis.attributes.has_arrow", lambda: arrow)
+    packed = gzip.compress(b"a,b\n" + b"".join(b"%d,%d\n" % (n, 7 * n) for n in range(40_000)))
+    (tmp_path / "cut.csv.gz").write_bytes(packed[: len(packed) // 2])
+    (tmp_path / "quote.csv").write_text('a,b\n1,2\n"3,4\n5,6\n7,8\n')
+    for name in ("cut.csv.gz", "quote.csv"):
+        with pytest.raises(QgsProcessingException, match="cannot be read to its end"):
+            read(str(tmp_path / name))
+
+
+def test_a_field_may_be_named_as_gdal_names_feature_ids(tmp_path):
+    (tmp_path / "a.csv").write_text("OGC_FID,b\n7,2\n")
+    assert read(str(tmp_path / "a.csv")).to_numpy().tolist() == [["7", "2"]]
+
+
 def test_only_named_fields_are_read_unless_one_is_not_there(flows):
     assert list(narrow(flows, "x", "n")) == ["n", "x"]
     assert list(narrow(flows, "X", "n")) == flows.fields().names()

@@ -15,7 +15,7 @@ from flowsim.flowsim_qgis.outputs import Table, Value
 from flowsim.flowsim_qgis.parameters import Layer
 
 
-def probe(declared, compute, parameters, feedback=None):
+def probe(declared, compute, parameters, feedback=None, context=None):
     """Run an algorithm with these parameters as ``processing.run`` does, and return its results."""
     import processing
 
@@ -31,7 +31,7 @@ def probe(declared, compute, parameters, feedback=None):
         def compute(self, run):
             return compute(run)
 
-    context = QgsProcessingContext()
+    context = context or QgsProcessingContext()
     context.setProject(QgsProject.instance())
     return processing.run(Probe().create(), parameters, context=context, feedback=feedback or QgsProcessingFeedback())
 
