@@ -154,8 +154,8 @@ def _widened(array: pa.Array) -> pa.Array:
 
 def _damaged(name: str, reason: str) -> InputError:
     return InputError(
-        f"Layer '{without_password(name)}' cannot be read to its end. The file may be cut short, or hold a stray quotation mark: "
-        f"repair it or save it again. ({reason})"
+        f"Layer '{without_password(name)}' cannot be read to its end. The file may be cut short, or hold a stray "
+        f"quotation mark: repair it or save it again. ({reason})"
     )
 
 

@@ -5,6 +5,7 @@ import gzip
 import numpy as np
 import pandas as pd
 import pytest
+from osgeo import gdal
 from probe import layer, read, received, saved
 from qgis.core import (
     QgsField,
@@ -100,7 +101,8 @@ def test_a_damaged_file_is_not_taken_for_a_short_one(tmp_path, monkeypatch, arro
     packed = gzip.compress(b"a,b\n" + b"".join(b"%d,%d\n" % (n, 7 * n) for n in range(40_000)))
     (tmp_path / "cut.csv.gz").write_bytes(packed[: len(packed) // 2])
     (tmp_path / "quote.csv").write_text('a,b\n1,2\n"3,4\n5,6\n7,8\n')
-    for name in ("cut.csv.gz", "quote.csv"):
+    reports_quotes = int(gdal.VersionInfo()) >= 3_12_00_00
+    for name in ["cut.csv.gz", *["quote.csv"] * reports_quotes]:
         with pytest.raises(QgsProcessingException, match="cannot be read to its end"):
             read(str(tmp_path / name))
 
