@@ -31,6 +31,8 @@ def shrink(path):
 
 def save(widget, name):
     iface.messageBar().clearWidgets()
+    for dock in iface.mainWindow().findChildren(QDockWidget):
+        dock.setVisible(dock.objectName() == "Layers")
     wait(1)
     iface.mapCanvas().waitWhileRendering()
     wait()
@@ -60,10 +62,10 @@ def run(algorithm, picture=None, **typed):
     return results
 
 
-def show_only(*names):
-    for node in QgsProject.instance().layerTreeRoot().findLayers():
-        node.setItemVisibilityChecked(node.name() in names)
-        node.setExpanded(node.name() in names)
+def untick(layer):
+    node = QgsProject.instance().layerTreeRoot().findLayer(layer)
+    node.setItemVisibilityChecked(False)
+    node.setExpanded(False)
 
 
 def save_report(report, name):
@@ -79,20 +81,16 @@ def tutorial():
     window.resize(1200, 740)
     for bar in window.findChildren(QToolBar)[1:]:
         bar.hide()
-    window.findChild(QDockWidget, "Browser").hide()
     model = str(WORK / "best.flowsim")
 
     run("sampledata")
     results = run("compare", "compare.png", MODEL=model)
-    window.findChild(QDockWidget, "ResultsDock").hide()
     save(window, "map.png")
     save_report(results["REPORT"], "report.png")
 
-    run("predict", MODEL=model)
+    untick(results["OUTPUT"])
+    untick(run("predict", MODEL=model)["OUTPUT"])
     run("scenario", MODEL=model, CLOSE="F12")
-    window.findChild(QDockWidget, "ResultsDock").hide()
-    names = [layer.name() for layer in QgsProject.instance().layerTreeRoot().layerOrder()]
-    print(names, file=sys.__stdout__, flush=True)
     save(window, "closure.png")
 
 
