@@ -18,7 +18,7 @@ import pandas as pd
 from benchmarks.harness import REAL_DATA, Measurement, call, peer_python, scratch, table, timed
 
 PEERS = ("fereg==0.4.1", "pyfixest==0.60.0", "spint==1.1.0", "statsmodels")
-LIMITS = {"timeout": 300, "memory_gb": 10}
+LIMITS = {"timeout": 90, "memory_gb": 8}
 EARTH_RADIUS = 6371.0088
 YEARS = {"nl_municipal_migration": 2018, "us_county_migration": 2009}
 DOUBLY = [

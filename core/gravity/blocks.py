@@ -13,6 +13,8 @@ from .terms import pair_values
 
 Offset = Callable[[Pairs], np.ndarray]  # a fixed part of the linear predictor; -inf where there can be no flow
 
+STRIP = 1 << 17
+
 
 def times(vectors: np.ndarray, matrix: Any) -> np.ndarray:
     """``vectors @ matrix`` over the last axis, for a dense or a sparse matrix."""
@@ -23,10 +25,28 @@ def times(vectors: np.ndarray, matrix: Any) -> np.ndarray:
     if not isinstance(matrix, np.ndarray):
         product = (matrix.T @ flat.T).T
     elif len(flat) <= 3:  # A matrix product would first copy the matrix.
-        product = np.array([vector @ matrix for vector in flat])
+        product = _by_strips(flat, matrix)
     else:
         product = flat @ matrix
     return product.reshape(*vectors.shape[:-1], matrix.shape[1])
+
+
+def _by_strips(vectors: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """A strip stays in the cache for all vectors, and is too small for BLAS to start threads that crowd out ours."""
+    if matrix.size <= STRIP:
+        return np.array([vector @ matrix for vector in vectors])
+    product = np.zeros((len(vectors), matrix.shape[1]), matrix.dtype)
+    by_rows = matrix.flags.c_contiguous
+    stored = matrix if by_rows else matrix.T
+    height = max(1, STRIP // stored.shape[1])
+    for start in range(0, len(stored), height):
+        span = slice(start, start + height)
+        for vector, sums in zip(vectors, product, strict=True):
+            if by_rows:
+                sums += vector[span] @ stored[span]
+            else:
+                sums[span] = stored[span] @ vector
+    return product
 
 
 class Block:

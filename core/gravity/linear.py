@@ -149,7 +149,7 @@ class Equations:
         if all(sheet.is_grid for sheet in design.sheets) or width <= 1000:
             if periods * width**2 > MOST_FACTORED:
                 return MOST_STEPS
-            return 0 if width <= 150 and design.is_small else 10 + width // 40
+            return 0 if width <= 50 and design.is_small else 10 + width // 40
         return 100 if design.size <= MOST_SPARSE else MOST_STEPS
 
     def _factorise(self) -> Preconditioner:

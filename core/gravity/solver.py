@@ -117,7 +117,10 @@ class Solver:
     def _drop_collinear(self, state: State) -> None:
         if not self.free.any() or not np.isfinite(state.value):
             return
-        squares = np.diag(state.moments.gram)[self.free]
+        squares = np.diag(state.moments.gram).copy()
+        if "log_distance" in self.design.sheets[0].terms:  # Distances that all round to 1 leave it nothing but noise.
+            squares[self.design.parts[2].start] += 1e-3 * state.moments.weights[0].sum()
+        squares = squares[self.free]
         kept = independent(self.curvature(state, 3e-3).information, squares * 1e-3)
         if not kept.all():
             state = self._evaluate(state.point) if state.is_rough else state

@@ -85,6 +85,13 @@ def test_a_place_with_no_mass_and_no_flow_is_predicted_zero():
     assert "marked by origin:mass:missing, destination:mass:missing had no flow" in said(model)
 
 
+@pytest.mark.parametrize("decay", DECAY)
+def test_distances_that_differ_by_rounding_alone_give_no_decay(decay):
+    table = flows(*[(i, j, 1 + (3 * i + j) % 7) for i in range(30) for j in (i - 1, i + 1) if 0 <= j < 30])
+    model = Gravity(decay=decay).fit(read(zones(range(30)), table, max_distance=1.5))
+    assert model.coefficients_["estimate"].filter(like="distance").isna().all() and "Not estimable" in said(model)
+
+
 def test_a_fit_that_does_not_converge_quotes_no_number(monkeypatch):
     monkeypatch.setattr(solver, "MOST_STEPS", 1)
     model = Gravity("doubly").fit(case(0)[1])
