@@ -10,8 +10,9 @@ demo: env
 env:
 	@python3 scripts/environment.py --build $(BUILD) $(if $(OLDEST),--oldest)
 
+# Idle OpenMP threads would spin, and starve the other test process.
 test: $(if $(OLDEST),env,lint)
-	$(PYTHON) -m pytest -q -n 2 --dist loadfile $(ONLY)
+	OMP_WAIT_POLICY=passive $(PYTHON) -m pytest -q -n 2 --dist loadfile $(ONLY)
 
 lint: env
 	$(PYTHON) -m ruff check .

@@ -26,7 +26,7 @@ def wait(seconds=0.5):
 
 
 def shrink(path):
-    Image.open(path).convert("RGB").quantize(200, Image.Quantize.FASTOCTREE).save(path, optimize=True)
+    Image.open(path).convert("RGB").quantize(256).save(path, optimize=True)
 
 
 def save(widget, name):
