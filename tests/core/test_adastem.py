@@ -219,3 +219,9 @@ def test_a_saved_ensemble_of_every_base_predicts_the_same(data, tmp_path):
     model = Ensemble(members, "mean")
     archive.write(data.fitted(model), tmp_path / "model.flowsim")
     assert np.array_equal(archive.read(tmp_path / "model.flowsim").predict(data)["predicted"], predicted(model, data))
+
+
+def test_with_one_training_period_the_default_ensemble_forecasts_by_history():
+    result = compare(towns.read(*tables(12, periods=2)), ["ensemble", "history"])
+    assert result.predictions["ensemble"].tolist() == result.predictions["history"].tolist()
+    assert any("history has them all" in note for note in result.notes)
