@@ -168,7 +168,7 @@ class Solver:
         if move < 1e-7:  # Between clusters that exchange next to nothing, effects drift with no bearing on any flow.
             return misfit < (1e-10 if design.is_small else 2e-7)
         if move < RUNAWAY:  # Rounding is all that is left.
-            return gain < 1e-16 * total and misfit < 2e-7
+            return bool(gain < 1e-16 * total and misfit < 2e-7)
         if gain > max(1e-8 * self.family.least, 1e-13 * total) or misfit > 1e-6:
             return False
         self.separated, self.drifting = self.separated | (moves >= RUNAWAY), drifts >= RUNAWAY
