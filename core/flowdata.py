@@ -34,6 +34,7 @@ class FlowData(Memo):
         self.notes: list[str] = reading.notes
         self.warnings: list[str] = reading.warnings  # reasons to doubt a result
         self.scheme = "temporal" if len(self.observed) > 1 else "destinations"  # the kind of split that a fit faces
+        self.flow_name = str(inputs.get("flow_value") or "flow")
         self.seed = 0
         self.is_fold = False  # A fit on a fold is only for predicting, and need not work out standard errors.
 

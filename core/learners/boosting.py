@@ -14,6 +14,8 @@ from ..runtime import checkpoint, threads
 if TYPE_CHECKING:
     from xgboost import Booster
 
+Settings = dict[str, Any]
+
 PATIENCE = 1.5  # rounds without a gain, times the learning rate
 LEAST_GAIN = 1e-3  # as a share of the loss
 
@@ -59,8 +61,16 @@ class Run:
     training: list[float]
     validation: list[float]
 
+    def importance(self) -> np.ndarray:
+        """Each feature's share of the trees' gain."""
+        assert self.booster is not None
+        gain = np.zeros(self.booster.num_features())
+        for name, value in self.booster.get_score(importance_type="total_gain").items():
+            gain[int(name[1:])] = value
+        return gain / max(gain.sum(), 1e-300)
 
-def boost(settings: dict[str, Any], rounds: int, training: Problem, validation: Problem | None = None) -> Run:
+
+def boost(settings: Settings, rounds: int, training: Problem, validation: Problem | None = None) -> Run:
     """Add up to ``rounds`` trees, and stop once they no longer lower the loss on ``validation``."""
     import xgboost
 

@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..options import BOOSTER, check_choice
 from ..runtime import distributed, stage
 from .base import INNER_SHARE, Learner, Rows
-from .boosting import Problem, Run, boost
+from .boosting import Problem, Run, Settings, boost
 from .glm import GLMLearner
 
 _OBJECTIVES = {"poisson": "count:poisson", "lognormal": "reg:squarederror", "binary": "binary:logistic"}
@@ -24,8 +24,9 @@ _OURS = ("objective", "base_score", "nthread", "n_jobs", "tree_method", "device"
 _FOLDS = 5
 _LEAST_ROWS = 10  # on each side of an inner split
 _UNCHECKED_GAIN = 2.0  # rounds times the learning rate, where there are too few rows to stop early
-_REFIT_BELOW = 100_000  # rows. With more, the fifth that early stopping held out is not missed.
+_REFIT_BELOW = 200_000  # rows. With more, the fifth that early stopping held out is not missed.
 _LEAST_IMPORTANCE = 0.01
+_HARMLESS_LOSS = 0.005  # that dropping features may add
 MOST_GRID_POINTS = 500
 
 
@@ -34,8 +35,7 @@ class XGBoostLearner(Learner, kind="xgboost_learner"):
     """XGBoost that starts from gravity and stops early on the inner split.
 
     ``poisson`` fits the flows, divided by their dispersion so that the trees' limits mean the same in any unit.
-    ``lognormal`` fits the logarithm of the positive flows, and ``binary`` whether there is a flow. With several
-    ``bags``, each holds out another part of the rows, and their margins are averaged.
+    ``lognormal`` fits the logarithm of the positive flows, and ``binary`` whether there is a flow.
     """
 
     objective: str = "poisson"
@@ -46,11 +46,10 @@ class XGBoostLearner(Learner, kind="xgboost_learner"):
     params: dict[str, Any] = field(default_factory=dict)
     grid: dict[str, list[Any]] = field(default_factory=dict)
     drop_features: bool = False
-    bags: int = 1
     early_stopping: bool = True
     seed: int = 0
 
-    _boosters = None
+    _booster = None
 
     def __post_init__(self) -> None:
         check_choice("objective", self.objective, list(_OBJECTIVES))
@@ -70,7 +69,7 @@ class XGBoostLearner(Learner, kind="xgboost_learner"):
     def _points(self) -> list[dict[str, Any]]:
         return [dict(zip(self.grid, values, strict=True)) for values in product(*self.grid.values())]
 
-    def _settings(self, point: dict[str, Any]) -> tuple[dict[str, Any], int]:
+    def _settings(self, point: dict[str, Any]) -> tuple[Settings, int]:
         """XGBoost's settings and the most rounds, with those of a grid ``point`` on top."""
         settings = {name: getattr(self, name) for name in ("booster", "learning_rate", "max_depth", "rounds", "seed")}
         for name, value in (self.params | point).items():
@@ -93,66 +92,53 @@ class XGBoostLearner(Learner, kind="xgboost_learner"):
         self.names_ = [*rows.names, "gravity"]
         self.kept_ = np.arange(len(self.names_))
         self.tables_: dict[str, pd.DataFrame] = {}
-        self.trees_: list[bytes] = []
-        self._boosters = None
+        self.trees_, self._booster = b"", None
         problem = self._problem(rows, target, weight)
         if problem is None:
             return self
         draw = np.arange(len(rows)) % _FOLDS / _FOLDS if rows.draw is None else rows.draw
-        inner = draw < INNER_SHARE
-        # A last period that was held out holds what a forecast needs most, so it must be fitted in the end.
-        forecast = inner.any() and not inner.all() and rows.step[inner].min() > rows.step[~inner].max()
         searched = 0.9 if self.grid else 0.0
         with stage(0, searched):
             self._check_names(problem)
             settings, rounds = self._settings(self._search(problem, draw) if self.grid else {})
         with stage(searched, 1):
-            self._boost(settings, rounds, problem, draw, forecast)
+            if self.early_stopping:
+                run = self._stop_early(settings, rounds, problem, draw < INNER_SHARE, rows.step)
+            else:
+                run = boost(settings, rounds, problem)
+        if run.booster is not None:
+            self.trees_ = bytes(run.booster.save_raw("ubj"))
+            table = pd.DataFrame({"feature": self.names_, "importance": 0.0, "dropped": True})
+            table.loc[self.kept_, "importance"], table.loc[self.kept_, "dropped"] = run.importance(), False
+            self.tables_["importance"] = table.sort_values("importance", ascending=False, ignore_index=True)
+        self.tables_["settings"] = pd.DataFrame({"setting": ["rounds"], "value": [float(run.rounds)]})
         return self
 
-    def _boost(self, settings: dict[str, Any], rounds: int, problem: Problem, draw: np.ndarray, forecast: bool) -> None:
-        inner = draw < INNER_SHARE
-        if not self.early_stopping:
-            self.trees_ = [bytes(boost(settings, rounds, problem).booster.save_raw("ubj"))]
-            return
-        with stage(0, 0.5 if self.bags == 1 else 1 / self.bags):
-            first = _stopped(settings, rounds, problem, inner)
-            importance = _importance([first], len(self.names_))
-            useful = np.flatnonzero(importance >= _LEAST_IMPORTANCE)
-            if self.drop_features and first.validation and 0 < len(useful) < len(importance):
-                fewer = replace(problem, features=problem.features[:, useful])
-                trial = _stopped(settings, rounds, fewer, inner)
-                if min(trial.validation) <= min(first.validation) * 1.005:
-                    first, problem, self.kept_ = trial, fewer, useful
-        runs = [first]
-        self._inner = self._mean(_margin(_boosters(runs), 1, problem.features[inner], problem.start[inner]))
-        if first.validation and first.rounds and (forecast or (self.bags == 1 and len(draw) < _REFIT_BELOW)):
-            with stage(0.5, 1):
-                runs = [boost(settings, first.rounds, problem)]
-        elif first.validation and not forecast:
-            for bag in range(1, self.bags):
-                with stage(bag / self.bags, (bag + 1) / self.bags):
-                    held_out = (draw * _FOLDS).astype(int) == bag % _FOLDS
-                    runs.append(_stopped(settings | {"seed": settings["seed"] + bag}, rounds, problem, held_out))
-        self.runs_ = len(runs)
-        self.trees_ = [bytes(booster.save_raw("ubj")) for booster in _boosters(runs)]
-        if any(run.booster is not None for run in runs):
-            dropped = ~np.isin(np.arange(len(importance)), self.kept_)
-            importance = importance if dropped.any() else _importance(runs, len(importance))
-            table = pd.DataFrame({"feature": self.names_, "importance": importance, "dropped": dropped})
-            self.tables_["importance"] = table.sort_values("importance", ascending=False, ignore_index=True)
-        if first.validation:
-            losses = {
-                "round": np.arange(len(first.training)),
-                "training": first.training,
-                "validation": first.validation,
-            }
-            self.tables_["rounds"] = pd.DataFrame({"part": self.objective} | losses)
-        self.tables_["settings"] = pd.DataFrame({"setting": ["rounds"], "value": [float(first.rounds)]})
+    def _stop_early(
+        self, settings: Settings, rounds: int, problem: Problem, inner: np.ndarray, step: np.ndarray
+    ) -> Run:
+        with stage(0, 0.6):
+            run = _stopped(settings, rounds, problem, inner)
+        if not run.validation:
+            return run
+        if self.drop_features and run.booster is not None:
+            useful = np.flatnonzero(run.importance() >= _LEAST_IMPORTANCE)
+            fewer = replace(problem, features=problem.features[:, useful])
+            trial = _stopped(settings, rounds, fewer, inner) if 0 < len(useful) < len(self.kept_) else None
+            if trial is not None and min(trial.validation) <= min(run.validation) * (1 + _HARMLESS_LOSS):
+                run, problem, self.kept_ = trial, fewer, useful
+        self._inner = self._mean(_margin(run.booster, problem.features[inner], problem.start[inner]))
+        losses = {"round": np.arange(len(run.training)), "training": run.training, "validation": run.validation}
+        self.tables_["rounds"] = pd.DataFrame({"part": self.objective} | losses)
+        # A last period that was held out holds what a forecast needs most, so it must be fitted in the end.
+        if run.rounds and (len(inner) < _REFIT_BELOW or step[inner].min() > step[~inner].max()):
+            with stage(0.6, 1):
+                return boost(settings, run.rounds, problem)
+        return run
 
     def _problem(self, rows: Rows, target: np.ndarray, weight: np.ndarray) -> Problem | None:
         """Learn the start and the target's unit. There is nothing to boost where the target never varies."""
-        self.floor_, self.slope_, self.shift_, self.unit_, self.runs_ = 0.0, 1.0, 0.0, 1.0, 1
+        self.floor_, self.slope_, self.shift_, self.unit_ = 0.0, 1.0, 0.0, 1.0
         if (target == target[0]).all():
             self.slope_ = 0.0
             self.shift_ = (
@@ -214,9 +200,12 @@ class XGBoostLearner(Learner, kind="xgboost_learner"):
 
     def predict(self, rows: Rows) -> np.ndarray:
         """The expected flow, or the chance of any."""
-        if self._boosters is None:
-            self._boosters = [_load(trees) for trees in self.trees_]
-        return self._mean(_margin(self._boosters, self.runs_, self._features(rows), self._start(rows)))
+        if self._booster is None and self.trees_:
+            import xgboost
+
+            # Blocks are predicted on threads, one each.
+            self._booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(self.trees_))
+        return self._mean(_margin(self._booster, self._features(rows), self._start(rows)))
 
     def inner_prediction(self, rows: Rows, target: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """That of the run that stopped early."""
@@ -227,14 +216,14 @@ class XGBoostLearner(Learner, kind="xgboost_learner"):
         return self.tables_
 
 
-def _stopped(settings: dict[str, Any], rounds: int, problem: Problem, held_out: np.ndarray) -> Run:
+def _stopped(settings: Settings, rounds: int, problem: Problem, held_out: np.ndarray) -> Run:
     """A run that stops early on the rows ``held_out``, or a short one on all rows if either side has too few."""
     if min(held_out.sum(), (~held_out).sum()) < _LEAST_ROWS:
         return boost(settings, min(rounds, max(1, round(_UNCHECKED_GAIN / settings["learning_rate"]))), problem)
     return boost(settings, rounds, problem.take(~held_out), problem.take(held_out))
 
 
-def _cross_validate(problem: Problem, draw: np.ndarray, point: tuple[dict[str, Any], int]) -> list[float]:
+def _cross_validate(problem: Problem, draw: np.ndarray, point: tuple[Settings, int]) -> list[float]:
     fold = (draw * _FOLDS).astype(int)
     runs = [_stopped(*point, problem, fold == each) for each in range(_FOLDS)]
     scores = [run.validation[run.rounds] for run in runs if run.validation]
@@ -243,26 +232,10 @@ def _cross_validate(problem: Problem, draw: np.ndarray, point: tuple[dict[str, A
     return scores
 
 
-def _boosters(runs: list[Run]) -> list[Any]:
-    return [run.booster for run in runs if run.booster is not None]
-
-
-def _load(trees: bytes) -> Any:
-    import xgboost
-
-    # Blocks are predicted on threads, one each.
-    return xgboost.Booster({"nthread": 1}, model_file=bytearray(trees))
-
-
-def _margin(boosters: list[Any], runs: int, features: np.ndarray, start: np.ndarray) -> np.ndarray:
-    zero = np.zeros(len(start), np.float32)
-    added = (booster.inplace_predict(features, predict_type="margin", base_margin=zero) for booster in boosters)
-    return start + sum(added, zero) / runs if len(start) else start
-
-
-def _importance(runs: list[Run], width: int) -> np.ndarray:
-    gain = np.zeros(width)
-    for booster in _boosters(runs):
-        for name, value in booster.get_score(importance_type="total_gain").items():
-            gain[int(name[1:])] += value
-    return gain / max(gain.sum(), 1e-300)
+def _margin(booster: Any, features: np.ndarray, start: np.ndarray) -> np.ndarray:
+    if booster is None or not len(start):
+        return start
+    # Added here, so that the start keeps its precision.
+    return start + booster.inplace_predict(
+        features, predict_type="margin", base_margin=np.zeros(len(start), np.float32)
+    )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,13 @@ from .surroundings import Surroundings
 if TYPE_CHECKING:
     from ..flowdata import FlowData
 
-C = {}
+# Many small, randomised and strongly penalised steps. Stopping early on a fifth of the places proved too noisy a judge.
+TREES: dict[str, Any] = {"learning_rate": 0.15, "max_depth": 5, "rounds": 60, "early_stopping": False}
+RESTRAINT = {"colsample_bynode": 0.4, "subsample": 0.7, "min_child_weight": 20, "reg_lambda": 20, "max_bin": 64}
+POSITIONS = ("_longitude", "_latitude")
+# A place's total without the pair's own flow would tell a tree that knows the place what that flow is.
+TELLING = "_total_ratio"
+
 
 @dataclass(eq=False)
 class RichGravity(Adapter, kind="rich_gravity"):
@@ -31,7 +37,7 @@ class RichGravity(Adapter, kind="rich_gravity"):
         return Surroundings(train)
 
     def _learner(self, train: FlowData) -> Learner:
-        return GLMLearner(penalty=C.get("p1", 0.5))
+        return GLMLearner(penalty=0.5)
 
 
 @dataclass(eq=False)
@@ -43,15 +49,15 @@ class BoostedLearner(Learner, kind="boosted_learner"):
     def fit(self, rows: Rows, target: np.ndarray, weight: np.ndarray) -> Self:
         """Fit the regression, then the trees."""
         with stage(0, 0.1):
-            self.linear_ = GLMLearner(penalty=C.get("p2", 15)).fit(_without(rows, "_longitude", "_latitude"), target, weight)
+            self.linear_ = GLMLearner(penalty=30).fit(_without(rows, *POSITIONS), target, weight)
         with stage(0.1, 1):
-            trees = XGBoostLearner(**dict(learning_rate=0.15, max_depth=5, rounds=60, early_stopping=False, seed=self.seed, params=dict(colsample_bynode=.4, subsample=.7, max_bin=64)|C.get("x",{}))|C.get("t", {}))
+            trees = XGBoostLearner(params=RESTRAINT, seed=self.seed, **TREES)
             self.trees_ = trees.fit(self._corrected(rows), target, weight)
         return self
 
     def _corrected(self, rows: Rows) -> Rows:
-        linear = self.linear_.predict(_without(rows, "_longitude", "_latitude"))
-        return replace(_without(rows, *C.get("drop", ())), offset=np.log(np.maximum(linear, 1e-300)))
+        linear = self.linear_.predict(_without(rows, *POSITIONS))
+        return replace(_without(rows, TELLING), offset=np.log(np.maximum(linear, 1e-300)))
 
     def predict(self, rows: Rows) -> np.ndarray:
         """The expected flow."""

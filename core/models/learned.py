@@ -20,8 +20,8 @@ from .sampling import Drawn, Sample, draw_sample
 if TYPE_CHECKING:
     from ..flowdata import FlowData
 
-# A learner skips the pairs with the least gravity, as long as they hold at most these shares of the observed flow
-# and of the flow that it gets right. The second bounds the loss of CPC.
+# A learner skips the pairs with the least gravity, while they hold at most these shares of the observed flow and of
+# the flow that it gets right. The second bounds the loss of CPC.
 SKIPPED_FLOW = 0.05
 SKIPPED_OVERLAP = 0.0005
 SKIP_FROM = 200_000  # pairs in a period. Fewer take no time.
@@ -46,7 +46,7 @@ class Adapter(Model):
         with stage(0, 0.1):
             self.base_ = train.fitted(self._base())
         with stage(0.1, 0.3):
-            sample = train.cached("sample", lambda: draw_sample(train, train.fitted(Gravity())))
+            sample = shared_sample(train)
         with stage(0.3, 0.4):
             self.features_ = self._features(train)
             self.least_ = 1e-9 * min(float(period.flows.values.min(initial=np.inf)) for period in train.observed)
@@ -158,6 +158,11 @@ class Adapter(Model):
     def tables(self) -> dict[str, pd.DataFrame]:
         """The learner's tables."""
         return self.learner_.tables()
+
+
+def shared_sample(train: FlowData) -> Sample:
+    """The one sample that all learners of a fold use."""
+    return train.cached("sample", lambda: draw_sample(train, train.fitted(Gravity())))
 
 
 def _pieces(count: int) -> list[slice]:

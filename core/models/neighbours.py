@@ -126,7 +126,9 @@ def _log_ratio(sums: np.ndarray) -> np.ndarray:
     return np.log((np.maximum(sums.real, 0) + 1) / (np.maximum(sums.imag, 0) + 1)).astype(np.float32)
 
 
-def _kernel(places: Places, trained: Places, seen: np.ndarray, known: np.ndarray, width: int, itself: bool) -> csr_array:
+def _kernel(
+    places: Places, trained: Places, seen: np.ndarray, known: np.ndarray, width: int, itself: bool
+) -> csr_array:
     """The weights from each of ``places`` to the nearest ``trained`` ones that were ``seen``.
 
     ``known`` is each place's own position among the trained ones. It has weight 1 with ``itself``, else none.

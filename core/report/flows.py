@@ -23,7 +23,7 @@ from .page import Block, Bullets, Facts, Figure, Heading, Section, Tile, provena
 from .scales import extent
 from .subject import Subject
 from .tables import above_table, glossary, nonzero_table, skill_table
-from .text import counted, exact, fixed, listed, percent
+from .text import counted, exact, fixed, listed, percent, shortened
 
 if TYPE_CHECKING:
     from ..comparison import Comparison
@@ -79,7 +79,7 @@ def _subject(comparison: Comparison) -> Subject:
         leads={lead: lead for lead in scores.samples[sample].leads},
         lead_title="Lead (periods ahead)",
         noun="flow",
-        unit="units of flow",
+        unit=f"units of “{shortened(comparison.data.flow_name, 20)}”",
         row="pair",
         members=list(weights.dropna(subset="weight")["member"]) if len(weights) else [],
     )
@@ -231,7 +231,7 @@ def _totals(comparison: Comparison, subject: Subject, subset: str) -> Figure | N
         if (test := (period.scene.step, sums.leads[0])) in sums.scenes:
             predicted[:, at] = sums.tests[subset, test].predicted[:, 0]
     lines = {name: predicted[subject.names.index(name)] for name in subject.drawn}
-    chart = series(subject, ("Period", comparison.data.periods), "Total (units of flow)", observed, lines)
+    chart = series(subject, ("Period", comparison.data.periods), f"Total ({subject.unit})", observed, lines)
     title = "Total flow" if subset == "all" else f"Total on the pairs with an observed flow above {exact(floor)}"
     ahead = ", one period ahead" if comparison.scheme == "temporal" else ""
     caption = f"Predictions are shown for the scored periods{ahead}. The axis need not start at zero."
