@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from long_table import case, regressors
+from threadpoolctl import threadpool_limits
 
 from flowsim.core import FlowData, Gravity
 from flowsim.core.data import Holdout
@@ -19,6 +20,13 @@ LAYOUTS = {
     "changing costs": {"periods": 2, "kind": "changing", "unknown": 0.1},
     "few in reach": {"origins": 30, "destinations": 30, "periods": 2, "kind": "sparse"},
 }
+
+
+@pytest.fixture(autouse=True, scope="module")
+def one_blas_thread():
+    """On problems this small, statsmodels spends most of its time waiting for threads."""
+    with threadpool_limits(1):
+        yield
 
 
 def oracle(table, columns, family, kind):
