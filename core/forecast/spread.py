@@ -31,6 +31,8 @@ class Spread(Stored, kind="spread"):
     ratios: np.ndarray  # a row for each size, a column for each of Z
     at_zero: np.ndarray  # quantiles of what was observed where nothing was predicted
     count: int
+    smallest: float  # prediction in the sample
+    grain: float  # the smallest positive value that was observed
 
     @classmethod
     def of(cls, predicted: np.ndarray, observed: np.ndarray, least: int = 80, shock: float = 0.0) -> Spread | None:
@@ -54,7 +56,8 @@ class Spread(Stored, kind="spread"):
                 sizes.append(knot)
                 ratios.append(np.exp(_quantiles(score[band] * np.exp(power * (size[band] - knot)), shock)))
         order = np.argsort(sizes)
-        return cls(np.array(sizes)[order], np.array(ratios, np.float32)[order], at_zero, len(predicted))
+        least_seen = float(predicted[some].min()), float(observed[observed > 0].min()) if observed.any() else 0.0
+        return cls(np.array(sizes)[order], np.array(ratios, np.float32)[order], at_zero, len(predicted), *least_seen)
 
     def bounds(self, predicted: np.ndarray, level: float, widening: float = 1.0) -> Bounds:
         """The central interval that holds the share ``level``, always around the prediction itself."""
@@ -62,8 +65,14 @@ class Spread(Stored, kind="spread"):
         low, high = (np.array([np.interp(tail, Z, row) for row in self.ratios]) for tail in (-z, z))
         low, high = np.minimum(low, 1) ** widening, 1 + (np.maximum(high, 1) - 1) * widening
         size = np.log(np.maximum(predicted, 1e-300))
-        upper = predicted * np.exp(np.interp(size, self.log_sizes, np.log(high)))
-        lower = predicted * np.interp(size, self.log_sizes, low)
+        # Below the sizes that were tested, errors are taken to shrink as those of counts do: with the square root.
+        smaller = np.exp(np.maximum(self.log_sizes[0] - size, 0) / 2)
+        upper = predicted * (1 + smaller * np.expm1(np.interp(size, self.log_sizes, np.log(high))))
+        # No test vouches for a prediction far below all of those, so it must not rule out the least possible flow.
+        upper = np.where(predicted < self.smallest / 2, np.maximum(upper, self.grain), upper)
+        # Between two sizes the bound is their geometric mean, so that it stays at zero while zeros are likely.
+        ratio = np.exp(np.interp(size, self.log_sizes, np.log(np.maximum(low, 1e-300))))
+        lower = predicted * np.maximum(1 - smaller * (1 - ratio), 0)
         return lower, np.where(predicted > 0, upper, np.interp(z, Z, self.at_zero) * widening)
 
 
