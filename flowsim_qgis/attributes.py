@@ -28,15 +28,31 @@ _WHOLE = (QMetaType.Type.Int, QMetaType.Type.UInt, QMetaType.Type.LongLong)
 
 
 def check_complete(layer: QgsVectorLayer) -> None:
-    """Refuse a gzip file that was cut short, such as a broken download. GDAL often reads one as if it ended there."""
+    """Refuse a file that GDAL would read, with no error, as if it ended early.
+
+    That is a gzip file that was cut short, such as a broken download, and before GDAL 3.12 a CSV file with a quotation
+    mark that is never closed.
+    """
     path = layer_file(layer)
-    if path is not None and path.suffix.lower() == ".gz" and path.is_file():
-        try:
-            with gzip.open(path) as file:
-                while file.read(1 << 24):
-                    runtime.checkpoint()
-        except (OSError, EOFError, zlib.error) as error:
-            raise _damaged(layer.name(), str(error)) from error
+    if path is None or not path.is_file() or path.suffix.lower() == ".zip":
+        return
+    packed = path.suffix.lower() == ".gz"
+    unguarded = layer.storageType() == "CSV" and int(gdal.VersionInfo()) < 3_12_00_00
+    if not (packed or unguarded):
+        return
+    quotes, lines = 0, 0
+    try:
+        with gzip.open(path) if packed else path.open("rb") as file:
+            while chunk := file.read(1 << 24):
+                runtime.checkpoint()
+                if unguarded:
+                    quotes += chunk.count(b'"')
+                    lines += chunk.count(b"\n") + (not file.peek(1) and not chunk.endswith(b"\n"))
+    except (OSError, EOFError, zlib.error) as error:
+        raise _damaged(layer.name(), str(error)) from error
+    # A lone mark inside a cell, as in 5" pipe, loses no row.
+    if quotes % 2 and (rows := layer.featureCount()) < lines - 1:
+        raise _damaged(layer.name(), f"Its {lines:,} lines gave only {rows:,} rows.")
 
 
 def read_rows(

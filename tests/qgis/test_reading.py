@@ -5,7 +5,6 @@ import gzip
 import numpy as np
 import pandas as pd
 import pytest
-from osgeo import gdal
 from probe import layer, read, received, saved
 from qgis.core import (
     QgsField,
@@ -101,10 +100,17 @@ def test_a_damaged_file_is_not_taken_for_a_short_one(tmp_path, monkeypatch, arro
     packed = gzip.compress(b"a,b\n" + b"".join(b"%d,%d\n" % (n, 7 * n) for n in range(40_000)))
     (tmp_path / "cut.csv.gz").write_bytes(packed[: len(packed) // 2])
     (tmp_path / "quote.csv").write_text('a,b\n1,2\n"3,4\n5,6\n7,8\n')
-    reports_quotes = int(gdal.VersionInfo()) >= 3_12_00_00
-    for name in ["cut.csv.gz", *["quote.csv"] * reports_quotes]:
+    (tmp_path / "quote.csv.gz").write_bytes(gzip.compress(b'a,b\n1,2\n3,"4\n5,6\n'))
+    (tmp_path / "last.csv").write_text('a,b\n1,2\n3,"4')
+    for name in ["cut.csv.gz", "quote.csv", "quote.csv.gz", "last.csv"]:
         with pytest.raises(QgsProcessingException, match="cannot be read to its end"):
             read(str(tmp_path / name))
+
+
+@pytest.mark.parametrize("cell", ['5" pipe', '"two\nlines"'])
+def test_quotation_marks_that_lose_no_row_are_read(tmp_path, cell):
+    (tmp_path / "a.csv").write_text(f"a,b\n1,{cell}\n2,x\n")
+    assert read(str(tmp_path / "a.csv"))["b"].tolist() == [cell.strip('"'), "x"]
 
 
 def test_a_field_may_be_named_as_gdal_names_feature_ids(tmp_path):
