@@ -13,7 +13,7 @@ the same pieces::
 ``parse_numbers``, ``parse_periods``, ``id_key`` and ``is_total`` do the same for values that are in no table.
 """
 
-from .cells import factorize, is_total, text_of
+from .cells import is_total, text_of
 from .geography import Geography
 from .ids import Ids, id_key
 from .numbers import Numbers, parse_numbers
@@ -30,7 +30,6 @@ __all__ = [
     "PlaceTable",
     "Reading",
     "Table",
-    "factorize",
     "id_key",
     "is_total",
     "parse_numbers",

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
+
+from ..errors import InputError
 
 _TOTAL = re.compile(
     r"((grand|sub|overall)[ -]?)?(totals?|totaal|totale|totaux|sum|summe|gesamt|insgesamt)(\W.*)?", re.IGNORECASE
@@ -31,13 +33,26 @@ def is_total(text: str) -> bool:
     return _TOTAL.fullmatch(text.strip()) is not None
 
 
-def factorize(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
-    """Each row's position among the distinct values, -1 for a null, and those values.
+def factorize(column: pd.Series, where: str) -> tuple[np.ndarray, pd.Index]:
+    """Each row's position among the distinct values, -1 for a null, and those values. ``where`` opens any message.
 
     A lookup array with one more entry at its end therefore serves the nulls too.
     """
-    codes, distinct = pd.factorize(column)
-    return codes, distinct.tolist()
+    try:
+        return pd.factorize(column)
+    except (TypeError, NotImplementedError):  # The second is Arrow's.
+        refuse_collections(column, where)
+        raise
+
+
+def refuse_collections(cells: Iterable[Any], where: str) -> None:
+    """Refuse cells that hold a list, a dict or an array, as only a DataFrame made in Python can."""
+    for cell in cells:
+        if not pd.api.types.is_hashable(cell):
+            raise InputError(
+                f"{where} must hold one value in each cell, but has the {type(cell).__name__} {listing([cell])}. "
+                "Pick one value, or give each its own row with DataFrame.explode."
+            ) from None
 
 
 def listing(items: Sequence[Any], most: int = 5) -> str:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..errors import InputError
 from ..runtime import checkpoint
-from .cells import counted, listing, text_of
+from .cells import counted, factorize, listing, text_of
 
 _WITHHELD = re.compile(
     r"[^\w]+|[(\[]?[a-z]{1,2}[)\]]?|(<=?|≤|less than|fewer than|under)\s*\d+([.,]\d+)?"
@@ -85,7 +85,7 @@ def parse_numbers(
         column = pd.Series(column, dtype=object)
     if pd.api.types.is_numeric_dtype(column.dtype):
         return Numbers(column.to_numpy(float, na_value=np.nan))
-    codes, distinct = pd.factorize(column)
+    codes, distinct = factorize(column, where)
     cells = np.asarray(distinct, dtype=object)
     proofs = decimal_marks([cell.strip() for cell in cells[:_SAMPLE].tolist() if isinstance(cell, str)])
     lookup = _ungrouped(cells, next(iter(proofs), ""))

@@ -145,9 +145,10 @@ class Table:
     def labels(self, name: str, parameter: str = "", rows: np.ndarray | None = None) -> tuple[np.ndarray, list[Any]]:
         """Each row's position among a field's distinct values, -1 where it is empty, and those values."""
         column = self.column(name, parameter)
-        codes, labels = factorize(
-            column if rows is None else pd.Series(column.array.take(rows), dtype=column.dtype, copy=False)
-        )
+        if rows is not None:
+            column = pd.Series(column.array.take(rows), dtype=column.dtype, copy=False)
+        codes, distinct = factorize(column, self.where(name))
+        labels = distinct.tolist()
         filled = np.array([not isinstance(label, str) or bool(text_of(label)) for label in labels], bool)
         if filled.all():
             return codes, labels
@@ -159,7 +160,7 @@ class Table:
 
         ``by_day`` drops times of day. A row that is labelled as a total counts as empty.
         """
-        codes, distinct = pd.factorize(self.column(name, parameter))
+        codes, distinct = factorize(self.column(name, parameter), self.where(name))
         merged = np.arange(len(distinct))
         if by_day and distinct.dtype.kind not in "iuf":
             days = (

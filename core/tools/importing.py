@@ -13,7 +13,7 @@ import pandas as pd
 from .. import options
 from ..errors import InputError
 from ..inputs import parse_numbers
-from ..inputs.cells import amount, counted, listing
+from ..inputs.cells import amount, counted, listing, refuse_collections
 from ..runtime import log
 from .layout import Layout, find_layout
 from .margins import Lines, choose_places
@@ -58,6 +58,7 @@ def matrix_blocks(
     if field_name.casefold() in ("origin", "destination") or field_name[:1] in ("", "_"):
         raise InputError(f"FIELD_NAME is '{field_name}'. Choose another name, such as flow or minutes.")
     if isinstance(input, pd.DataFrame):
+        refuse_collections(input.select_dtypes(exclude="number").to_numpy(object).flat, "The matrix")
         rows = [("", *input.columns), *input.itertuples(name=None)]
         grid, header_row, label_column = Sheet(rows, "the matrix"), header_row or 1, label_column or 1
     elif not Path(input).is_file():

@@ -165,3 +165,13 @@ def test_periods_that_cannot_be_ordered_are_refused(labels, message):
 def test_a_group_is_complete_by_the_rhythm_of_the_data(days, unit, expected):
     _, groups = select(parse_periods(days.tolist(), "here")[1], unit, None, None, "here", [])
     assert [group.label for group in groups] == expected
+
+
+@pytest.mark.parametrize("cell", [[1, 2], {"a": 1}, np.array([1, 2])], ids=["list", "dict", "array"])
+@pytest.mark.parametrize("reader", ["numbers", "labels", "periods"])
+def test_a_cell_with_several_values_is_refused_by_its_field(reader, cell):
+    for rows in (3, 1500):
+        table = Table(pd.DataFrame({"other": ["x"] * rows, "odd": [cell] * rows}), "FLOWS")
+        assert len(table.labels("other")[0]) == rows
+        with pytest.raises(InputError, match="field 'odd' must hold one value in each cell"):
+            getattr(table, reader)("odd")

@@ -103,6 +103,11 @@ def test_each_refusal_has_a_setting_that_decides(read):
     assert read(PLAIN.replace("North,South,West", "N,S,W"), unpaired="in_order") == FLOWS
 
 
+def test_a_matrix_of_lists_is_refused():
+    with pytest.raises(InputError, match=r"one value in each cell, but has the list \[1, 2\]"):
+        import_matrix(pd.DataFrame({"A": [3, [1, 2]], "B": [4, 5]}, index=["A", "B"]))
+
+
 def test_withheld_cells_are_unknown_and_empty_ones_absent(read):
     assert read(",A,B,C\nA,*,<5,0\nB,,3,..\nC,2,8,1\n") == {
         **{("A", "A"): None, ("A", "B"): None, ("A", "C"): 0, ("B", "B"): 3, ("B", "C"): None},
