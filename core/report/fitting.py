@@ -143,7 +143,7 @@ def _ensemble(subject: Subject, model: str, tables: dict[str, pd.DataFrame]) -> 
     blocks.append(Figure("Weights", chart, "In the last fold."))
     if "members" in tables:
         leading, *others = (names[at] for at in np.argsort(-weights, kind="stable"))
-        blocks += [_against(tables["members"], leading, other, colours[other]) for other in others[:MOST_SCATTERS]]
+        blocks += [_against(subject, tables["members"], leading, other) for other in others[:MOST_SCATTERS]]
     return blocks
 
 
@@ -164,13 +164,14 @@ def _members(
     return Table(header, list(zip(*columns)), caption="An ensemble gains most from good members that differ.")
 
 
-def _against(sample: pd.DataFrame, leading: str, other: str, pen: Pen) -> Figure:
+def _against(subject: Subject, sample: pd.DataFrame, leading: str, other: str) -> Figure:
     shown = sample.iloc[:: -(-len(sample) // MOST_DOTS) or 1]
     x, y = shown[leading].to_numpy(), shown[other].to_numpy()
     low, high = extent(x, y, positive=True)
     ends = [max(low, high * 1e-8), high]
-    plot = Plot(*(Log(f"{shortened(name, 18)} (units of flow)", ends, zero="≈0") for name in (leading, other)))
-    plot.dots(np.where(x < ends[0], 0, x), np.where(y < ends[0], 0, y), Pen(pen.colour, shape="point"), opacity=0.55)
+    plot = Plot(*(Log(subject.axis(shortened(name, 18)), ends, zero="≈0") for name in (leading, other)))
+    pen = Pen(subject.pens[other].colour, shape="point")
+    plot.dots(np.where(x < ends[0], 0, x), np.where(y < ends[0], 0, y), pen, opacity=0.55)
     plot.line(ends, ends, Pen(GREY, GUIDE.dash, width=1.4), "1:1")
     caption = (
         f"Predictions for a sample of {counted(len(shown), 'pair')} of the inner splits, which favours large flows."
