@@ -105,7 +105,10 @@ def _lines(file: TextIO, name: str) -> Iterator[str]:
 
 
 def _sniff(lines: list[str]) -> str:
-    """The separator of the middle line, since titles and footnotes at the ends have none."""
+    """The separator of the middle line, since titles and footnotes at the ends have none.
+
+    GDAL and pandas cannot stand in: both go by the first line, and GDAL also cuts every row to that line's length.
+    """
     sniffer = csv.Sniffer()
     sniffer.preferred = ["\t", ";", ","]  # In a line with semicolons, commas are decimal marks.
     filled = [line for line in lines if any(mark in line for mark in sniffer.preferred)] or [","]
