@@ -12,7 +12,7 @@ import numpy as np
 from .data import Pairs, PairTable, Scene
 from .errors import NotApplicableError
 from .models.base import Model, Predictor
-from .runtime import distributed, stage
+from .runtime import checkpoint, distributed, stage
 from .validation import Fold, Test
 
 R = TypeVar("R")
@@ -61,11 +61,13 @@ class Evaluation:
         tests = [(index, test) for index, test in self.tests(sample) if only(test)]
         for count, (index, test) in enumerate(tests):
             scene = test.observed.scene
-            with stage(count / len(tests), (count + 1) / len(tests)):
+            # No stage may stay open across a yield, or it would pass to whoever reads the batches.
+            with stage(count / len(tests), (count + 0.3) / len(tests)):
                 predictors = {name: self.models[index][name].predictor(scene) for name in names or self.names}
-                header = partial(Batch, sample, index + 1, test.lead, scene)
-                for results in scene.map(partial(self._score, work, header, test, predictors), progress=True):
-                    yield from results
+            header, blocks = partial(Batch, sample, index + 1, test.lead, scene), len(scene.runs())
+            for done, results in enumerate(scene.map(partial(self._score, work, header, test, predictors)), 1):
+                checkpoint((count + 0.3 + 0.7 * done / blocks) / len(tests))
+                yield from results
 
     def _score(
         self,

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
 from .data import Pairs, Scene
+from .errors import InputError
 from .evaluation import Batch, Evaluation
 from .runtime import log
 
@@ -55,7 +57,8 @@ def largest_lines(evaluation: Evaluation, model: str, sample: str, most: int) ->
     """A model's lines for the last scored period, at the shortest lead. A line's size is observed or predicted flow,
     whichever is larger, so that large errors of both kinds stay on the map.
     """
-    last = max((test for _, test in evaluation.tests(sample)), key=lambda test: (test.observed.scene.step, -test.lead))
+    tests = [test for _, test in evaluation.tests(sample) if test.observed.seen("origin").any()]
+    last = max(tests, key=lambda test: (test.observed.scene.step, -test.lead))
     scene = last.observed.scene
     sums = np.zeros(3)
 
@@ -72,7 +75,12 @@ def largest_lines(evaluation: Evaluation, model: str, sample: str, most: int) ->
     chunks = evaluation.map(
         columns, sample, [model], lambda test: test.observed.scene is scene and test.lead == last.lead
     )
-    lines = largest(map(counted, chunks), most)
+    first = next(chunks, None)
+    if first is None:
+        raise InputError(
+            f"Period {scene.period} has no pair to score, so there are no lines. Set an earlier LAST_PERIOD."
+        )
+    lines = largest(map(counted, chain([first], chunks)), most)
     if sums[0] > most:
         observed, predicted = np.array([lines["observed"].sum(), lines["predicted"].sum()]) / np.maximum(
             sums[1:], 1e-300

@@ -51,7 +51,8 @@ class Geometry(Memo):
             from pyproj import Geod
 
             ends = self.origins.lon[i], self.origins.lat[i], self.destinations.lon[j], self.destinations.lat[j]
-            return np.asarray(Geod(ellps="WGS84").inv(*np.broadcast_arrays(*ends))[2]) / 1000
+            lon0, lat0, lon1, lat1 = np.broadcast_arrays(*ends)
+            return np.asarray(Geod(ellps="WGS84").inv(lon0, lat0, lon1, lat1)[2]) / 1000
         squares = np.zeros(np.broadcast_shapes(i.shape, j.shape))
         for start, end in zip(self.starts.T, self.ends.T, strict=True):
             squares += np.square(start[i] - end[j])

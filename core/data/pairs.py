@@ -108,20 +108,21 @@ class Pairs(Memo):
         row = at // self.shape[1]
         return self.i[row, 0], at - row * self.shape[1]
 
-    def select(self, which: np.ndarray) -> Pairs:
-        """The flat list of the pairs that a mask picks, or of those at flat positions ``which``."""
+    def select(self, which: np.ndarray, scene: Scene | None = None) -> Pairs:
+        """The flat list of the pairs that a mask picks, or of those at flat positions ``which``.
+
+        ``scene`` makes them pairs of another scene with the same places and costs.
+        """
         at = np.flatnonzero(which) if which.dtype == bool else which
-        picked = Pairs(self.scene, *self.ends(at))
+        picked = Pairs(scene or self.scene, *self.ends(at))
         picked.cached("measured", lambda: (self.distance.take(at), self.valid.take(at)))
         return picked
 
     def lookup(self, table: PairTable, fill: float = 0.0) -> np.ndarray:
         """A new array of a table's values on these pairs, with ``fill`` where it has no entry."""
-        if self.rows is None:
+        if self.rows is None or not self.is_grid:
             return table.at(self.codes, fill)
         part = table.rows(self.rows)
-        if not self.is_grid:
-            return part.at(self.codes, fill)
         values = np.full(self.shape, fill, dtype=float)
         values.ravel()[part.codes - self.rows.start * self.shape[1]] = part.values
         return values

@@ -8,6 +8,9 @@ import numpy as np
 
 from ..state import Stored
 
+_CHUNK = 1 << 16  # entries whose temporary arrays stay in the cache
+_SPREAD = 20
+
 
 @dataclass(eq=False)
 class PairTable(Stored, kind="pair_table"):
@@ -48,6 +51,11 @@ class PairTable(Stored, kind="pair_table"):
         """Each entry's destination."""
         return self.codes - self.i * self.shape[1]
 
+    @property
+    def starts(self) -> np.ndarray:
+        """Where each origin's entries start, and where the last one's end."""
+        return np.searchsorted(self.codes, np.arange(self.shape[0] + 1) * self.shape[1])
+
     def select(self, which: np.ndarray | slice) -> PairTable:
         """The entries that a mask or a slice picks."""
         return PairTable(self.shape, self.codes[which], self.values[which])
@@ -59,18 +67,29 @@ class PairTable(Stored, kind="pair_table"):
 
     def at(self, codes: np.ndarray, fill: float = 0.0) -> np.ndarray:
         """The values of the pairs ``codes``, with ``fill`` where there is no entry."""
-        if not len(self):
+        low, high = (int(codes.min()), int(codes.max()) + 1) if codes.size else (0, 0)
+        part = self.select(slice(*np.searchsorted(self.codes, [low, high])))
+        if not len(part):
             return np.full(codes.shape, fill)
-        position = np.minimum(np.searchsorted(self.codes, codes), len(self) - 1)
-        return np.where(self.codes[position] == codes, self.values[position], fill)
+        if high - low < _SPREAD * codes.size:
+            # Pairs that lie close together are quicker to read from a dense strip than to search for.
+            strip = np.full(high - low, fill, np.result_type(self.values, fill))
+            strip[part.codes - low] = part.values
+            return strip.take(codes - low)
+        position = np.minimum(np.searchsorted(part.codes, codes), len(part) - 1)
+        return np.where(part.codes[position] == codes, part.values[position], fill)
 
     def by_origin(self) -> np.ndarray:
         """Each origin's sum."""
-        return np.bincount(self.i, self.values, self.shape[0]).astype(float, copy=False)
+        starts, sums = self.starts, np.zeros(self.shape[0])
+        filled = np.diff(starts) > 0
+        sums[filled] = np.add.reduceat(self.values, starts[:-1][filled])
+        return sums
 
     def by_destination(self) -> np.ndarray:
         """Each destination's sum."""
-        return np.bincount(self.j, self.values, self.shape[1]).astype(float, copy=False)
+        parts = (self.select(slice(start, start + _CHUNK)) for start in range(0, len(self), _CHUNK))
+        return sum((np.bincount(part.j, part.values, self.shape[1]) for part in parts), np.zeros(self.shape[1]))
 
     def renumbered(self, origins: np.ndarray, destinations: np.ndarray) -> PairTable:
         """This table for another list of places, given each one's position here (-1 if new), as ``Places.among`` does."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -16,7 +17,9 @@ if TYPE_CHECKING:
 
 Settings = dict[str, Any]
 
-PATIENCE = 1.5  # rounds without a gain, times the learning rate
+PATIENCE = 2.4  # rounds without a gain, times the learning rate
+THREADED = 100_000  # feature values. Fewer gain nothing from threads, which spin while the machine is busy.
+BINNED = 30_000  # rows
 LEAST_GAIN = 1e-3  # as a share of the loss
 
 
@@ -74,23 +77,22 @@ def boost(settings: Settings, rounds: int, training: Problem, validation: Proble
     """Add up to ``rounds`` trees, and stop once they no longer lower the loss on ``validation``."""
     import xgboost
 
-    count = threads()
+    count = threads() if training.features.size > THREADED else 1
+    dropout = settings["booster"] == "dart" or any("drop" in name for name in settings)
+    if tuple(map(int, xgboost.__version__.split(".")[:2])) >= (3, 4):
+        settings = settings | {"booster": "gbtree"}  # which there does dart's job, given its settings
     problems = [training] if validation is None else [training, validation]
     losses = [[problem.loss(problem.start)] for problem in problems]
     matrices: list[Any] = []
     try:
+        # Finding the bins is slow, and a part of the rows finds the same. They are unweighted, or zeros would take all.
+        bins = {"max_bin": settings.get("max_bin", 256), "nthread": count}
+        part = xgboost.QuantileDMatrix(
+            np.ascontiguousarray(training.features[:: len(training.start) // BINNED + 1]), **bins
+        )
         for problem in problems:
-            matrices.append(
-                xgboost.QuantileDMatrix(
-                    problem.features,
-                    problem.target,
-                    base_margin=problem.start,
-                    ref=matrices[0] if matrices else None,
-                    max_bin=settings.get("max_bin", 256),
-                    nthread=count,
-                )
-            )
-            matrices[-1].set_weight(problem.weight)  # Afterwards, so that heavy zeros do not take all the bins.
+            labels = {"weight": problem.weight, "base_margin": problem.start}
+            matrices.append(xgboost.QuantileDMatrix(problem.features, problem.target, **labels, ref=part, **bins))
         booster = xgboost.Booster(settings | {"nthread": count}, matrices)
         patience = max(3, round(PATIENCE / settings["learning_rate"]))
         best = gained = 0
@@ -109,4 +111,20 @@ def boost(settings: Settings, rounds: int, training: Problem, validation: Proble
     except xgboost.core.XGBoostError as error:
         reason = str(error).split("Stack trace")[0].strip()
         raise InputError(f"XGBoost refused its settings. Check XGB_PARAMS and GRID. It said: {reason}") from None
-    return Run(booster[:best] if best else None, best, losses[0], losses[-1] if validation is not None else [])
+    kept = None if not best else _without_dropout(booster[:best]) if dropout else booster[:best]
+    return Run(kept, best, losses[0], losses[-1] if validation is not None else [])
+
+
+def _without_dropout(booster: Booster) -> Booster:
+    """The same model with dart's weights in its leaves, since XGBoost's versions misread one another's weights."""
+    import xgboost
+
+    model = json.loads(booster.save_raw("json"))
+    stored = model["learner"]["gradient_booster"]
+    plain = stored.get("gbtree", stored)
+    weights = stored.pop("weight_drop", None) or plain["model"].pop("weight_drop", [])
+    for tree, weight in zip(plain["model"]["trees"], weights, strict=False):
+        nodes = zip(tree["split_conditions"], tree["left_children"], strict=True)
+        tree["split_conditions"] = [value * weight if child < 0 else value for value, child in nodes]
+    model["learner"]["gradient_booster"] = plain | {"name": "gbtree"}
+    return xgboost.Booster(model_file=bytearray(json.dumps(model), "ascii"))

@@ -19,8 +19,15 @@ from .boosting import Problem, Run, Settings, boost
 from .glm import GLMLearner
 
 _OBJECTIVES = {"poisson": "count:poisson", "lognormal": "reg:squarederror", "binary": "binary:logistic"}
-_ALIASES = {"eta": "learning_rate", "n_estimators": "rounds", "num_boost_round": "rounds", "random_state": "seed"}
+_ALIASES = {
+    "eta": "learning_rate",
+    "lambda": "reg_lambda",
+    "n_estimators": "rounds",
+    "num_boost_round": "rounds",
+    "random_state": "seed",
+}
 _OURS = ("objective", "base_score", "nthread", "n_jobs", "tree_method", "device")
+_RESTRAINT = {"min_child_weight": 5, "reg_lambda": 5}  # in units of about one flow's information
 _FOLDS = 5
 _LEAST_ROWS = 10  # on each side of an inner split
 _UNCHECKED_GAIN = 2.0  # rounds times the learning rate, where there are too few rows to stop early
@@ -83,7 +90,7 @@ class XGBoostLearner(Learner, kind="xgboost_learner"):
         if settings["booster"] == "dart":
             settings.setdefault("rate_drop", 0.1)  # With XGBoost's 0, dart is a slow gbtree.
         rounds = int(settings.pop("rounds"))
-        return settings | {"objective": _OBJECTIVES[self.objective], "tree_method": "hist"}, rounds
+        return _RESTRAINT | settings | {"objective": _OBJECTIVES[self.objective], "tree_method": "hist"}, rounds
 
     def fit(self, rows: Rows, target: np.ndarray, weight: np.ndarray) -> Self:
         """Search the grid if there is one, boost, and drop idle features if asked to."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ from ..learners.base import INNER_SHARE, External, Learner, Rows, as_learner
 from ..runtime import parallel, stage
 from ..validation import inner_draw, inner_scheme
 from .base import Model, Predictor
-from .features import Features
+from .features import Columns, Features
 from .gravity import Gravity
 from .sampling import Drawn, Sample, draw_sample
 
@@ -29,7 +30,7 @@ _CHUNK = 1 << 16
 
 
 class Adapter(Model):
-    """A subclass holds the settings, and gives ``_learner`` and, if it wants more than the plain ones, ``_features``."""
+    """A subclass holds the settings and gives ``_learner``. It may give another ``_base`` and more ``_features``."""
 
     def _learner(self, train: FlowData) -> Learner:
         raise NotImplementedError
@@ -43,29 +44,33 @@ class Adapter(Model):
 
     def _fit(self, train: FlowData) -> None:
         learner = self._learner(train)
-        with stage(0, 0.1):
+        with stage(0, 0.2):
             self.base_ = train.fitted(self._base())
-        with stage(0.1, 0.3):
+        with stage(0.2, 0.35):
             sample = shared_sample(train)
-        with stage(0.3, 0.4):
+        with stage(0.35, 0.4):
             self.features_ = self._features(train)
+        with stage(0.4, 0.65):
             self.least_ = 1e-9 * min(float(period.flows.values.min(initial=np.inf)) for period in train.observed)
             rows, check = train.cached(self.features_, lambda: self._training_rows(train, sample))
         weight = np.concatenate([part.weight * share for part, share in zip(sample.fit, sample.recency, strict=True)])
-        with stage(0.4, 0.95):
+        with stage(0.65, 0.95):
             self.learner_ = learner.fit(rows, np.concatenate([part.flow for part in sample.fit]), weight)
         with stage(0.95, 1):
             self._calibrate(train, check, sample.check)
 
     def _training_rows(self, train: FlowData, sample: Sample) -> tuple[Rows, Rows]:
+        for index, observed in enumerate(train.observed):
+            with stage(0.8 * index / len(train.observed), 0.8 * (index + 1) / len(train.observed)):
+                self._columns(observed.scene)
+
         def rows(parts: list[Drawn]) -> Rows:
-            jobs = []
-            for observed, part in zip(train.observed, parts, strict=True):
-                self._columns(observed.scene)  # before the threads, which would each do this work
-                jobs += [(observed.scene, part, piece) for piece in _pieces(len(part.i))]
-            return Rows.joined(
-                list(parallel(lambda job: self.rows(Pairs(job[0], job[1].i[job[2]], job[1].j[job[2]])), jobs))
-            )
+            pieces = [
+                (observed.scene, part.i[piece], part.j[piece])
+                for observed, part in zip(train.observed, parts, strict=True)
+                for piece in _pieces(len(part.i))
+            ]
+            return Rows.joined(list(parallel(lambda piece: self.rows(Pairs(*piece)), pieces)))
 
         fit = rows(sample.fit)
         i, j = (np.concatenate([getattr(part, end) for part in sample.fit]) for end in "ij")
@@ -75,7 +80,8 @@ class Adapter(Model):
             draw = np.where(last, draw * INNER_SHARE, INNER_SHARE + draw * (1 - INNER_SHARE))
         return replace(fit, draw=draw), rows(sample.check)
 
-    def _columns(self, scene: Scene) -> Any:
+    def _columns(self, scene: Scene) -> tuple[Callable[[Pairs], Columns], Predictor]:
+        """The work on a whole scene that its rows need. Call it before starting threads, or each would do it."""
         return scene.cached(self.features_, lambda: (self.features_.bind(scene), self.base_.predictor(scene)))
 
     def rows(self, pairs: Pairs, base: np.ndarray | None = None) -> Rows:
@@ -136,9 +142,8 @@ class Adapter(Model):
             predicted = base * self.tail_
             at = np.flatnonzero(pairs.valid & (base >= self.threshold_))
             if len(at):
-                picked = pairs.select(at)
-                picked.scene = scene
-                predicted.flat[at] = factor * self.learner_.predict(self.rows(picked, base.take(at)))
+                rows = self.rows(pairs.select(at, scene), base.take(at))
+                np.put(predicted, at, factor * self.learner_.predict(rows))
             return predicted
 
         return predict

@@ -66,7 +66,7 @@ class Surroundings(Features, kind="surroundings"):
         """For each side, by place and band: the log rank and the mass up to the band's middle. Then accessibility."""
         sums = [np.zeros((2, size, BANDS)) for size in scene.shape]
         for rows, by_origin, by_destination in _everywhere(scene).map(
-            self._count, size=max(BLOCK, scene.shape[1] * BANDS)
+            self._count, progress=True, size=max(BLOCK, scene.shape[1] * BANDS)
         ):
             sums[0][:, rows] += by_origin
             sums[1] += by_destination
