@@ -69,7 +69,7 @@ def _place_folds(comparison: Comparison, side: str) -> list[Fold]:
     data = comparison.validation.whole(comparison.data)
     if comparison.scheme == f"{side}s":
         return [Fold(fold.train, fold.tests[-1:]) for fold in comparison.evaluation.folds]
-    places = np.count_nonzero(data.scene.side(side).exists)
+    places = int(data.scene.side(side).exists.sum())
     if places < 3:
         return []
     # Thirds take fewer fits than fifths, and err on the side of caution.

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import sys
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from importlib import metadata
 from os import PathLike
 from weakref import WeakKeyDictionary
 
@@ -33,6 +36,31 @@ class LastFlows(Stored, kind="last_flows"):
 
 
 @dataclass(eq=False)
+class Probe(Stored, kind="probe"):
+    """Some predictions as they were when saved. XGBoost can misread another version's trees without a word."""
+
+    xgboost: str  # its version
+    predicted: PairTable
+
+    @classmethod
+    def of(cls, model: Model, last: LastFlows) -> Probe | None:
+        """None where XGBoost took no part."""
+        if "xgboost" not in sys.modules:
+            return None
+        some = last.flows.select(slice(None, None, len(last.flows) // 200 + 1))
+        predicted = model.predictor(last.scene)(last.scene.pairs(some))
+        return cls(sys.modules["xgboost"].__version__, replace(some, values=predicted))
+
+    def holds(self, model: Model, scene: Scene) -> bool:
+        """Whether the model predicts the same here."""
+        with suppress(metadata.PackageNotFoundError):
+            if metadata.version("xgboost") == self.xgboost:
+                return True
+        predicted, saved = model.predictor(scene)(scene.pairs(self.predicted)), self.predicted.values
+        return bool(np.abs(predicted - saved).sum() <= 1e-4 * saved.sum())
+
+
+@dataclass(eq=False)
 class SavedModel(Stored, kind="saved_model"):
     """A model with its places and costs, its held-out errors, and its response to changes."""
 
@@ -44,6 +72,7 @@ class SavedModel(Stored, kind="saved_model"):
     seen: dict[str, np.ndarray]  # by side: the keys of the places that the model was fitted on
     last: LastFlows | None = None  # None for a model made without flows
     warnings: list[str] = field(default_factory=list)
+    probe: Probe | None = None
 
     @classmethod
     def of(cls, comparison: Comparison) -> SavedModel:
@@ -58,7 +87,8 @@ class SavedModel(Stored, kind="saved_model"):
         last = data.observed[-1]
         flows = LastFlows(last.scene, last.flows, last.unknown)
         warnings = [*data.warnings, *model.warnings_]
-        return cls(comparison.best, model, data.geography, response, calibration, seen, flows, warnings)
+        probe = Probe.of(model, flows)
+        return cls(comparison.best, model, data.geography, response, calibration, seen, flows, warnings, probe)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a ``.flowsim`` file."""
@@ -122,6 +152,11 @@ def load_model(path: str | PathLike[str]) -> SavedModel:
     saved = archive.read(path)
     if not isinstance(saved, SavedModel):
         raise InputError(f"'{path}' holds no FlowSim model. Give the file that was written as MODEL.")
+    if saved.probe and saved.last and not saved.probe.holds(saved.model, saved.last.scene):
+        raise InputError(
+            f"'{path}' was saved with XGBoost {saved.probe.xgboost}, and predicts differently with this computer's "
+            "version. Install that version, or fit the model again here."
+        )
     return saved
 
 

@@ -40,7 +40,7 @@ class Allocate(FlowAlgorithm):
         )
         return [
             *_inputs(),
-            *forecasting.outputs(tr("predicted flow and share"), *styles),
+            *forecasting.outputs(tr("Allocated flows"), tr("predicted flow and share"), *styles),
             groups.report(),
             groups.model_output(),
             Value("DECAY_VALUE", tr("Decay, as a negative number")),

@@ -85,14 +85,14 @@ def settings() -> list[Parameter]:
     ]
 
 
-def outputs(fields: str, lines: Style, origins: Style, destinations: Style) -> list[Parameter]:
-    """OUTPUT, PAIRS, ORIGIN_TOTALS and DESTINATION_TOTALS, which hold ``fields``."""
+def outputs(label: str, fields: str, lines: Style, origins: Style, destinations: Style) -> list[Parameter]:
+    """OUTPUT, PAIRS, ORIGIN_TOTALS and DESTINATION_TOTALS, which hold ``fields``. ``label`` names the flows."""
     return [
-        Lines("OUTPUT", tr("Flow lines"), tr("The largest pairs, with {}.").format(fields), style=lines),
+        Lines("OUTPUT", label, tr("The largest pairs, with {}.").format(fields), style=lines),
         Table("PAIRS", tr("All pairs"), tr("Every pair in reach, with {}.").format(fields), optional=True),
         Places(
             "ORIGIN_TOTALS",
-            tr("Origin totals"),
+            tr("{} by origin").format(label),
             tr("Each origin's {}.").format(fields),
             style=origins,
             shapes=("ORIGINS",),
@@ -100,7 +100,7 @@ def outputs(fields: str, lines: Style, origins: Style, destinations: Style) -> l
         ),
         Places(
             "DESTINATION_TOTALS",
-            tr("Destination totals"),
+            tr("{} by destination").format(label),
             tr("Each destination's {}.").format(fields),
             style=destinations,
             shapes=("DESTINATIONS", "ORIGINS"),

@@ -32,7 +32,12 @@ class Predict(FlowAlgorithm):
 
     def declare(self) -> Sequence[Parameter | Value]:
         totals = Graduated("predicted", size="predicted")
-        return [*_inputs(), *forecasting.outputs(tr("predicted, lower and upper"), Flows("predicted"), totals, totals)]
+        return [
+            *_inputs(),
+            *forecasting.outputs(
+                tr("Forecast flows"), tr("predicted, lower and upper"), Flows("predicted"), totals, totals
+            ),
+        ]
 
     def compute(self, run: Run) -> Mapping[str, Any]:
         from ...core.forecast import predict

@@ -33,7 +33,9 @@ class Scenario(FlowAlgorithm):
 
     def declare(self) -> Sequence[Parameter | Value]:
         change = Change("change")
-        outputs = forecasting.outputs(tr("baseline, predicted and change"), change, change, change)
+        outputs = forecasting.outputs(
+            tr("Change in flows"), tr("baseline, predicted and change"), change, change, change
+        )
         return [*_inputs(), *outputs, groups.report()]
 
     def compute(self, run: Run) -> Mapping[str, Any]:

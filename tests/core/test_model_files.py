@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 from scipy.sparse import csr_array
 
-from flowsim.core import Gravity, InputError, compare, load_model, predict
+from flowsim.core import Gravity, InputError, XGBoost, compare, load_model, predict
 from flowsim.core.data import PairTable
 from flowsim.core.forecast import archive
 from flowsim.core.models.registry import MODELS
@@ -39,7 +39,8 @@ def header(members, **values):
     members["flowsim.json"] = json.dumps(json.loads(members["flowsim.json"]) | values)
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [*MODELS, pytest.param(XGBoost(booster="dart", rounds=8), id="dart")])
+@pytest.mark.filterwarnings("ignore:.*dart")
 def test_every_model_predicts_exactly_the_same_after_loading(name, tmp_path):
     data = markets.data(years=2)
     fitted = compare(data, [name], validation="none").refitted()
@@ -64,6 +65,17 @@ def test_files_of_every_version_still_give_their_answers(path):
     expected = pd.read_csv(path.with_name("expected.csv")).query("model == @path.stem").drop(columns="model")
     found = runpy.run_path(FIXTURES / "make_models.py")["answers"](path)
     np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-3)
+
+
+def test_trees_that_another_xgboost_reads_differently_are_refused(tmp_path):
+    model = load_model(GRAVITY.with_name("xgboost.flowsim"))
+    model.probe.xgboost = "99.0"
+    model.save(tmp_path / "same.flowsim")
+    assert load_model(tmp_path / "same.flowsim").name == "xgboost"
+    model.probe.predicted.values = model.probe.predicted.values * 1.01
+    model.save(tmp_path / "other.flowsim")
+    with pytest.raises(InputError, match="saved with XGBoost 99.0"):
+        load_model(tmp_path / "other.flowsim")
 
 
 def test_there_is_a_fixture_of_every_model():
