@@ -61,9 +61,9 @@ def listing(items: Sequence[Any], most: int = 5) -> str:
     return ", ".join(shown) + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 
-def counted(count: int, noun: str) -> str:
-    """``1 row`` or ``2 rows``."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def counted(count: float, noun: str) -> str:
+    """``1 row`` or ``1,200 rows``."""
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 
 
 def amount(value: float) -> str:

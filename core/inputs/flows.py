@@ -54,13 +54,7 @@ class FlowReader:
         self.table = table = Table(
             given.required("flows"), "FLOWS", fields.values(), notes, given.choice("decimal_mark")
         )
-        ends = [table.field(fields.get(side), f"FLOW_{side.upper()}") for side in SIDES]
-        if ends[0] == ends[1]:
-            raise InputError(
-                f"FLOW_ORIGIN and FLOW_DESTINATION both name the field '{ends[0]}'. Choose two different fields."
-            )
-        if not len(table):
-            raise InputError(f"{table.name} has no rows. Check its filter and its selection.")
+        table.check_flows(fields.get("origin"), fields.get("destination"))
         self.left_out: list[str] = []
         self.periods: list[Period] = []
         self.step: np.ndarray | None = None

@@ -188,10 +188,8 @@ class Geography(Stored, Memo, kind="geography"):
             origins, destinations = origins.widened(ids), destinations.widened(ids)
         old = origins.ids.among(self.origins.ids), destinations.ids.among(self.destinations.ids)
         edited = replace(self, origins=origins, destinations=destinations, notes=notes)
-        if given.get("costs") is not None:
+        if given.has_costs():
             edited.costs = self._edited_costs(given, origins, destinations, notes)
-        elif given.fields("cost"):
-            raise InputError(f"COST_{next(iter(given.fields('cost'))).upper()} names a field, but COSTS is not given.")
         elif self.costs is not None:
             edited.costs = self.costs.renumbered(*old)
         for side, position in zip(SIDES, old, strict=True):

@@ -83,6 +83,12 @@ class Keywords:
             if name.startswith(f"{prefix}_") and name != "cost_unit"
         }
 
+    def has_costs(self) -> bool:
+        """Whether COSTS is given. One of its fields without it is an error."""
+        if "costs" not in self.given and (fields := self.fields("cost")):
+            raise InputError(f"COST_{next(iter(fields)).upper()} names a field, but COSTS is not given.")
+        return "costs" in self.given
+
     def cutoff(self) -> float | None:
         """MAX_DISTANCE, or None."""
         value = self.given.get("max_distance", math.inf)

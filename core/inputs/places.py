@@ -132,8 +132,7 @@ def read_places(
     fields = {name: fields.get(name) for name in FIELDS} | {"fields": list(fields.get("fields") or [])}
     prefix = f"{side.upper()}_" if side else ""
     table.field(fields["id"], prefix + "ID")
-    if not len(table):
-        raise InputError(f"{table.name} has no rows. Check its filter and its selection.")
+    table.check_rows()
     codes, labels = _labels(table, fields)
     ids = Ids.of(labels, None if like is None else like.ids)
     place = ids.find(labels)[codes]
@@ -149,10 +148,8 @@ def read_places(
     columns = read_positions(table, plane, area)
     remote, total = fields["remote"], fields["total"]
     columns["remote"] = np.zeros(len(table)) if remote is None else read_flags(table, remote, prefix + "REMOTE")
-    columns["mass"] = (
-        np.ones(len(table)) if fields["mass"] is None else _amounts(table, fields["mass"], prefix + "MASS")
-    )
-    columns["total"] = np.full(len(table), np.nan) if total is None else _amounts(table, total, prefix + "TOTAL")
+    columns["mass"] = np.ones(len(table)) if fields["mass"] is None else table.amounts(fields["mass"], prefix + "MASS")
+    columns["total"] = np.full(len(table), np.nan) if total is None else table.amounts(total, prefix + "TOTAL")
     mass = like.mass if like is not None else _learn_mass(table, fields["mass"], columns["mass"])
     attributes, terms = encode_all(
         table, fields["fields"], prefix + "FIELDS", None if like is None else like.attributes
@@ -196,12 +193,6 @@ def _labels(table: Table, fields: dict[str, Any]) -> tuple[np.ndarray, list[Any]
             + ("" if table.frame.attrs.get("name") else "pandas reads the id NA as empty unless keep_default_na=False.")
         )
     return codes, labels
-
-
-def _amounts(table: Table, field: str, parameter: str) -> np.ndarray:
-    values = table.numbers(field, parameter).values
-    table.refuse(field, values < 0, values, "negative", "If these mark missing values, empty them.")
-    return values
 
 
 def _learn_mass(table: Table, field: str | None, values: np.ndarray) -> Attribute | None:

@@ -122,13 +122,11 @@ def _geography(given: Keywords) -> Geography:
         raise InputError("No place lies inside AREA. Check its CRS.")
 
     costs = None
-    if given.get("costs") is not None:
+    if given.has_costs():
         fields = given.fields("cost")
         costs = read_costs(
             Table(given.get("costs"), "COSTS", header_names(fields), notes, mark), fields, origins, destinations
         )
-    elif given.fields("cost"):
-        raise InputError(f"COST_{next(iter(given.fields('cost'))).upper()} names a field, but COSTS is not given.")
     unit = given.get("cost_unit") or "cost units" if costs is not None and costs.costs else "km"
     geography = Geography(
         origins, destinations, same_places, costs, given.choice("distance"), cutoff, unit, notes=notes

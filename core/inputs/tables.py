@@ -106,6 +106,20 @@ class Table:
             )
         raise InputError(message)
 
+    def check_rows(self) -> None:
+        """Refuse a table with no rows."""
+        if not len(self):
+            raise InputError(f"{self.name} has no rows. Check its filter and its selection.")
+
+    def check_flows(self, origin: str | None, destination: str | None) -> None:
+        """Refuse a table of flows that lacks rows, or two different fields for their ends."""
+        field = self.field(origin, "FLOW_ORIGIN")
+        if field == self.field(destination, "FLOW_DESTINATION"):
+            raise InputError(
+                f"FLOW_ORIGIN and FLOW_DESTINATION both name the field '{field}'. Choose two different fields."
+            )
+        self.check_rows()
+
     def where(self, name: str) -> str:
         """The opening of a message about a field."""
         return f"{self.name}, field '{self.field(name)}'"
@@ -132,6 +146,12 @@ class Table:
         if not infinite:
             self.refuse(name, np.isinf(numbers.values), numbers.values, "infinite", "Correct or empty them.")
         return numbers
+
+    def amounts(self, name: str, parameter: str = "") -> np.ndarray:
+        """The values of ``numbers``, for a field that cannot be negative, such as a mass or a speed."""
+        values = self.numbers(name, parameter).values
+        self.refuse(name, values < 0, values, "negative", "If these mark missing values, empty them.")
+        return values
 
     def refuse(self, name: str, bad: np.ndarray, values: np.ndarray, fault: str, fix: str) -> None:
         """Raise an error if the mask ``bad`` picks any of a field's ``values``."""

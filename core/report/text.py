@@ -8,6 +8,8 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..inputs.cells import counted as counted  # Reports count as messages do.
+
 DASH = "–"
 
 
@@ -69,11 +71,6 @@ def percent(share: float, signed: bool = False) -> str:
     if not signed and 99.95 <= size < 100:
         return "over 99.9%"
     return fixed(100 * share, 1 if 0 < size < 9.95 or 99.5 <= size < 100 else 0, signed) + "%"
-
-
-def counted(count: float, noun: str) -> str:
-    """1 pair, 1,200 pairs."""
-    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 
 
 def listed(items: Iterable[object]) -> str:

@@ -52,8 +52,7 @@ class Columns:
             raise InputError("PREDICTED is empty. Choose at least one field of predictions.")
         if self.observed_name in names:
             raise InputError(f"{table.where(observed)} is both OBSERVED and PREDICTED. Take it out of PREDICTED.")
-        if not len(table):
-            raise InputError(f"{table.name} has no rows.")
+        table.check_rows()
         values = {field: _values(table, name) for field, name in ({self.observed_name: observed} | names).items()}
         leads, times = _leads(table, lead) if lead else None, _times(table, time) if time else None
         empty = {field: np.isnan(numbers) for field, numbers in values.items()}

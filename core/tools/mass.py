@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from .. import options
+from ..data.geometry import EARTH_RADIUS
 from ..errors import InputError
 from ..inputs import Table
 from ..inputs.cells import counted
-from ..inputs.positions import read_positions
+from ..inputs.positions import no_positions, read_positions
 from ..runtime import log
 from .circles import Polygons, earth_points, sum_points
 from .pairlists import tell
@@ -83,7 +84,7 @@ def _positions(table: Table) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def _check_placed(table: Table, placed: np.ndarray) -> None:
     if not placed.any():
-        raise InputError(f"{table.name} has no positions. Give it a geometry, or the fields lon and lat in WGS 84.")
+        raise no_positions(table)
     if not placed.all():
         rows = np.flatnonzero(~placed)
         table.note(
@@ -95,14 +96,14 @@ def _check_placed(table: Table, placed: np.ndarray) -> None:
 def _sum_layer(
     table: Table, field: str | None, spots: np.ndarray, radius: float, mean: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    values = np.ones(len(table)) if field is None else table.numbers(field, "SOURCE_FIELD").values
+    values = np.ones(len(table))
+    if field is not None:
+        values = table.numbers(field, "SOURCE_FIELD").values if mean else table.amounts(field, "SOURCE_FIELD")
     used = ~np.isnan(values)
     if field is not None and not used.any():
         raise InputError(f"{table.where(field)} is empty in every row. Choose another field.")
     if field is not None and not used.all():
         table.note(f"{table.where(field)} is empty or suppressed in {counted(int((~used).sum()), 'row')}, left out.")
-    if field is not None and not mean:
-        table.refuse(field, values < 0, values, "negative", "If these mark missing values, empty them.")
     shapes = _polygons(table)
     if shapes is None:
         lon, lat, placed = _positions(table)
@@ -134,6 +135,6 @@ def _polygons(table: Table) -> list[Any] | None:
         return None
     if frame.crs is None:
         raise InputError(f"{table.name} has no CRS. Set it with set_crs.")
-    km = frame.crs.axis_info[0].unit_conversion_factor * (6371 if frame.crs.is_geographic else 0.001)
+    km = frame.crs.axis_info[0].unit_conversion_factor * (EARTH_RADIUS if frame.crs.is_geographic else 0.001)
     shapes = frame.geometry.make_valid().buffer(0).segmentize(LONGEST_EDGE / km).to_crs(4326)
     return [None if shape is None or shape.is_empty else shape for shape in shapes]

@@ -14,6 +14,7 @@ from ..data import PairTable, Places
 from ..errors import InputError
 from ..inputs import Ids, Period, PlaceTable, Table, read_places, text_of
 from ..inputs.cells import amount, counted, listing
+from ..inputs.positions import no_positions
 from ..inputs.timeline import select
 from ..runtime import log
 
@@ -72,10 +73,7 @@ def read_flow_list(
     With no ``flow_value``, the field ``predicted`` or ``flow`` is used, or else each row is one trip.
     """
     table = Table(flows, "FLOWS", [flow_origin, flow_destination, flow_value, flow_period], None, decimal_mark)
-    if table.field(flow_origin, "FLOW_ORIGIN") == table.field(flow_destination, "FLOW_DESTINATION"):
-        raise InputError(f"FLOW_ORIGIN and FLOW_DESTINATION both name '{flow_origin}'. Choose two different fields.")
-    if not len(table):
-        raise InputError(f"{table.name} has no rows. Check its filter and its selection.")
+    table.check_flows(flow_origin, flow_destination)
     field = table.find(*_VALUE_FIELDS) if flow_value is None else table.field(flow_value, "FLOW_VALUE")
     values = np.ones(len(table)) if field is None else table.numbers(field).values
     wanted, chosen = _period_rows(table, flow_period, period)
@@ -137,7 +135,7 @@ def read_side(
     table = Table(frame, f"{side.upper()}S", [id, period])
     places = read_places(table, side, {"id": id, "period": period, "remote": remote}, plane=plane)
     if np.isnan(places.columns["lon"]).all():
-        raise InputError(f"{table.name} has no positions. Give it a geometry, or the fields lon and lat in WGS 84.")
+        raise no_positions(table)
     tell(table)
     return places
 

@@ -128,9 +128,7 @@ def one_way(table: Table, field: str | None, forward: str | None, backward: str 
 
 def speeds(table: Table, field: str | None, default: float) -> np.ndarray:
     """Each road's speed. An empty or zero one is the ``default``."""
-    values = np.zeros(len(table)) if field is None else table.numbers(field, "SPEED_FIELD").values
-    if field is not None:
-        table.refuse(field, values < 0, values, "negative", "If these mark missing values, empty them.")
+    values = np.zeros(len(table)) if field is None else table.amounts(field, "SPEED_FIELD")
     if lacking := int((~(values > 0)).sum()):
         table.note(f"{lacking:,} of {counted(len(table), 'road')} have no speed, and take {default:g} km/h.")
     return np.where(values > 0, values, default)
