@@ -6,7 +6,7 @@ from .harness import Measurement, measure
 
 
 def process(algorithm: str, keywords: dict[str, Any], **limits: Any) -> Measurement:
-    """Run ``algorithm`` with the Python keywords as its parameters. Plain outputs that are numbers become ``result``."""
+    """Run ``algorithm`` with the Python keywords as its parameters. Its plain scores become ``result``."""
     parameters = [f"{name.upper()}={value}" for name, value in keywords.items()]
     run = measure(
         ["qgis_process", "run", algorithm if ":" in algorithm else f"flowsim:{algorithm}", "--", *parameters], **limits

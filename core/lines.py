@@ -17,7 +17,7 @@ Columns = dict[str, np.ndarray]
 
 
 def largest(chunks: Iterable[Columns], most: int) -> Columns:
-    """The ``most`` rows of at least one chunk with the largest ``size``, in the order they came. Early ones win ties."""
+    """The ``most`` rows with the largest ``size`` in one chunk or more, in their order. Early ones win ties."""
     kept: list[Columns] = []
     count, floor = 0, -np.inf
     for chunk in chunks:
@@ -46,7 +46,7 @@ def _trim(chunks: list[Columns], most: int) -> Columns:
 
 
 def line_table(scene: Scene, i: np.ndarray, j: np.ndarray, fields: dict[str, object]) -> pd.DataFrame:
-    """Lines from origins ``i`` to destinations ``j``: their ids, the period, ``fields``, and where they start and end."""
+    """Lines from origins ``i`` to destinations ``j``: their ids, the period, ``fields`` and positions."""
     start, end = scene.origins, scene.destinations
     ids = {"origin": pd.Index(start.ids).take(i), "destination": pd.Index(end.ids).take(j), "period": scene.period}
     ends = {"_lon0": start.lon[i], "_lat0": start.lat[i], "_lon1": end.lon[j], "_lat1": end.lat[j]}

@@ -92,7 +92,7 @@ class PairTable(Stored, kind="pair_table"):
         return sum((np.bincount(part.j, part.values, self.shape[1]) for part in parts), np.zeros(self.shape[1]))
 
     def renumbered(self, origins: np.ndarray, destinations: np.ndarray) -> PairTable:
-        """This table for another list of places, given each one's position here (-1 if new), as ``Places.among`` does."""
+        """This table for other places, given each one's position here (-1 if new), as ``Places.among`` has it."""
         if all(
             np.array_equal(old, np.arange(size)) for old, size in zip((origins, destinations), self.shape, strict=True)
         ):
