@@ -12,9 +12,9 @@ import numpy as np
 
 from .. import options
 from ..data import Pairs, Scene
+from ..data.largest import Columns
 from ..errors import InputError
 from ..inputs import Geography, read_geography
-from ..lines import Columns
 from ..runtime import stage
 from .allocator import KEPT, Allocator, size_of
 from .decay import TotalsFit, match_mean, match_totals

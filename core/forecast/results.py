@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from ..data import Pairs, Scene
+from ..data.largest import Columns, largest
 from ..errors import InputError
-from ..lines import Columns, largest, line_table
+from ..lines import line_table
 from ..models.base import Predictor
 from .intervals import SIDES
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..data import Pairs, Scene
+from ..data.largest import Columns
 from ..errors import InputError
 from ..inputs import Geography
-from ..lines import Columns
 from ..models.base import Predictor
 from ..options import MAX_LINES
 from ..runtime import stage

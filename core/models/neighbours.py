@@ -13,7 +13,7 @@ import numpy as np
 
 from ..data import Pairs, PairTable, Places, Scene
 from ..data.geometry import unit_vectors
-from ..lines import largest
+from ..data.largest import largest
 from .base import Model
 from .features import Columns, Features
 from .sampling import recency
