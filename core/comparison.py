@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from typing import Any
@@ -16,11 +16,11 @@ from .flowdata import FlowData
 from .lines import largest_lines
 from .models.base import Model
 from .models.baselines import Mean, Persistence
-from .models.registry import as_model
+from .models.registry import named_models
 from .options import BASELINES, DEFAULT_MODELS, MAX_LINES, RANK_BY, check_choice
 from .runtime import stage
 from .scoring import Scores, score_flows
-from .validation import Validation
+from .validation import Validation, check_whole
 
 
 def compare(
@@ -38,6 +38,7 @@ def compare(
 ) -> Comparison:
     """Fit ``models`` (names, model objects or scikit-learn estimators; a dict names them) and score them."""
     check_choice("rank_by", rank_by, RANK_BY)
+    check_whole("max_lines", max_lines, 1)
     plan = Validation(validation, test_periods, horizon, folds, seed)
     return Comparison(data, _named(models, plan.scheme_for(data)), plan, rank_by, max_lines, threshold)
 
@@ -45,15 +46,10 @@ def compare(
 def _named(models: Sequence[Any] | Mapping[str, Any] | None, scheme: str) -> dict[str, Model]:
     if models is None:
         models = [name for name in DEFAULT_MODELS if name != "history" or scheme == "temporal"]
-    if isinstance(models, Mapping):
-        named = {name: as_model(model) for name, model in models.items()}
-    else:
-        listed = [models] if isinstance(models, str) else models
-        named = {}
-        for model in (as_model(item) for item in listed if item not in BASELINES):
-            if all(model.signature() != other.signature() for other in named.values()):
-                twins = sum(other.name == model.name for other in named.values())
-                named[f"{model.name}_{twins + 1}" if twins else model.name] = model
+    if not isinstance(models, Mapping):
+        listed = [models] if isinstance(models, str) or not isinstance(models, Iterable) else models
+        models = [item for item in listed if item not in BASELINES]
+    named = named_models(models, distinct=True)
     taken = {*BASELINES, "origin", "destination", "period", "lead", "fold", "observed"} & set(named)
     if taken:
         raise InputError(f"A model cannot be named {', '.join(sorted(taken))}: the results use that name.")

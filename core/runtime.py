@@ -60,6 +60,7 @@ def _within(scope: _Scope) -> Iterator[None]:
 @contextmanager
 def monitored(monitor: Monitor) -> Iterator[None]:
     """Report the enclosed work to ``monitor``, and run it on that many threads."""
+    monitor.done = 0.0
     with _within(_Scope(monitor, max(1, monitor.threads))):
         yield
 

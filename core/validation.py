@@ -14,6 +14,12 @@ from .flowdata import FlowData
 from .options import VALIDATION, check_choice
 
 
+def check_whole(name: str, value: object, least: int) -> None:
+    """Refuse a ``value`` that is not a whole number of at least ``least``."""
+    if not isinstance(value, int | np.integer) or value < least:
+        raise InputError(f"{name.upper()} is {value!r}, but must be a whole number of at least {least}.")
+
+
 @dataclass(frozen=True, eq=False)
 class Test:
     """The pairs of one period that a fit is scored on: those that ``holdout`` covers, or all."""
@@ -46,8 +52,8 @@ class Validation:
     def __post_init__(self) -> None:
         check_choice("validation", self.scheme, VALIDATION)
         for name, least in (("test_periods", 1), ("horizon", 1), ("folds", 2), ("seed", 0)):
-            if getattr(self, name) < least:
-                raise InputError(f"{name.upper()} is {getattr(self, name)}, but must be at least {least}.")
+            check_whole(name, getattr(self, name), least)
+            object.__setattr__(self, name, int(getattr(self, name)))  # A numpy integer would overflow in ``scramble``.
 
     def scheme_for(self, data: FlowData) -> str:
         """The scheme, with ``auto`` settled."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from inspect import signature
@@ -36,14 +37,15 @@ class Rows:
     @classmethod
     def joined(cls, parts: list[Rows]) -> Rows:
         """The rows of several parts, one after another."""
-        arrays = [name for name, value in vars(parts[0]).items() if isinstance(value, np.ndarray)]
-        return replace(parts[0], **{name: np.concatenate([getattr(part, name) for part in parts]) for name in arrays})
+        return parts[0]._changed(lambda name: np.concatenate([getattr(part, name) for part in parts]))
 
     def take(self, which: np.ndarray) -> Rows:
         """The rows that a mask or a list of positions picks."""
         at = np.flatnonzero(which) if which.dtype == bool else which
-        picked = {name: value.take(at, axis=0) for name, value in vars(self).items() if isinstance(value, np.ndarray)}
-        return replace(self, **picked)
+        return self._changed(lambda name: getattr(self, name).take(at, axis=0))
+
+    def _changed(self, array: Callable[[str], Any]) -> Rows:
+        return replace(self, **{name: array(name) for name, old in vars(self).items() if isinstance(old, np.ndarray)})
 
 
 INNER_SHARE = 0.2
@@ -96,8 +98,8 @@ class External(Learner):
         self.constant_ = float(target[0]) if (target == target[0]).all() else None  # Classifiers refuse one class.
         if self.constant_ is not None:
             return self
-        if "sample_weight" in signature(self.estimator_.fit).parameters:
-            self.estimator_.fit(_matrix(rows), target, sample_weight=weight)
+        if keyword := _weight_keyword(self.estimator_):
+            self.estimator_.fit(_matrix(rows), target, **{keyword: weight})
         else:
             marks = (np.arange(len(rows)) + 0.5) * weight.sum() / len(rows)
             drawn = np.searchsorted(np.cumsum(weight), marks)
@@ -118,6 +120,15 @@ class External(Learner):
         return np.maximum(np.asarray(self.estimator_.predict(_matrix(rows)), float), 0.0)
 
 
+def _weight_keyword(estimator: Any) -> str | None:
+    """The name under which ``fit`` takes weights. A pipeline hands them to its last step."""
+    if hasattr(estimator, "steps"):
+        name, last = estimator.steps[-1]
+        keyword = _weight_keyword(last)
+        return f"{name}__{keyword}" if keyword else None
+    return "sample_weight" if "sample_weight" in signature(estimator.fit).parameters else None
+
+
 def _matrix(rows: Rows) -> np.ndarray:
     return np.column_stack([rows.features, rows.offset])
 
@@ -126,6 +137,8 @@ def as_learner(learner: Any) -> Learner:
     """An unfitted learner from one of ours or from a scikit-learn estimator."""
     if isinstance(learner, Learner):
         return learner.clone()
+    if isinstance(learner, type):
+        raise InputError(f"{learner.__name__} is a class. Give an instance of it: {learner.__name__}().")
     if not (hasattr(learner, "fit") and hasattr(learner, "predict")):
         raise InputError(f"{learner!r} is no model: give a model's name, a FlowSim model or a scikit-learn estimator.")
     return External(learner)

@@ -8,8 +8,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from ..errors import InputError
 from ..runtime import stage
-from .base import INNER_SHARE, Learner, Rows, as_learner
+from .base import INNER_SHARE, External, Learner, Rows, as_learner
 
 
 @dataclass(eq=False)
@@ -22,6 +23,13 @@ class HurdleLearner(Learner, kind="hurdle_learner"):
     classifier: Any
     regressor: Any
     scored: bool = False
+
+    def __post_init__(self) -> None:
+        regressor = as_learner(self.regressor)
+        if isinstance(regressor, External) and regressor.is_classifier:
+            raise InputError(
+                f"A hurdle's regressor learns the size of flows, but {regressor.estimator!r} is a classifier."
+            )
 
     def fit(self, rows: Rows, target: np.ndarray, weight: np.ndarray) -> Self:
         """Fit both parts."""

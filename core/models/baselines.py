@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def count_known(observed: Observed) -> int:
     """How many pairs' flows a fit may use."""
     return observed.cached(
-        "count", lambda: sum(observed.scene.map(lambda pairs: np.count_nonzero(observed.known(pairs))))
+        "count", lambda: sum(observed.scene.map(lambda pairs: int(np.count_nonzero(observed.known(pairs)))))
     )
 
 

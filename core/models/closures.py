@@ -48,8 +48,9 @@ def _stopped(observed: list[Observed], side: str) -> np.ndarray:
     active = np.array([period.totals(side) > 0 for period in observed])
     spells = active[0] + (active[1:] & ~active[:-1]).sum(axis=0)
     suspect = ~active[-1] & (spells == 1)
-    if not suspect.any():
-        return suspect
+    # When all flow stops at once, the cause lies with the period and not with the places.
+    if not (suspect.any() and active[-1].any()):
+        return np.zeros_like(suspect)
     suspect &= observed[-1].seen(side)
     last_active = len(observed) - 1 - active[::-1].argmax(axis=0)
     stopped = np.zeros_like(suspect)

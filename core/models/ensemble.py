@@ -20,7 +20,7 @@ from ..options import COMBINE, DEFAULT_MEMBERS, check_choice
 from ..runtime import stage
 from ..validation import Fold, Test, inner_folds
 from .base import Model, Predictor
-from .registry import as_model
+from .registry import named_models
 
 if TYPE_CHECKING:
     from ..flowdata import FlowData
@@ -66,13 +66,7 @@ class Ensemble(Model, kind="ensemble"):
         members = self.members
         if members is None:
             members = [name for name in DEFAULT_MEMBERS if name != "history" or forecast]
-        if isinstance(members, Mapping):
-            named = {name: as_model(member) for name, member in members.items()}
-        else:
-            named = {}
-            for model in map(as_model, [members] if isinstance(members, str) else members):
-                twins = sum(other.name == model.name for other in named.values())
-                named[f"{model.name}_{twins + 1}" if twins else model.name] = model
+        named = named_models(members)
         if len(named) < 2:
             raise InputError(f"An ensemble needs two MEMBERS or more, and has {', '.join(named) or 'none'}.")
         if taken := {"observed", "member"} & set(named):

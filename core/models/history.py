@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ..data import Pairs, PairTable, Places, Scene
+from ..data import Holdout, Pairs, PairTable, Places, Scene
+from ..errors import NotApplicableError
 from ..gravity.balancing import balance
 from ..runtime import stage
 from .base import Model, Predictor
@@ -16,13 +17,12 @@ from .boosted_gravity import BoostedGravity
 from .credibility import Credibility, from_forecasts, from_scatter, small_flow
 from .gravity import Gravity
 from .learned import shared_sample
-from .panel import Panel, ratio
+from .panel import MOST_PERIODS, SIDES, Panel, ratio
 from .smoothing import Smoother
 
 if TYPE_CHECKING:
     from ..flowdata import FlowData
 
-SIDES = ("origin", "destination")
 LEAST_PLACES = 10  # to take a correlation from
 MOST_TESTS = 3  # periods that the settings are chosen on
 
@@ -34,11 +34,16 @@ class History(Model, kind="history"):
     ``Credibility`` gives each pair's share, and ``Smoother`` the overall total and each place's share of it.
     """
 
-    _holdouts = ()
+    _holdouts = tuple[Holdout, ...]()  # With an annotation it would be a setting.
 
     def _fit(self, train: FlowData) -> None:
+        blank = next(count for count, observed in enumerate(reversed(train.observed)) if len(observed.flows))
+        if blank >= MOST_PERIODS:
+            raise NotApplicableError(f"History needs a flow in the last {MOST_PERIODS} training periods.")
+        if blank:
+            self.notes_.append(f"No flow is recorded after {train.periods[-blank - 1]}, so forecasts start from there.")
         with stage(0, 0.3):
-            self.model_ = train.fitted(BoostedGravity())
+            self.model_ = (train.during(0, -blank) if blank else train).fitted(BoostedGravity())
         self.gravity_ = train.fitted(Gravity())
         self.scene_ = train.scene
         self._holdouts = train.observed[-1].holdouts  # Only a fold has any, and a fold is never saved.
@@ -69,9 +74,10 @@ class History(Model, kind="history"):
             growth.append(np.array([np.zeros(len(places[0])), *map(_growth, places, places[1:], surprise)]))
             self.surprise_.append(surprise[-1])
         overall = np.nansum(self.totals_[0], axis=1, keepdims=True)
-        shares = [ratio(totals, overall) + totals * 0 for totals in self.totals_]
+        overall[~self.panel_.flowing] = np.nan
+        shares = [totals / overall for totals in self.totals_]
         time = [scene.season for scene in scenes], train.scene.seasons
-        small = 10 * small_flow(train) / overall.mean()
+        small = 10 * small_flow(train) / np.nanmean(overall)
         self.shares_ = [Smoother(*series, *time, small) for series in zip(shares, growth, strict=True)]
         grown = [_overall(*series) for series in zip([shares[0][0], *shares[0][:-1]], growth[0], strict=True)]
         self.overall_ = Smoother(overall, np.array(grown), *time, 0.0)
@@ -84,22 +90,23 @@ class History(Model, kind="history"):
         else:
             lead = scene.step - last.step
             growth = list(map(_growth, map(last.side, SIDES), map(scene.side, SIDES), self.surprise_))
-            overall = self.overall_.forecast(lead, _overall(self.totals_[0][-1], growth[0]))[0]
+            latest = np.flatnonzero(self.panel_.flowing)[-1]
+            overall = self.overall_.forecast(lead, _overall(self.totals_[0][latest], growth[0]))[0]
             totals = []
             for smoother, grown, known in zip(self.shares_, growth, self.totals_, strict=True):
                 shares = smoother.forecast(lead, grown)
-                totals.append(shares * overall / max(np.nansum(shares[np.isfinite(known[-1])]), 1e-300))
+                totals.append(shares * overall / max(np.nansum(shares[np.isfinite(known[latest])]), 1e-300))
         exists = [last.side(side).align(scene.side(side).keys, scene.side(side).exists, False) for side in SIDES]
         return [np.nan_to_num(side) * there for side, there in zip(totals, exists, strict=True)]
 
     def _predictor(self, scene: Scene) -> Predictor:
         panel, model = self.panel_, self.model_.predictor(scene)
         positions = [scene.side(side).among(self.scene_.side(side).keys) for side in SIDES]
-        weights = self.credibility_.weights(panel.steps, scene.step, scene.seasons)
+        weights = self.credibility_.weights(panel.steps, panel.flowing, scene.step, scene.seasons)
         # A pair that is unknown in every weighted period has only older ones to go by.
-        weights = np.maximum(weights, 0.002 * (np.arange(len(weights)) >= len(weights) - 4))
+        weights = np.maximum(weights, 0.002 * panel.flowing * (panel.flowing[::-1].cumsum()[::-1] <= 4))
         flows, exposure = panel.pooled(weights)
-        rows, columns = panel.furness(*self._totals(scene), np.ones(len(flows), bool))
+        rows, columns = panel.furness(self._totals(scene), np.ones(len(flows), bool))
         level = rows[panel.pattern.i] * columns[panel.pattern.j]
         exposure = np.where(exposure > 0, exposure / level.clip(1e-9), 0.0)
         entries = replace(panel.pattern, values=np.arange(len(flows))).renumbered(*positions)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 import numpy as np
 
 from ..data import Observed, Pairs, PairTable
 from ..runtime import checkpoint, parallel
 from ..state import Stored
 
+SIDES = ("origin", "destination")
 MOST_PERIODS = 26
 _SWEEPS = 12  # The factors only put periods on one scale, so they need not converge.
 
@@ -33,19 +36,26 @@ class Panel(Stored, kind="panel"):
         known = np.isfinite(self.flows).sum(axis=0)
         self.pattern = PairTable(scene.shape, codes, np.nansum(self.flows, axis=0, dtype=float) / known.clip(1))
         self.steps = np.array([one.scene.step for one in observed])
-        self.seen = [np.array([one.seen(side) for one in observed]) for side in ("origin", "destination")]
+        self.seen = [np.array([one.seen(side) for one in observed]) for side in SIDES]
 
         def fit(index: int) -> tuple[np.ndarray, np.ndarray]:
-            totals = observed[index].totals("origin"), observed[index].totals("destination")
-            return self.furness(*totals, np.isfinite(self.flows[index]))
+            return self.furness([observed[index].totals(side) for side in SIDES], np.isfinite(self.flows[index]))
 
         self.factors = [np.array(side) for side in zip(*parallel(fit, range(len(observed))), strict=True)]
+        for side, factors, seen in zip(SIDES, self.factors, self.seen, strict=True):
+            sizes = self.pattern.by_origin() if side == "origin" else self.pattern.by_destination()
+            _bridge(factors, seen, np.array([one.scene.side(side).exists for one in observed]), sizes)
 
-    def furness(self, origins: np.ndarray, destinations: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The factors that bring the pattern's ``used`` pairs near these totals. The origins' are met."""
+    @property
+    def flowing(self) -> np.ndarray:
+        """Which periods had any flow. One with none is a gap in the records, and says nothing of other periods."""
+        return self.factors[0].any(axis=1)
+
+    def furness(self, totals: list[np.ndarray], used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The factors that bring the pattern's ``used`` pairs near both sides' ``totals``. The origins' are met."""
         from scipy.sparse import csr_array
 
-        height, width = self.pattern.shape
+        (origins, destinations), (height, width) = totals, self.pattern.shape
         starts = np.searchsorted(self.pattern.codes, np.arange(height + 1) * width)
         matrix = csr_array((self.pattern.values * used, self.pattern.j, starts), (height, width))
         rows = ratio(origins, matrix.sum(axis=1))
@@ -55,13 +65,13 @@ class Panel(Stored, kind="panel"):
         return rows, columns
 
     def totals(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        """A period's totals, with its unknown flows filled in. NaN for a place that was not seen."""
+        """A period's totals, with its unknown flows filled in. NaN for a place with nothing to go by."""
         i, j = self.pattern.i, self.pattern.j
         filled = self.pattern.values * self.factors[0][index, i] * self.factors[1][index, j]
         flows = np.where(np.isnan(self.flows[index]), filled, self.flows[index])
         origins, destinations = (
-            np.where(seen[index], np.bincount(end, flows, seen.shape[1]), np.nan)
-            for end, seen in zip((i, j), self.seen, strict=True)
+            np.where(seen[index] | (factors[index] > 0), np.bincount(end, flows, seen.shape[1]), np.nan)
+            for end, seen, factors in zip((i, j), self.seen, self.factors, strict=True)
         )
         return origins, destinations
 
@@ -80,6 +90,19 @@ class Panel(Stored, kind="panel"):
         """Two factors whose product is the exposure of a pair outside the pattern, which had no flow."""
         scale = 0.0 if self.listed or not weights.any() else weights.sum() ** -0.5
         return scale * (weights @ self.seen[0]), scale * (weights @ self.seen[1])
+
+
+def _bridge(factors: np.ndarray, seen: np.ndarray, exists: np.ndarray, sizes: np.ndarray) -> None:
+    """Let a place that exists, but has no known flow in a period, move as the others did since its neighbour in time.
+
+    With a factor of 0, its missing flows would look like a fall in every other total.
+    """
+    periods = np.flatnonzero(factors.any(axis=1))
+    for source, target in [*pairwise(periods), *pairwise(periods[::-1])]:
+        both = sizes * (seen[target] & (factors[source] > 0))
+        missing = exists[target] & ~seen[target] & (factors[target] == 0)
+        if both.any():
+            factors[target, missing] = factors[source, missing] * (both @ factors[target]) / (both @ factors[source])
 
 
 def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -39,3 +40,18 @@ def as_model(model: Any) -> Model:
     from .learned import Learned
 
     return model if isinstance(model, Model) else Learned(model)
+
+
+def named_models(models: Sequence[Any] | Mapping[str, Any], *, distinct: bool = False) -> dict[str, Model]:
+    """Models by the names that a dict gives them, or else by their own, with twins numbered: ``ridge``, ``ridge_2``.
+
+    With ``distinct``, a listed model with the same settings as an earlier one is left out.
+    """
+    if isinstance(models, Mapping):
+        return {name: as_model(model) for name, model in models.items()}
+    named: dict[str, Model] = {}
+    for model in map(as_model, [models] if isinstance(models, str) else models):
+        if not distinct or all(model.signature() != other.signature() for other in named.values()):
+            twins = sum(other.name == model.name for other in named.values())
+            named[f"{model.name}_{twins + 1}" if twins else model.name] = model
+    return named
