@@ -1,0 +1,106 @@
+"""Every model on data with awkward traits, alone and mixed."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from markets import km
+from towns import flows, read, zones
+from worlds import PAIR, TRAITS, data, mixture, one_thread, sound_comparison, world  # noqa: F401
+
+from flowsim.core import FlowData, InputError, compare
+from flowsim.core.models.registry import MODELS
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+@pytest.mark.parametrize(
+    ("traits", "skipped"),
+    [
+        ("two places", set()),
+        ("three places, intrazonal", set()),
+        ("no mass, two periods", set()),
+        ("zero masses, unknown flows, remote", set()),
+        ("costs with no positions, one layer", {"adastem"}),
+        ("changing costs, zero first period", set()),
+        ("short cut-off, sparse", set()),
+        ("zero last training period", set()),
+        ("zero last period", set()),
+    ],
+)
+def test_every_model_forecasts(traits, skipped):
+    settings = {name: value for trait in traits.split(", ") for name, value in TRAITS[trait].items()}
+    assert set(sound_comparison(data(**settings), "temporal").evaluation.skipped) <= skipped | {"hurdle"}
+
+
+@pytest.mark.parametrize("seed", [2, 3, 11, 27, 37, 41, 46, 70, 80, 81])
+def test_traits_mix_under_any_scheme(seed):
+    _, scheme, settings = mixture(seed)
+    sound_comparison(data(**settings), scheme, [name for name in MODELS if name != "ensemble" or seed == 3])
+
+
+def test_the_unit_of_flow_changes_only_the_unit_of_predictions():
+    def predicted(unit):
+        result = sound_comparison(data(unit=unit), "temporal")
+        return result.predictions[result.models] / unit
+
+    plain = predicted(1.0)
+    for unit in (3.7e-12, 1e15):
+        difference = (predicted(unit) - plain).abs().sum() / plain.sum()
+        assert (difference < 0.01).all(), difference
+
+
+def test_with_listed_flows_only_the_hurdle_is_skipped_with_a_note():
+    inputs = world(absent="unknown")
+    result = sound_comparison(FlowData(**inputs), "temporal")
+    assert set(MODELS) - set(result.models) == {"hurdle"}
+    assert any(note.startswith("hurdle was skipped") for note in result.notes)
+    assert len(result.predictions) == (inputs["flows"]["period"] == 2003).sum()
+    with pytest.raises(InputError, match="needs pairs with no flow"):
+        compare(FlowData(**inputs), ["hurdle"])
+
+
+@pytest.mark.parametrize("absent", ["unknown", "zero"])
+def test_persistence_is_the_last_known_flow_and_else_the_mean(absent):
+    rows = [("A", "B", 4, 1), ("A", "C", 6, 1), ("A", "B", 8, 2), ("B", "A", 2, 2), ("A", "C", np.nan, 2)]
+    rows += [(origin, destination, 1, 3) for origin, destination in ("AB", "AC", "BA", "CA")]
+    table = compare(read(zones(), flows(*rows), absent=absent), ["gravity"]).predictions.set_index(PAIR)
+    mean = 20 / 4 if absent == "unknown" else 20 / 11
+    assert table["mean"].to_numpy() == pytest.approx(mean)
+    wanted = {("A", "B"): 8, ("A", "C"): 6, ("B", "A"): 2, ("C", "A"): mean if absent == "unknown" else 0}
+    assert table["persistence"][list(wanted)].to_dict() == wanted
+
+
+def test_flow_past_the_cut_off_is_predicted_zero_and_still_scored():
+    inputs = world(**TRAITS["cut-off"])
+    result = sound_comparison(FlowData(**inputs), "temporal")
+    table = result.predictions
+    far = km(inputs["origins"], inputs["destinations"])[table["origin"], table["destination"]] > inputs["max_distance"]
+    assert far.any() and (table.loc[far, "observed"] > 0).all()
+    assert not table.loc[far, result.evaluation.names].to_numpy().any()
+    assert table["observed"].sum() == inputs["flows"].query("period == 2003")["flow"].sum()
+
+
+def test_a_place_is_predicted_from_its_opening_to_its_closure():
+    result = sound_comparison(data(turnover=True), "temporal")
+    for side in PAIR:
+        totals = result.predictions.groupby(side)[result.models].sum()
+        assert 1 not in totals.index
+        assert (totals.loc[0] > 0).all(), totals.loc[0]
+
+
+def test_an_area_limits_the_scores_but_not_the_fit():
+    inside = sound_comparison(data(area=True), "temporal").predictions
+    whole = compare(data(), ["gravity", "xgboost", "history"]).predictions
+    wanted = whole[(whole[PAIR] % 2 == 0).any(axis=1)].reset_index(drop=True)
+    pd.testing.assert_frame_equal(inside[list(wanted)], wanted)
+
+
+@pytest.mark.parametrize("scheme", ["origins", "destinations", "pairs"])
+def test_history_has_only_its_model_to_go_by_for_held_out_pairs(scheme):
+    table = compare(data(), ["history", "boosted_gravity"], validation=scheme, folds=2).predictions
+    assert table["history"].to_numpy() == pytest.approx(table["boosted_gravity"].to_numpy())
+
+
+def test_a_fold_with_no_flow_to_learn_from_is_refused():
+    with pytest.raises(InputError, match="no positive flow to fit"):
+        compare(data(periods=2, empty=0), ["gravity"])

@@ -1,0 +1,87 @@
+"""Distances and blocks of pairs, against brute force."""
+
+import numpy as np
+import pytest
+from markets import km
+from pyproj import Geod
+from worlds import data, one_thread, world  # noqa: F401
+
+from flowsim.core import FlowData
+from flowsim.core.data import Pairs
+from flowsim.core.models.registry import MODELS, as_model
+
+
+def from_blocks(scene, value):
+    """A matrix of ``value`` on the valid pairs, and NaN on the others."""
+    found = np.full(scene.shape, np.nan)
+    for rows in scene.runs(25):
+        block = scene.block(rows)
+        pairs = block.select(block.valid)
+        found[pairs.i, pairs.j] = value(block)[block.valid]
+    return found
+
+
+def from_list(scene, value):
+    """The same from one list of all pairs, in a random order."""
+    i, j = np.divmod(np.random.RandomState(0).permutation(np.prod(scene.shape)), scene.shape[1])
+    pairs, found = Pairs(scene, i, j), np.empty(scene.shape)
+    found[i, j] = np.where(pairs.valid, value(pairs), np.nan)
+    return found
+
+
+def true_distances(metric, starts, ends):
+    if metric == "great_circle":
+        return km(starts, ends)
+    axes = ["_x", "_y"] if metric == "planar" else ["lon", "lat"]
+    corners = np.broadcast_arrays(*starts[axes].to_numpy().T[:, :, None], *ends[axes].to_numpy().T)
+    if metric == "planar":
+        return np.hypot(corners[0] - corners[2], corners[1] - corners[3])
+    return Geod(ellps="WGS84").inv(*corners)[2] / 1000
+
+
+@pytest.mark.parametrize("metric", ["great_circle", "geodesic", "planar"])
+@pytest.mark.parametrize("cutoff", [None, 12, 3])
+@pytest.mark.parametrize("one_layer", [True, False])
+def test_distances_and_their_stand_ins(metric, cutoff, one_layer):
+    inputs = world(1, 20, None if one_layer else 15, 1, own=True, remote=True, distance=metric, max_distance=cutoff)
+    starts = inputs["origins"]
+    ends = inputs.get("destinations", starts)
+    ends.loc[3, ["lon", "lat"]] = starts.loc[5, ["lon", "lat"]].to_numpy()
+    for layer in (starts, ends):
+        layer[["_x", "_y"]] = 100 * layer[["lon", "lat"]].to_numpy()
+    starts["_area"] = np.where(starts["id"] < 4, np.pi * 9, np.nan)
+    scene = FlowData(**inputs).scene
+
+    wanted = true_distances(metric, starts, ends)
+    reached = wanted <= (cutoff or np.inf)
+    nearest = np.where(wanted > 1e-9, wanted, np.inf)[:, :-1].min(axis=1, keepdims=True)
+    wanted = np.where(wanted > 1e-9, wanted, nearest / 2)
+    if one_layer:
+        wanted[range(4), range(4)] = 2
+    wanted[~reached] = np.nan
+    wanted[:, -1] = 1
+    assert (scene.support is not None) == (cutoff == 3)
+    for collect in (from_blocks, from_list):
+        np.testing.assert_allclose(collect(scene, lambda pairs: pairs.distance), wanted, rtol=1e-7)
+
+
+def test_a_cost_table_gives_each_period_its_costs_and_its_unreachable_pairs():
+    inputs = world(costs="changing")
+    costs = inputs["costs"] = inputs["costs"].assign(cost=lambda table: table["cost"] * (table["destination"] != 2))
+    for observed in FlowData(**inputs).observed:
+        table = costs[costs["period"] == observed.scene.period]
+        wanted = table.pivot(index="origin", columns="destination", values="cost").to_numpy()
+        wanted = np.where(wanted == 0, np.where(wanted > 0, wanted, np.inf).min(axis=1, keepdims=True) / 2, wanted)
+        for collect in (from_blocks, from_list):
+            np.testing.assert_allclose(collect(observed.scene, lambda pairs: pairs.distance), wanted)
+
+
+@pytest.mark.parametrize("traits", [{"turnover": True, "remote": True}, {"max_distance": 4}], ids=["grid", "sparse"])
+def test_every_model_predicts_the_same_for_blocks_and_for_lists(traits):
+    flows = data(origins=14, destinations=None, own=True, level=2, **traits)
+    train = flows.during(0, -1)
+    for name in MODELS:
+        predict = train.fitted(as_model(name)).predictor(flows.scene)
+        np.testing.assert_allclose(
+            from_list(flows.scene, predict), from_blocks(flows.scene, predict), 1e-4, err_msg=name
+        )
