@@ -42,6 +42,7 @@ import html
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -58,7 +59,7 @@ from ..core import runtime
 from ..core.errors import CancelledError, InputError
 from . import packages
 from .outputs import OutputFile, Table, Value
-from .parameters import Layer, Parameter, tr
+from .parameters import Choice, Layer, Parameter, tr
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -124,6 +125,10 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
         """The results, by output name."""
         raise NotImplementedError
 
+    def imports(self, run: Run) -> Iterable[str]:
+        """Packages that these settings need besides ``PACKAGES``. They are loaded before any layer is read."""
+        return ["pyproj"] * (run.get("distance") == "geodesic")
+
     def name(self) -> str:
         return self.ID
 
@@ -169,6 +174,17 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
             else:
                 self.addParameter(declared.definition())
 
+    def checkParameterValues(self, parameters: dict[str, Any], context: QgsProcessingContext) -> tuple[bool, str]:
+        is_valid, message = super().checkParameterValues(parameters, context)
+        if not is_valid:  # Of a wrong choice QGIS says only "Incorrect parameter value".
+            try:
+                for each in self.declare():
+                    if isinstance(each, Choice) and parameters.get(each.name) not in (None, []):
+                        each.read(parameters[each.name], context)
+            except InputError as error:
+                message = str(error)
+        return is_valid, message
+
     def processAlgorithm(
         self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> dict[str, Any]:
@@ -200,6 +216,8 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
             if not isinstance(each, Value | Table | OutputFile):
                 run[each.name.lower()] = each.read(parameters.get(each.name), run.context)
         targets = plan_targets(declared, parameters, run, run.context)
+        for name in self.imports(run):
+            import_module(name)
         run.targets = {target.output.name: target.text for target in targets}
         arguments = {target.output.name: target.argument for target in targets}
         run.command = repeat_command(self.id(), declared, parameters, run, arguments, run.context)

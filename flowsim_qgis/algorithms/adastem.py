@@ -95,6 +95,9 @@ class FitAdaSTEM(FittingAlgorithm):
             count("WINDOW_STEP", tr("Step between windows (periods)"), tr("Left out, half the window.")),
         ]
 
+    def model_names(self, run: Run) -> Sequence[str]:
+        return [run["base"]]
+
     def models(self, run: Run) -> Sequence[Any]:
         from ...core.models.adastem import AdaSTEM
 

@@ -6,12 +6,9 @@ from collections.abc import Sequence
 
 from ...core import options
 from ...core.models.registry import MODELS
-from .. import packages
 from ..base import Run
 from ..parameters import Choice, Parameter, tr
 from .fitting import FittingAlgorithm
-
-_NEED_XGBOOST = {"xgboost", "xgboost_lognormal", "hurdle", "boosted_gravity", "history", "ensemble"}
 
 
 class Compare(FittingAlgorithm):
@@ -47,8 +44,9 @@ class Compare(FittingAlgorithm):
             )
         ]
 
+    def model_names(self, run: Run) -> Sequence[str]:
+        return run["models"] or []
+
     def models(self, run: Run) -> Sequence[str] | None:
-        if _NEED_XGBOOST & set(run["models"] or ()):
-            packages.require("xgboost")  # Now, and not after the other fits.
         # The default list depends on the test, which only the core knows.
         return None if set(run["models"] or ()) == set(options.DEFAULT_MODELS) else run["models"] or []

@@ -65,6 +65,9 @@ class FitEnsemble(FittingAlgorithm):
             ),
         ]
 
+    def model_names(self, run: Run) -> Sequence[str]:
+        return run["members"] or list(run["weights"] or options.DEFAULT_MEMBERS)
+
     def models(self, run: Run) -> Sequence[Any]:
         from ...core.models.ensemble import Ensemble
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ...core import options, runtime
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 ORIGIN_SHAPES = ("ORIGINS",)
 DESTINATION_SHAPES = ("DESTINATIONS", "ORIGINS")
+_NEED_XGBOOST = {"xgboost", "xgboost_lognormal", "hurdle", "boosted_gravity", "history", "ensemble"}
 
 
 class FittingAlgorithm(FlowAlgorithm):
@@ -34,6 +35,13 @@ class FittingAlgorithm(FlowAlgorithm):
     def models(self, run: Run) -> Sequence[Any] | None:
         """What ``compare`` is to fit."""
         raise NotImplementedError
+
+    def model_names(self, run: Run) -> Iterable[str]:
+        """The registered models that this run fits, as far as they decide which packages it needs."""
+        return [self.ID]
+
+    def imports(self, run: Run) -> Iterable[str]:
+        return [*super().imports(run), *["xgboost"] * (not _NEED_XGBOOST.isdisjoint(self.model_names(run)))]
 
     def extra_outputs(self) -> Sequence[Parameter | Value]:
         """The outputs of this algorithm alone."""

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 class FitXGBoost(FittingAlgorithm):
     ID, PAGE = "xgboost", "methods"
-    PACKAGES = (*FittingAlgorithm.PACKAGES, "xgboost")
 
     def displayName(self) -> str:
         return tr("XGBoost model")

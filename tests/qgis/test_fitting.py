@@ -3,6 +3,7 @@
 import html
 import re
 import subprocess
+import sys
 
 import pandas as pd
 import processing
@@ -116,6 +117,38 @@ def test_bad_input_fails_clearly_and_leaves_files_alone(small, qgis_process, tmp
     assert done.returncode != 0
     assert re.search(message, done.stderr) and "Traceback" not in done.stderr
     assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "settings", "package"),
+    [
+        ("compare", {}, "xgboost"),
+        ("xgboost", {}, "xgboost"),
+        ("hurdle", {}, "xgboost"),
+        ("adastem", {"BASE": "xgboost"}, "xgboost"),
+        ("ensemble", {}, "xgboost"),
+        ("ensemble", {"MEMBERS": ["gravity", "history"]}, "xgboost"),
+        ("ensemble", {"WEIGHTS": '{"gravity": 1, "hurdle": 1}'}, "xgboost"),
+        ("gravity", {"DISTANCE": "geodesic"}, "pyproj"),
+    ],
+)
+def test_a_missing_package_is_named_before_any_layer_is_read(small, monkeypatch, algorithm, settings, package):
+    monkeypatch.setitem(sys.modules, package, None)
+    feedback = QgsProcessingFeedback()
+    with pytest.raises(QgsProcessingException, match=f"lacks the Python package {package}"):
+        processing.run(f"flowsim:{algorithm}", small | settings, feedback=feedback)
+    assert "Read " not in feedback.textLog()
+
+
+def test_models_without_trees_need_no_xgboost(small, monkeypatch):
+    monkeypatch.setitem(sys.modules, "xgboost", None)
+    settings = {"MEMBERS": ["gravity", "radiation", "ridge", "adastem"], "COMBINE": "mean", "VALIDATION": "none"}
+    assert processing.run("flowsim:ensemble", small | settings)["BEST_MODEL"] == "ensemble"
+
+
+def test_a_wrong_choice_is_answered_with_the_right_ones(small):
+    with pytest.raises(QgsProcessingException, match="'double', but must be one of: none, production"):
+        processing.run("flowsim:gravity", small | {"CONSTRAINT": "double"})
 
 
 def test_progress_rises_in_small_steps(job):
