@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from ..data import Pairs, Scene
+from ..data.largest import Columns, largest
 from ..data.observed import scramble
 from ..errors import InputError, NotApplicableError
 from ..evaluation import Batch, Evaluation
-from ..lines import Columns, largest
 from ..options import COMBINE, DEFAULT_MEMBERS, check_choice
 from ..runtime import stage
 from ..validation import Fold, Test, inner_folds

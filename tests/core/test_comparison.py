@@ -7,8 +7,8 @@ import pytest
 from worlds import data, one_thread  # noqa: F401
 
 from flowsim.core import AdaSTEM, Ensemble, Gravity, InputError, XGBoost, compare
+from flowsim.core.data.largest import largest
 from flowsim.core.errors import CancelledError
-from flowsim.core.lines import largest
 from flowsim.core.runtime import Monitor, checkpoint, monitored, parallel, stage, threads
 
 
