@@ -83,6 +83,8 @@ def read(**keywords: Any) -> Reading:
     summary["Intrazonal pairs"] = intrazonal
     if geography.same_places:
         notes.append(f"Intrazonal pairs: {intrazonal}.")
+    if not reader.periods and "value" in reader.fields:
+        notes += _repeats(reader.table, rows, observed[0])
     _weigh_stranded(reader.table, observed, summary, notes, warnings)
     summary["Left out"] = "; ".join(reader.left_out) or "no rows"
     warnings += _costless(geography) + _masses_from_flows(observed)
@@ -216,6 +218,17 @@ def _summed(shape: tuple[int, int], codes: np.ndarray, values: np.ndarray) -> Pa
     listed = np.zeros(cells, bool)
     listed[codes] = True
     return PairTable(shape, np.flatnonzero(listed), np.bincount(codes, values, cells)[listed])
+
+
+def _repeats(table: Table, rows: Rows, observed: Observed) -> list[str]:
+    """A forgotten period field would otherwise add the years together without a word."""
+    extra = int(np.count_nonzero(rows.values > 0)) - len(observed.flows) - len(observed.stranded)
+    if extra <= 0:
+        return []
+    return [
+        f"{table.name} repeats a pair in {counted(extra, 'row')}, so each pair's rows were summed. "
+        "If they are for different periods, set FLOW_PERIOD."
+    ]
 
 
 def _describe(table: PlaceTable) -> str:

@@ -98,6 +98,13 @@ def test_rows_of_one_pair_are_summed_and_trips_are_counted():
     assert "every flow is 1" in told(read(zones(), AB, flow_value=None))
 
 
+def test_a_forgotten_period_field_is_pointed_out():
+    years = pd.concat([AB.assign(year=2020), AB.assign(year=2021)], ignore_index=True)
+    assert "repeats a pair in 2 rows" in told(read(zones(), years))
+    for data in (read(zones(), years, flow_period="year"), read(zones(), years, flow_value=None), read(zones(), AB)):
+        assert "repeats a pair" not in told(data)
+
+
 def test_absent_unknown_models_the_listed_pairs_alone():
     data = read(zones(), flows(("A", "B", 3), ("B", "A", 0), ("C", "A", None)), absent="unknown")
     assert set(distances(data.scene)) == {("A", "B"), ("B", "A")} and cells(data) == {("A", "B"): 3}
