@@ -16,10 +16,10 @@ from ..inputs import parse_numbers
 from ..inputs.cells import amount, counted, listing, refuse_collections
 from ..runtime import log
 from .layout import Layout, find_layout
-from .margins import Lines, choose_places
+from .margins import Lines, choose_places, is_total
 from .omx import read_omx
 from .pairlists import joined, pair_frame
-from .sheets import MARK, NUMBER, TEXT, Sheet, column_name, label_key, read_sheet
+from .sheets import MARK, NUMBER, RECOMPUTE, TEXT, Sheet, column_name, label_key, read_sheet
 
 # Ids of some rows, ids of the columns, the values, and the mask of the cells that are pairs.
 Block = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
@@ -106,6 +106,7 @@ def _read(sheet: Sheet, layout: Layout, skip: list[str], keep: list[str], unpair
     values = by_code[codes]
 
     rows, columns = Lines(layout.rows, values, skip, keep), Lines(layout.columns, values.T, skip, keep)
+    _refuse_uncomputed(sheet, rows, columns)
     choose_places(rows, columns, sheet.name, unpaired)
     down, across = np.flatnonzero(rows.kept), np.flatnonzero(columns.kept)
     codes, values = codes[np.ix_(down, across)], values[np.ix_(down, across)]
@@ -128,6 +129,18 @@ def _read(sheet: Sheet, layout: Layout, skip: list[str], keep: list[str], unpair
             f"{counted(int(withheld.sum()), 'cell')} with {marks}: those flows are left empty, as unknown and not zero."
         )
     return _ids(rows), _ids(columns), values, (kinds == NUMBER) | withheld
+
+
+def _refuse_uncomputed(sheet: Sheet, rows: Lines, columns: Lines) -> None:
+    """A formula with no value would pass for no flow. Only in totals, and in what is skipped, does it not matter."""
+    if not sheet.uncomputed:
+        return
+    down, across = (set(lines.axis.at[~lines.kept | lines.called_totals()].tolist()) for lines in (rows, columns))
+    # A row of nothing but such formulas has no figures, so it is not among the rows.
+    bare = set(range(len(sheet.codes))) - set(rows.axis.at.tolist())
+    down |= {row for row in bare if any(map(is_total, filter(None, sheet.row(row)[: columns.axis.at[0]])))}
+    if cells := [f"{column_name(j)}{i + 1}" for i, j in sheet.uncomputed if i not in down and j not in across]:
+        raise InputError(f"{sheet.name}: the formulas in {listing(cells)} have no stored values. {RECOMPUTE}")
 
 
 def _ids(lines: Lines) -> np.ndarray:

@@ -14,6 +14,12 @@ from ..runtime import checkpoint, log
 from .layout import NO_IMPORT, Axis
 from .sheets import label_key
 
+_ATTRIBUTE = re.compile(
+    r"(total |mean |average )?(pop(ulation)?|inhabitants|residents|households|patients|list size|size|mass|jobs"
+    r"|employment|income|gdp|density|(floor )?area|lon(g|gitude)?|lat(itude)?|easting|northing|year|rank|fid|id|code"
+    r"|share|percent(age)?|mean|average)( (\d{4}|km2|km²|ha|m2|m²))?",
+    re.IGNORECASE,
+)
 _SAMPLE = 32  # cells of a line that are tried before all are
 
 
@@ -96,6 +102,9 @@ def choose_places(rows: Lines, columns: Lines, name: str, unpaired: str) -> None
             )
     if not square and unpaired != "in_order":
         log("Rows and columns name different places. If they are the same ones, set UNPAIRED=in_order.")
+        kept = [f"'{columns.ids[line]}'" for line in np.flatnonzero(columns.kept)]
+        shown = kept if len(kept) <= 12 else [*kept[:6], "…", *kept[-6:]]
+        log(f"These columns were read as places: {', '.join(shown)}. List any that is none in SKIP.")
 
 
 def _drop_outside(lines: Lines, other: Lines) -> None:
@@ -273,6 +282,9 @@ def _settle(lines: Lines, other: Lines, name: str, square: bool, unpaired: str) 
         before = np.cumsum(lines.totals)
         doubtful = lines.lone & (before == before[-1]) & (lines.kept & (before == 0)).any() & lines.totals.any()
         trouble = "stand after the totals"
+        if unpaired != "in_order" and (odd := lines.lone & ~blank & _attributes(lines, other)).any():
+            trouble = "seem to describe the places, and not to be places" + f", or {trouble}" * bool(doubtful.any())
+            doubtful |= odd
     if unpaired == "drop":
         lines.drop(doubtful | blank, f"that {trouble}")
     elif blank.any():
@@ -289,6 +301,19 @@ def _settle(lines: Lines, other: Lines, name: str, square: bool, unpaired: str) 
             "Set UNPAIRED to keep if they are places, to drop if they are not, or to in_order if rows and columns are "
             "the same places spelt differently. Or list each in KEEP or SKIP."
         )
+
+
+def _attributes(lines: Lines, other: Lines) -> np.ndarray:
+    """The lines of a rectangular matrix that, by their name or their figures, may be such things as a population."""
+    odd = np.array([bool(_ATTRIBUTE.fullmatch(re.sub(r"[\W_]+", " ", label).strip())) for label in lines.ids])
+    values = np.nan_to_num(lines.values[:, other.kept])
+    sums = values[lines.kept].sum(axis=0)
+    if lines.kept.sum() >= 4 and len(sums) >= 4:
+        odd |= (values > 0.8 * sums).all(axis=1)  # four times all the others together, everywhere
+    for printed in lines.values[lines.totals][:, other.kept] if len(sums) >= 2 else ():
+        if not np.allclose(printed, sums):
+            odd |= np.isclose(values, sums - printed).all(axis=1)  # just what the totals leave out
+    return odd
 
 
 def _form(label: str) -> str:

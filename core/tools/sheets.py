@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any, TextIO
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from ..inputs import id_key, text_of
 from ..inputs.cells import listing
 from ..inputs.numbers import is_number, is_withheld
 from ..runtime import checkpoint, log
+from .formulas import uncomputed
 from .gdalfiles import opened
 
 EMPTY, NUMBER, MARK, TEXT = range(4)  # A mark, such as * or N/A, stands for a figure that is not given.
@@ -26,6 +28,7 @@ MAX_CELLS = 25_000_000
 MAX_BYTES = 250 * 2**20  # of a text file, or of a workbook once unpacked
 _LONGEST_LINE = 2_000_000
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+RECOMPUTE = "Open the workbook in a spreadsheet program and save it, which stores them."
 _SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "space": " "}
 _NUMBERING = re.compile(r"\s*(\(\d{1,3}\)|[*\u2020\u00b9\u00b2\u00b3]+)$")
 
@@ -35,6 +38,7 @@ class Sheet:
 
     def __init__(self, rows: Iterable[Sequence[Any]], name: str, advice: str = "") -> None:
         self.name, self.advice = name, advice
+        self.uncomputed: list[tuple[int, int]] = []  # formulas with no stored value
         seen: dict[Any, int] = {"": 0}
         lines, width = list[np.ndarray](), 1
         for row in rows:
@@ -130,6 +134,13 @@ def _read_workbook(path: Path, wanted: str | None) -> Sheet:
     tables = [name for name, sheet in sheets.items() if ((sheet.kinds == NUMBER).sum(axis=1) > 1).sum() > 1]
     name = choose("SHEET", None, tables or list(sheets), what)
     log(f"Reading the sheet '{name}'.")
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        try:
+            sheets[name].uncomputed = uncomputed(path, name)
+        except (zipfile.BadZipFile, ParseError, KeyError, StopIteration, ValueError) as error:
+            raise InputError(f"'{path.name}' is damaged, or is no .xlsx workbook ({error}). Save it again.") from error
+    if sheets[name].uncomputed:
+        sheets[name].advice = f" Its formulas have no stored values. {RECOMPUTE}"
     return sheets[name]
 
 

@@ -261,3 +261,48 @@ def test_a_sheet_is_never_read_without_its_last_columns(tmp_path):
     book.save(tmp_path / "wide.xlsx")
     with pytest.raises(InputError, match="too many columns"):
         import_matrix(tmp_path / "wide.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("heading", "figures", "total"),
+    [("Population 2020", (9, 8, 7, 6), ""), ("Einwohner", (900, 800, 700, 600), ""), ("Beds", (9, 8, 2, 6), "Total")],
+)
+def test_an_attribute_in_a_rectangular_matrix_is_no_destination(read, heading, figures, total):
+    rows = {"P": (1, 20, 3), "Q": (40, 5, 6), "R": (7, 0, 19), "S": (2, 2, 11)}
+    text = f"id,{heading},Mill,Quay,Park,{total}\n" + "".join(
+        f"{name},{figure},{a},{b},{c},{a + b + c if total else ''}\n"
+        for (name, (a, b, c)), figure in zip(rows.items(), figures, strict=True)
+    )
+    with pytest.raises(InputError, match=f"seem to describe the places.*'{heading}'"):
+        read(text)
+    assert sum(read(text, skip=heading).values()) == sum(read(text, unpaired="drop").values()) == 116
+    assert sum(read(text, keep=heading).values()) == 116 + sum(figures)
+
+
+def test_a_formula_with_no_stored_value_is_not_an_empty_cell(tmp_path):
+    def book(south):
+        rows = [["", "North", "South", "Total"], ["North", 1, 12, "=B2+C2"], ["South", *south], ["Total", "=B2+B3"]]
+        table = pd.DataFrame({"origin": ["a", "b"], "destination": ["b", "a"], "flow": 1})
+        export_matrix(table, tmp_path / "plain.xlsx")
+
+        def cell(value, at):
+            if not isinstance(value, str):
+                return f'<c r="{at}"><v>{value}</v></c>'
+            if value.startswith("="):
+                return f'<c r="{at}"><f>{value[1:]}</f><v/></c>'
+            return f'<c r="{at}" t="inlineStr"><is><t>{value}</t></is></c>'
+
+        body = "".join(
+            f'<row r="{r}">{"".join(cell(value, f"{c}{r}") for c, value in zip("ABCD", row, strict=False))}</row>'
+            for r, row in enumerate(rows, 1)
+        )
+        space = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
+        sheet = f'<worksheet xmlns="{space}"><sheetData>{body}</sheetData></worksheet>'
+        with zipfile.ZipFile(tmp_path / "plain.xlsx") as plain, zipfile.ZipFile(tmp_path / "m.xlsx", "w") as made:
+            for name in plain.namelist():
+                made.writestr(name, sheet if name.endswith("sheet1.xml") else plain.read(name))
+        return tmp_path / "m.xlsx"
+
+    assert import_matrix(book([30, 2]))["flow"].tolist() == [1, 12, 30, 2]
+    with pytest.raises(InputError, match="formulas in B3 have no stored values"):
+        import_matrix(book(["=10*3", 2]))
