@@ -7,6 +7,7 @@ from .errors import InputError
 ABSENT = ("zero", "unknown")
 ADASTEM_BASE = ("poisson", "ridge", "xgboost")
 ADASTEM_MODE = ("auto", "regression", "classification", "hurdle", "hurdle_of_adastems")
+NEW_SITES = ("auto", "pull", "model")
 BOOSTER = ("gbtree", "dart")
 COMBINE = ("fitted", "weights", "mean", "harmonic")
 CONSTRAINT = ("none", "production", "attraction", "doubly")

@@ -15,6 +15,7 @@ from ..errors import InputError
 from ..evaluation import Batch, Evaluation
 from ..models.base import Model
 from ..models.baselines import Persistence
+from ..models.gravity import Gravity
 from ..runtime import log, stage
 from ..validation import Fold, Test, Validation
 from .intervals import SIDES, Calibration, Errors
@@ -31,8 +32,11 @@ LEAST_PAIRS, LEAST_PLACES = 200, 80  # in a band of size
 _BINS = 128  # half octaves of predicted size
 
 
-def calibrate(comparison: Comparison) -> Calibration:
-    """The held-out errors of the best model. Fits that the comparison has made are used again."""
+def calibrate(comparison: Comparison, pull: Gravity) -> Calibration:
+    """The held-out errors of the best model, and of ``pull`` for a scenario's new sites.
+
+    Fits that the comparison has made are used again.
+    """
     model, calibration = comparison.tested(), Calibration()
     if len(comparison.data.observed) > 1:
         with stage(0, 0.45, "Measuring forecast errors, for the intervals"):
@@ -43,9 +47,12 @@ def calibrate(comparison: Comparison) -> Calibration:
                 errors += _by_lead(samples, comparison)
     for start, side in zip((0.45, 0.725), SIDES, strict=True):
         with stage(start, start + 0.275, f"Measuring errors on held-out {side}s, for the intervals"):
-            errors_of_side = _errors(_held_out(_place_folds(comparison, side), [model])[0], 0, [side])
-            if errors_of_side is not None:
-                calibration.new[side] = errors_of_side
+            models = [model, pull] if side == "destination" else [model]
+            own, *site = (_errors(each, 0, [side]) for each in _held_out(_place_folds(comparison, side), models))
+            if own is not None:
+                calibration.new[side] = own
+            if site:
+                calibration.site = site[0]
     return calibration
 
 

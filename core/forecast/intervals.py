@@ -33,6 +33,7 @@ class Calibration(Stored, kind="calibration"):
     forecast: list[Errors] = field(default_factory=list)  # by ascending lead; none with a single period
     pivot: list[Errors] = field(default_factory=list)  # the same, for a forecast that starts from the last flows
     new: dict[str, Errors] = field(default_factory=dict)  # by the side whose places were held out
+    site: Errors | None = None  # on held-out destinations, of the pull by which a scenario places a new one
 
 
 class Intervals:

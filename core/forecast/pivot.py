@@ -1,8 +1,8 @@
 """Flows after some edits, as the baseline times the response to them.
 
 A pair that existed keeps its baseline, times the change in its destination's pull. A pair with a new place gets the
-share that the model gives it. Each origin is then scaled to its total, which follows its own mass. So no edit, no
-change; a closure takes from no other destination; and a larger or nearer destination never draws less.
+share that the model, or its pull, gives it. Each origin is then scaled to its total, which follows its own mass. So no
+edit, no change; a closure takes from no other destination; and a larger or nearer destination never draws less.
 """
 
 from __future__ import annotations
@@ -25,10 +25,17 @@ class Pivot:
     """``baseline`` and ``predicted`` are functions of pairs of ``scene``, which lists the places of both.
 
     Without ``follow_places``, changed masses and attributes of places have no effect: totals that are given say it all.
+    With ``by_pull``, a new destination competes by its pull alone, since the model may favour a farther spot.
     """
 
     def __init__(
-        self, saved: SavedModel, base: Scene, baseline: Predictor, edited: Scene, follow_places: bool = True
+        self,
+        saved: SavedModel,
+        base: Scene,
+        baseline: Predictor,
+        edited: Scene,
+        follow_places: bool = True,
+        by_pull: bool = False,
     ) -> None:
         self.edits = edits = Edits(base, edited, saved.idle(base))
         self.scene, self._response = edits.after, saved.response
@@ -42,9 +49,13 @@ class Pivot:
         pull += self._response.mass * np.log(destinations.growth)
         self._gain = np.where(follow_places | destinations.new, factor(pull), 1.0) * self._open
 
-        total, staying, modelled_old, modelled_all, pull_before, had_pairs = self._by_origin(self._reference_sums)
+        total, staying, modelled_old, modelled_all, pull_before, pull_old, had_pairs = self._by_origin(
+            self._reference_sums
+        )
         fresh = origins.new | (had_pairs == 0)
         self._share = np.where(fresh | (modelled_old == 0), 1.0, _ratio(staying, modelled_old))
+        self.by_pull, self._by_pull = by_pull, ~fresh & by_pull
+        self._site_share = _ratio(staying, pull_old)
         self._per_pull = _ratio(np.where(fresh, modelled_all, total), pull_before)
         growth = origins.growth if follow_places else 1.0
         self.totals = np.where(fresh, modelled_all, total) * growth * (origins.after.exists & ~stopped["origin"])
@@ -87,13 +98,18 @@ class Pivot:
         before, baseline, nothing = self.before(pairs), self.baseline(pairs), np.zeros(pairs.shape)
         old = ~self._is_new(pairs)
         modelled = nothing if self._modelled is None else self._modelled(before)
-        pull = self.pull(before) * (old | self.edits.origins.new[pairs.i]) if self.edits.costs_differ else nothing
-        return [baseline, baseline * old, modelled * old, modelled, pull, (before.valid & old).astype(float)]
+        pull = self.pull(before) if self.edits.costs_differ or self.edits.any_new else nothing
+        pulls = [pull * (old | self.edits.origins.new[pairs.i]), pull * old]
+        return [baseline, baseline * old, modelled * old, modelled, *pulls, (before.valid & old).astype(float)]
 
     def _weights(self, pairs: Pairs) -> np.ndarray:
         flows, before = self.baseline(pairs), self.before(pairs)
         if self._modelled is not None:
-            flows = np.where(self._is_new(pairs), self._modelled(before) * self._share[pairs.i], flows)
+            sited, modelled = (
+                self.pull(before) * self._site_share[pairs.i],
+                self._modelled(before) * self._share[pairs.i],
+            )
+            flows = np.where(self._is_new(pairs), np.where(self._by_pull[pairs.i], sited, modelled), flows)
         flows = flows * self._gain[pairs.j]
         if self.edits.costs_differ:
             flows *= factor(self._cost_change(before, pairs))

@@ -89,9 +89,9 @@ def scenario_report(result: Scenario, path: str | PathLike[str], command: str | 
             "How this was worked out",
             [
                 f"The baseline is {baseline}. A pair keeps its baseline, times the change in its destination's pull: "
-                f"{result.saved.response.describe(unit)}. A pair with a new place gets the share that the model gives "
-                "it. Each origin's flows are then scaled to its total, which follows its own mass. No destination has "
-                "a limit on what it can take.",
+                f"{result.saved.response.describe(unit)}. A pair with a new place gets the share that its pull or the "
+                "model gives it. Each origin's flows are then scaled to its total, which follows its own mass. No "
+                "destination has a limit on what it can take.",
                 Bullets([note for note in result.notes if note not in quotes]),
             ],
         ),

@@ -15,6 +15,7 @@ from ..state import Stored
 
 if TYPE_CHECKING:
     from ..flowdata import FlowData
+    from ..models.gravity import Gravity
 
 LOG_LIMIT = 200.0  # Keeps any product of a few factors finite and above zero.
 
@@ -35,11 +36,9 @@ class Response(Stored, kind="response"):
     @classmethod
     def fit(cls, data: FlowData, decay: str = "power") -> Response:
         """Estimate the slopes. One of the wrong sign becomes 0, and one that the data cannot tell a convention."""
-        from ..models.gravity import Gravity
-
         exponential = decay == "exponential"
         try:
-            gravity = data.fitted(Gravity(constraint="production", decay="exponential" if exponential else "power"))
+            gravity = data.fitted(pull_model(decay))
             slopes = {str(term): float(value) for term, value in gravity.coefficients_["estimate"].dropna().items()}
         except NotApplicableError:
             slopes = {}
@@ -95,6 +94,13 @@ class Response(Stored, kind="response"):
         """The slopes in words."""
         decay = f"exp({number(self.decay)} × {unit})" if self.exponential else f"distance^{number(self.decay)}"
         return f"mass^{number(self.mass)} × {decay}"
+
+
+def pull_model(decay: str) -> Gravity:
+    """The model whose slopes are the response."""
+    from ..models.gravity import Gravity
+
+    return Gravity(constraint="production", decay="exponential" if decay == "exponential" else "power")
 
 
 def factor(log: np.ndarray) -> np.ndarray:

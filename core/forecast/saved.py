@@ -21,7 +21,7 @@ from ..state import Stored
 from . import archive
 from .calibration import calibrate
 from .intervals import SIDES, Calibration, Intervals
-from .response import Response
+from .response import Response, pull_model
 
 _MADE: WeakKeyDictionary[Comparison, SavedModel] = WeakKeyDictionary()  # Making one takes several fits.
 
@@ -80,9 +80,10 @@ class SavedModel(Stored, kind="saved_model"):
         data = comparison.data
         with stage(0, 0.25, f"Fitting {comparison.best} on all the data"):
             model = comparison.refitted()
-            response = Response.fit(data, getattr(model, "decay", "power"))
+            decay = getattr(model, "decay", "power")
+            response = Response.fit(data, decay)
         with stage(0.25, 1):
-            calibration = calibrate(comparison)
+            calibration = calibrate(comparison, pull_model(decay))
         seen = {side: data.scene.side(side).keys[_ever_seen(data.observed, side)] for side in SIDES}
         last = data.observed[-1]
         flows = LastFlows(last.scene, last.flows, last.unknown)

@@ -13,7 +13,7 @@ from ..data.largest import Columns
 from ..errors import InputError
 from ..inputs import Geography
 from ..models.base import Predictor
-from ..options import MAX_LINES
+from ..options import MAX_LINES, NEW_SITES, check_choice
 from ..runtime import stage
 from .differences import differences, statuses
 from .intervals import SIDES, check_level
@@ -24,6 +24,7 @@ from .saved import SavedModel, as_saved
 from .totals import given_totals, meeting
 
 _LAYERS = {"origin": "origins", "destination": "destinations", "cost": "costs"}
+PULL_TOLERANCE = 1.25  # how many times the model's error in new sites' totals a rule that is monotone may have
 
 
 def scenario(
@@ -34,6 +35,7 @@ def scenario(
     pivot: bool = False,
     level: float = 0.9,
     max_lines: int = MAX_LINES,
+    new_sites: str = "auto",
     base_origins: Any = None,
     base_destinations: Any = None,
     base_costs: Any = None,
@@ -42,8 +44,10 @@ def scenario(
     """Compare a baseline with edited ``origins``, ``destinations`` or ``costs``, less the destinations to ``close``.
 
     The baseline is what ``predict`` gives for the model's own places, or for the ``base_`` tables. ``close`` is a list
-    of ids, or text with commas between them. The other keywords are those of ``predict``.
+    of ids, or text with commas between them. ``new_sites`` says what gives a new destination its share: its ``pull``,
+    or the ``model``. The other keywords are those of ``predict``.
     """
+    check_choice("new_sites", new_sites, NEW_SITES)
     check_level(level)
     saved = as_saved(model)
     bases = {"origins": base_origins, "destinations": base_destinations, "costs": base_costs}
@@ -66,12 +70,34 @@ def scenario(
         notes = [note for note in notes if "The median mass" not in note]
     with stage(0, 0.5, f"Predicting the baseline with {saved.name}"):
         before, baseline, _ = expected(saved, base, before, period, pivot, {}, notes)
-        pivoted = Pivot(saved, before, baseline, after)
+        by_pull, reason = _site_rule(saved, new_sites)
+        pivoted = Pivot(saved, before, baseline, after, by_pull=by_pull)
+        if reason and pivoted.edits.destinations.new.any():
+            notes.append(reason)
         flows: Predictor = pivoted.predicted
         if totals := given_totals(edited, pivoted.scene, period, tables):
             flows = meeting(pivoted.scene, flows, pivoted.pull, totals, notes)
     with stage(0.5, 1):
         return Scenario(saved, pivoted, flows, list(totals), level, pivot, max_lines, notes)
+
+
+def _site_rule(saved: SavedModel, new_sites: str) -> tuple[bool, str]:
+    """Whether new destinations are placed by their pull, and a note on that."""
+    side, calibration = "destination", saved.calibration
+    if saved.last is None and new_sites != "pull":
+        return False, ""  # An allocation is a rule of pull itself.
+    pull, own = (errors and errors.misses.get(side) for errors in (calibration.site, calibration.new.get(side)))
+    by_pull, tested = new_sites != "model", ""
+    if own is not None and new_sites == "auto":
+        by_pull = pull is not None and pull <= PULL_TOLERANCE * own
+    if pull is not None and own is not None:
+        tested = f" Held-out destinations' totals were off by {pull:.0%} by pull, and by {own:.0%} by {saved.name}."
+    if by_pull:
+        return True, f"A new destination gets the share of its pull, so a nearer one never draws less.{tested}"
+    return False, (
+        f"A new destination gets the share that {saved.name} gives it, which may favour a farther spot over a nearer "
+        f"one. NEW_SITES=pull rules that out.{tested}"
+    )
 
 
 def _geographies(model: Geography, bases: dict[str, Any], tables: dict[str, Any]) -> tuple[Geography, Geography]:
@@ -145,11 +171,14 @@ class Scenario(Result):
         self._pivoted, self._flows = pivoted, flows
         edits = self.edits
         self.intervals = saved.intervals(pivoted.scene, level, pivot)
+        if pivoted.by_pull:
+            tested = self.intervals.new | {"destination": saved.calibration.site}
+            self.intervals.new = {side: errors for side, errors in tested.items() if errors is not None}
         self.intervals.unseen = {side: edits.sides[side].new for side in SIDES}
         self.differences = differences(edits) + [f"The {side}s must meet the given totals." for side in met]
         touched = {
             "mass": edits.destinations.resized.any() or edits.destinations.new.any(),
-            "decay": edits.costs_differ,
+            "decay": edits.costs_differ or (pivoted.by_pull and edits.destinations.new.any()),
         }
         cautions = [text for name, text in saved.response.cautions.items() if touched[name]]
         ranges = [self.intervals.quote(side) for side in SIDES if edits.sides[side].new.any()]

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...core import runtime
+from ...core import options, runtime
 from .. import groups
 from ..base import FlowAlgorithm, Run
 from ..outputs import Value
-from ..parameters import Layer, Parameter, Text, tr
+from ..parameters import Choice, Layer, Parameter, Text, tr
 from ..styles import Change
 from . import forecasting
 
@@ -60,5 +60,15 @@ def _inputs() -> list[Parameter]:
         base("BASE_ORIGINS", tr("Baseline origins")),
         base("BASE_DESTINATIONS", tr("Baseline destinations")),
         base("BASE_COSTS", tr("Baseline costs")),
+        Choice(
+            "NEW_SITES",
+            tr("A new destination's share comes from"),
+            tr(
+                "pull: its mass and distance, so a nearer site never draws less. model: the saved model, which can be "
+                "more accurate. auto takes pull unless it did clearly worse on held-out destinations."
+            ),
+            choices=options.NEW_SITES,
+            advanced=True,
+        ),
         *forecasting.settings(),
     ]

@@ -65,6 +65,38 @@ def test_a_larger_or_nearer_destination_never_draws_less(model):
     assert 0 < opened[0][99] < opened[1][99] < opened[2][99] and (opened[0].drop(99) <= 0).all()
 
 
+@pytest.mark.parametrize("name", ["xgboost", "hurdle", "boosted_gravity", "history", "gravity_doubly", "allocate_huff"])
+def test_a_new_site_draws_more_from_an_origin_the_nearer_it_is(name):
+    model = load_model(FILES[0].with_stem(name))
+    sites = [markets.with_shop(SHOPS, lon=east * KM) for east in (2, 7, 11, 18)]
+    drawn = np.array(
+        [matrix(scenario(model, destinations=shops, new_sites="pull"))[99][TOWNS["id"]] for shops in sites]
+    )
+    nearest_first = np.argsort([markets.km(TOWNS, shops)[:, -1] for shops in sites], axis=0)
+    assert (np.diff(np.take_along_axis(drawn, nearest_first, 0), axis=0) < 0).all()
+
+
+def test_a_new_sites_range_is_that_of_the_rule_that_places_it():
+    found = [
+        scenario(compare(FlowData(**INPUTS), [name]), destinations=markets.with_shop(SHOPS), new_sites="pull").intervals
+        for name in ("radiation", "gravity_production")
+    ]
+    assert found[0].quote("destination") == found[1].quote("destination") and "held out" in found[0].quote(
+        "destination"
+    )
+
+
+def test_pull_places_a_new_site_unless_the_model_is_far_more_accurate():
+    saved, shops = scenario(compare(FlowData(**INPUTS), ["gravity"])).saved, markets.with_shop(SHOPS)
+    drawn = {rule: changes(scenario(saved, destinations=shops, new_sites=rule))[99] for rule in ("pull", "model")}
+    assert drawn["pull"] != pytest.approx(drawn["model"])
+    saved.calibration.new["destination"].misses["destination"] = 0.2
+    for miss, rule in ((0.24, "pull"), (0.26, "model")):
+        saved.calibration.site.misses["destination"] = miss
+        result = scenario(saved, destinations=shops)
+        assert changes(result)[99] == drawn[rule] and f"off by {miss:.0%} by pull" in " ".join(result.notes)
+
+
 @pytest.mark.parametrize("limits", [{}, {"max_distance": 9}, {"max_distance": 4}, {"decay": "exponential"}], ids=str)
 def test_a_huff_scenario_equals_a_huff_model_of_the_edited_places(limits):
     shops = markets.with_shop(edited(edited(SHOPS, 1, size=900), 4, lon=3 * KM).drop(index=6), id=0)
