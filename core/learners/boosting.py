@@ -93,7 +93,8 @@ def boost(settings: Settings, rounds: int, training: Problem, validation: Proble
         for problem in problems:
             labels = {"weight": problem.weight, "base_margin": problem.start}
             matrices.append(xgboost.QuantileDMatrix(problem.features, problem.target, **labels, ref=part, **bins))
-        booster = xgboost.Booster(settings | {"nthread": count}, matrices)
+        # The start replaces the base score, and estimating one can fail on a few rows.
+        booster = xgboost.Booster(settings | {"nthread": count, "base_score": 0.5}, matrices)
         patience = max(3, round(PATIENCE / settings["learning_rate"]))
         best = gained = 0
         for done in range(1, rounds + 1):

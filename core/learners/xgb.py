@@ -60,6 +60,9 @@ class XGBoostLearner(Learner, kind="xgboost_learner"):
 
     def __post_init__(self) -> None:
         check_choice("objective", self.objective, list(_OBJECTIVES))
+        for label, given in (("XGB_PARAMS", self.params), ("GRID", self.grid)):
+            if not isinstance(given, dict):
+                raise InputError(f'{label} is {given!r}, but must map settings to values, as in {{"max_depth": ...}}.')
         for name, values in self.grid.items():
             if not isinstance(values, list | tuple) or not values:
                 raise InputError(

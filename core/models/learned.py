@@ -128,7 +128,7 @@ class Adapter(Model):
         # The skipped pairs' share is settled, so the factor is for the rest alone.
         wanted = np.maximum(totals - skipped, totals / 2)
         usable = (wanted > 0) & (modelled > 0)
-        overall = wanted.sum() / modelled.sum() if modelled.sum() > 0 else 1.0
+        overall = wanted.sum() / modelled[usable].sum() if usable.any() else 1.0
         self.factors_ = np.divide(wanted, modelled, out=np.full(len(parts), overall), where=usable)
         self.first_step_ = train.observed[0].scene.step
 

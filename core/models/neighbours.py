@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..data import Pairs, PairTable, Places, Scene
+from ..data import Observed, Pairs, PairTable, Places, Scene
 from ..data.geometry import unit_vectors
 from ..data.largest import largest
 from .base import Model
@@ -39,7 +39,7 @@ class Neighbours(Features, kind="neighbours"):
         self.sides = SIDES.get(train.scheme, ["origin", "destination"])  # those whose neighbours are asked
         self.reverse = len(self.sides) == 2 and scene.separation.same_places
         self.places = {side: scene.side(side) for side in ("origin", "destination")}
-        self.seen = {side: train.observed[-1].seen(side) for side in self.places}
+        self.seen = {side: _last_recorded(train).seen(side) for side in self.places}
         codes, observed, predicted = _recent_flows(train, expected)
         # Large flows vary by more than their square root, so they count for less than their size.
         typical = np.median(observed[observed > 0]) if observed.any() else 1.0
@@ -152,23 +152,28 @@ def _kernel(
     return csr_array((weights.astype(np.float32), (rows, columns)), (len(places), len(trained)))
 
 
+def _last_recorded(train: FlowData) -> Observed:
+    return next(observed for observed in reversed(train.observed) if len(observed.flows))
+
+
 def _recent_flows(train: FlowData, expected: Model) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The largest pairs known in the last period: their codes, recent mean flow and expected flow."""
-    last, predict = train.observed[-1], expected.predictor(train.scene)
+    last = _last_recorded(train)
+    predict = expected.predictor(last.scene)
 
     def candidates(pairs: Pairs) -> dict[str, np.ndarray]:
         predicted, at = predict(pairs), np.flatnonzero(last.known(pairs))
         size = predicted + pairs.lookup(last.flows)
         return {"codes": pairs.codes.take(at), "predicted": predicted.take(at), "size": size.take(at)}
 
-    kept = largest(train.scene.map(candidates), MOST_PAIRS)
+    kept = largest(last.scene.map(candidates), MOST_PAIRS)
     pairs = Pairs(train.scene, *np.divmod(kept["codes"], train.scene.shape[1]))
     flows, weights = np.zeros((2, len(pairs.i)))
     total = last.flows.values.sum()
-    for observed, weight in list(zip(train.observed, recency(train), strict=True))[-MOST_PERIODS:]:
-        if len(observed.flows) or observed is last:
-            flows += weight * total / max(observed.flows.values.sum(), 1e-300) * pairs.lookup(observed.flows)
-            weights += weight * observed.knows(pairs)
+    recorded = [period for period in zip(train.observed, recency(train), strict=True) if len(period[0].flows)]
+    for observed, weight in recorded[-MOST_PERIODS:]:
+        flows += weight * total / observed.flows.values.sum() * pairs.lookup(observed.flows)
+        weights += weight * observed.knows(pairs)
     return kept["codes"], flows / weights, kept["predicted"]
 
 
