@@ -86,7 +86,8 @@ def _site_rule(saved: SavedModel, new_sites: str) -> tuple[bool, str]:
     side, calibration = "destination", saved.calibration
     if saved.last is None and new_sites != "pull":
         return False, ""  # An allocation is a rule of pull itself.
-    pull, own = (errors and errors.misses.get(side) for errors in (calibration.site, calibration.new.get(side)))
+    both = calibration.site, calibration.new.get(side)
+    pull, own = (None if errors is None else errors.misses.get(side) for errors in both)
     by_pull, tested = new_sites != "model", ""
     if own is not None and new_sites == "auto":
         by_pull = pull is not None and pull <= PULL_TOLERANCE * own
