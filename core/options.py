@@ -1,4 +1,4 @@
-"""The choices and limits that the Toolbox and the core share. The first of each is the default. Imports nothing heavy."""
+"""The choices and limits that the Toolbox and the core share. The first of each is the default. No heavy imports."""
 
 from collections.abc import Sequence
 
