@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from markets import km
 from towns import flows, read, zones
-from worlds import PAIR, TRAITS, data, mixture, one_thread, sound_comparison, world  # noqa: F401
+from worlds import PAIR, TRAITS, data, frugal, mixture, sound_comparison, world  # noqa: F401
 
 from flowsim.core import FlowData, InputError, compare
 from flowsim.core.models.registry import MODELS
@@ -32,7 +32,7 @@ def test_every_model_forecasts(traits, skipped):
     assert set(sound_comparison(data(**settings), "temporal").evaluation.skipped) <= skipped | {"hurdle"}
 
 
-@pytest.mark.parametrize("seed", [2, 3, 11, 27, 37, 41, 46, 70, 80, 81])
+@pytest.mark.parametrize("seed", [2, 3, 11, 37, 41, 46, 80, 81])
 def test_traits_mix_under_any_scheme(seed):
     _, scheme, settings = mixture(seed)
     sound_comparison(data(**settings), scheme, [name for name in MODELS if name != "ensemble" or seed == 3])

@@ -4,7 +4,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from worlds import data, one_thread  # noqa: F401
+from worlds import data, frugal  # noqa: F401
 
 from flowsim.core import AdaSTEM, Ensemble, Gravity, InputError, XGBoost, compare
 from flowsim.core.data.largest import largest

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from panels import appeal, events, panel, stocks
-from worlds import one_thread  # noqa: F401
+from worlds import frugal  # noqa: F401
 
 from flowsim.core import FlowData, compare
 from flowsim.core.models.closures import Closures

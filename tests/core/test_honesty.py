@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from worlds import PAIR, SCHEMES, data, one_thread, world  # noqa: F401
+from worlds import PAIR, SCHEMES, data, frugal, world  # noqa: F401
 
 from flowsim.core import FlowData, compare
 from flowsim.core.evaluation import Evaluation

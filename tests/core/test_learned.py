@@ -9,7 +9,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from worlds import data, one_thread, world  # noqa: F401
+from worlds import data, frugal, world  # noqa: F401
 
 from flowsim.core import Ensemble, FlowData, Gravity, Hurdle, InputError, XGBoost, compare
 from flowsim.core.learners.base import Rows, as_learner

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from markets import km
 from pyproj import Geod
-from worlds import data, one_thread, world  # noqa: F401
+from worlds import data, frugal, world  # noqa: F401
 
 from flowsim.core import FlowData
 from flowsim.core.data import Pairs

@@ -40,9 +40,10 @@ TRAITS = {
 
 
 @pytest.fixture(autouse=True, scope="module")
-def one_thread():
-    """Threads only slow down data this small."""
-    with monitored(Monitor(threads=1)):
+def frugal():
+    """One thread, which is quickest on data this small, and one inner fold for ensembles, as on large data."""
+    with monitored(Monitor(threads=1)), pytest.MonkeyPatch.context() as patch:
+        patch.setattr("flowsim.core.models.ensemble._FEW_FLOWS", 0)
         yield
 
 
