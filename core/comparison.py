@@ -14,13 +14,15 @@ from .errors import InputError
 from .evaluation import Batch, Evaluation
 from .flowdata import FlowData
 from .lines import largest_lines
-from .models.base import Model
+from .models.base import Model, check_data
 from .models.baselines import Mean, Persistence
 from .models.registry import named_models
 from .options import BASELINES, DEFAULT_MODELS, MAX_LINES, RANK_BY, check_choice
 from .runtime import stage
 from .scoring import Scores, score_flows
 from .validation import Validation, check_whole
+
+WILD_TOTAL = 2  # times too much or too little
 
 
 def compare(
@@ -37,6 +39,7 @@ def compare(
     threshold: float | None = None,
 ) -> Comparison:
     """Fit ``models`` (names, model objects or scikit-learn estimators; a dict names them) and score them."""
+    check_data(data)
     check_choice("rank_by", rank_by, RANK_BY)
     check_whole("max_lines", max_lines, 1)
     plan = Validation(validation, test_periods, horizon, folds, seed)
@@ -123,7 +126,16 @@ class Comparison:
     @property
     def warnings(self) -> list[str]:
         """Reasons to doubt the results."""
-        return [*self.data.warnings, *self._remarks("warnings_")]
+        return [*self.data.warnings, *self._remarks("warnings_"), *self._wild_totals()]
+
+    def _wild_totals(self) -> list[str]:
+        scores = self.scores.pooled(self.sample).loc[self.models]
+        ratios = 1 + scores["bias"] * scores["srmse"] / scores["rmse"]  # rmse / srmse is the mean observed flow
+        wild = ratios[(ratios > WILD_TOTAL) | (ratios < 1 / WILD_TOTAL)]
+        return [
+            f"{name}: It predicts {ratio:.3g} times the observed total, so do not use it."
+            for name, ratio in wild.items()
+        ]
 
     def _remarks(self, kind: str) -> list[str]:
         remarks = []

@@ -63,7 +63,7 @@ class Evaluation:
             scene = test.observed.scene
             # No stage may stay open across a yield, or it would pass to whoever reads the batches.
             with stage(count / len(tests), (count + 0.3) / len(tests)):
-                predictors = {name: self.models[index][name].predictor(scene) for name in names or self.names}
+                predictors = _predictors({name: self.models[index][name] for name in names or self.names}, scene)
             header, blocks = partial(Batch, sample, index + 1, test.lead, scene), len(scene.runs())
             for done, results in enumerate(scene.map(partial(self._score, work, header, test, predictors)), 1):
                 checkpoint((count + 0.3 + 0.7 * done / blocks) / len(tests))
@@ -105,6 +105,14 @@ class Evaluation:
         if self.area and not origins.all():
             covered &= origins[pairs.i] | destinations[pairs.j]
         return covered
+
+
+def _predictors(models: dict[str, Model], scene: Scene) -> dict[str, Predictor]:
+    predictors = {}
+    for count, (name, model) in enumerate(models.items()):
+        with stage(count / len(models), (count + 1) / len(models)):
+            predictors[name] = model.predictor(scene)
+    return predictors
 
 
 def _fit(models: dict[str, Model], fold: Fold) -> dict[str, Model | str]:

@@ -16,6 +16,7 @@ from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+from .blas import single_threaded
 from .errors import CancelledError
 
 T = TypeVar("T")
@@ -118,7 +119,7 @@ def parallel(work: Callable[[T], R], items: Sequence[T], *, progress: bool = Fal
         if workers <= 1:
             yield from map(run, items)
             return
-        with ThreadPoolExecutor(workers) as pool:
+        with single_threaded(), ThreadPoolExecutor(workers) as pool:
             pending: deque[Future[R]] = deque()
             for item in items:
                 pending.append(pool.submit(copy_context().run, run, item))

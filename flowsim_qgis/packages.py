@@ -26,7 +26,14 @@ from ..core import runtime
 from ..core.errors import InputError
 
 # The oldest version that serves, by import name.
-REQUIREMENTS = {"numpy": "1.26", "scipy": "1.11", "pandas": "2.1", "jinja2": "3.1", "xgboost": "2.1"}
+REQUIREMENTS = {
+    "numpy": "1.26",
+    "scipy": "1.11",
+    "pandas": "2.1",
+    "jinja2": "3.1",
+    "threadpoolctl": "3.1",
+    "xgboost": "2.1",
+}
 OMX = {"openmatrix": "0.4"}  # Only for .omx files, and so only on request.
 # The same library without 300 MB of GPU code. It is not built for macOS.
 _DISTRIBUTIONS = {} if sys.platform == "darwin" else {"xgboost": "xgboost-cpu"}

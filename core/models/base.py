@@ -39,6 +39,7 @@ class Model(Stored):
 
     def fit(self, train: FlowData) -> Self:
         """Learn from ``train``, and return this model."""
+        check_data(train)
         if train.total <= 0:
             raise InputError(
                 "There is no positive flow to fit a model on. Check FLOW_VALUE and MAX_DISTANCE, or hold out less "
@@ -119,6 +120,12 @@ class Model(Stored):
     def signature(self) -> Hashable:
         """Equal for models with equal settings."""
         return _signature(self)
+
+
+def check_data(data: object) -> None:
+    """Refuse a table where a ``FlowData`` belongs."""
+    if isinstance(data, pd.DataFrame):
+        raise InputError("Give a FlowData, not a table: FlowData(origins=..., flows=..., ...).")
 
 
 def _signature(value: Any) -> Hashable:

@@ -180,7 +180,11 @@ def _recent_flows(train: FlowData, expected: Model) -> tuple[np.ndarray, np.ndar
 def _expected_totals(scene: Scene, expected: Model) -> dict[str, np.ndarray]:
     """Each place's expected total for its mass, in logs. Where it is high, the place's pairs compete for that mass."""
     predict, totals = expected.predictor(scene), [np.zeros(size) for size in scene.shape]
-    for sums in scene.map(lambda pairs: (pairs.by_origin(predict(pairs)), pairs.by_destination(predict(pairs)))):
+
+    def block_sums(pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
+        return pairs.by_origin(predict(pairs)), pairs.by_destination(predict(pairs))
+
+    for sums in scene.map(block_sums, progress=True):
         totals = [total + part for total, part in zip(totals, sums, strict=True)]
     features = {}
     for side, total in zip(("origin", "destination"), totals, strict=True):

@@ -104,3 +104,16 @@ def test_history_has_only_its_model_to_go_by_for_held_out_pairs(scheme):
 def test_a_fold_with_no_flow_to_learn_from_is_refused():
     with pytest.raises(InputError, match="no positive flow to fit"):
         compare(data(periods=2, empty=0), ["gravity"])
+
+
+def test_a_model_that_misses_the_total_by_far_is_named():
+    flows = FlowData(**world(**mixture(99)[2]))
+    result = compare(flows, ["gravity", "gravity_doubly"], validation="pairs", folds=2)
+    totals = result.predictions[result.models].sum() / result.predictions["observed"].sum()
+    named = {text.split(":")[0] for text in result.warnings if "times the observed total" in text}
+    assert named == set(totals.index[(totals > 2) | (totals < 0.5)]) != set()
+
+
+def test_a_table_in_place_of_flow_data_is_refused():
+    with pytest.raises(InputError, match="Give a FlowData"):
+        compare(world()["flows"])
