@@ -2,11 +2,14 @@
 
 import re
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
-from xml.etree import ElementTree
+from xml.parsers import expat
 
+from ..errors import InputError
 from ..runtime import checkpoint
 
+_TEXT = "#text"
 FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.,]*$)")  # What a spreadsheet would compute; not a signed number.
 
 
@@ -18,28 +21,43 @@ def as_text(text: str) -> str:
 def uncomputed(path: Path, sheet: str) -> list[tuple[int, int]]:
     """The row and column, from 0, of each formula with no stored value in an .xlsx sheet. GDAL reads those as empty."""
     with zipfile.ZipFile(path) as book:
-        sheets = ElementTree.fromstring(book.read("xl/workbook.xml")).iterfind(".//{*}sheet")
-        ids = [value for each in sheets if each.get("name") == sheet for value in each.attrib.values()]
-        links = ElementTree.fromstring(book.read("xl/_rels/workbook.xml.rels"))
-        target = next(
-            link.attrib["Target"] for link in links if link.get("Id") in ids and "sheet" in link.attrib["Type"]
-        )
+        sheets = [found for tag, found in _tags(book, "xl/workbook.xml") if tag == "sheet"]
+        ids = [value for each in sheets if each.get("name") == sheet for value in each.values()]
+        links = (found for _, found in _tags(book, "xl/_rels/workbook.xml.rels"))
+        target = next(link["Target"] for link in links if link.get("Id") in ids and "sheet" in link["Type"])
         part = target[1:] if target.startswith("/") else f"xl/{target}"
         if not re.search(rb"[<:]f[ >/]", book.read(part)):
             return []
-        cells, row = [], -1
-        with book.open(part) as file:
-            for _, element in ElementTree.iterparse(file):
-                if not element.tag.endswith("}row"):
-                    continue
-                checkpoint()
-                row, column = int(element.get("r", row + 2)) - 1, -1
-                for cell in element:
-                    letters = cell.get("r", "").rstrip("0123456789")[::-1]
-                    column = sum(26**k * (ord(c) - 64) for k, c in enumerate(letters)) - 1 if letters else column + 1
-                    value = cell.findtext("{*}v")
-                    # A formula whose result is the empty text has been computed.
-                    if not value and cell.find("{*}f") is not None and (value is None or cell.get("t") != "str"):
-                        cells.append((row, column))
-                element.clear()
+        cells, row, column, is_text, previous = [], -1, -1, False, ""
+        for tag, found in _tags(book, part):
+            if tag == "row":
+                row, column = int(found.get("r", row + 2)) - 1, -1
+            elif tag == "c":
+                letters, is_text = found.get("r", "").rstrip("0123456789")[::-1], found.get("t") == "str"
+                column = sum(26**k * (ord(c) - 64) for k, c in enumerate(letters)) - 1 if letters else column + 1
+            elif tag == "f":
+                cells.append((row, column))
+            # A formula whose result is the empty text has been computed.
+            elif (tag == "v" if is_text else (previous, tag) == ("v", _TEXT)) and cells[-1:] == [(row, column)]:
+                cells.pop()
+            previous = tag
     return cells
+
+
+def _tags(book: zipfile.ZipFile, part: str) -> Iterator[tuple[str, dict[str, str]]]:
+    """The name and attributes of each element that opens in an XML part, and ``_TEXT`` for text between them."""
+
+    def refuse(*_: object) -> None:
+        raise InputError(f"{book.filename} declares XML entities, which no spreadsheet does. Save it again.")
+
+    found: list[tuple[str, dict[str, str]]] = []
+    parser = expat.ParserCreate()
+    parser.StartDoctypeDeclHandler = refuse
+    parser.StartElementHandler = lambda name, attributes: found.append((name.rpartition(":")[2], attributes))
+    parser.CharacterDataHandler = lambda text: found.extend([] if text.isspace() else [(_TEXT, {})])
+    with book.open(part) as file:
+        while chunk := file.read(1 << 16):
+            checkpoint()
+            parser.Parse(chunk)
+            yield from found
+            found.clear()
