@@ -17,6 +17,8 @@ from .validation import Fold, Test
 
 R = TypeVar("R")
 
+KEPT = 10_000_000  # predictions
+
 
 @dataclass(frozen=True, eq=False)
 class Batch:
@@ -43,11 +45,17 @@ class Evaluation:
         self.skipped = {name: fit for fold in fits for name, fit in fold.items() if isinstance(fit, str)}
         self.names = [name for name in models if name not in self.skipped]
         self.models = [{name: fit for name, fit in fold.items() if isinstance(fit, Model)} for fold in fits]
+        self._fitted = Test(folds[-1].train.observed[-1])
+        # The last period is read twice, for its scores and for its lines. Its predictions are kept if they are few.
+        tests = [test for fold in folds for test in fold.tests] or [self._fitted]
+        scene = tests[-1].observed.scene
+        last = [test for test in tests if test.observed.scene is scene and scene.size * len(models) <= KEPT]
+        self._kept: dict[Test, dict[int, dict[str, np.ndarray]]] = {test: {} for test in last}
 
     def tests(self, sample: str) -> list[tuple[int, Test]]:
         """Each fold's position and test. The ``fitted`` sample is the last fold's last training period."""
         if sample == "fitted":
-            return [(len(self.folds) - 1, Test(self.folds[-1].train.observed[-1]))]
+            return [(len(self.folds) - 1, self._fitted)]
         return [(index, test) for index, fold in enumerate(self.folds) for test in fold.tests]
 
     def map(
@@ -77,17 +85,20 @@ class Evaluation:
         predictors: dict[str, Predictor],
         block: Pairs,
     ) -> list[R]:
+        assert block.rows is not None
         observed, results = test.observed, []
         scored = observed.known(block) & self._covers(test, block)
         if scored.any():
             at = np.flatnonzero(scored)
             pairs = block.select(at)
+            predicted = self._kept[test].setdefault(block.rows.start, {}) if test in self._kept else {}
             # A grid is quicker to predict than a list, unless little of it is wanted.
             whole = len(at) > scored.size / 2
-            predicted = {name: call(block).take(at) if whole else call(pairs) for name, call in predictors.items()}
+            wanted = {name: call for name, call in predictors.items() if name not in predicted}
+            predicted |= {name: call(block).take(at) if whole else call(pairs) for name, call in wanted.items()}
+            predicted = {name: predicted[name] for name in predictors}
             flows = block.lookup(observed.flows).take(at)
             results.append(work(batch(pairs.i, pairs.j, pairs.trip_length, flows, predicted)))
-        assert block.rows is not None
         stranded: PairTable = observed.stranded.rows(block.rows)
         if len(stranded):
             stranded = stranded.select(self._covers(test, block.scene.pairs(stranded)))

@@ -65,7 +65,7 @@ def largest_lines(evaluation: Evaluation, model: str, sample: str, most: int) ->
 
 def _extras(evaluation: Evaluation, model: str, scene: Scene, lines: Columns) -> Columns:
     extras: Columns = {}
-    for fold in np.unique(lines["fold"]):
+    for fold in np.flatnonzero(np.bincount(lines["fold"])):
         at = np.flatnonzero(lines["fold"] == fold)
         fitted = evaluation.models[fold - 1][model]
         for name, values in fitted.extras(Pairs(scene, lines["i"][at], lines["j"][at])).items():

@@ -11,7 +11,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
@@ -21,6 +21,8 @@ from .errors import CancelledError
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_LONG_JOB = 16  # items
 
 
 def _cores() -> int:
@@ -119,7 +121,8 @@ def parallel(work: Callable[[T], R], items: Sequence[T], *, progress: bool = Fal
         if workers <= 1:
             yield from map(run, items)
             return
-        with single_threaded(), ThreadPoolExecutor(workers) as pool:
+        # Finding the BLAS library takes longer than a short job would gain.
+        with single_threaded() if len(items) >= _LONG_JOB else nullcontext(), ThreadPoolExecutor(workers) as pool:
             pending: deque[Future[R]] = deque()
             for item in items:
                 pending.append(pool.submit(copy_context().run, run, item))
@@ -131,6 +134,20 @@ def parallel(work: Callable[[T], R], items: Sequence[T], *, progress: bool = Fal
     for count, result in enumerate(results(), 1):
         checkpoint(count / len(items) if progress else None)
         yield result
+
+
+def ahead(items: Iterator[T]) -> Iterator[T]:
+    """``items``, none of them None, each made on another thread while the one before is in use."""
+    context = copy_context()
+
+    def following() -> T | None:
+        return context.run(lambda: next(items, None))
+
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(following)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(following)
+            yield item
 
 
 def distributed(work: Callable[[T], R], items: Sequence[T], *, threaded: bool = False) -> list[R]:

@@ -78,9 +78,6 @@ def _index_option(features: Features) -> list[str]:
 
 
 def _write_geopackage(path: Path, name: str, features: Features) -> None:
-    import pyarrow as pa
-
-    geometry = unused("geom", features.fields)
     # The file is thrown away if anything fails, so it needs no journal.
     with gdal_errors(), gdal.config_options({"OGR_SQLITE_JOURNAL": "OFF", "OGR_SQLITE_SYNCHRONOUS": "OFF"}):
         crs = (
@@ -104,13 +101,20 @@ def _write_geopackage(path: Path, name: str, features: Features) -> None:
                 if field.name != features.key:
                     layer.CreateFieldFromPyArrowSchema(field)
             dataset.StartTransaction()
-            for frame, geometries in features.batches():
-                arrays, names = _arrays(frame, features), list(features.fields)
-                if geometries:
-                    arrays.append(_binary(geometries))
-                    names.append(geometry)
-                layer.WritePyArrow(pa.record_batch(arrays, names=names), options=_key_names(features))
+            batches = (_record_batch(frame, geometries, features) for frame, geometries in features.batches())
+            for batch in runtime.ahead(batches):
+                layer.WritePyArrow(batch, options=_key_names(features))
             dataset.CommitTransaction()
+
+
+def _record_batch(frame: pd.DataFrame, geometries: Geometries | None, features: Features) -> pa.RecordBatch:
+    import pyarrow as pa
+
+    arrays, names = _arrays(frame, features), list(features.fields)
+    if geometries:
+        arrays.append(_binary(geometries))
+        names.append(unused("geom", features.fields))
+    return pa.record_batch(arrays, names=names)
 
 
 def _write_csv(path: Path, features: Features) -> None:
