@@ -16,10 +16,10 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import REAL_DATA, Measurement, call, peer_python, scratch, table, timed
+from benchmarks.plain import kilometres
 
 PEERS = ("fereg==0.4.1", "pyfixest==0.60.0", "spint==1.1.0", "statsmodels")
 LIMITS = {"timeout": 90, "memory_gb": 8}
-EARTH_RADIUS = 6371.0088
 YEARS = {"nl_municipal_migration": 2018, "us_county_migration": 2009}
 DOUBLY = [
     ("100", "power"),
@@ -32,13 +32,6 @@ DOUBLY = [
 ]
 
 
-def kilometres(lon: np.ndarray, lat: np.ndarray, origin: int) -> np.ndarray:
-    """Great-circle distances from one place to all."""
-    lon, lat = np.radians(lon), np.radians(lat)
-    across = np.cos(lat[origin]) * np.cos(lat) * np.sin((lon - lon[origin]) / 2) ** 2
-    return 2 * EARTH_RADIUS * np.arcsin(np.sqrt(np.sin((lat - lat[origin]) / 2) ** 2 + across))
-
-
 def synthetic(name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Places, and overdispersed flows between them: scattered with power decay, or in 12 towns with exp(-0.3 km)."""
     size, random = 1000 if name == "clustered" else int(name), np.random.default_rng(0)
@@ -48,7 +41,7 @@ def synthetic(name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     mass, appeal = random.lognormal(9, 1, size), random.lognormal(0, 0.4, size)
     flows = []
     for origin in range(size):
-        km = kilometres(*points.T, origin)
+        km = kilometres(*points[origin], *points.T)
         km[origin] = np.inf
         pull = appeal * mass**0.9 * (np.exp(-0.3 * km) if name == "clustered" else km**-1.5)
         counts = random.poisson(0.2 * mass[origin] * pull / pull.sum() * random.gamma(3, 1 / 3, size))
@@ -87,7 +80,8 @@ def all_pairs(name: str, decay: str) -> pd.DataFrame:
     size, between = len(places), ~np.eye(len(places), dtype=bool)
     counts = np.zeros((size, size))
     counts[flows["origin"], flows["destination"]] = flows["flow"]
-    km = np.array([kilometres(places["lon"].to_numpy(), places["lat"].to_numpy(), origin) for origin in range(size)])
+    points = places[["lon", "lat"]].to_numpy()
+    km = np.array([kilometres(*point, *points.T) for point in points])
     origin, destination = (index.astype(np.int32) for index in between.nonzero())
     cost = np.log(km[between]) if decay == "power" else km[between]
     return pd.DataFrame(

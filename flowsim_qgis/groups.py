@@ -381,7 +381,7 @@ def model_output() -> OutputFile:
     """MODEL, as an output."""
     help = tr(
         "The model as a .flowsim file, for forecasts and scenarios. It holds your places, their attributes, the costs "
-        "and the last period's flows, so share it as you would the data."
+        "and the flows of up to 26 recent periods, pair by pair, so share it as you would the data."
     )
     return OutputFile("MODEL", tr("Saved model"), help, filter=model_filter(), optional=True)
 

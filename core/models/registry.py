@@ -28,6 +28,8 @@ MODELS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "adastem": ("adastem", "AdaSTEM", {}),
     "ensemble": ("ensemble", "Ensemble", {}),
 }
+# Those that need the xgboost package with their default settings.
+WITH_TREES = {"xgboost", "xgboost_lognormal", "hurdle", "boosted_gravity", "history", "ensemble"}
 
 
 def as_model(model: Any) -> Model:

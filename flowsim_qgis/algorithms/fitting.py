@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ...core import options, runtime
+from ...core.models.registry import WITH_TREES
 from .. import groups
 from ..base import FlowAlgorithm, Run
 from ..outputs import Lines, Places, Table, Value
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
 ORIGIN_SHAPES = ("ORIGINS",)
 DESTINATION_SHAPES = ("DESTINATIONS", "ORIGINS")
-_NEED_XGBOOST = {"xgboost", "xgboost_lognormal", "hurdle", "boosted_gravity", "history", "ensemble"}
 
 
 class FittingAlgorithm(FlowAlgorithm):
@@ -41,7 +41,7 @@ class FittingAlgorithm(FlowAlgorithm):
         return [self.ID]
 
     def imports(self, run: Run) -> Iterable[str]:
-        return [*super().imports(run), *["xgboost"] * (not _NEED_XGBOOST.isdisjoint(self.model_names(run)))]
+        return [*super().imports(run), *["xgboost"] * (not WITH_TREES.isdisjoint(self.model_names(run)))]
 
     def extra_outputs(self) -> Sequence[Parameter | Value]:
         """The outputs of this algorithm alone."""
