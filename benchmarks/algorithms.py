@@ -26,7 +26,12 @@ def jobs(folder: Path) -> dict[str, dict[str, Any]]:
         "allocate": places | {"mean_distance": 10},
         "skill": {"input": pairs, "observed": "observed", "predicted": "gravity"},
         "distances": {name: value for name, value in unweighed.items() if not name.startswith("flow")},
-        "massinradius": {"input": fit["origins"], "source": fit["destinations"], "source_field": "mass", "radius": 5},
+        "massinradius": {
+            "input": fit["origins"],
+            "source": fit["destinations"],
+            "source_field": "mass",
+            "field_name": "near",
+        },
         "flowlines": unweighed,
         "catchments": {name: value for name, value in unweighed.items() if not name.startswith("destination")},
         "exportmatrix": {name: value for name, value in fit.items() if name.startswith("flow")},
