@@ -98,7 +98,9 @@ class External(Learner):
         self.constant_ = float(target[0]) if (target == target[0]).all() else None  # Classifiers refuse one class.
         if self.constant_ is not None:
             return self
-        if keyword := _weight_keyword(self.estimator_):
+        if (weight == 1).all():  # Weights that say nothing slow some estimators down.
+            self.estimator_.fit(_matrix(rows), target)
+        elif keyword := _weight_keyword(self.estimator_):
             self.estimator_.fit(_matrix(rows), target, **{keyword: weight})
         else:
             marks = (np.arange(len(rows)) + 0.5) * weight.sum() / len(rows)
