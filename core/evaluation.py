@@ -45,17 +45,17 @@ class Evaluation:
         self.skipped = {name: fit for fold in fits for name, fit in fold.items() if isinstance(fit, str)}
         self.names = [name for name in models if name not in self.skipped]
         self.models = [{name: fit for name, fit in fold.items() if isinstance(fit, Model)} for fold in fits]
-        self._fitted = Test(folds[-1].train.observed[-1])
+        self._fitted = [Test(fold.train.observed[-1]) for fold in folds[-1:]]
         # The last period is read twice, for its scores and for its lines. Its predictions are kept if they are few.
-        tests = [test for fold in folds for test in fold.tests] or [self._fitted]
-        scene = tests[-1].observed.scene
-        last = [test for test in tests if test.observed.scene is scene and scene.size * len(models) <= KEPT]
+        tests = [test for fold in folds for test in fold.tests] or self._fitted
+        last = [test for test in tests if test.observed is tests[-1].observed]
+        last = [test for test in last if test.observed.scene.size * len(models) <= KEPT]
         self._kept: dict[Test, dict[int, dict[str, np.ndarray]]] = {test: {} for test in last}
 
     def tests(self, sample: str) -> list[tuple[int, Test]]:
         """Each fold's position and test. The ``fitted`` sample is the last fold's last training period."""
         if sample == "fitted":
-            return [(len(self.folds) - 1, self._fitted)]
+            return [(len(self.folds) - 1, test) for test in self._fitted]
         return [(index, test) for index, fold in enumerate(self.folds) for test in fold.tests]
 
     def map(
