@@ -73,8 +73,8 @@ class Run:
         return gain / max(gain.sum(), 1e-300)
 
 
-def boost(settings: Settings, rounds: int, training: Problem, validation: Problem | None = None) -> Run:
-    """Add up to ``rounds`` trees, and stop once they no longer lower the loss on ``validation``."""
+def boost(settings: Settings, rounds: int, training: Problem, validation: Problem | None = None, least: int = 0) -> Run:
+    """Add up to ``rounds`` trees, and stop once they no longer lower the loss on ``validation``, but keep ``least``."""
     import xgboost
 
     count = threads() if training.features.size > THREADED else 1
@@ -105,8 +105,8 @@ def boost(settings: Settings, rounds: int, training: Problem, validation: Proble
                 continue
             for problem, matrix, history in zip(problems, matrices, losses, strict=True):
                 history.append(problem.loss(booster.predict(matrix, output_margin=True)))
-            best = done if losses[1][done] < losses[1][best] else best
-            gained = done if losses[1][done] < losses[1][gained] * (1 - LEAST_GAIN) else gained
+            best = done if done <= least or losses[1][done] < losses[1][best] else best
+            gained = done if done <= least or losses[1][done] < losses[1][gained] * (1 - LEAST_GAIN) else gained
             if done - gained >= patience:
                 break
     except xgboost.core.XGBoostError as error:

@@ -31,6 +31,7 @@ _RESTRAINT = {"min_child_weight": 5, "reg_lambda": 5}  # in units of about one f
 _FOLDS = 5
 _LEAST_ROWS = 10  # on each side of an inner split
 _UNCHECKED_GAIN = 2.0  # rounds times the learning rate, where there are too few rows to stop early
+_REMEMBERING_GAIN = 15.0  # the same, at least, where it pays to remember pairs and no inner split can show that
 _REFIT_BELOW = 200_000  # rows. With more, the fifth that early stopping held out is not missed.
 _LEAST_IMPORTANCE = 0.01
 _HARMLESS_LOSS = 0.005  # that dropping features may add
@@ -54,6 +55,7 @@ class XGBoostLearner(Learner, kind="xgboost_learner"):
     grid: dict[str, list[Any]] = field(default_factory=dict)
     drop_features: bool = False
     early_stopping: bool = True
+    same_pairs: bool = False  # The pairs to predict are those fitted, though the inner split holds out others.
     seed: int = 0
 
     _booster = None
@@ -127,14 +129,15 @@ class XGBoostLearner(Learner, kind="xgboost_learner"):
     def _stop_early(
         self, settings: Settings, rounds: int, problem: Problem, inner: np.ndarray, step: np.ndarray
     ) -> Run:
+        least = round(_REMEMBERING_GAIN / settings["learning_rate"]) if self.same_pairs else 0
         with stage(0, 0.6):
-            run = _stopped(settings, rounds, problem, inner)
+            run = _stopped(settings, rounds, problem, inner, least)
         if not run.validation:
             return run
         if self.drop_features and run.booster is not None:
             useful = np.flatnonzero(run.importance() >= _LEAST_IMPORTANCE)
             fewer = replace(problem, features=problem.features[:, useful])
-            trial = _stopped(settings, rounds, fewer, inner) if 0 < len(useful) < len(self.kept_) else None
+            trial = _stopped(settings, rounds, fewer, inner, least) if 0 < len(useful) < len(self.kept_) else None
             if trial is not None and min(trial.validation) <= min(run.validation) * (1 + _HARMLESS_LOSS):
                 run, problem, self.kept_ = trial, fewer, useful
         self._inner = self._mean(_margin(run.booster, problem.features[inner], problem.start[inner]))
@@ -226,11 +229,11 @@ class XGBoostLearner(Learner, kind="xgboost_learner"):
         return self.tables_
 
 
-def _stopped(settings: Settings, rounds: int, problem: Problem, held_out: np.ndarray) -> Run:
+def _stopped(settings: Settings, rounds: int, problem: Problem, held_out: np.ndarray, least: int = 0) -> Run:
     """A run that stops early on the rows ``held_out``, or a short one on all rows if either side has too few."""
     if min(held_out.sum(), (~held_out).sum()) < _LEAST_ROWS:
         return boost(settings, min(rounds, max(1, round(_UNCHECKED_GAIN / settings["learning_rate"]))), problem)
-    return boost(settings, rounds, problem.take(~held_out), problem.take(held_out))
+    return boost(settings, rounds, problem.take(~held_out), problem.take(held_out), least)
 
 
 def _cross_validate(problem: Problem, draw: np.ndarray, point: tuple[Settings, int]) -> list[float]:

@@ -34,13 +34,14 @@ class Trees(Adapter):
     drop_features: bool = False
 
     def __post_init__(self) -> None:
-        self._trees("poisson", 0)  # Bad settings are refused before any work.
+        self._trees("poisson")  # Bad settings are refused before any work.
 
-    def _trees(self, objective: str, seed: int) -> XGBoostLearner:
+    def _trees(self, objective: str, train: FlowData | None = None) -> XGBoostLearner:
         settings = self.booster, self.learning_rate, self.max_depth, self.rounds
-        return XGBoostLearner(
-            objective, *settings, self.xgb_params or {}, self.grid or {}, self.drop_features, seed=seed
-        )
+        trees = XGBoostLearner(objective, *settings, self.xgb_params or {}, self.grid or {}, self.drop_features)
+        if train is not None:
+            trees.seed, trees.same_pairs = train.seed, train.scheme == "temporal" and len(train.observed) == 1
+        return trees
 
 
 @dataclass(eq=False)
@@ -61,7 +62,7 @@ class XGBoost(Trees, kind="xgboost"):
     def _learner(self, train: FlowData) -> Learner:
         if self.objective == "lognormal":
             self.notes_.append("The log-normal model is fitted on the positive flows alone, and scaled to the total.")
-        return self._trees(self.objective, train.seed)
+        return self._trees(self.objective, train)
 
 
 @dataclass(eq=False)
@@ -74,6 +75,6 @@ class Hurdle(Trees, kind="hurdle"):
     def _learner(self, train: FlowData) -> Learner:
         if all(count_known(observed) == len(observed.flows) for observed in train.observed):
             raise NotApplicableError("A hurdle needs pairs with no flow, and the training data has none.")
-        classifier = self._trees("binary", train.seed) if self.classifier is None else self.classifier
-        regressor = self._trees("poisson", train.seed) if self.regressor is None else self.regressor
+        classifier = self._trees("binary", train) if self.classifier is None else self.classifier
+        regressor = self._trees("poisson", train) if self.regressor is None else self.regressor
         return HurdleLearner(classifier, regressor, scored=True)
