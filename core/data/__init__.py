@@ -8,7 +8,7 @@ from .observed import Holdout, Observed
 from .pairs import Pairs
 from .pairtable import PairTable
 from .places import Places
-from .scene import Scene
+from .scene import SIDES, Scene
 from .separation import Separation
 
-__all__ = ["Holdout", "Observed", "PairTable", "Pairs", "Places", "Scene", "Separation"]
+__all__ = ["SIDES", "Holdout", "Observed", "PairTable", "Pairs", "Places", "Scene", "Separation"]

@@ -102,6 +102,12 @@ class PairTable(Stored, kind="pair_table"):
         return self.summed((len(origins), len(destinations)), (i * len(destinations) + j)[kept], self.values[kept])
 
 
+def union(lists: list[np.ndarray]) -> np.ndarray:
+    """The codes of all ``lists``, ascending and unique. A stable sort is quick on lists that are in order already."""
+    codes = np.sort(np.concatenate(lists), kind="stable")
+    return codes[np.diff(codes, prepend=-1) > 0]
+
+
 def _inverse(positions: np.ndarray, size: int) -> np.ndarray:
     inverse = np.full(size, -1, np.int64)
     inverse[positions[positions >= 0]] = np.flatnonzero(positions >= 0)

@@ -18,6 +18,8 @@ from .separation import Separation
 
 R = TypeVar("R")
 
+SIDES = ("origin", "destination")
+
 # Pairs in a block: enough to hide Python's overhead, and few enough for its arrays to stay in the processor's cache.
 BLOCK = 1 << 17
 

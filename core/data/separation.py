@@ -8,7 +8,7 @@ import numpy as np
 
 from ..state import Memo, Stored
 from .geometry import SAME_SPOT, Geometry
-from .pairtable import PairTable
+from .pairtable import PairTable, union
 from .places import Places
 
 # With fewer pairs in reach than this share, listing them is quicker than computing the whole grid.
@@ -97,5 +97,4 @@ class Separation(Stored, Memo, kind="separation"):
         starts = np.arange(height, dtype=np.int64) * width
         remote = (starts[:, None] + np.flatnonzero(self.destinations.remote)).ravel()
         own = starts + np.arange(height) if self.same_places else starts[:0]
-        codes = np.sort(np.concatenate([near, remote, own]))
-        return codes[np.diff(codes, prepend=-1) > 0]
+        return union([near, remote, own])

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from .. import options
-from ..data import Pairs, Scene
+from ..data import SIDES, Pairs, Scene
 from ..data.largest import Columns
 from ..errors import InputError
 from ..inputs import Geography, read_geography
 from ..runtime import stage
 from .allocator import KEPT, Allocator, size_of
 from .decay import TotalsFit, match_mean, match_totals
-from .intervals import SIDES, Calibration, Errors
+from .intervals import Calibration, Errors
 from .response import Response
 from .results import Result, flat, share_of
 from .saved import SavedModel

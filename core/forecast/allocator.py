@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..data import Pairs, Places, Scene
+from ..data import SIDES, Pairs, Places, Scene
 from ..gravity import radiation
 from ..gravity.balancing import Balanced, balance
 from ..gravity.terms import pair_values
 from ..models.base import Model, Predictor
 from ..models.closures import Closures
-from .intervals import SIDES
 from .results import remembered
 
 KEPT = {"none": (), "production": ("origin",), "attraction": ("destination",), "doubly": SIDES}

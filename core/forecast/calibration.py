@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..data import SIDES
 from ..data.observed import scramble
 from ..errors import InputError
 from ..evaluation import Batch, Evaluation
@@ -18,7 +19,7 @@ from ..models.baselines import Persistence
 from ..models.gravity import Gravity
 from ..runtime import log, stage
 from ..validation import Fold, Test, Validation
-from .intervals import SIDES, Calibration, Errors
+from .intervals import Calibration, Errors
 from .spread import Spread
 
 if TYPE_CHECKING:

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..data import PairTable, Places, Scene, Separation
+from ..data import SIDES, PairTable, Places, Scene, Separation
 from ..data.geometry import Geometry
 from ..errors import InputError
-from .intervals import SIDES
 
 STILL = 0.001  # km. Saving a layer in another format or CRS moves a place by less.
 _ROUNDING = 1e-7  # relative, for the same reason

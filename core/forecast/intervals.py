@@ -8,11 +8,10 @@ from functools import reduce
 
 import numpy as np
 
+from ..data import SIDES
 from ..errors import InputError
 from ..state import Stored
 from .spread import Bounds, Spread, envelope
-
-SIDES = ("origin", "destination")
 
 
 @dataclass(eq=False)

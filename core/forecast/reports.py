@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from ..data import SIDES
 from ..report.maps import place_map
 from ..report.page import Block, Bullets, Figure, Section, Table, Tile, provenance, write_page
 from ..report.palette import ACCENT, TOO_HIGH, TOO_LOW
 from ..report.text import counted, number, percent
-from .intervals import SIDES
 
 if TYPE_CHECKING:
     from .allocation import Allocation

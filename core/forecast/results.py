@@ -10,12 +10,11 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from ..data import Pairs, Scene
+from ..data import SIDES, Pairs, Scene
 from ..data.largest import Columns, largest
 from ..errors import InputError
 from ..lines import line_table
 from ..models.base import Predictor
-from .intervals import SIDES
 
 REMEMBERED_PAIRS = 12_000_000  # 8 bytes each
 

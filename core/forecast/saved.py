@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..comparison import Comparison
-from ..data import Observed, Pairs, PairTable, Scene
+from ..data import SIDES, Observed, Pairs, PairTable, Scene
 from ..errors import InputError
 from ..inputs import Geography
 from ..models.base import Model, Predictor
@@ -20,7 +20,7 @@ from ..runtime import stage
 from ..state import Stored
 from . import archive
 from .calibration import calibrate
-from .intervals import SIDES, Calibration, Intervals
+from .intervals import Calibration, Intervals
 from .response import Response, pull_model
 
 _MADE: WeakKeyDictionary[Comparison, SavedModel] = WeakKeyDictionary()  # Making one takes several fits.

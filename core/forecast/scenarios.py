@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data import Pairs, Scene
+from ..data import SIDES, Pairs, Scene
 from ..data.largest import Columns
 from ..errors import InputError
 from ..inputs import Geography
@@ -16,7 +16,7 @@ from ..models.base import Predictor
 from ..options import MAX_LINES, NEW_SITES, check_choice
 from ..runtime import stage
 from .differences import differences, statuses
-from .intervals import SIDES, check_level
+from .intervals import check_level
 from .pivot import Pivot
 from .prediction import closure_notes, expected
 from .results import Result, share_of

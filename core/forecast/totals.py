@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..data import Pairs, Scene
+from ..data import SIDES, Pairs, Scene
 from ..errors import InputError
 from ..gravity.balancing import Balanced, balance
 from ..inputs import Geography
 from ..models.base import Predictor
-from .intervals import SIDES
 from .results import remembered
 
 

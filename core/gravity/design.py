@@ -15,11 +15,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..data import Observed, PairTable, Scene
+from ..data import SIDES, Observed, PairTable, Scene
 from ..data.scene import BLOCK
 from ..runtime import checkpoint, parallel
 from .blocks import Block, Offset, Sheet
-from .terms import SIDES, Terms
+from .terms import Terms
 
 R = TypeVar("R")
 

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data import Pairs, Scene, Separation
+from ..data import SIDES, Pairs, Scene, Separation
 from ..errors import InputError
 from ..state import Stored
 
-SIDES = ("origin", "destination")
 REMOTE = "destination:remote"
 COMPETITION = "competing_destinations"
 DECAY_TERMS = {"power": ["log_distance"], "exponential": ["distance"], "combined": ["log_distance", "distance"]}

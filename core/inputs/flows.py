@@ -9,11 +9,12 @@ from itertools import pairwise
 import numpy as np
 
 from .. import options
+from ..data import SIDES
 from ..errors import InputError
 from ..runtime import checkpoint, parallel
 from .cells import amount, counted, is_total, listing, text_of
 from .costs import match
-from .geography import SIDES, Geography
+from .geography import Geography
 from .keywords import Keywords
 from .periods import Period
 from .tables import Table, too_many_periods

@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from .. import options
-from ..data import PairTable, Places, Scene, Separation
+from ..data import SIDES, PairTable, Places, Scene, Separation
 from ..errors import InputError
 from ..state import Memo, Stored
 from .cells import listing, text_of
@@ -31,7 +31,6 @@ from .positions import plane_of
 from .tables import Table
 from .timeline import Timeline
 
-SIDES = ("origin", "destination")
 _POSITIONS = ("lon", "lat", "x", "y", "area")
 
 

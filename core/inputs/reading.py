@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..data import Observed, PairTable, Scene
+from ..data import SIDES, Observed, PairTable, Scene
 from ..errors import InputError
 from ..runtime import checkpoint, log
 from .cells import amount, counted, listing
 from .costs import header_names, read_costs
 from .flows import FlowReader, Rows
-from .geography import SIDES, Geography, symmetric
+from .geography import Geography, symmetric
 from .keywords import FLOWS, GEOGRAPHY, Keywords
 from .periods import Period
 from .places import PlaceTable, field_names, read_places

@@ -39,6 +39,11 @@ class Rows:
         """The rows of several parts, one after another."""
         return parts[0]._changed(lambda name: np.concatenate([getattr(part, name) for part in parts]))
 
+    @property
+    def draws(self) -> np.ndarray:
+        """``draw`` or, for rows that have none, the inner folds in turn."""
+        return np.arange(len(self)) % INNER_FOLDS / INNER_FOLDS if self.draw is None else self.draw
+
     def take(self, which: np.ndarray) -> Rows:
         """The rows that a mask or a list of positions picks."""
         at = np.flatnonzero(which) if which.dtype == bool else which
@@ -48,7 +53,8 @@ class Rows:
         return replace(self, **{name: array(name) for name, old in vars(self).items() if isinstance(old, np.ndarray)})
 
 
-INNER_SHARE = 0.2
+INNER_FOLDS = 5
+INNER_SHARE = 1 / INNER_FOLDS
 
 
 class Learner(Stored):

@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from .base import Learner, Rows
+from .base import INNER_FOLDS, Learner, Rows
 from .glm import GLMLearner
 
 MAX_SKEW = 0.75
 PENALTIES = np.logspace(-8, 0, 17)
-_FOLDS = 5
 
 
 @dataclass(eq=False)
@@ -43,8 +42,8 @@ class RidgeLearner(Learner, kind="ridge_learner"):
         self.logged_ = np.array([_skew(values) > MAX_SKEW for values in raw])
         columns = np.vstack([np.ones(len(rows)), self._scaled(raw), np.log1p(target / self.unit_)])
 
-        draw = np.arange(len(rows)) % _FOLDS / _FOLDS if rows.draw is None else rows.draw
-        fold = np.minimum((draw * _FOLDS).astype(int), _FOLDS - 1)
+        draw = rows.draws
+        fold = np.minimum((draw * INNER_FOLDS).astype(int), INNER_FOLDS - 1)
         parts = [(columns[:, fold == each], weight[fold == each]) for each in np.unique(fold)]
         moments = np.array([(part * weights) @ part.T for part, weights in parts])
         self.penalty_ = self.penalty or _tune(moments)

@@ -14,7 +14,7 @@ import pandas as pd
 from ..errors import InputError
 from ..options import BOOSTER, check_choice
 from ..runtime import distributed, stage
-from .base import INNER_SHARE, Learner, Rows
+from .base import INNER_FOLDS, INNER_SHARE, Learner, Rows
 from .boosting import Problem, Run, Settings, boost
 from .glm import GLMLearner
 
@@ -28,7 +28,6 @@ _ALIASES = {
 }
 _OURS = ("objective", "base_score", "nthread", "n_jobs", "tree_method", "device")
 _RESTRAINT = {"min_child_weight": 5, "reg_lambda": 5}  # in units of about one flow's information
-_FOLDS = 5
 _LEAST_ROWS = 10  # on each side of an inner split
 _UNCHECKED_GAIN = 2.0  # rounds times the learning rate, where there are too few rows to stop early
 _REMEMBERING_GAIN = 15.0  # the same, at least, where it pays to remember pairs and no inner split can show that
@@ -108,7 +107,7 @@ class XGBoostLearner(Learner, kind="xgboost_learner"):
         problem = self._problem(rows, target, weight)
         if problem is None:
             return self
-        draw = np.arange(len(rows)) % _FOLDS / _FOLDS if rows.draw is None else rows.draw
+        draw = rows.draws
         searched = 0.9 if self.grid else 0.0
         with stage(0, searched):
             self._check_names(problem)
@@ -237,8 +236,8 @@ def _stopped(settings: Settings, rounds: int, problem: Problem, held_out: np.nda
 
 
 def _cross_validate(problem: Problem, draw: np.ndarray, point: tuple[Settings, int]) -> list[float]:
-    fold = (draw * _FOLDS).astype(int)
-    runs = [_stopped(*point, problem, fold == each) for each in range(_FOLDS)]
+    fold = (draw * INNER_FOLDS).astype(int)
+    runs = [_stopped(*point, problem, fold == each) for each in range(INNER_FOLDS)]
     scores = [run.validation[run.rounds] for run in runs if run.validation]
     if not scores:
         raise InputError("There are too few pairs to search a GRID by cross-validation. Leave it out.")

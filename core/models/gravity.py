@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from ..data import SIDES
 from ..errors import InputError
 from ..gravity import inference
 from ..gravity.estimation import LEAST_ALPHA, Estimate
 from ..gravity.families import LogNormal, NegativeBinomial
 from ..gravity.goodness import goodness
-from ..gravity.terms import SIDES, Terms
+from ..gravity.terms import Terms
 from ..options import CONSTRAINT, DECAY, FAMILY, LOCAL_DECAY, STD_ERRORS, check_choice
 from ..runtime import stage
 from .loglinear import LogLinear

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ..data import Holdout, Pairs, PairTable, Places, Scene
+from ..data import SIDES, Holdout, Pairs, PairTable, Places, Scene
 from ..errors import NotApplicableError
 from ..gravity.balancing import balance
 from ..runtime import stage
@@ -17,7 +17,7 @@ from .boosted_gravity import BoostedGravity
 from .credibility import Credibility, from_forecasts, from_scatter, small_flow
 from .gravity import Gravity
 from .learned import shared_sample
-from .panel import MOST_PERIODS, SIDES, Panel, ratio
+from .panel import MOST_PERIODS, Panel, ratio
 from .smoothing import Smoother
 
 if TYPE_CHECKING:

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..data import Observed, Pairs, Scene
+from ..data import SIDES, Observed, Pairs, Scene
 from ..gravity.balancing import balance
 from ..gravity.blocks import Offset
 from ..gravity.effects import Effects
 from ..gravity.estimation import Estimate, estimate
-from ..gravity.terms import SIDES, Terms, pair_values
+from ..gravity.terms import Terms, pair_values
 from ..runtime import log, stage
 from .base import Model, Predictor
 

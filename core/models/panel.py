@@ -6,11 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..data import Observed, Pairs, PairTable
+from ..data import SIDES, Observed, Pairs, PairTable
+from ..data.pairtable import union
 from ..runtime import checkpoint, parallel
 from ..state import Stored
 
-SIDES = ("origin", "destination")
 MOST_PERIODS = 26
 _SWEEPS = 12  # The factors only put periods on one scale, so they need not converge.
 
@@ -25,8 +25,7 @@ class Panel(Stored, kind="panel"):
         scene = observed[-1].scene
         self.listed = scene.listed is not None
         lists = [codes for one in observed for codes in (one.flows.codes, one.unknown.codes, one.scene.listed)]
-        codes = np.sort(np.concatenate([codes for codes in lists if codes is not None]), kind="stable")
-        codes = codes[np.diff(codes, prepend=-1) > 0]
+        codes = union([codes for codes in lists if codes is not None])
         pairs = Pairs(scene, *np.divmod(codes, scene.shape[1]))
         self.flows = np.empty((len(observed), len(codes)), np.float32)  # NaN where not known
         for row, one in zip(self.flows, observed, strict=True):
@@ -55,9 +54,8 @@ class Panel(Stored, kind="panel"):
         """The factors that bring the pattern's ``used`` pairs near both sides' ``totals``. The origins' are met."""
         from scipy.sparse import csr_array
 
-        (origins, destinations), (height, width) = totals, self.pattern.shape
-        starts = np.searchsorted(self.pattern.codes, np.arange(height + 1) * width)
-        matrix = csr_array((self.pattern.values * used, self.pattern.j, starts), (height, width))
+        (origins, destinations), pattern = totals, self.pattern
+        matrix = csr_array((pattern.values * used, pattern.j, pattern.starts), pattern.shape)
         rows = ratio(origins, matrix.sum(axis=1))
         for _ in range(_SWEEPS):
             columns = ratio(destinations, rows @ matrix)
