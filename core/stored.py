@@ -31,7 +31,6 @@ class Stored:
     """
 
     FILE_KEYS: ClassVar[dict[str, str]] = {}
-    OPTIONAL_KEYS: ClassVar[dict[str, Any]] = {}  # the keys that some released files lack, with the value to assume
 
     def state(self) -> dict[str, Any]:
         """The values to store, by their keys in the file."""

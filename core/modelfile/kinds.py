@@ -75,7 +75,6 @@ def build(kind: str, state: dict[str, Any]) -> Stored:
     stored_class: type[Stored] = resolve_name(f"{_CORE}.{KINDS[kind]}")
     is_fitted = any(key.endswith("_") for key in state)
     expected = {key for key in stored_class.FILE_KEYS if is_fitted or not key.endswith("_")}
-    state = {key: value for key, value in stored_class.OPTIONAL_KEYS.items() if key in expected} | state
     for keys, fault in ((state.keys() - expected, "has the unknown key"), (expected - state.keys(), "lacks the key")):
         if keys:
             raise InputError(

@@ -16,6 +16,7 @@ Text within values is part of the format too: the names and order of features, t
 the keys of stored dicts. A new kind needs no step, because no older file holds one.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -29,10 +30,35 @@ class Record:
     state: dict[str, Any]
 
 
-VERSION = 1
+VERSION = 2
+
+# By kind, the keys that version 2 added, each with the value that makes a version-1 object behave as it did.
+_ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
+    # The gravity family.
+    "gravity": {"alpha_": math.nan},  # Some files of version 1 have it already.
+    # Learned models.
+    # History.
+    # Intervals.
+    # Places, costs and periods.
+    # The saved model.
+}
+
+
+def _to_version_2(records: list[Record]) -> None:
+    for record in records:
+        _add_keys(record, _ADDED_IN_VERSION_2.get(record.kind, {}))
+
+
+def _add_keys(record: Record, values: dict[str, Any]) -> None:
+    """Give a record the keys that it lacks. Keys that end in an underscore go only to one that has been fitted."""
+    is_fitted = any(key.endswith("_") for key in record.state)
+    for key, value in values.items():
+        if is_fitted or not key.endswith("_"):
+            record.state.setdefault(key, value)
+
 
 # By the version that it reads, the step that gives the next one.
-UPGRADES: dict[int, Callable[[list[Record]], None]] = {}
+UPGRADES: dict[int, Callable[[list[Record]], None]] = {1: _to_version_2}
 
 
 def upgrade(records: list[Record], version: int) -> None:

@@ -87,7 +87,6 @@ class Gravity(LogLinear):
         "constraint decay family std_errors local_decay competing_destinations fit_ coefficients_ effect_columns_",
         "alpha_",
     )
-    OPTIONAL_KEYS = {"alpha_": np.nan}
 
     constraint: str = "none"
     decay: str = "power"
