@@ -29,7 +29,9 @@ class Snapshot(Stored, Memo):
     """All that a model may know of a period when it predicts. It holds no flows."""
 
     FILE_KEYS = file_keys(
-        "origins destinations intrazonal period step season seasons", separation="travel_costs", listed="only_pairs"
+        "origins destinations intrazonal period step time season seasons",
+        separation="travel_costs",
+        listed="only_pairs",
     )
 
     origins: Places
@@ -38,6 +40,7 @@ class Snapshot(Stored, Memo):
     intrazonal: bool = False  # whether pairs i -> i are modelled; only where the origins are the destinations
     period: int | float | str | None = None  # the label for outputs; None where the data has no periods
     step: int = 0  # position among the observed periods; later periods count on from there
+    time: float = 0.0  # since the first observed period, in usual steps. Use it, not ``step``, for any length of time
     season: int = 0  # 0 to seasons - 1
     seasons: int = 1  # 12 for months, 4 for quarters, else 1
     only_pairs: np.ndarray | None = None  # ABSENT=unknown: the ascending codes of the only pairs to model

@@ -47,6 +47,15 @@ _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
 def _to_version_2(records: list[Record]) -> None:
     for record in records:
         _add_keys(record, _ADDED_IN_VERSION_2.get(record.kind, {}))
+        _add_times(record)
+
+
+def _add_times(record: Record) -> None:
+    """Version 1 took every gap between periods for one step, so a period's time is its step."""
+    if record.kind == "scene":
+        record.state["time"] = float(record.state["step"])
+    elif record.kind == "timeline":
+        record.state["times"] = [float(step) for step in range(len(record.state["periods"]))]
 
 
 def _add_keys(record: Record, values: dict[str, Any]) -> None:

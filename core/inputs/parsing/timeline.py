@@ -5,6 +5,7 @@ from calendar import monthrange
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -17,6 +18,7 @@ from ...wording import listing
 from .periods import MONTHS, Label, Period, dated, mixed_lengths, parse_period
 
 _UNITS = {"month": 1, "quarter": 3, "year": 12}
+_TIME_DECIMALS = 5  # of a usual step
 
 
 def _in_calendar(period: Period) -> bool:
@@ -115,11 +117,19 @@ def covering(rows: Sequence[Period], period: Period | None, where: str) -> tuple
 
 @dataclass(eq=False)
 class Timeline(Stored):
-    """The observed periods in time order. It is empty where the flows have none."""
+    """The observed periods in time order. It is empty where the flows have none.
 
-    FILE_KEYS = file_keys("periods")
+    A period's *step* is its position among them. Its *time* is how long after the first one it starts, in *usual
+    steps*, each of which is the median gap between them. So 2005, 2010, 2015 and 2025 have the steps 0, 1, 2 and 3,
+    and the times 0, 1, 2 and 4. The year 2026 has the step 4 and the time 4.2.
+    """
+
+    FILE_KEYS = file_keys("periods times")
 
     periods: list[Period]
+
+    def __post_init__(self) -> None:
+        self.times = [self._usual_steps(self.periods[0], period) for period in self.periods]
 
     @property
     def seasons(self) -> int:
@@ -130,15 +140,31 @@ class Timeline(Stored):
         """The month or quarter of the year, from 0."""
         return 0 if period is None else int(period.start) % 12 * self.seasons // 12
 
-    def _time(self, period: Period) -> float:
+    def _start(self, period: Period) -> float:
         """When a period starts: in days if the timeline is of days or weeks, and else in months."""
         return period.day if self.periods[-1].day and not self.periods[-1].months else period.start
 
+    @cached_property
     def _stride(self) -> float:
-        """The usual time from one period to the next, in the unit of ``_time``."""
+        """The usual time from one period to the next, in the unit of ``_start``."""
         last = self.periods[-1]
-        gaps = np.sort(np.diff([self._time(period) for period in self.periods]))
+        gaps = np.sort(np.diff([self._start(period) for period in self.periods]))
         return float(gaps[(len(gaps) - 1) // 2]) if len(gaps) else last.months or (1 if last.day else 12)
+
+    def _usual_steps(self, since: Period, until: Period) -> float:
+        """The time from one period to another. It is rounded, so that even gaps give whole numbers."""
+        return round((self._start(until) - self._start(since)) / self._stride, _TIME_DECIMALS)
+
+    def time(self, period: Period | None, step: int) -> float:
+        """The time of a period, given the step that ``locate`` found for it. Without periods, that is the step."""
+        if period is None or not self.periods:
+            return float(step)
+        nearest = min(step, self.last_step)
+        return self.times[nearest] + self._usual_steps(self.periods[nearest], period)
+
+    def lead(self, snapshot: Snapshot) -> float:
+        """How many usual steps a snapshot lies after the last period. It need not be whole, or positive."""
+        return snapshot.time - (self.times[-1] if self.times else 0.0)
 
     @property
     def last_step(self) -> int:
@@ -152,13 +178,13 @@ class Timeline(Stored):
         return parse_period(typed, "PERIOD", self.periods)
 
     def place(self, snapshot: Snapshot, period: Period | None) -> Snapshot:
-        """A copy of a snapshot of ``period``, with the label, step and season that the period has on this timeline.
+        """A copy of a snapshot of ``period``, with the label, step, time and season that the period has on this timeline.
 
         A snapshot with no period is taken to be of the last one.
         """
         period, step = (self.parse(None), self.last_step) if period is None else self.locate(period)
-        label = None if period is None else period.label
-        return replace(snapshot, period=label, step=step, season=self.season(period), seasons=self.seasons)
+        label, time = None if period is None else period.label, self.time(period, step)
+        return replace(snapshot, period=label, step=step, time=time, season=self.season(period), seasons=self.seasons)
 
     def locate(self, period: Period | None) -> tuple[Period | None, int]:
         """A period as this timeline spells it, and its step. None is the period after the last."""
@@ -175,13 +201,13 @@ class Timeline(Stored):
                 f"PERIOD is '{period.label}', which is not of the same kind as the last observed one, '{last.label}'."
             )
         if period.start > last.start:
-            return period, count - 1 + max(1, round((self._time(period) - self._time(last)) / self._stride()))
+            return period, count - 1 + max(1, round(self._usual_steps(last, period)))
         step = max(0, sum(known.start <= period.start for known in self.periods) - 1)
         return (self.periods[step] if self.periods[step].start == period.start else period), step
 
     def _next(self) -> Period:
         """The period after the last."""
-        last, stride = self.periods[-1], self._stride()
+        last, stride = self.periods[-1], self._stride
         if last.day and not last.months:
             moment = datetime.min + timedelta(seconds=round((last.day + stride - 1) * 86400))
             text = moment.strftime("%G-W%V") if re.search(r"\d[-_ ]?[Ww]\d", str(last.label)) else str(moment)
