@@ -178,7 +178,7 @@ class Timeline(Stored):
         return parse_period(typed, "PERIOD", self.periods)
 
     def place(self, snapshot: Snapshot, period: Period | None) -> Snapshot:
-        """A copy of a snapshot of ``period``, with the label, step, time and season that the period has on this timeline.
+        """A copy of a snapshot of ``period``, with the label, step, time and season that it has on this timeline.
 
         A snapshot with no period is taken to be of the last one.
         """
