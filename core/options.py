@@ -31,7 +31,7 @@ CONSTRAINED_SIDES = {
     "doubly": ("origin", "destination"),
 }
 CONSTRAINT = tuple(CONSTRAINED_SIDES)
-DECAY = ("power", "exponential", "combined")
+DECAY = ("power", "exponential", "combined", "shifted_power", "auto")
 DECIMAL_MARK = ("auto", "point", "comma")
 DIRECTION = ("directed", "two_way", "net")
 DISTANCE = ("great_circle", "geodesic", "planar")

@@ -36,6 +36,7 @@ VERSION = 2
 _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
     # The gravity family.
     "gravity": {"alpha_": math.nan},  # Some files of version 1 have it already.
+    "gravity_terms": {"shift": 0.0},
     # Learned models.
     # History.
     # Intervals.

@@ -11,7 +11,9 @@ from ..inputs.flowdata import FlowData
 from ..options import CONSTRAINED_SIDES, CONSTRAINT, DECAY, FAMILY, LOCAL_DECAY, STD_ERRORS, check_choice
 from ..runtime import steps
 from ..stored import file_keys
-from .loglinear import LogLinear
+from .loglinear import MAX_LOG_FLOW, LogLinear
+from .solver.decay import POWER, SHIFT, DecayCurve
+from .solver.decay_search import DecaySearch
 from .solver.estimation import MIN_ALPHA, Estimate
 from .solver.families import NegativeBinomial
 from .solver.goodness import goodness
@@ -113,10 +115,13 @@ class Gravity(LogLinear):
     def _fit(self, train: FlowData) -> None:
         local = None if self.local_decay == "none" else self.local_decay
         constrained = [side for side in SIDES if side in CONSTRAINED_SIDES[self.constraint] or side == local]
-        terms = Terms.of([period.snapshot for period in train.observed], self.decay, self.competing_destinations)
+        terms = Terms.of([period.snapshot for period in train.observed], self.competing_destinations)
         self.fit_ = dict.fromkeys(("n", "log_likelihood", "aic", "deviance", "pseudo_r2"), np.nan)
-        with steps(4, 0 if train.is_fold else 1) as next_step:
-            fit = self._fit_terms(train, terms, constrained, self.family, local)
+        with steps(1, 4, 0 if train.is_fold else 1) as next_step:
+            form, curve = self._find_decay(train, terms, constrained)
+            terms = terms.with_decay(form, curve.shift if curve else 0.0)
+            next_step()
+            fit = self._fit_terms(train, terms, constrained, self.family, local, curve)
             self.alpha_ = fit.solver.family.alpha if isinstance(fit.solver.family, NegativeBinomial) else np.nan
             self._add_model_notes(terms)
             if local:
@@ -129,7 +134,24 @@ class Gravity(LogLinear):
         columns = {"estimate": estimates, "std_error": errors}
         columns |= {"ci_low": estimates - NORMAL_975 * errors, "ci_high": estimates + NORMAL_975 * errors}
         self.coefficients_ = pd.DataFrame(columns, pd.Index(self.terms_.names, name="term"))
+        if SHIFT in terms.pair:
+            self._report_shift()
         self.effect_columns_ = {side: self._effect_columns(train, side, fit) for side in constrained}
+
+    def _find_decay(self, train: FlowData, terms: Terms, constrained: list[str]) -> tuple[str, DecayCurve | None]:
+        """The form of the decay, and its curve where that had to be searched for."""
+        if self.decay not in ("auto", "shifted_power"):
+            return self.decay, None
+        has_effects = "origin" in constrained, "destination" in constrained
+        search = DecaySearch(train.observed, terms.beside_effects(constrained), has_effects, self.family)
+        return search.best() if self.decay == "auto" else (self.decay, search.shifted_power())
+
+    def _report_shift(self) -> None:
+        """Turn the row of the shift's term, whose coefficient stands for power * log(shift), into one of the shift."""
+        table, shift = self.coefficients_, self.terms_.shift
+        if not np.isnan(table.loc[SHIFT, "estimate"]):
+            _, error, low, high = table.loc[SHIFT] / abs(table.loc[POWER, "estimate"])
+            table.loc[SHIFT] = shift * np.r_[1, error, np.exp(np.minimum([low, high], MAX_LOG_FLOW))]
 
     def _infer(self, train: FlowData, fit: Estimate) -> np.ndarray:
         """Fill ``fit_``, and return the standard errors."""

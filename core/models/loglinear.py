@@ -10,6 +10,7 @@ from ..inputs.flowdata import FlowData
 from ..runtime import log, stage
 from ..stored import file_keys
 from .solver.balancing import balance
+from .solver.decay import DecayCurve
 from .solver.effects import Effects
 from .solver.estimation import Estimate, estimate
 from .solver.terms import Terms, pair_values
@@ -40,18 +41,24 @@ class LogLinear(Model):
         return None
 
     def _fit_terms(
-        self, train: FlowData, terms: Terms, constrained: list[str], family: str = "poisson", local: str | None = None
+        self,
+        train: FlowData,
+        terms: Terms,
+        constrained: list[str],
+        family: str = "poisson",
+        local: str | None = None,
+        decay: DecayCurve | None = None,
     ) -> Estimate:
         """Fit ``terms``, less those that the effects of the ``constrained`` sides absorb.
 
-        ``local`` is the side whose places each get their own decay.
+        ``local`` is the side whose places each get their own decay, and ``decay`` a curve to start from.
         """
         observed = train.observed
-        origin, destination = ([] if side in constrained else terms.of_side(side) for side in SIDES)
-        self.terms_ = replace(terms, origin=origin if constrained else ["intercept", *origin], destination=destination)
+        own, local_side = terms.beside_effects(constrained), SIDES.index(local) if local else None
         has_effects = "origin" in constrained, "destination" in constrained
         offsets = [offset for period in observed if (offset := self._offset(period.snapshot))]
-        fit = estimate(observed, self.terms_, has_effects, family, SIDES.index(local) if local else None, offsets)
+        fit = estimate(observed, own, has_effects, family, local_side, offsets, decay, refine_shift=not train.is_fold)
+        self.terms_ = replace(own, shift=fit.solver.design.shift)
         self.periods_, self.steps_ = train.periods, [period.snapshot.step for period in observed]
         self.theta_, self.slopes_, self.remote_, self.level_ = fit.theta, {}, 0.0, 0.0
         self.effects_ = {side: _side_effects(side, observed, terms, fit) for side in constrained}
@@ -167,9 +174,9 @@ class LogLinear(Model):
                 if name == "intrazonal":
                     eta[pairs.intrazonal] += coefficient
                 elif coefficient:
-                    eta += coefficient * pair_values(name, pairs)
+                    eta += coefficient * pair_values(name, pairs, self.terms_.shift)
             for side, values in local.items():
-                eta += values[pairs.end(side)] * pair_values(self.terms_.pair[0], pairs)
+                eta += values[pairs.end(side)] * pair_values(self.terms_.pair[0], pairs, self.terms_.shift)
             if offset is not None:
                 eta += offset(pairs)
             return np.minimum(eta, MAX_LOG_FLOW + self.level_, out=eta)

@@ -50,7 +50,7 @@ class Radiation(LogLinear):
     """
 
     def _fit(self, train: FlowData) -> None:
-        terms = Terms.of([period.snapshot for period in train.observed], "power")
+        terms = Terms.of([period.snapshot for period in train.observed])
         remote = [name for name in terms.destination if name == REMOTE]
         intrazonal = ["intrazonal"] if train.snapshot.intrazonal else []
         self._fit_terms(train, replace(terms, destination=remote, pair=intrazonal), constrained=["origin"])

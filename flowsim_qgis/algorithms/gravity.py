@@ -35,7 +35,10 @@ class FitGravity(fitting.FittingAlgorithm):
         Choice(
             "DECAY",
             tr("Decay"),
-            tr("power suits long trips, and exponential those within a city. combined has both."),
+            tr(
+                "power suits long trips, and exponential those within a city. combined has both. shifted_power adds a "
+                "fitted distance to every trip, which suits very short ones. auto takes the form that fits best."
+            ),
             choices=options.DECAY,
         ),
         Choice(

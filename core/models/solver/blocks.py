@@ -58,11 +58,12 @@ class PairBlock:
     and is -inf where there can be no flow.
     """
 
-    def __init__(self, pairs: Pairs, usable: np.ndarray, terms: list[str], offset: Predictor | None) -> None:
-        assert pairs.rows is not None
-        self.rows, self.is_grid, self.width = pairs.rows, pairs.is_grid, pairs.snapshot.shape[1]
+    def __init__(
+        self, pairs: Pairs, rows: slice, usable: np.ndarray, z: list[np.ndarray], offset: Predictor | None
+    ) -> None:
+        self.rows, self.is_grid, self.width = rows, pairs.is_grid, pairs.snapshot.shape[1]
         self.height = self.rows.stop - self.rows.start
-        self.z = [pair_values(name, pairs) for name in terms]
+        self.z = z
         self.offset = None if offset is None else np.broadcast_to(offset(pairs), pairs.shape)
         self.i, self.j, self.shape = pairs.i - self.rows.start, pairs.j, pairs.shape
         self.dtype: type = np.float64
@@ -147,21 +148,33 @@ class PeriodGroup:
     """Periods that share their pairs and the values of their pair terms, so that one kernel serves them all.
 
     ``observed`` says which pairs are usable, ``periods`` are positions in the design, and ``terms`` the pair terms.
+    ``shift`` is that of the decay.
     """
 
-    def __init__(self, observed: PeriodFlows, periods: list[int], terms: list[str], offset: Predictor | None) -> None:
-        self.observed, self.periods, self.terms, self.offset = observed, periods, terms, offset
+    def __init__(
+        self, observed: PeriodFlows, periods: list[int], terms: list[str], shift: float, offset: Predictor | None
+    ) -> None:
+        self.observed, self.periods, self.terms, self.shift, self.offset = observed, periods, terms, shift, offset
         self.size, self.is_grid = observed.snapshot.size, observed.snapshot.sparse_pairs is None
-        self.cache_room = 0  # how many more pairs may have their blocks cached between passes
+        self.cache_room = 0  # how many pairs may have their blocks cached between passes
         self._cache: dict[int, PairBlock] = {}
+        self._cached_pairs = 0
+
+    def with_shift(self, shift: float) -> Self:
+        """A copy with another shift. It takes over the room for cached blocks."""
+        group = copy(self)
+        group.shift, group._cache, group._cached_pairs = shift, {}, 0
+        self._cache, self._cached_pairs = {}, 0
+        return group
 
     def block(self, rows: slice) -> PairBlock:
         """The block of a run of origins."""
         block = self._cache.get(rows.start)
         if block is None:
             pairs = self.observed.snapshot.block(rows)
-            block = PairBlock(pairs, self.observed.usable(pairs), self.terms, self.offset)
-            if self.cache_room > 0:
-                self.cache_room -= int(np.prod(block.shape))
+            z = [pair_values(name, pairs, self.shift) for name in self.terms]
+            block = PairBlock(pairs, rows, self.observed.usable(pairs), z, self.offset)
+            if self._cached_pairs < self.cache_room:
+                self._cached_pairs += int(np.prod(block.shape))
                 self._cache[rows.start] = block
         return block

@@ -83,6 +83,7 @@ class Design:
         u, v, z = len(self.place_values[0]), len(self.place_values[1]), len(self.groups[0].terms)
         self.place_terms, self.pair_terms = [slice(0, u), slice(u, u + v)], slice(u + v, u + v + z)
         self.decay_term, self.term_count = u + v, u + v + z
+        self.shift = self.groups[0].shift
         self.effect_sides = [side for side in (0, 1) if self.has_effects[side]]
         self.slope_count = self.active[self.local_side or 0].shape[1]
         self.size = sum(group.size for group in self.groups)
@@ -133,9 +134,12 @@ class Design:
         items = [(group, rows) for group in self.groups for rows in self.runs]
         return self.each(lambda item: work(item[0], item[0].block(item[1])), items)
 
-    def thinned(self, stride: int) -> Design:
-        """This problem on a sample of its origins: one run in every ``stride``."""
-        runs = self.runs[stride // 2 :: stride]
+    def with_shift(self, shift: float) -> Design:
+        """This problem with another shift in its decay."""
+        return replace(self, groups=[group.with_shift(shift) for group in self.groups])
+
+    def on_runs(self, runs: list[slice]) -> Design:
+        """This problem on some runs of its origins."""
         chosen = np.zeros(self.active[0].shape[1], bool)
         for rows in runs:
             chosen[rows] = True
@@ -164,7 +168,7 @@ def lay_out(
         first = observed[periods[0]]
         snapshot = first.snapshot if len(periods) == 1 else _union([observed[index].snapshot for index in periods])
         offset = offsets[periods[0]] if offsets else None
-        groups.append(PeriodGroup(replace(first, snapshot=snapshot), periods, terms.pair, offset))
+        groups.append(PeriodGroup(replace(first, snapshot=snapshot), periods, terms.pair, terms.shift, offset))
     size = sum(group.size for group in groups)
     for group in groups:
         pair_bytes = 8 * (len(terms.pair) + bool(offsets) + 2 * (not group.is_grid)) + 1

@@ -1,21 +1,26 @@
 """Fit a log-linear model of one family to observed flows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from ...data import SIDES, PeriodFlows, Predictor
 from ...runtime import stage, steps
 from .blocks import PairBlock, PeriodGroup
+from .decay import POWER, RATE, SHIFT, DecayCurve
 from .design import Design, Point, Tolerance, lay_out
-from .families import LogNormal, NegativeBinomial, Poisson
+from .families import Family, LogNormal, NegativeBinomial, Poisson
+from .shift import fit_shift, shift_term
 from .solver import Solver
-from .terms import Terms
+from .terms import REMOTE, Terms
 
 NO_FLOW_COEFFICIENT = -40.0  # stands for minus infinity, for an indicator of places that have no flow at all
 MIN_ALPHA, MAX_ALPHA = 1e-6, 1e6
 LOG_ALPHA_STRIDE, LOG_ALPHA_TOLERANCE = 2.0, Tolerance(small=1e-9, large=1e-5)
+SHIFT_TOLERANCE = Tolerance(small=1e-5, large=5e-3)  # of log(shift)
+MAX_MEASURED_FLOWS = 20_000  # A sample of this many gives the typical trip.
 MIN_PILOT_STRIDE, MAX_PILOT_STRIDE = 6, 16  # A pilot fit uses one run of origins in this many.
 MAX_PILOT_MOVE = 10  # A coefficient that changes a linear predictor by more is taken to be unbounded.
 
@@ -55,6 +60,43 @@ class Estimate:
         return np.where(design.active[side], effects, -np.inf)
 
 
+@dataclass
+class Problem:
+    """A design that is ready for its first fit, which is Poisson or log-normal. Its place terms are centred."""
+
+    design: Design
+    family: type[Family]
+    start: Point
+    free: np.ndarray  # by term: whether the solver fits its coefficient
+    centres: np.ndarray  # as in ``Estimate``
+    no_flow: np.ndarray  # as in ``Estimate``
+
+    @classmethod
+    def of(
+        cls,
+        observed: list[PeriodFlows],
+        terms: Terms,
+        has_effects: tuple[bool, bool],
+        family: str,
+        offsets: Sequence[Predictor] = (),
+        decay: DecayCurve | None = None,
+    ) -> Self:
+        """The problem of some periods' flows. ``decay`` is a curve to start from."""
+        fixed = np.array([name == SHIFT for name in terms.names], bool)
+        if family == "lognormal":
+            positive = [
+                replace(each, snapshot=replace(each.snapshot, only_pairs=each.flows.codes)) for each in observed
+            ]
+            design = lay_out(positive, terms, has_effects, False, offsets)
+            return cls(design, LogNormal, design.zero(), ~fixed, _centre_place_terms(design), np.zeros_like(fixed))
+        design = lay_out(observed, terms, has_effects, True, offsets)
+        no_flow = _no_flow_indicators(design, observed)
+        start = replace(design.zero(), theta=np.where(no_flow, NO_FLOW_COEFFICIENT, _guess(observed, terms, decay)))
+        if has_effects[1]:
+            start.effects[1][:] = np.log(np.where(design.active[1], design.totals[1], 1.0))
+        return cls(design, Poisson, start, ~fixed & ~no_flow, _centre_place_terms(design), no_flow)
+
+
 def estimate(
     observed: list[PeriodFlows],
     terms: Terms,
@@ -62,33 +104,63 @@ def estimate(
     family: str,
     local_side: int | None,
     offsets: list[Predictor],
+    decay: DecayCurve | None = None,
+    refine_shift: bool = False,
 ) -> Estimate:
     """Maximise the likelihood. The places of ``local_side`` get their own slope of the decay term.
 
-    The first fit is Poisson or log-normal, with one decay for all. A negative binomial fit, or one with local decay,
-    then starts from its result.
+    The first fit is Poisson or log-normal, with one decay for all, and starts from ``decay`` if that is given. A
+    negative binomial fit, or one with local decay, then starts from its result. The shift of ``terms`` is taken as it
+    is, unless ``refine_shift`` has it fitted along with the common decay.
     """
-    if family == "lognormal":
-        observed = [replace(each, snapshot=replace(each.snapshot, only_pairs=each.flows.codes)) for each in observed]
-    design = lay_out(observed, terms, has_effects, family != "lognormal", offsets)
-    no_flow = np.zeros(design.term_count, bool) if family == "lognormal" else _no_flow_indicators(design, observed)
-    centres = _centre_place_terms(design)
-    has_second_fit = family == "negative_binomial" or local_side is not None
-    with steps(3, 7 if has_second_fit else 0) as next_step:
-        if family == "lognormal":
-            first = Solver(LogNormal(design), ~no_flow).run(design.zero())
+    problem, shift = Problem.of(observed, terms, has_effects, family, offsets, decay), None
+    is_binomial, refine_shift = family == "negative_binomial", refine_shift and SHIFT in terms.pair
+    with steps(
+        3, 7 * is_binomial, 3 * refine_shift, 7 * (is_binomial and refine_shift or local_side is not None)
+    ) as next_step:
+        if problem.family is LogNormal:
+            first = Solver(LogNormal(problem.design), problem.free).run(problem.start)
         else:
-            first = _fit_poisson(design, ~no_flow, np.where(no_flow, NO_FLOW_COEFFICIENT, _guess(observed[-1], terms)))
+            first = _fit_poisson(problem.design, problem.free, problem.start)
         next_step()
-        solver = common = first
-        if family == "negative_binomial":
-            solver = common = _fit_negative_binomial(first, observed, terms)
-        elif local_side is not None and first.converged and (first.free & ~first.separated)[design.decay_term]:
-            solver = _fit_local_decay(first, local_side)
+        common = _fit_negative_binomial(first, observed, terms) if is_binomial else first
+        next_step()
+        if refine_shift:
+            shift = fit_shift(common, typical_trip(observed), SHIFT_TOLERANCE.of(common.design))
+            common = shift.solver
+        next_step()
+        solver = common
+        if is_binomial and refine_shift:  # Alpha is orthogonal to the mean's parameters, so once more is enough.
+            solver = common = _fit_negative_binomial(common, observed, replace(terms, shift=common.design.shift))
+        elif (
+            local_side is not None and common.converged and (common.free & ~common.separated)[common.design.decay_term]
+        ):
+            solver = _fit_local_decay(common, local_side)
     local_decay_failed = solver is not common and not solver.converged
     solver = common if local_decay_failed else solver
     collinear, separated = first.collinear | solver.collinear, first.separated | solver.separated
-    return Estimate(solver, common, centres, collinear, separated, no_flow, local_decay_failed)
+    if shift is not None:
+        term = shift_term(common.design)
+        collinear[term], common.free[term] = not shift.is_known, shift.is_known and not shift.at_limit
+    return Estimate(solver, common, problem.centres, collinear, separated, problem.no_flow, local_decay_failed)
+
+
+def typical_trip(observed: list[PeriodFlows]) -> float:
+    """The median distance or cost of a unit of flow, other than to remote places. It is 1 if there is no such flow."""
+    lengths, flows = [], []
+    for period in observed:
+        some = period.flows.select(slice(None, None, 1 + len(period.flows) * len(observed) // MAX_MEASURED_FLOWS))
+        some = some.select(~period.snapshot.destinations.remote[some.j])
+        lengths.append(period.snapshot.pairs(some).distance)
+        flows.append(some.values)
+    return weighted_quantile(np.concatenate(lengths), np.concatenate(flows), 0.5) if any(map(len, flows)) else 1.0
+
+
+def weighted_quantile(values: np.ndarray, weights: np.ndarray, share: float) -> float:
+    """The least of ``values`` at or below which lies ``share`` of the weight."""
+    order = np.argsort(values)
+    running = np.cumsum(weights[order])
+    return float(values[order[np.searchsorted(running, share * running[-1])]])
 
 
 def _no_flow_indicators(design: Design, observed: list[PeriodFlows]) -> np.ndarray:
@@ -113,22 +185,18 @@ def _centre_place_terms(design: Design) -> np.ndarray:
     return centres
 
 
-def _guess(observed: PeriodFlows, terms: Terms) -> np.ndarray:
-    """Coefficients to start from: flows nearly in proportion to the masses, with a mild decay."""
-    guess = dict.fromkeys(terms.masses, 0.8)
-    if "log_distance" in terms.pair:
-        guess["log_distance"] = -1.2
-    elif "distance" in terms.pair and len(observed.flows):
-        some = observed.flows.select(slice(None, None, 1 + len(observed.flows) // 5000))
-        guess["distance"] = -0.5 / np.average(observed.snapshot.pairs(some).distance, weights=some.values)
+def _guess(observed: list[PeriodFlows], terms: Terms, decay: DecayCurve | None) -> np.ndarray:
+    """Coefficients to start from: flows nearly in proportion to the masses, with ``decay`` or else a mild one."""
+    if decay is None:
+        decay = DecayCurve(rate=-0.3 / typical_trip(observed)) if terms.pair[:1] == [RATE] else DecayCurve(power=-1.2)
+    guess = dict.fromkeys(terms.masses, 0.8) | {POWER: decay.power, RATE: decay.rate}
+    # A remote destination has no decay, so it starts as one at the shift's distance.
+    guess[REMOTE] = decay.power * np.log(2 * terms.shift) if terms.shift else 0.0
     return np.array([guess.get(name, 0.0) for name in terms.names])
 
 
-def _fit_poisson(design: Design, free: np.ndarray, theta: np.ndarray) -> Solver:
-    """The Poisson fit from the coefficients ``theta``. A large problem first tries to start from a pilot fit."""
-    start = replace(design.zero(), theta=theta)
-    if design.has_effects[1]:
-        start.effects[1][:] = np.log(np.where(design.active[1], design.totals[1], 1.0))
+def _fit_poisson(design: Design, free: np.ndarray, start: Point) -> Solver:
+    """The Poisson fit. A large problem first tries to start from a pilot fit."""
     if len(design.runs) < MIN_PILOT_STRIDE or not free.any():
         return Solver(Poisson(design), free).run(start)
     with steps(15, 85) as next_step:
@@ -145,7 +213,8 @@ def _pilot_coefficients(design: Design, free: np.ndarray, start: Point) -> np.nd
     """
     if all(design.has_effects):  # Few origins say little of the destinations' effects, so those stay as they start.
         design = replace(design, has_effects=(True, False))
-    pilot = design.thinned(int(np.clip(len(design.runs) // 4, MIN_PILOT_STRIDE, MAX_PILOT_STRIDE)))
+    stride = int(np.clip(len(design.runs) // 4, MIN_PILOT_STRIDE, MAX_PILOT_STRIDE))
+    pilot = design.on_runs(design.runs[stride // 2 :: stride])
     for _ in range(2 if pilot.totals[0].any() else 0):
         solver = Solver(Poisson(pilot), free, approximate=True).run(start)
         if solver.converged and not solver.separated.any():

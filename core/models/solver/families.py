@@ -4,7 +4,7 @@ In the formulas, y is a pair's flow, eta its linear predictor and mu = exp(eta).
 """
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -39,6 +39,10 @@ class Family:
         self.term_scale[: design.decay_term] = [np.abs(term).max() for side in design.place_values for term in side]
         self.smallest_flow = 1.0  # about the least that one flow adds to the likelihood
         self.allows_float32 = False  # whether float32 has the range for this problem, and saves time
+
+    def on(self, design: Design) -> Self:
+        """The same likelihood on another design."""
+        return type(self)(design)
 
     def derivatives(self, eta: np.ndarray, flows: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """The log-likelihood of some pairs, and each one's score and weight.
@@ -108,6 +112,11 @@ class NegativeBinomial(Family):
     """Flows with a variance of mu + alpha mu^2, at a given ``alpha``: sum y eta - (y + 1/alpha) log(1 + alpha mu)."""
 
     alpha = 1.0
+
+    def on(self, design: Design) -> Self:
+        family = super().on(design)
+        family.alpha = self.alpha
+        return family
 
     def derivatives(self, eta: np.ndarray, flows: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         mean, positive = np.exp(eta), flows > 0

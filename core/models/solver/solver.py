@@ -30,6 +30,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...runtime import stage
+from .decay import POWER
 from .design import Point, Tolerance
 from .families import Family, State
 from .linear import independent
@@ -55,7 +56,7 @@ ROUNDING, LOW_PRECISION_ROUNDING = 1e-12, 1e-6  # the relative error of a likeli
 MIN_LENGTH, MIN_LOW_PRECISION_LENGTH = 1e-12, 1e-4  # A line search gives up at this fraction of the step.
 BACKTRACK_RANGE = 0.15, 0.5  # of each trial's length over that of the trial before
 
-COLLINEAR_SHARE, FLOAT32_COLLINEAR_SHARE, SUSPECT_SHARE = 1e-9, 1e-6, 1e-3  # see _collinear_terms
+COLLINEAR_SHARE, FLOAT32_COLLINEAR_SHARE, SUSPECT_SHARE = 1e-9, 1e-6, 1e-3  # see collinear_terms
 SCREENING_TOLERANCE, CONFIRMING_TOLERANCE = 3e-3, 1e-9  # of the cheap and the exact test for collinearity
 MIN_LOG_DISTANCE_SQUARE = 1e-3  # Distances that all round to 1 leave their logarithm nothing but noise.
 
@@ -97,7 +98,7 @@ class Solver:
         """Maximise the likelihood from ``start``, and return this solver."""
         tolerance = APPROXIMATE_MOVE_TOLERANCE if self.approximate else self.tolerance.of(self.design)
         state = self._evaluate(start, low_precision=True)
-        self.collinear = self._collinear_terms(state)
+        self.collinear = self.collinear_terms(state, self.free)
         self.free = self.free & ~self.collinear
         if state.point.theta[self.collinear].any():
             state = self._evaluate(replace(state.point, theta=np.where(self.collinear, 0.0, state.point.theta)))
@@ -185,18 +186,18 @@ class Solver:
             length *= float(np.clip(peak, *BACKTRACK_RANGE))
         return None, length
 
-    def _collinear_terms(self, state: State) -> np.ndarray:
-        """The free terms that are constant, or follow from the effects and the terms before them.
+    def collinear_terms(self, state: State, free: np.ndarray) -> np.ndarray:
+        """The ``free`` terms that are constant, or follow from the effects and the terms before them.
 
         Such a term keeps less than ``COLLINEAR_SHARE`` of its weighted sum of squares once those are partialled out.
         A cheap solve to ``SCREENING_TOLERANCE`` comes first, and the exact one follows only if some term keeps less
         than ``SUSPECT_SHARE``.
         """
-        free, collinear = self.free, np.zeros(len(self.free), bool)
+        collinear = np.zeros(len(free), bool)
         if not free.any() or not np.isfinite(state.value):
             return collinear
         squares = np.diag(state.hessian.gram).copy()
-        if "log_distance" in self.design.groups[0].terms:
+        if POWER in self.design.groups[0].terms:
             squares[self.design.decay_term] += MIN_LOG_DISTANCE_SQUARE * state.hessian.total_weight
         screened = self.system.reduce(state, free, SCREENING_TOLERANCE).information
         if not independent(screened, squares[free] * SUSPECT_SHARE).all():

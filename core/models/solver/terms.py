@@ -2,42 +2,52 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...data import SIDES, Pairs, Snapshot, TravelCosts
 from ...errors import InputError
 from ...stored import Stored, file_keys
+from .decay import DECAY_TERMS, FORMS, decay_values
 
 REMOTE = "destination:remote"
 COMPETITION = "competing_destinations"
-DECAY_TERMS = {"power": ["log_distance"], "exponential": ["distance"], "combined": ["log_distance", "distance"]}
 
 
 @dataclass(eq=False)
 class Terms(Stored):
     """The names of the terms that vary by origin, by destination and by pair. Any decay is the first pair term."""
 
-    FILE_KEYS = file_keys("origin destination pair masses")
+    FILE_KEYS = file_keys("origin destination pair masses shift")
 
     origin: list[str]
     destination: list[str]
     pair: list[str]
     masses: list[str]  # the terms that are the logarithm of a mass
+    shift: float = 0.0  # what the decay adds to a distance before it takes the logarithm
 
     @classmethod
-    def of(cls, snapshots: list[Snapshot], decay: str, competition: bool = False) -> Terms:
-        """Every term that the snapshots offer. The intercept is not among them."""
+    def of(cls, snapshots: list[Snapshot], competition: bool = False) -> Terms:
+        """Every term that the snapshots offer, other than the intercept and a decay."""
         origin, destination = (
             list(dict.fromkeys(name for snapshot in snapshots for name in snapshot.side(side).terms(side)))
             for side in SIDES
         )
         last = snapshots[-1]
         intrazonal = ["intrazonal"] if last.intrazonal else []
-        pair = DECAY_TERMS[decay] + intrazonal + [f"pair:{name}" for name in last.travel_costs.attributes]
+        pair = intrazonal + [f"pair:{name}" for name in last.travel_costs.attributes]
         masses = [f"{side}:{last.side(side).mass_name}" for side in SIDES if last.side(side).mass_name is not None]
         return cls(origin, [*destination, COMPETITION] if competition else destination, pair, masses)
+
+    def with_decay(self, form: str, shift: float = 0.0) -> Terms:
+        """These terms, with the decay of one of ``FORMS`` in place of any other."""
+        return replace(self, pair=FORMS[form] + [name for name in self.pair if name not in DECAY_TERMS], shift=shift)
+
+    def beside_effects(self, constrained: list[str]) -> Terms:
+        """These terms less those that the effects of the ``constrained`` sides absorb, or else with an intercept."""
+        origin, destination = ([] if side in constrained else self.of_side(side) for side in SIDES)
+        return replace(self, origin=origin if constrained else ["intercept", *origin], destination=destination)
 
     @property
     def names(self) -> list[str]:
@@ -72,13 +82,10 @@ def _is_indicator(name: str) -> bool:
     return name == REMOTE or "=" in name or name.endswith(":missing")
 
 
-def pair_values(name: str, pairs: Pairs) -> np.ndarray:
+def pair_values(name: str, pairs: Pairs, shift: float = 0.0) -> np.ndarray:
     """The values of one pair term on a block. Never write into them."""
-    if name == "log_distance":
-        return pairs.log_distance
-    if name == "distance":
-        has_remote = pairs.snapshot.destinations.remote.any()
-        return np.where(pairs.remote, 0.0, pairs.distance) if has_remote else pairs.distance
+    if name in DECAY_TERMS:
+        return decay_values(name, pairs, shift)
     if name == "intrazonal":
         return pairs.intrazonal
     table = pairs.snapshot.travel_costs.attributes.get(name.removeprefix("pair:"))

@@ -111,7 +111,8 @@ def test_tiny_random_inputs_give_finite_predictions_with_the_right_total(seed):
     models = [Radiation(), Gravity(family="negative_binomial")]
     for constraint, family in itertools.product(CONSTRAINT, ("poisson", "lognormal")):
         local = random.choice(["none", "origin", "destination"])
-        models.append(Gravity(constraint, random.choice(DECAY), family, local_decay=str(local)))
+        models.append(Gravity(constraint, random.choice(DECAY[:3]), family, local_decay=str(local)))
+    models += [Gravity(CONSTRAINT[seed % 4], decay) for decay in DECAY[3:]]
     for model in models:
         model.fit(data)
         assert "did not converge" not in said(model), model
