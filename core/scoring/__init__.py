@@ -10,6 +10,6 @@ those with an o ``above`` the user's threshold.
 """
 
 from .flows import score_flows
-from .metric_sums import metrics, rank
+from .metric_sums import far_off, metrics, rank
 
-__all__ = ["metrics", "rank", "score_flows"]
+__all__ = ["far_off", "metrics", "rank", "score_flows"]

@@ -49,7 +49,7 @@ def write_report(comparison: ComparisonResult, path: str | PathLike[str], comman
         provenance(command, _settings(comparison)),
     ]
     headline = verdict.headline(scored)
-    if not tested:
+    if not tested and scored.best not in scored.far_off:
         headline = "No model was tested" + (f"; {scored.best} fits best" if len(scored.models) > 1 else "")
         if scored.ranking[0] in BASELINES:
             headline = f"No model was tested, and none fits better than the {scored.best_baseline} baseline"
@@ -59,7 +59,7 @@ def write_report(comparison: ComparisonResult, path: str | PathLike[str], comman
         kind="Skill report",
         subject=_about(comparison),
         headline=headline,
-        summary=[*paragraphs, _test(comparison)] if tested else [_test(comparison), *paragraphs[:-1]],
+        summary=[*paragraphs, _test(comparison)] if tested else [_test(comparison), paragraphs[0]],
         figure=verdict.ranking_figure(scored, "Scores on held-out flows" if tested else "Fit to the training flows"),
         tiles=[*verdict.score_tiles(scored), *_tiles(comparison, scored)],
         cautions=[*first, *_doubts(comparison, scored), *verdict.doubts(scored), *_limits(comparison)],
@@ -74,6 +74,7 @@ def _scored_models(comparison: ComparisonResult) -> ScoredModels:
         names=scores.names,
         baselines=[name for name in comparison.ranking if name in BASELINES],
         ranking=comparison.ranking,
+        far_off=comparison.far_off,
         rank_by=comparison.rank_by,
         scores=cache(partial(scores.pooled, sample)),
         resampling=scores.samples[sample].resampling(comparison.rank_by, comparison.validation.seed),
@@ -157,7 +158,7 @@ def _tiles(comparison: ComparisonResult, scored: ScoredModels) -> list[Tile]:
 
 def _doubts(comparison: ComparisonResult, scored: ScoredModels) -> list[str]:
     found, best, error = [], scored.best, comparison.total_ratios[scored.best] - 1
-    if abs(error) > 0.1:
+    if abs(error) > 0.1 and best not in scored.far_off:
         found.append(f"{best} predicts {percent(abs(error))} too {'much' if error > 0 else 'little'} flow in all.")
     if np.isnan(error):
         found.append("No flow was observed on any scored pair, so most scores are undefined.")

@@ -13,10 +13,8 @@ from ...fitting import Batch, Evaluation, Model, Validation
 from ...inputs.flowdata import FlowData
 from ...options import BASELINES, one_of
 from ...runtime import stage
-from ...scoring import rank, score_flows
+from ...scoring import far_off, rank, score_flows
 from .lines import largest_lines
-
-MAX_TOTAL_RATIO = 2  # A model whose total is this many times too large or too small is named in the warnings.
 
 
 @dataclass(eq=False, repr=False)
@@ -44,10 +42,12 @@ class ComparisonResult:
         with stage(0.7, 1, "Scoring"):
             self.scores = score_flows(self.evaluation, self.threshold)
         self.skill: pd.DataFrame = self.scores.skill()
-        self.ranking: list[str] = rank(self.scores.pooled(self.sample), self.rank_by)  # best first, baselines too
-        self.best = next(name for name in self.ranking if name in self.models)
         sums = self.scores.samples[self.sample].pooled()
         self.total_ratios = dict(zip(self.scores.names, ratio(sums.predicted[:, 0], sums.observed)))  # Σp / Σo
+        self.far_off = far_off({name: self.total_ratios[name] for name in self.models})
+        # Best first, with the baselines. A model that is far off in its total comes last, however well it scores.
+        self.ranking: list[str] = rank(self.scores.pooled(self.sample), self.rank_by, last=self.far_off)
+        self.best = next(name for name in self.ranking if name in self.models)
 
     def __repr__(self) -> str:
         scores = ", ".join(f"{name} {self.score(self.rank_by, name):.3g}" for name in self.ranking)
@@ -96,9 +96,8 @@ class ComparisonResult:
         """Reasons to doubt the results."""
         fits = {name: [self._reported(name), *(fold[name] for fold in self.evaluation.models)] for name in self.models}
         of_fits = [f"{name}: {text}" for name in self.models for fit in fits[name] for text in fit.warnings_]
-        for name in self.models:
-            if (times := self.total_ratios[name]) > MAX_TOTAL_RATIO or times < 1 / MAX_TOTAL_RATIO:
-                of_fits.append(f"{name}: It predicts {times:.3g} times the observed total, so do not use it.")
+        for name, times in self.far_off.items():
+            of_fits.append(f"{name}: It predicts {times:.3g} times the observed total, so do not use it.")
         return [*self.data.warnings, *dict.fromkeys(of_fits)]
 
     def _reported(self, name: str) -> Model:

@@ -28,6 +28,7 @@ class ScoredModels:
     names: list[str]  # in the order of the sums
     baselines: list[str]
     ranking: list[str]  # the names, best first
+    far_off: dict[str, float]  # the models that their total rules out, each with predicted over observed
     rank_by: str
     scores: Callable[[str, int | None], pd.DataFrame]
     resampling: Resampling
@@ -44,6 +45,7 @@ class ScoredModels:
         self.pooled = self.scores("all", None)  # the metrics that models are ranked on
         self.models = [name for name in self.ranking if name not in self.baselines]  # best first
         self.best = self.models[0]
+        self.rivals = [name for name in self.models[1:] if name not in self.far_off]  # that could be used instead
         self.best_baseline = next(name for name in self.ranking if name in self.baselines)
         self.pens = pens(list(dict.fromkeys([*self.names, *self.members])), self.baselines)
         self.drawn = self.models[:MAX_DRAWN] + self.baselines  # what a chart of lines has room for

@@ -54,6 +54,9 @@ def _score_text(scored: ScoredModels, model: str) -> str:
 def headline(scored: ScoredModels) -> str:
     """The verdict in one line."""
     best, baseline = scored.best, scored.best_baseline
+    if best in scored.far_off:
+        which = f"the {best} model" if len(scored.models) == 1 else "any of these models"
+        return f"Do not use {which}: the predicted total is far off"
     if np.isnan(scored.pooled.loc[best, scored.rank_by]):
         return f"The models cannot be ranked: {METRICS[scored.rank_by].label} is undefined here"
     margin = Margin(scored, best, baseline)
@@ -74,13 +77,15 @@ def headline(scored: ScoredModels) -> str:
 
 def _close(scored: ScoredModels) -> list[str]:
     """The models that the best one does not clearly beat."""
-    return [name for name in scored.models[1:] if not Margin(scored, scored.best, name).is_clear]
+    return [name for name in scored.rivals if not Margin(scored, scored.best, name).is_clear]
 
 
 def paragraphs(scored: ScoredModels, meanings: dict[str, str]) -> list[str]:
     """A paragraph on the best scores, and one on the margins. ``meanings`` says what each baseline does."""
     best, baseline, about = scored.best, scored.best_baseline, METRICS[scored.rank_by]
     score = float(scored.pooled.loc[best, scored.rank_by])
+    if best in scored.far_off:
+        return [f"{_far_off_sentence(scored)} No score can make up for that."]
     if np.isnan(score):
         return [f"{about.label} has no value on this data, so the order means nothing. Choose another RANK_BY."]
     gloss = f": it puts {percent(score)} of the {'flow' if scored.noun == 'flow' else 'total'} in the right place"
@@ -95,13 +100,20 @@ def paragraphs(scored: ScoredModels, meanings: dict[str, str]) -> list[str]:
     else:
         scores = f"The {best} model {own} {other}."
         sentences = [f"The margin over that baseline {margin.words()}."]
-    if len(scored.models) > 1:
-        second = scored.models[1]
+    if scored.rivals:
+        second = scored.rivals[0]
         margin = Margin(scored, best, second)
         sentences.append(f"The margin of {best} over the next model, {second}, {margin.words()}.")
         if close := [name for name in _close(scored) if name != second]:
             sentences.append(f"It is not clearly ahead of {listed(close)}.")
+    if scored.far_off:
+        sentences.append(f"{_far_off_sentence(scored)} Such a model is ranked last, whatever its score.")
     return [scores, " ".join(sentences)]
+
+
+def _far_off_sentence(scored: ScoredModels) -> str:
+    parts = [f"{name} predicts {number(times, 2)} times" for name, times in scored.far_off.items()]
+    return f"The model {listed(parts)} the observed total."
 
 
 def ranking_figure(scored: ScoredModels, title: str) -> Figure:

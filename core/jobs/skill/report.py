@@ -31,6 +31,7 @@ def write_table_report(result: SkillResult, path: str | PathLike[str], command: 
         names=scores.names,
         baselines=result.baselines,
         ranking=result.ranking,
+        far_off=result.far_off,
         rank_by=result.rank_by,
         scores=cache(scores.pooled),
         resampling=scores.resampling(result.rank_by, result.groups(columns.by)[0]),

@@ -8,7 +8,7 @@ import pandas as pd
 from ...errors import InputError
 from ...metric_definitions import METRICS
 from ...options import BASELINES, one_of
-from ...scoring import rank
+from ...scoring import far_off, rank
 from ...scoring.table import TableScores
 from ...wording import counted
 from .columns import Grouping, InputColumns
@@ -31,7 +31,11 @@ class SkillResult:
         time = columns.time.codes if columns.time else None
         self.scores = TableScores(columns.observed, predicted, lead, time, threshold)
         self.rank_by = rank_by if rank_by != "auto" else "cpc" if self.scores.like_flows else "rmse"
-        self.ranking: list[str] = rank(self.scores.pooled(), self.rank_by)
+        totals = {name: values.sum() for name, values in predicted.items() if name not in self.baselines}
+        self.far_off = {}  # Only amounts have a total to be far off in.
+        if self.scores.like_flows:
+            self.far_off = far_off({name: total / columns.observed.sum() for name, total in totals.items()})
+        self.ranking: list[str] = rank(self.scores.pooled(), self.rank_by, last=self.far_off)
         if self.scores.pooled()[self.rank_by].drop(self.baselines).isna().all():
             self.warnings.append(f"RANK_BY={self.rank_by} is undefined for every model, so their order means nothing.")
         self.best: str = next(name for name in self.ranking if name not in self.baselines)

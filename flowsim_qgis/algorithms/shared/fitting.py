@@ -157,5 +157,5 @@ def _log_scores(run: Run, comparison: Comparison) -> None:
     metrics = list(dict.fromkeys([comparison.rank_by, "cpc", "r2", "rmse", "mae", "bias"]))
     scores = comparison.scores.pooled(comparison.sample).loc[comparison.ranking, metrics]
     run.log_table(scores.reset_index())
-    if comparison.ranking[0] != comparison.best:
+    if comparison.ranking[0] != comparison.best and comparison.best not in comparison.far_off:
         run.warn(tr("No model beat the baseline '{}'.").format(comparison.ranking[0]))
