@@ -54,8 +54,6 @@ def read_flow_list(flows: pd.DataFrame, places: Mapping[str, PlaceTable] | None 
     table.log_notes()
     if not len(pairs):
         raise InputError(f"{table.name} has no row with both a known origin and a known destination. Check the ids.")
-    if field is None and len(pairs) == len(rows.at):
-        table.field(None, "FLOW_VALUE")  # Asks for the field: no pair has two rows, so the rows are not trips.
     period = reader.periods[-1] if reader.periods else None
     return FlowList(table.name, str(field or "flow"), origins, destinations, pairs, period)
 

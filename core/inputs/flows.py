@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from itertools import compress, pairwise
 
 import numpy as np
+import pandas as pd
 
 from .. import options
 from ..data import SIDES, PairTable
 from ..errors import InputError
 from ..runtime import parallel
 from ..wording import amount, counted, listing
+from .breakdowns import could_be_breakdown, counted_twice
 from .keywords import Keywords
 from .parsing import Period, Table, is_total, select, text_of
 from .parsing.tables import too_many_periods
@@ -49,6 +51,11 @@ class Rows:
     def end(self, side: str) -> np.ndarray:
         """Each row's place on the side ``origin`` or ``destination``: ``i`` or ``j``."""
         return self.i if side == "origin" else self.j
+
+    def pair_numbers(self) -> np.ndarray:
+        """A number from 0 for each row, which the rows of one pair and period share."""
+        ends = self.step, self.i, self.j
+        return pd.factorize(np.ravel_multi_index(ends, [int(each.max()) + 1 for each in ends]))[0]
 
     def summed(self, shape: tuple[int, int], table: Table) -> tuple[PairTable, PairTable]:
         """The sum of each pair's known rows, and the pairs whose flow is unknown. ``table`` takes any note."""
@@ -146,8 +153,40 @@ class FlowTable:
             everything = rows if keep_zeros else self._look_up(np.ones(len(self.table), bool))
             rows = rows.select(matched)
             self._account_for(everything.select(~self._is_matched(everything, exists)), float(np.nansum(rows.values)))
+        rows = self._counted_once(rows)
         self._check_values(rows)
         return rows
+
+    def _counted_once(self, rows: Rows) -> Rows:
+        """``rows`` without the parts of any total that one of the table's other fields marks."""
+        table = self.table
+        if self.value_field is None or not len(rows.at):
+            return rows
+        used = [self.value_field, *(table.find(name) for name in self.fields.values())]
+        for field in table.fields:
+            if field in used or not could_be_breakdown(table.frame[field]):
+                continue
+            category, labels = table.labels(field, rows=rows.at)
+            if found := counted_twice(category, labels, rows.values, rows.pair_numbers):
+                repeated, label = found
+                rows = rows.select(~repeated)
+                table.note(
+                    f"{table.where(field)} holds totals ('{label}') beside their parts, so each flow was counted once."
+                )
+                self.left_out.append(f"{counted(int(repeated.sum()), 'row')} that a total repeats")
+        return rows
+
+    def without_empty_periods(self, rows: Rows) -> Rows:
+        """Drop from ``periods`` those with no positive flow, which are gaps in the records, and renumber the rows."""
+        has_flow = np.bincount(rows.step[rows.values > 0], minlength=len(self.periods)) > 0
+        if has_flow.all() or not has_flow.any():
+            return rows
+        empty = listing([period.label for period, kept in zip(self.periods, has_flow, strict=True) if not kept])
+        self.table.note(f"{self.table.name} has no positive flow in {empty}, which is taken as unobserved.")
+        self.left_out.append(f"the periods with no flow ({empty})")
+        self.periods = list(compress(self.periods, has_flow))
+        rows = rows.select(has_flow[rows.step])
+        return replace(rows, step=(np.cumsum(has_flow) - 1).astype(rows.step.dtype)[rows.step])
 
     def _find(self, side: str, rows: np.ndarray | None) -> np.ndarray:
         """The position in ``ids`` of one end of some rows, or of all. It is -1 where the id is unknown."""
@@ -199,6 +238,9 @@ class FlowTable:
         total = no_origin & no_destination & np.isclose(rows.values, matched, rtol=1e-3) & bool(self.value_field)
         for side, (codes, values) in labels.items():
             total |= (rows.end(side) < 0) & np.array([is_total(text_of(value)) for value in values] + [False])[codes]
+        if self.step is not None:
+            codes, values = table.labels(self.fields["period"], rows=rows.at)
+            total |= np.array([is_total(text_of(value)) for value in values] + [False])[codes]
         if total.any():
             dropped = f"{counted(int(total.sum()), 'row')} of totals"
             table.note(f"{table.name}: left out {dropped}, starting with {table.features(rows.at[total])}.")
@@ -220,13 +262,13 @@ class FlowTable:
             table.note(f"{table.name}: left out {size}: {cause}.")
             self.left_out.append(f"{size}, unmatched")
 
-        placed = (rows.i >= 0) & (rows.j >= 0)
+        placed = ~total & (rows.i >= 0) & (rows.j >= 0)
         if (unplaced := ~total & ~placed).any():
             causes = [self._unknown_ids(side, *labels[side], unplaced & (rows.end(side) < 0)) for side in SIDES]
             leave_out(unplaced, "; ".join(filter(None, causes)), "Correct the ids or add the places")
         if (undated := placed & (rows.step < 0)).any():
             first = table.features(rows.at[undated])
-            cause = f"field '{self.fields['period']}' is empty or a total, starting with {first}"
+            cause = f"field '{self.fields['period']}' is empty, starting with {first}"
             leave_out(undated, cause, "Give them a period")
         if (absent := placed & (rows.step >= 0) & (rows.values > 0)).any():
             leave_out(absent, self._absent_places(rows.select(absent)), "Add rows for those places and periods")

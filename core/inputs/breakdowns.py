@@ -1,0 +1,78 @@
+"""Finds rows of totals beside their parts, as in a field ``sex`` of Total, Men and Women, so that flow counts once.
+
+Statistical offices publish tables like that. Summing a pair's rows would double its flow for each such field.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .parsing import is_total, text_of
+
+MAX_CATEGORIES = 200  # A field with more values is no breakdown.
+MIN_PAIRS = 4  # that must add up, where no label says that it is a total
+SUM_TOLERANCE = 0.02  # for rounded parts, as a share of all flow
+MIN_VARIATION = 5  # how many times more a part must stray from a fixed share than the parts' sum does from the total
+MIN_AGREEMENT = 0.9  # the share of pairs in which a labelled total must be the largest
+
+_EVERYONE = re.compile(
+    r"_?t|(all(?! other)|alle|tous|toutes|todos|todas|ambos|both|beide|ensemble|persons|people|everyone)(\W.*)?",
+    re.IGNORECASE,
+)
+
+
+def could_be_breakdown(column: pd.Series | pd.DataFrame) -> bool:
+    """Whether a field starts with few enough plain values. A DataFrame stands for two fields of one name."""
+    if not isinstance(column, pd.Series) or column.dtype.name == "geometry":
+        return False
+    cells = column.head(10 * MAX_CATEGORIES).dropna().tolist()
+    return all(isinstance(cell, str | int | float) for cell in cells) and len(set(cells)) <= MAX_CATEGORIES
+
+
+def counted_twice(
+    category: np.ndarray, labels: list[Any], values: np.ndarray, pair_numbers: Callable[[], np.ndarray]
+) -> tuple[np.ndarray, Any] | None:
+    """The mask of the rows to leave out and the label of the totals, or None if this field has no totals.
+
+    ``category`` is each row's position among the field's ``labels``, or -1. ``pair_numbers`` numbers the rows by pair
+    and period, which takes time. A pair keeps its total if that is known, and else its parts.
+    """
+    if not 2 <= len(labels) <= MAX_CATEGORIES:
+        return None
+    known = np.nan_to_num(values)
+    sums = np.bincount(category + 1, known, len(labels) + 1)[1:]
+    named = [at for at, label in enumerate(labels) if is_total(text_of(label)) or _EVERYONE.fullmatch(text_of(label))]
+    total = max(named or range(len(labels)), key=sums.__getitem__)
+    if not named and (len(labels) < 3 or 3 * sums[total] < known.sum()):
+        return None
+
+    pair, in_total = pair_numbers(), category == total
+    totals, parts = (np.bincount(pair, known * which) for which in (in_total, ~in_total))
+    largest_part = np.argmax(np.where(np.arange(len(labels)) == total, -np.inf, sums))
+    part = np.bincount(pair, known * (category == largest_part))
+    has_both = (totals > 0) & (parts > 0)
+    if named:
+        is_sum = bool(has_both.any() and (totals >= part)[has_both].mean() >= MIN_AGREEMENT)
+    else:
+        complete = np.bincount(pair, np.isnan(values)) == 0
+        is_sum = _adds_up(totals[complete], parts[complete], part[complete])
+    if not is_sum:
+        return None
+    has_total = np.bincount(pair, in_total & ~np.isnan(values)) > 0
+    has_parts = np.bincount(pair, ~in_total) > 0
+    return np.where(in_total, (has_parts & ~has_total)[pair], has_total[pair]), labels[total]
+
+
+def _adds_up(totals: np.ndarray, parts: np.ndarray, part: np.ndarray) -> bool:
+    """Whether each pair's ``parts`` add up to its ``totals``, for a category such as ``0`` whose label says nothing.
+
+    A category that is always half of the flow would pass too. So the largest ``part`` must also vary in its share.
+    """
+    if np.count_nonzero(totals) < MIN_PAIRS:
+        return False
+    mismatch = np.abs(totals - parts).sum()
+    variation = np.abs(part - totals * part.sum() / totals.sum()).sum()
+    return bool(mismatch <= SUM_TOLERANCE * totals.sum() < variation and variation > MIN_VARIATION * mismatch)
