@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -35,7 +35,8 @@ class Holdout:
 class PeriodFlows(Memo):
     """One period's observed flows.
 
-    A valid pair with no entry in ``flows`` had a flow of zero, unless it is ``unknown`` or ``holdouts`` hide it.
+    A valid pair with no entry in ``flows`` had a flow of zero, unless it is ``unknown``, one of its places is
+    ``unobserved``, or ``holdouts`` hide it.
     """
 
     snapshot: Snapshot
@@ -43,17 +44,25 @@ class PeriodFlows(Memo):
     unknown: PairTable  # 1 on pairs whose flow is empty or suppressed
     unreachable_flows: PairTable  # positive flows on unreachable pairs: in no fit, predicted 0, and scored
     holdouts: tuple[Holdout, ...] = ()
+    # For a side that has any: the mask of the places whose flows are all missing from the table.
+    unobserved: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def is_whole(self) -> bool:
         """Whether every valid pair's flow is known."""
-        return not self.holdouts and not len(self.unknown)
+        return not (self.holdouts or self.unobserved or len(self.unknown))
+
+    def unobserved_places(self, side: str) -> np.ndarray:
+        """The mask of one side's ``unobserved`` places."""
+        return self.unobserved.get(side, np.zeros(len(self.snapshot.side(side)), bool))
 
     def usable(self, pairs: Pairs) -> np.ndarray:
-        """Which of ``pairs`` a fit may use: valid, not unknown and not hidden."""
+        """Which of ``pairs`` a fit may use: valid, with a known flow, and not hidden."""
         usable = pairs.valid
         if len(self.unknown):
             usable = usable & (pairs.lookup(self.unknown) == 0)
+        for side, unobserved in self.unobserved.items():
+            usable = usable & ~unobserved[pairs.end(side)]
         for holdout in self.holdouts:
             usable = usable & ~holdout.covers(pairs)
         return usable
@@ -79,7 +88,7 @@ class PeriodFlows(Memo):
         """A copy from which the flows that ``holdout`` covers are gone."""
         tables = self.flows, self.unreachable_flows
         flows, unreachable = (table.select(~holdout.covers(self.snapshot.pairs(table))) for table in tables)
-        return PeriodFlows(self.snapshot, flows, self.unknown, unreachable, (*self.holdouts, holdout))
+        return replace(self, flows=flows, unreachable_flows=unreachable, holdouts=(*self.holdouts, holdout))
 
     def places_with_data(self, side: str) -> np.ndarray:
         """Which places of the side ``origin`` or ``destination`` have a pair whose flow is known, zero or not."""

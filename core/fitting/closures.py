@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..data import SIDES, PairTable, PeriodFlows, Snapshot
+from ..inputs.silence import unopened_destinations
 from ..stored import Stored, file_keys
 
 # The chance that any open place is taken as closed. It is divided among the places (a Bonferroni correction).
@@ -24,11 +25,23 @@ class Closures(Stored):
     destinations: np.ndarray
 
     @classmethod
+    def none(cls) -> Closures:
+        """No place is closed."""
+        return cls(0, np.empty(0, str), np.empty(0, str))
+
+    @classmethod
     def find(cls, observed: list[PeriodFlows]) -> Closures:
-        """Find the places whose flow stopped for the first time and stayed at zero, where chance cannot explain it."""
+        """Find the places whose flow stopped for the first time and stayed at zero, where chance cannot explain it.
+
+        Destinations that are listed but have not opened count as closed too.
+        """
         snapshot = observed[-1].snapshot
-        origins, destinations = (snapshot.side(side).keys[_stopped(observed, side)] for side in SIDES)
-        return cls(snapshot.step, origins, destinations)
+        closed = {side: _stopped(observed, side) for side in SIDES}
+        unopened = unopened_destinations(observed)
+        closed["destination"] |= unopened
+        if snapshot.travel_costs.same_places:
+            closed["origin"] |= unopened & observed[-1].unobserved_places("origin")
+        return cls(snapshot.step, *(snapshot.side(side).keys[closed[side]] for side in SIDES))
 
     def apply(self, snapshot: Snapshot) -> Snapshot:
         """``snapshot`` without these places if it is a forecast, and unchanged if it is a training period."""

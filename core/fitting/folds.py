@@ -118,8 +118,8 @@ def _fold(data: FlowData, holdout: Holdout) -> Fold:
 
 
 def _candidates(data: FlowData, side: str) -> np.ndarray:
-    """The places that exist in some period and are not hidden already."""
-    places = np.any([observed.snapshot.side(side).exists for observed in data.observed], axis=0)
+    """The places that exist and are observed in some period, and are not hidden already."""
+    places = np.any([each.snapshot.side(side).exists & ~each.unobserved_places(side) for each in data.observed], axis=0)
     for holdout in data.observed[0].holdouts:
         hidden = holdout.origins if side == "origin" else holdout.destinations
         if hidden is not None:

@@ -9,11 +9,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..data import Pairs, Predictor, Snapshot, joined, pair_frame
+from ..data import Pairs, Places, Predictor, Snapshot, joined, pair_frame
 from ..errors import InputError
 from ..inputs.flowdata import FlowData
 from ..inputs.geography import Geography
 from ..inputs.parsing.timeline import Timeline
+from ..inputs.regions import without_namesakes
 from ..options import check_type
 from ..stored import Stored, file_keys
 from .closures import Closures
@@ -38,6 +39,7 @@ class Model(Stored):
     closures_: Closures
     _timeline = Timeline([])
     _fields = frozenset[str]()
+    _fitted_places: tuple[Places, ...] = ()  # the origins and the destinations
     _fit_key: object = None
 
     def __post_init__(self) -> None:
@@ -90,11 +92,12 @@ class Model(Stored):
         return self
 
     def note_training_data(self, geography: Geography) -> None:
-        """Keep the periods and the fields of a fit, against which ``predict`` checks any other data.
+        """Keep the periods, the fields and the places of a fit, against which ``predict`` checks any other data.
 
         The fit also gets a new key for its cached predictions. Copies of the model share it, and a refit does not.
         """
         self._timeline, self._fields, self._fit_key = geography.timeline, geography.model_fields(), object()
+        self._fitted_places = geography.places_at(None)
 
     def shared_fit(self, train: FlowData) -> Self:
         """A fitted copy of this model. Models with equal settings share one fit on the same ``train``."""
@@ -151,6 +154,7 @@ class Model(Stored):
         snapshot = data.snapshot if period is None else data.geography.snapshot(period)
         # ``data`` may start later than the training data did, so its period is placed by date, not by position.
         snapshot = self._timeline.place(snapshot, data.geography.timeline.parse(period))
+        snapshot = without_namesakes(snapshot, self._fitted_places)
         predictor = self.predictor(snapshot)
 
         def table(block: Pairs) -> pd.DataFrame:

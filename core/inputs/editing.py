@@ -9,8 +9,10 @@ from ..errors import InputError
 from .costs import CostTable, header_names, read_costs
 from .keywords import Keywords
 from .parsing import Table
+from .parsing.ids import distinct_keys
 from .parsing.positions import plane_of
 from .places import PlaceTable, Sides, field_names, inheritable, read_places
+from .regions import elsewhere
 
 # A place that has not moved on the globe, but has on the plane, shows that the plane is another one.
 _UNMOVED_DEGREES = 1e-4
@@ -37,11 +39,26 @@ def edited_places(
         fields["period"] = None
     plane = plane_of(given.get("origins")) or plane_of(frame)
     new = read_places(table, side, fields, like=old, plane=plane, area=given.get("area"))
+    new = _without_namesakes(new, old, notes)
     if given.get("area") is not None or "_inside" in table.frame:
         return new
     # With no new AREA, an old place stays inside or outside it, and a new one is inside.
     inside = new.at().align(old.ids.keys, old.at().inside, 1.0)
     return replace(new, columns=new.columns | {"inside": inside[new.place]})
+
+
+def _without_namesakes(new: PlaceTable, old: PlaceTable, notes: list[str]) -> PlaceTable:
+    """``new``, in which a place that only shares its id with one of ``old`` is a new place."""
+    namesakes = elsewhere(new.at(), old.at())
+    if not namesakes.any():
+        return new
+    note = (
+        f"{new.name}: the ids {new.at().names(namesakes)} lie far from the model's places with those ids, so they are "
+        "taken as new places."
+    )
+    if note not in notes:
+        notes.append(note)
+    return replace(new, ids=replace(new.ids, keys=distinct_keys(new.ids.keys, namesakes)))
 
 
 def check_same_plane(old: PlaceTable, new: PlaceTable) -> None:

@@ -20,6 +20,7 @@ from .editing import check_same_plane, edited_costs, edited_places
 from .keywords import Keywords
 from .parsing import Label, Period, Timeline, text_of
 from .places import PlaceTable, Sides, inheritable
+from .regions import check_scale
 from .sides import share_positions
 
 UNNAMED_UNIT = "cost units"
@@ -186,6 +187,11 @@ class Geography(Stored, Memo):
                 f"{options.MAX_PAIRS:,}. {'Set a cut-off with' if self.cutoff is None else 'Lower'} MAX_DISTANCE, "
                 "or merge places."
             )
+
+    def check_scale(self, snapshot: Snapshot) -> None:
+        """Refuse a snapshot of other places whose level of flow cannot be told from the flows observed at these."""
+        if self.has_flows:
+            check_scale(snapshot, self.snapshot_at(self.timeline.parse(None), self.timeline.last_step))
 
     def edited(self, **keywords: Any) -> Geography:
         """A copy with ``origins``, ``destinations`` or ``costs`` replaced, for a forecast or a scenario.

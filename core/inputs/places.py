@@ -25,7 +25,7 @@ _READERS: dict[str, Callable[[Table, str, str], np.ndarray]] = {"amounts": Table
 class PlaceTable(Stored, Memo):
     """One side's places in all periods. Rows are sorted by place, then period."""
 
-    FILE_KEYS = file_keys("name fields ids periods place period columns terms attributes mass")
+    FILE_KEYS = file_keys("name fields ids periods place period columns terms attributes mass zero_means_shut")
 
     name: str  # opens a message
     fields: dict[str, Any]  # the layer's field for each of PLACE_ROLES, or None
@@ -37,6 +37,7 @@ class PlaceTable(Stored, Memo):
     terms: dict[str, np.ndarray]  # the ``attributes`` as numbers, by the names that models know them by
     attributes: list[Attribute]
     mass: Attribute | None
+    zero_means_shut: np.ndarray  # the keys of the places that are not open while their mass is zero
 
     def after_loading(self) -> None:
         """Give the roles that are newer than the file their defaults."""
@@ -66,6 +67,36 @@ class PlaceTable(Stored, Memo):
     def widened(self, ids: Ids) -> PlaceTable:
         """This table with a longer list of ``ids``. The added places never exist."""
         return replace(self, ids=ids, place=self.ids.among(ids)[self.place])
+
+    def shut_at_zero_mass(self, which: np.ndarray) -> PlaceTable:
+        """This table, in which the places that a mask picks do not exist while their mass is zero."""
+        if self.mass is None:
+            return self
+        table = replace(self, zero_means_shut=self.ids.keys[which])
+        return replace(table, mass=replace(self.mass, flagged=bool(table._massless_rows().any())))
+
+    def mass_notes(self) -> list[str]:
+        """What becomes of the places whose mass is zero or empty."""
+        if self.mass is None:
+            return []
+        where, notes = f"{self.name}, field '{self.mass.name}'", []
+        if (shut := self._shut_rows()).any():
+            notes.append(f"{where} is zero for {self.names(shut)}, taken as not open while that is so.")
+        if (massless := self._massless_rows()).any():
+            notes.append(
+                f"{where} is zero or empty for {self.names(massless)}. The median mass, {self.mass.median:g}, stands "
+                f"in{', with an indicator term' if self.mass.flagged else ''}."
+            )
+        return [Note(text, Topic.MEDIAN_MASS) for text in notes]
+
+    def _shut_rows(self) -> np.ndarray:
+        """The mask of the rows whose mass of zero says that the place is not open."""
+        is_zero = self.columns["mass"] == 0
+        return is_zero & np.isin(self.ids.keys, self.zero_means_shut)[self.place] if is_zero.any() else is_zero
+
+    def _massless_rows(self) -> np.ndarray:
+        """The mask of the rows of open places whose mass is zero or empty."""
+        return ~(self.columns["mass"] > 0) & ~self._shut_rows()
 
     def _rows_in(self, which: tuple[int, ...]) -> np.ndarray:
         """The mask of the rows of some consecutive ``periods``."""
@@ -109,7 +140,7 @@ class PlaceTable(Stored, Memo):
             keys=self.ids.keys,
             **{name: self._latest(self.columns[name], which) for name in ("lon", "lat", "x", "y", "area")},
             **{name: self._latest(self.columns[name], which) > 0 for name in ("remote", "inside")},
-            exists=np.bincount(self.place[self._rows_in(which)], minlength=len(self.ids)) > 0,
+            exists=np.bincount(self.place[self._rows_in(which) & ~self._shut_rows()], minlength=len(self.ids)) > 0,
             mass_name=None if self.mass is None else self.mass.name,
             raw_mass=raw_mass,
             mass=np.where(raw_mass > 0, raw_mass, 1.0 if self.mass is None else self.mass.median),
@@ -171,15 +202,13 @@ def read_places(
     if mass is not None and mass.name in terms:
         raise InputError(f"{table.where(fields['mass'])} is the mass already. Leave it out of {prefix}FIELDS.")
 
-    places = PlaceTable(table.name, fields, ids, periods, place, period, columns, terms, attributes, mass)
+    zero_means_shut = ids.keys[:0] if like is None else like.zero_means_shut
+    places = PlaceTable(
+        table.name, fields, ids, periods, place, period, columns, terms, attributes, mass, zero_means_shut
+    )
     places = _without_repeats(places, table, prefix)
-    massless = ~(places.columns["mass"] > 0)
-    if mass is not None and massless.any():
-        text = (
-            f"{table.where(fields['mass'])} is zero or empty for {places.names(massless)}. The median mass, "
-            f"{mass.median:g}, stands in{', with an indicator term' if mass.flagged else ''}."
-        )
-        table.note(Note(text, Topic.MEDIAN_MASS))
+    for note in places.mass_notes():
+        table.note(note)
     return places
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..data import SIDES, PairTable, PeriodFlows, Snapshot
 from ..errors import InputError
 from ..runtime import checkpoint, log
-from ..wording import amount, counted, listing
+from ..wording import Topic, amount, counted, listing, without_topic
 from .costs import header_names, read_costs
 from .flows import FlowTable, Rows
 from .geography import UNNAMED_UNIT, Geography
@@ -16,6 +16,7 @@ from .keywords import Keywords
 from .parsing import Period, Table, Timeline
 from .parsing.positions import no_positions
 from .sides import read_sides
+from .silence import mark_unobserved, silence_notes
 from .summary import masses_from_flows, places_without_costs, summarise
 
 _MAX_UNREACHABLE_SHARE = 0.05  # More flow than this on unreachable pairs is a reason to doubt the result.
@@ -81,8 +82,11 @@ def read(**keywords: Any) -> Reading:
     rows = flows.rows(exists, keep_zeros=listed_only)
     checkpoint(0.8)
 
-    geography.timeline, geography.has_flows = Timeline(flows.periods), True
+    _settle_zero_masses(geography, periods, rows)
     rows, intrazonal = _settle_intrazonal(geography, rows, given.choice("intrazonal"))
+    rows = flows.without_empty_periods(rows)
+    periods = [*flows.periods] or [None]
+    geography.timeline, geography.has_flows = Timeline(flows.periods), True
     _settle_direction(geography, rows)
     observed = [
         _period_flows(geography.snapshot_at(period, step), part, listed_only, geography, flows.table)
@@ -91,7 +95,12 @@ def read(**keywords: Any) -> Reading:
     if listed_only:
         codes = np.unique(np.concatenate([each.snapshot.sparse_pairs for each in observed]))
         geography.ever_listed_pairs = PairTable(geography.shape, codes, np.ones(len(codes), bool))
-        geography.original_places = {side: exists[side].any(axis=0) for side in SIDES}
+        geography.original_places = {
+            side: np.any([each.snapshot.side(side).exists for each in observed], axis=0) for side in SIDES
+        }
+    else:
+        observed = mark_unobserved(observed)
+        warnings += silence_notes(observed)
 
     summary = summarise(geography, flows.table, observed)
     for label, text in summary.items():
@@ -138,6 +147,29 @@ def _check_periods(geography: Geography, periods: list[Period]) -> None:
         note = f"{table.name} has no rows for {listing(carried)}, so its latest earlier rows were used."
         if carried and note not in geography.notes:
             geography.notes.append(note)
+
+
+def _settle_zero_masses(geography: Geography, periods: list[Period | None], rows: Rows) -> None:
+    """Decide what a mass of zero means for each place: that it is not open, or that its size is unknown.
+
+    It is unknown if the place ever has a flow in a period in which its mass is zero. One table that serves both sides
+    is judged by the flows of both.
+    """
+    moving = rows.select(rows.values != 0) if _has_zero_mass(geography) else rows.select(slice(0))
+    settled = {}
+    for table in dict.fromkeys([geography.origins, geography.destinations]):
+        is_zero = np.array([table.at(period).raw_mass == 0 for period in periods])
+        unknown_size = np.zeros(len(table.ids), bool)
+        for end in (moving.end(side) for side in SIDES if geography.side(side) is table):
+            unknown_size[end[is_zero[moving.step, end]]] = True
+        settled[table] = table.shut_at_zero_mass(~unknown_size)
+    geography.origins, geography.destinations = settled[geography.origins], settled[geography.destinations]
+    mass_notes = [note for table in settled.values() for note in table.mass_notes()]
+    geography.notes[:] = dict.fromkeys([*without_topic(geography.notes, Topic.MEDIAN_MASS), *mass_notes])
+
+
+def _has_zero_mass(geography: Geography) -> bool:
+    return any((geography.side(side).columns["mass"] == 0).any() for side in SIDES)
 
 
 def _settle_intrazonal(geography: Geography, rows: Rows, choice: str) -> tuple[Rows, str]:

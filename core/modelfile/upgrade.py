@@ -21,6 +21,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 
 @dataclass(eq=False)
 class Record:
@@ -41,6 +43,7 @@ _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
     # History.
     # Intervals.
     # Places, costs and periods.
+    "place_table": {"zero_means_shut": np.array([], str)},
     # The saved model.
 }
 

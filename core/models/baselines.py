@@ -14,7 +14,7 @@ class Mean(Model):
     """Every pair gets the mean of the training flows."""
 
     def _fit(self, train: FlowData) -> None:
-        self.closures_ = Closures.find(train.observed[-1:])  # One period shows no closures, and a baseline uses none.
+        self.closures_ = Closures.none()
         self.mean_ = train.total / sum(observed.usable_count for observed in train.observed)
 
     def _predictor(self, snapshot: Snapshot) -> Predictor:
@@ -23,7 +23,10 @@ class Mean(Model):
 
 @dataclass(eq=False)
 class Persistence(Mean):
-    """Every pair gets its last known flow. One that was never known gets the mean of the training flows."""
+    """Every pair gets its last known flow. One that was never known gets 0, as a pair with no row does.
+
+    With ``ABSENT=unknown`` only listed pairs are scored, and none of those is likely to be 0. It then gets the mean.
+    """
 
     def _fit(self, train: FlowData) -> None:
         super()._fit(train)
@@ -31,10 +34,11 @@ class Persistence(Mean):
 
     def _predictor(self, snapshot: Snapshot) -> Predictor:
         latest, *earlier = reversed(self._observed)
+        never_known = 0.0 if latest.snapshot.only_pairs is None else self.mean_
 
         def predict(pairs: Pairs) -> np.ndarray:
             known = latest.usable_from_other_period(pairs)
-            predicted = np.where(known, pairs.lookup(latest.flows), self.mean_)
+            predicted = np.where(known, pairs.lookup(latest.flows), never_known)
             missing = np.flatnonzero(pairs.valid & ~known)
             for observed in earlier:
                 if not len(missing):

@@ -39,7 +39,7 @@ class Allocator(Model):
 
     def __post_init__(self) -> None:
         self.notes_, self.warnings_ = [], []
-        self.closures_ = Closures(0, np.empty(0, str), np.empty(0, str))
+        self.closures_ = Closures.none()
 
     def _predictor(self, snapshot: Snapshot) -> Predictor:
         return self.balanced(snapshot)

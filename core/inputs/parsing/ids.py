@@ -29,7 +29,13 @@ def id_key(value: Any) -> str:
 
 def _rank(key: str) -> tuple[int, str]:
     """Whole numbers by size, then text."""
-    return (len(key) if key.isdigit() else 1 << 30), key
+    bare = key.rstrip()
+    return (len(bare) if bare.isdigit() else 1 << 30), key
+
+
+def distinct_keys(keys: np.ndarray, which: np.ndarray) -> np.ndarray:
+    """``keys``, in which those that a mask picks no longer match their like. They keep their order."""
+    return np.where(which, np.char.add(keys, " "), keys) if which.any() else keys
 
 
 @dataclass(eq=False)
@@ -59,7 +65,7 @@ class Ids(Stored, Memo):
                 if old >= 0 and (claims[old] == 1 or text == text_of(like.values[old])):
                     keys[at] = str(like.keys[old])
                 elif old >= 0 and keys[at] == like.keys[old]:
-                    keys[at] += " "  # No other key ends in a space.
+                    keys[at] += " "  # No id ends in a space, so this key is free.
         return cls._sorted(dict(zip(keys, own.values(), strict=True)))
 
     @classmethod

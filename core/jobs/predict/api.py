@@ -108,6 +108,8 @@ def predict(
     snapshot = geography.snapshot(period)
     notes = [*geography.notes, *closure_notes(saved, snapshot)]
     sides = sides_with_totals(tables)
+    if not sides and tables.keys() & {"origins", "destinations", "costs"}:
+        saved.geography.check_scale(snapshot)
     log(f"Predicting {'' if snapshot.period is None else f'{snapshot.period} '}with {saved.name}")
     with steps(1, 1) as next_step:
         snapshot, flows = baseline_flows(saved, snapshot, pivot, follow_places=not sides)

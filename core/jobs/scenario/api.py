@@ -138,6 +138,8 @@ def scenario(
     base_tables = {"origins": base_origins, "destinations": base_destinations, "costs": base_costs}
     base, edited = _geographies(saved.geography, base_tables, tables)
     before, after = base.snapshot(period), edited.snapshot(period)
+    if any(table is not None for table in base_tables.values()):
+        saved.geography.check_scale(before)
     notes = list(dict.fromkeys([*base.notes, *edited.notes, *closure_notes(saved, before)]))
     after, notes = _with_closures(before, after, _listed_closures(close, base, edited), notes)
     by_pull, rule_note = _new_site_rule(saved, new_sites)

@@ -186,7 +186,8 @@ def _group_key(observed: PeriodFlows) -> Hashable:
     snapshot = observed.snapshot
     unknown = id(observed.unknown) if len(observed.unknown) else None
     remote = snapshot.destinations.remote.tobytes()
-    return id(snapshot.travel_costs), id(snapshot.only_pairs), snapshot.intrazonal, remote, unknown, observed.holdouts
+    hidden = observed.holdouts, *((side, places.tobytes()) for side, places in observed.unobserved.items())
+    return id(snapshot.travel_costs), id(snapshot.only_pairs), snapshot.intrazonal, remote, unknown, hidden
 
 
 def _union(snapshots: list[Snapshot]) -> Snapshot:

@@ -44,5 +44,5 @@ def test_other_stops_are_no_closures(random, where, value):
 def test_a_stop_is_no_closure_where_the_earlier_flows_became_unknown(random):
     inputs, mean = appeal(0)
     counts = events(mean, 3, random)
-    counts[1], counts[2, :, 4] = np.nan, 0
+    counts[1, :, 4], counts[2, :, 4] = np.nan, 0
     assert not closed(panel(inputs, counts))

@@ -116,8 +116,10 @@ def test_history_has_only_its_model_to_go_by_for_held_out_pairs(scheme):
 
 
 def test_a_fold_with_no_flow_to_learn_from_is_refused():
+    inputs = world(periods=1)
+    inputs["flows"] = inputs["flows"].query("flow > 0").head(1)
     with pytest.raises(InputError, match="no positive flow to fit"):
-        compare(data(periods=2, empty=0), ["gravity"])
+        compare(FlowData(**inputs), ["gravity"], validation="pairs")
 
 
 def test_a_model_that_misses_the_total_by_far_is_named():

@@ -10,7 +10,7 @@ from long_table import case
 from towns import costs, flows, read, zones
 
 from flowsim.core import Gravity, InputError, Radiation
-from flowsim.core.data import Holdout
+from flowsim.core.data import SIDES, Holdout
 from flowsim.core.models.solver import solver
 from flowsim.core.models.solver.terms import competition
 from flowsim.core.options import CONSTRAINT, DECAY
@@ -82,7 +82,7 @@ def test_a_place_with_no_mass_and_no_flow_is_predicted_zero():
     data = read(zones("ABCDE", mass=[4, 6, 5, 9, 0]), table)
     model = Gravity().fit(data)
     assert matrix(model, data.snapshot)[4].sum() < 1e-9 and not model.warnings_
-    assert "marked by origin:mass:missing, destination:mass:missing had no flow" in said(model)
+    assert any("zero for E, taken as not open" in note for note in data.notes)
 
 
 @pytest.mark.parametrize("decay", DECAY)
@@ -116,7 +116,8 @@ def test_tiny_random_inputs_give_finite_predictions_with_the_right_total(seed):
     for model in models:
         model.fit(data)
         assert "did not converge" not in said(model), model
-        total = sum(matrix(model, observed.snapshot).sum() for observed in data.observed)
+        origins, destinations = ([~each.unobserved_places(side) for each in data.observed] for side in SIDES)
+        total = sum(i @ matrix(model, each.snapshot) @ j for each, i, j in zip(data.observed, origins, destinations))
         assert total == pytest.approx(data.total, rel=1e-5), model
         assert np.isfinite(matrix(model, replace(data.snapshot, step=9, period=9))).all(), model
 

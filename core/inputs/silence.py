@@ -1,0 +1,161 @@
+"""Tells a place with no flow by chance from one whose flows are missing from the table.
+
+A table that was filtered to some origins, or a layer that lists a site which has not opened, leaves places *silent*:
+they have no flow at all. Taken as zeros, they bias every coefficient. But a small or remote place can be silent by
+chance, and its zeros are then evidence of the decay. So each silent place is judged by what places like it have.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..data import SIDES, Pairs, PeriodFlows
+from ..wording import counted
+
+FALSE_DISCOVERY_RATE = 0.05
+UNLIKELY = 0.05  # A place with a lower chance of silence than this should have had a flow.
+MANY = 1 / 3  # of a side's places. So many do not close at once, so their flows must be missing.
+MIN_MANY = 3  # places
+
+# The prior of the regression of log total on log mass and log access. It decides only where few places have a flow.
+PRIOR_SLOPES = np.array([1.0, 0.5])
+PRIOR_SLOPE_SD = 0.5
+PRIOR_SD = 1.0  # of a place's log total around the regression
+PRIOR_PLACES = 4  # the weight of PRIOR_SD
+QUANTILES = 200  # over which a place's unknown rate is integrated
+
+
+def mark_unobserved(observed: list[PeriodFlows]) -> list[PeriodFlows]:
+    """The periods, with the places marked ``unobserved`` whose silence chance cannot explain.
+
+    A place that had a flow before and falls silent has closed, which forecasts must learn. So it keeps its zeros,
+    unless ``MANY`` fall silent together. No period's marks depend on a later one, which may be held out.
+    """
+    marked: list[PeriodFlows] = []
+    had_flow = {side: np.zeros(len(observed[0].snapshot.side(side)), bool) for side in SIDES}
+    closed = {side: mask.copy() for side, mask in had_flow.items()}
+    for period in observed:
+        unobserved = {}
+        for side in SIDES:
+            exists, has_flow = period.snapshot.side(side).exists, _has_flow(period, side)
+            suspects = exists & ~has_flow & ~closed[side]
+            if not _are_many(suspects & had_flow[side], exists & had_flow[side] & ~closed[side]):
+                closed[side] |= suspects & had_flow[side]
+                suspects &= ~had_flow[side]
+            missing = suspects & marked[-1].unobserved_places(side) if marked else np.zeros_like(suspects)
+            if (suspects & ~missing).any():
+                missing |= suspects & _beyond_chance(period, side, suspects)
+            if missing.any():
+                unobserved[side] = missing
+            had_flow[side] |= has_flow
+            closed[side] &= ~has_flow
+        marked.append(replace(period, unobserved=unobserved) if unobserved else period)
+    return marked
+
+
+def unopened_destinations(observed: list[PeriodFlows]) -> np.ndarray:
+    """Which of the last period's unobserved destinations are shut or not yet open, and not just missing from the table.
+
+    A few are taken as shut. ``MANY`` are taken as missing, unless others that were unobserved at first have opened
+    since. One with an empty mass is left open, so that it is a new place when it gets a mass.
+    """
+    first, last = (period.unobserved_places("destination") for period in (observed[0], observed[-1]))
+    places = observed[-1].snapshot.destinations
+    some_opened = (first & (observed[-1].totals("destination") > 0)).any()
+    return last & ~np.isnan(places.raw_mass) & (some_opened or not _are_many(last, places.exists))
+
+
+def silence_notes(observed: list[PeriodFlows]) -> list[str]:
+    """A sentence for each side that has unobserved places."""
+    notes = []
+    for side in SIDES:
+        periods = [period for period in observed if side in period.unobserved]
+        if periods:
+            which = np.any([period.unobserved[side] for period in periods], axis=0)
+            when = "" if len(periods) == len(observed) else f" in {counted(len(periods), 'period')}"
+            notes.append(
+                f"FLOWS has no flow at all for {counted(int(which.sum()), side)}{when}, which chance cannot explain: "
+                f"{periods[0].snapshot.side(side).names(which)}. Their flows are taken as unobserved, not as zero, so "
+                "they are neither fitted nor scored."
+            )
+    return notes
+
+
+def _are_many(which: np.ndarray, among: np.ndarray) -> bool:
+    return bool(which.sum() >= max(MANY * among.sum(), MIN_MANY))
+
+
+def _has_flow(period: PeriodFlows, side: str) -> np.ndarray:
+    """Which places have a positive flow, in reach or not, or a withheld one."""
+    return period.totals(side) + period.unreachable_flows.sum_by(side) + period.unknown.sum_by(side) > 0
+
+
+def _beyond_chance(period: PeriodFlows, side: str, silent: np.ndarray) -> np.ndarray:
+    """Which of the ``silent`` places are more likely to be missing from the table than to have had no flow.
+
+    None is, unless some silence is significant by the test of Benjamini and Hochberg (1995, Journal of the Royal
+    Statistical Society B 57). Then, with p a place's chance of silence and π the share of silent places among those
+    that should have had a flow, Bayes' rule says that a place is missing if π > (1 - π) p.
+    """
+    access, active = _access(period)[side], period.totals(side) > 0
+    judged = (silent | active) & (access > 0)
+    if not (active & judged).any():
+        return np.zeros_like(silent)
+    chance = np.ones(len(silent))
+    chance[judged] = _chance_of_silence(period, side, judged)
+    ordered = np.sort(chance[silent])
+    if not (ordered <= FALSE_DISCOVERY_RATE * np.arange(1, len(ordered) + 1) / judged.sum()).any():
+        return np.zeros_like(silent)
+    share_missing = silent[chance <= UNLIKELY].mean()
+    return judged & (share_missing > (1 - share_missing) * chance)
+
+
+def _chance_of_silence(period: PeriodFlows, side: str, judged: np.ndarray) -> np.ndarray:
+    """For each of the ``judged`` places, the chance that it has no flow although its flows are recorded.
+
+    A Bayesian regression on the places with a flow gives a Student t distribution for each place's log total, in units
+    of the smallest flow. Given a total λ, the chance of none is exp(-λ), as for a Poisson count.
+    """
+    from scipy.special import stdtrit
+
+    totals = period.totals(side)[judged] / period.flows.values.min()
+    terms = np.log(np.column_stack([period.snapshot.side(side).mass[judged], _access(period)[side][judged]]))
+    active = totals > 0
+    terms -= terms[active].mean(axis=0)
+    known, target = terms[active], np.log(totals[active])
+
+    prior_precision = (PRIOR_SD / PRIOR_SLOPE_SD) ** 2
+    covariance = np.linalg.inv(known.T @ known + prior_precision * np.eye(len(PRIOR_SLOPES)))
+    slopes = covariance @ (known.T @ target + prior_precision * PRIOR_SLOPES)
+    mean = target.mean() + terms @ slopes
+    freedom = PRIOR_PLACES + len(target) - 1
+    variance = (PRIOR_PLACES * PRIOR_SD**2 + np.square(target - mean[active]).sum()) / freedom
+    spread = np.sqrt(variance * (1 + 1 / len(target) + ((terms @ covariance) * terms).sum(axis=1)))
+
+    # Silence comes from the lower tail, so the quantiles are spaced by their logarithm.
+    edges = np.r_[0, np.geomspace(1e-9, 1, QUANTILES)]
+    log_totals = mean[:, None] + spread[:, None] * stdtrit(freedom, (edges[1:] + edges[:-1]) / 2)
+    return np.exp(-np.exp(np.minimum(log_totals, 50))) @ np.diff(edges)
+
+
+def _access(period: PeriodFlows) -> dict[str, np.ndarray]:
+    """By side, each place's Σ mass / distance² over the other side's places that have a flow and are in reach.
+
+    It takes a pass over all pairs and need only be rough, so periods with the same costs share it. It therefore covers
+    the places that are not open in this period too.
+    """
+    origins, destinations = (
+        replace(each, exists=np.ones(len(each), bool)) for each in map(period.snapshot.side, SIDES)
+    )
+    snapshot = replace(period.snapshot, origins=origins, destinations=destinations)
+    sending, drawing = (snapshot.side(side).mass * (period.totals(side) > 0) for side in SIDES)
+
+    def sums(pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
+        closeness = np.where(pairs.valid, pairs.distance**-2.0, 0.0)
+        return pairs.by_origin(closeness * drawing[pairs.j]), pairs.by_destination(closeness * sending[pairs.i])
+
+    def measure() -> dict[str, np.ndarray]:
+        by_side = zip(*snapshot.map(sums), strict=True)
+        return {side: np.sum(blocks, axis=0) for side, blocks in zip(SIDES, by_side, strict=True)}
+
+    return snapshot.travel_costs.cached("access", measure)
