@@ -10,6 +10,7 @@ dependencies:
   - numpy >=1.24
   - scipy >=1.11
   - pandas >=2.1
+  - charset-normalizer >=3.0
   - geopandas >=1.0
   - pyarrow >=14
   - pyogrio >=0.10

@@ -62,7 +62,7 @@ from ..core import runtime
 from ..core.errors import CancelledError, InputError
 from . import packages
 from .declare import Choice, Layer, Output, Parameter, Value, tr
-from .run import Run
+from .run import Run, openable
 
 ROOT = Path(__file__).resolve().parents[1]
 # The groups of the Toolbox by id, in the order of the manual.
@@ -148,7 +148,7 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
                 self.addParameter(declared.definition())
 
     def checkParameterValues(self, parameters: dict[str, Any], context: QgsProcessingContext) -> tuple[bool, str]:
-        is_valid, message = super().checkParameterValues(parameters, context)
+        is_valid, message = super().checkParameterValues(openable(self.INPUTS, parameters, context), context)
         if not is_valid:  # Of a wrong choice QGIS says only "Incorrect parameter value".
             try:
                 for each in self.INPUTS:

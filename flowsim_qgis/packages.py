@@ -28,6 +28,8 @@ REQUIREMENTS = {
     "numpy": "1.26",
     "scipy": "1.11",
     "pandas": "2.1",
+    "charset_normalizer": "3.0",
+    "openpyxl": "3.0",
     "jinja2": "3.1",
     "threadpoolctl": "3.1",
     "xgboost": "2.1",
@@ -58,9 +60,9 @@ def outdated() -> list[str]:
     """A sentence for each package that this QGIS has in too old a version."""
     present = _versions()
     return [
-        f"{name} is at {present[name]}, and FlowSim needs {oldest}."
+        f"{name} is at {present[_normal(name)]}, and FlowSim needs {oldest}."
         for name, oldest in REQUIREMENTS.items()
-        if name in present and _release(present[name]) < _release(oldest)
+        if _normal(name) in present and _release(present[_normal(name)]) < _release(oldest)
     ]
 
 

@@ -9,10 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 from qgis.core import QgsProcessingContext, QgsProcessingFeedback
 
-from .declare import Parameter
+from .declare import Parameter, Source
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+def openable(inputs: Sequence[Parameter], given: dict[str, Any], context: QgsProcessingContext) -> dict[str, Any]:
+    """The values that were given, with every text file among the layers in a form that QGIS opens."""
+    sources = (each for each in inputs if isinstance(each, Source) and each.name in given)
+    return given | {each.name: each.openable(given[each.name], context) for each in sources}
 
 
 @dataclass(eq=False, repr=False)
@@ -43,6 +49,7 @@ class Run(dict[str, Any]):
     command: str = ""
 
     def __post_init__(self) -> None:
+        self.given = openable(self.inputs, self.given, self.context)
         self.update({each.name: each.read(self.given.get(each.name), self.context) for each in self.inputs})
 
     def keywords(self, parameters: Iterable[Parameter | str]) -> dict[str, Any]:

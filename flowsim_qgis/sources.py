@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from importlib.util import find_spec
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -70,9 +71,15 @@ def without_password(source: str) -> str:
     return _PASSWORD.sub("", source)
 
 
+@cache
 def has_arrow() -> bool:
-    """Whether GDAL can read and write whole columns here."""
-    return int(gdal.VersionInfo()) >= 3_08_00_00 and find_spec("pyarrow") is not None
+    """Whether GDAL can read and write whole columns here. A pyarrow that is installed may still fail to load."""
+    try:
+        for module in ("pyarrow", "pyarrow.compute", "pyarrow.csv"):
+            import_module(module)
+    except (ImportError, OSError):
+        return False
+    return int(gdal.VersionInfo()) >= 3_08_00_00
 
 
 @contextmanager

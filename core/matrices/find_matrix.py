@@ -64,7 +64,7 @@ def find_matrix(sheet: Sheet, header: int | None, stub: int | None, measure: str
         stub = _stub_by_shape(sheet, header, left)
     else:
         header, stub = shared
-    if _is_pair_list(sheet, header, stub):
+    if _is_pair_list(sheet, header, stub) or _is_one_of_the_rows(sheet, header, stub):
         raise InputError(f"{sheet.name} looks like a list of pairs, and not like a matrix. {NO_IMPORT}")
     log(f"The headings are in row {header + 1}, and the row labels in column {column_name(stub)}.")
 
@@ -177,6 +177,12 @@ def _counts_up(texts: list[str]) -> bool:
     """Whether texts run 1, 2, 3 or (1), (2), (3). They may also start at 0 or 2."""
     numbers = [text.strip("()") for text in texts]
     return len(texts) > 1 and any(numbers == [str(first + k) for k in range(len(texts))] for first in (0, 1, 2))
+
+
+def _is_one_of_the_rows(sheet: Sheet, header: int, stub: int) -> bool:
+    """Whether a supposed header has its words and its numbers just where the rows above and below it have theirs."""
+    rows = sheet.kinds[max(header - 1, 0) : header + 2, stub + 1 :]
+    return len(rows) == 3 and bool((rows == rows[0]).all()) and TEXT in rows[0] and NUMBER in rows[0]
 
 
 def _is_pair_list(sheet: Sheet, header: int, stub: int) -> bool:

@@ -18,6 +18,11 @@ def as_text(text: str) -> str:
     return f"'{text}" if FORMULA.match(text) else text
 
 
+def from_text(text: str) -> str:
+    """The reverse of ``as_text``."""
+    return text[1:] if text.startswith("'") and FORMULA.match(text, 1) else text
+
+
 def uncomputed(path: Path, sheet: str) -> list[tuple[int, int]]:
     """The row and column, from 0, of each formula with no stored value in an .xlsx sheet. GDAL reads those as empty.
 

@@ -1,6 +1,6 @@
 """A wide matrix as a table with a row for each pair."""
 
-import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from inspect import unwrap
 from pathlib import Path
@@ -21,6 +21,7 @@ from .axis import MatrixAxis
 from .find_matrix import MatrixLayout, find_matrix
 from .find_places import find_places
 from .find_totals import labelled_totals
+from .formulas import from_text
 from .omx import read_omx
 from .sheets import MARK, NUMBER, RECOMPUTE, TEXT, Sheet, column_name, label_key, read_sheet
 
@@ -52,7 +53,7 @@ def import_matrix(
     label_column: int | None = None,
     lookup: str | None = None,
     separator: str = "auto",
-    encoding: str = "utf-8",
+    encoding: str | None = None,
     decimal_mark: str = "auto",
 ) -> pd.DataFrame:
     """Turn a wide matrix into a table with a row for each pair.
@@ -85,8 +86,8 @@ def import_matrix(
         The lookup of an OMX file that holds the ids, or two as ``rows;columns``.
     separator : {"auto", "comma", "semicolon", "tab", "space"}
         What parts the cells of a text file.
-    encoding : str
-        The encoding of a text file, such as ``cp1252``.
+    encoding : str, optional
+        The encoding of a text file that is neither Unicode nor Western European, such as ``cp1250``.
     decimal_mark : {"auto", "point", "comma"}
         Decides whether ``1.234`` is a fraction or a thousand.
 
@@ -141,7 +142,7 @@ def matrix_blocks(input: str | Path | pd.DataFrame, **keywords: Any) -> Iterator
             "ORIGINS_IN to columns if they are, or else to rows."
         )
     skipped, confirmed = _typed_keys("SKIP", given.skip, layout), _typed_keys("KEEP", given.keep, layout)
-    _refuse_cut_short(grid, list(layout.rows))
+    _refuse_ragged(grid, list(layout.rows))
     values = _numbers(grid, layout, given.decimal_mark)
     rows, columns = MatrixAxis("row", layout.rows, values), MatrixAxis("column", layout.columns, values.T)
     for axis in (rows, columns):
@@ -162,14 +163,29 @@ def _typed_keys(parameter: str, typed: str | Sequence[str], layout: MatrixLayout
     return [label_key(label) for label in labels if label]
 
 
-def _refuse_cut_short(sheet: Sheet, rows: list[int]) -> None:
-    """Refuse a last row that is shorter than all the others. One cell less may be the empty corner of the totals."""
-    *lengths, last = sheet.lengths[rows].tolist()
-    if len(set(lengths)) == 1 and last < lengths[0] - 1:
-        raise InputError(
-            f"{sheet.name} seems cut short: row {rows[-1] + 1} has {last} cells, and the rows above it have "
-            f"{lengths[0]}. Save it again. If that row is a note, delete it."
-        )
+def _refuse_ragged(sheet: Sheet, rows: list[int]) -> None:
+    """Refuse a row that is longer or shorter than most rows are. The rows of a triangle have no usual length.
+
+    The last row may have one cell less if it is that of the totals, whose corner is empty.
+    """
+    lengths = sheet.lengths[rows].tolist()
+    usual, count = Counter(lengths).most_common(1)[0]
+    if count < 2 or 2 * count <= len(rows):
+        return
+    for row, length in zip(rows, lengths, strict=True):
+        is_corner = row == rows[-1] and length == usual - 1 and len(rows) > 2 and _may_be_totals(sheet, rows)
+        if length != usual and not is_corner:
+            fault = "seems cut short" if length < usual else "has a separator too many, perhaps inside a number"
+            raise InputError(
+                f"{sheet.name} {fault}: row {row + 1} has {length} cells, and most rows have {usual}. Correct that "
+                "row, or save the file again. If the row is a note, delete it."
+            )
+
+
+def _may_be_totals(sheet: Sheet, rows: list[int]) -> bool:
+    """Whether the last row's label is not that of a place, which would head a column too."""
+    label = sheet.text(rows[-1], 0)
+    return is_total(label) or label not in sheet.texts[sheet.codes[: rows[0], 1:]]
 
 
 def _numbers(sheet: Sheet, layout: MatrixLayout, decimal_mark: str) -> np.ndarray:
@@ -228,7 +244,7 @@ def _kept_cells(sheet: Sheet, rows: MatrixAxis, columns: MatrixAxis) -> _Cells:
 
 def _ids(axis: MatrixAxis) -> np.ndarray:
     """The kept ids, with single spaces, and without the apostrophe that keeps a spreadsheet from computing one."""
-    ids = [re.sub(r"^'(?=[=+@-])", "", " ".join(axis.ids[line].split())) for line in np.flatnonzero(axis.kept)]
+    ids = [from_text(" ".join(axis.ids[line].split())) for line in np.flatnonzero(axis.kept)]
     if len(set(ids)) < len(ids):
         repeated = next(each for each in ids if ids.count(each) > 1)
         raise InputError(f"Two {axis.noun}s are labelled '{repeated}', but for spaces. Rename or merge them.")

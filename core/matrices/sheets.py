@@ -1,13 +1,12 @@
 """A text file or a workbook's sheet as a grid of cells, with nothing assumed about its headings."""
 
-import csv
 import re
 import unicodedata
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 from xml.etree.ElementTree import ParseError
 
 import numpy as np
@@ -17,6 +16,8 @@ from ..errors import InputError
 from ..inputs import id_key, text_of
 from ..inputs.parsing.gdalfiles import opened
 from ..inputs.parsing.numbers import is_number, is_withheld
+from ..inputs.parsing.textfiles import SEPARATORS, DelimitedText, TextFile
+from ..inputs.parsing.workbooks import EXCEL, WORKBOOKS
 from ..runtime import checkpoint, log
 from ..wording import listing
 from .formulas import uncomputed
@@ -24,8 +25,7 @@ from .formulas import uncomputed
 EMPTY, NUMBER, MARK, TEXT = range(4)  # A mark, such as * or N/A, stands for a figure that is not given.
 MAX_CELLS = 25_000_000
 MAX_BYTES = 250 * 2**20  # of a text file, or of a workbook once unpacked
-_MAX_ROWS, _MAX_LINE_LENGTH = 1_000_000, 2_000_000
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_MAX_ROWS = 1_000_000
 RECOMPUTE = "Open the workbook in a spreadsheet program and save it, which stores them."
 _SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "space": " "}
 _NUMBERING = re.compile(r"\s*(\(\d{1,3}\)|[*\u2020\u00b9\u00b2\u00b3]+)$")
@@ -80,7 +80,7 @@ class Sheet:
         return np.asarray(self.texts[self.codes[:, column]])
 
 
-def read_sheet(path: Path, sheet: str | None, separator: str, encoding: str) -> Sheet:
+def read_sheet(path: Path, sheet: str | None, separator: str, encoding: str | None) -> Sheet:
     """A workbook's sheet, or a delimited text file."""
     name, size, is_workbook = f"'{path.name}'", path.stat().st_size, path.suffix.lower() in WORKBOOKS
     if is_workbook and zipfile.is_zipfile(path):
@@ -93,41 +93,10 @@ def read_sheet(path: Path, sheet: str | None, separator: str, encoding: str) -> 
         raise _too_large(name, f"{size / 2**20:,.0f} MB of data, and the limit is {MAX_BYTES // 2**20} MB")
     if is_workbook:
         return _read_workbook(path, sheet)
-    try:
-        with path.open(encoding="utf-8-sig" if encoding.lower() == "utf-8" else encoding, newline="") as file:
-            mark = _SEPARATORS.get(separator) or _sniff(file.read(_MAX_LINE_LENGTH).splitlines())
-            file.seek(0)
-            rows = csv.reader(_lines(file, name), delimiter=mark, skipinitialspace=True, strict=True)
-            return Sheet(rows, name, advice=f" Cells were split at {mark!r}: if that is wrong, set SEPARATOR.")
-    except UnicodeError as error:
-        raise InputError(
-            f"{name} is not {encoding} text. Save it as CSV UTF-8, or set ENCODING, such as to cp1252 or utf-16."
-        ) from error
-    except LookupError as error:
-        raise InputError(f"ENCODING is '{encoding}', which is unknown. Give a name such as cp1252.") from error
-    except csv.Error as error:
-        raise InputError(f"{name} is damaged or cut short, or its SEPARATOR is another: {error}.") from error
-
-
-def _lines(file: TextIO, name: str) -> Iterator[str]:
-    while line := file.readline(_MAX_LINE_LENGTH):
-        if len(line) == _MAX_LINE_LENGTH:
-            raise _too_large(name, f"a line of more than {_MAX_LINE_LENGTH:,} characters")
-        yield line
-
-
-def _sniff(lines: list[str]) -> str:
-    """The separator of the middle line, since titles and footnotes at the ends have none.
-
-    GDAL and pandas cannot stand in: both go by the first line, and GDAL also cuts every row to that line's length.
-    """
-    sniffer = csv.Sniffer()
-    sniffer.preferred = ["\t", ";", ","]  # In a line with semicolons, commas are decimal marks.
-    filled = [line for line in lines if any(mark in line for mark in sniffer.preferred)] or [","]
-    try:
-        return sniffer.sniff(re.sub(r'"[^"]*"', "", filled[len(filled) // 2])[:1000], "\t;,").delimiter
-    except csv.Error:
-        return ","
+    separators = [_SEPARATORS[separator]] if separator in _SEPARATORS else SEPARATORS
+    text = DelimitedText(TextFile(path, name, encoding, separators))
+    rows = (cells for batch in text.batches() for cells in batch.cells)
+    return Sheet(rows, name, advice=f" Cells were split at {text.separator!r}: if that is wrong, set SEPARATOR.")
 
 
 def _read_workbook(path: Path, wanted: str | None) -> Sheet:
@@ -140,7 +109,7 @@ def _read_workbook(path: Path, wanted: str | None) -> Sheet:
     tables = [name for name, sheet in sheets.items() if ((sheet.kinds == NUMBER).sum(axis=1) > 1).sum() > 1]
     name = choose("SHEET", None, tables or names, what)
     log(f"Reading the sheet '{name}'.")
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
+    if path.suffix.lower() in EXCEL:
         try:
             sheets[name].uncomputed = uncomputed(path, name)
         except (zipfile.BadZipFile, ParseError, KeyError, StopIteration, ValueError) as error:

@@ -170,7 +170,7 @@ def _polygons(table: Table) -> list[Any] | None:
     frame = table.frame
     if "_shape" in frame:
         return list(frame["_shape"])
-    if not hasattr(type(frame), "to_crs") or not frame.geom_type.str.contains("Polygon", na=False).any():
+    if not hasattr(type(frame), "to_crs") or not frame.geom_type.isin(["Polygon", "MultiPolygon"]).any():
         return None
     if frame.crs is None:
         raise InputError(f"{table.name} has no CRS. Set it with set_crs.")

@@ -56,7 +56,7 @@ class ImportMatrix(FlowAlgorithm):
         Text("FIELD_NAME", tr("Name of the value field"), tr("Such as minutes."), default="flow", advanced=True),
         Flag("ZEROS", tr("Keep zeros"), tr("Leaving them out shortens a large table."), default=True, advanced=True),
         Choice("SEPARATOR", tr("Separator"), tr("Of a text file."), choices=options.SEPARATOR, advanced=True),
-        Text("ENCODING", tr("Encoding"), tr("Of a text file, such as cp1252."), default="utf-8", advanced=True),
+        _text("ENCODING", tr("Encoding"), tr("Of a text file, such as cp1250. Unicode and cp1252 are recognised.")),
         groups.DECIMAL_MARK,
     ]
     OUTPUTS = [Table("OUTPUT", tr("Flows"), tr("origin, destination and flow."))]

@@ -4,6 +4,8 @@ from ...core import options
 from ..algorithm import FlowAlgorithm, Results, Run
 from ..declare import Choice, Extended, Field, Graduated, Layer, Number, Raster, Restyled, Source, Text, groups, tr
 
+_SOURCE = Source("SOURCE", tr("Points or polygons to add up"), tr("Give either this layer or a raster."), optional=True)
+
 
 class MassInRadius(FlowAlgorithm):
     ID, GROUP, PAGE = "massinradius", "prepare", "prepare-and-map"
@@ -21,7 +23,7 @@ class MassInRadius(FlowAlgorithm):
             geometry=True,
             usual=("pharmac", "destination", "place"),
         ),
-        Source("SOURCE", tr("Points or polygons to add up"), tr("Give either this layer or a raster."), optional=True),
+        _SOURCE,
         Field(
             "SOURCE_FIELD",
             tr("Field to add up"),
@@ -57,7 +59,7 @@ class MassInRadius(FlowAlgorithm):
 
         name = run["FIELD_NAME"]
         places = mass_in_radius(
-            source=None if run["SOURCE"] is None else source_frame(run["SOURCE"], run["SOURCE_FIELD"], run.context),
+            source=None if run["SOURCE"] is None else source_frame(_SOURCE, run),
             raster=None if run["RASTER"] is None else raster_of(run["RASTER"], run["BAND"]),
             **run.keywords(["INPUT", "SOURCE_FIELD", "RADIUS", "STATISTIC", "FIELD_NAME", "DECIMAL_MARK"]),
         )

@@ -7,12 +7,15 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
 from typing import Any
 
 from qgis.core import (
     Qgis,
+    QgsDataProvider,
     QgsProcessingContext,
     QgsProcessingFeatureSource,
+    QgsProcessingFeatureSourceDefinition,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
@@ -23,13 +26,17 @@ from qgis.core import (
     QgsProcessingParameterRasterLayer,
     QgsProcessingParameters,
     QgsProcessingParameterString,
+    QgsProcessingUtils,
     QgsProperty,
     QgsRasterLayer,
+    QgsVectorLayer,
 )
-from qgis.PyQt.QtCore import QCoreApplication, QVariant
+from qgis.PyQt.QtCore import QCoreApplication, QUrl, QVariant
 
 from ...core.errors import InputError
 from ...core.options import check_choice
+
+_TEXT_SUFFIXES = (".csv", ".tsv", ".psv", ".txt", ".tab", ".dat")
 
 
 def tr(text: str) -> str:
@@ -83,6 +90,25 @@ class Source(Parameter):
 
     types: Sequence[Qgis.ProcessingSourceType] = (Qgis.ProcessingSourceType.Vector,)
 
+    def openable(self, given: Any, context: QgsProcessingContext) -> Any:
+        """What the user gave; or a layer of it, if it is a text file that QGIS does not open, such as a .txt."""
+        if isinstance(given, QgsProcessingFeatureSourceDefinition):
+            given = QgsProcessingFeatureSourceDefinition(given)
+            given.source = QgsProperty.fromValue(self.openable(given.source, context))
+            return given
+        path = given.value(context.expressionContext())[0] if isinstance(given, QgsProperty) else given
+        if not (isinstance(path, str) and path.lower().endswith(_TEXT_SUFFIXES) and Path(path).is_file()):
+            return path
+        if QgsProcessingUtils.mapLayerFromString(path, context, True, QgsProcessingUtils.LayerHint.Vector) is not None:
+            return path
+        uri = bytes(QUrl.fromLocalFile(str(Path(path).resolve())).toEncoded()).decode()
+        layer = QgsVectorLayer()
+        settings = "type=csv&geomType=none&detectTypes=no"
+        options, quickly = QgsDataProvider.ProviderOptions(), Qgis.DataProviderReadFlag.SkipFullScan
+        layer.setDataSource(f"{uri}?{settings}", Path(path).stem, "delimitedtext", options, quickly)
+        context.temporaryLayerStore().addMapLayer(layer)
+        return layer.id()
+
     def _define(self) -> QgsProcessingParameterDefinition:
         return QgsProcessingParameterFeatureSource(self.name, self.label, list(self.types), optional=self.optional)
 
@@ -96,7 +122,7 @@ class Source(Parameter):
 
 @dataclass(kw_only=True)
 class Layer(Source):
-    """A vector layer or table, as a DataFrame indexed by feature id, with ``attrs["name"]``.
+    """A vector layer or table, as a DataFrame indexed by feature id or by the line of its file, with ``attrs["name"]``.
 
     With ``geometry`` it also has ``_lon``, ``_lat`` (WGS 84), ``_area`` (km², polygons) and ``_x``, ``_y`` (km, if the
     algorithm's first layer with geometry is projected). With ``narrow`` it has only the columns that its ``Field``

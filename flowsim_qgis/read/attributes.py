@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import gzip
-import zlib
 from collections.abc import Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -16,7 +14,7 @@ from qgis.PyQt.QtCore import QDate, QDateTime, QMetaType, Qt, QTime, QVariant
 
 from ...core import runtime
 from ...core.errors import InputError
-from ..sources import gdal_errors, has_arrow, layer_file, uri_parts, without_password
+from ..sources import gdal_errors, has_arrow, uri_parts, without_password
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -24,37 +22,9 @@ if TYPE_CHECKING:
 _ROWS = 50_000  # read at a time
 _HALFWAY_ROWS = 2_000_000  # where the progress bar stands at half
 # The formats and types of field that GDAL gives just as QGIS does.
-_EXACT_DRIVERS = ("GPKG", "CSV", "Parquet")
+_EXACT_DRIVERS = ("GPKG", "Parquet")
 _EXACT_TYPES = (ogr.OFTInteger, ogr.OFTInteger64, ogr.OFTReal, ogr.OFTString, ogr.OFTDate)
 _WHOLE = (QMetaType.Type.Int, QMetaType.Type.UInt, QMetaType.Type.LongLong)
-
-
-def check_complete(layer: QgsVectorLayer) -> None:
-    """Refuse a file that GDAL would read, with no error, as if it ended early.
-
-    That is a gzip file that was cut short, such as a broken download, and before GDAL 3.12 a CSV file with a quotation
-    mark that is never closed.
-    """
-    path = layer_file(layer)
-    if path is None or not path.is_file() or path.suffix.lower() == ".zip":
-        return
-    packed = path.suffix.lower() == ".gz"
-    unguarded = layer.storageType() == "CSV" and int(gdal.VersionInfo()) < 3_12_00_00
-    if not (packed or unguarded):
-        return
-    quotes, lines = 0, 0
-    try:
-        with gzip.open(path) if packed else path.open("rb") as file:
-            while chunk := file.read(1 << 24):
-                runtime.checkpoint()
-                if unguarded:
-                    quotes += chunk.count(b'"')
-                    lines += chunk.count(b"\n") + (not file.peek(1) and not chunk.endswith(b"\n"))
-    except (OSError, EOFError, zlib.error) as error:
-        raise _damaged(layer.name(), str(error)) from error
-    # A lone mark inside a cell, as in 5" pipe, loses no row.
-    if quotes % 2 and (rows := layer.featureCount()) < lines - 1:
-        raise _damaged(layer.name(), f"Its {lines:,} lines gave only {rows:,} rows.")
 
 
 def read_rows(
@@ -171,13 +141,13 @@ def _widened(array: pa.Array) -> pa.Array:
 
 def _damaged(name: str, reason: str) -> InputError:
     return InputError(
-        f"Layer '{without_password(name)}' cannot be read to its end. The file may be cut short, or hold a stray "
-        f"quotation mark: repair it or save it again. ({reason})"
+        f"Layer '{without_password(name)}' cannot be read to its end. The file may be damaged or cut short: "
+        f"repair it or save it again. ({reason})"
     )
 
 
 def _report_progress(rows: int) -> None:
-    # Counting the rows of a text file first would take as long as reading them.
+    # Counting the rows first can take as long as reading them.
     runtime.checkpoint(rows / (rows + _HALFWAY_ROWS))
 
 

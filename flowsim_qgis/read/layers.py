@@ -1,14 +1,30 @@
 """An algorithm's layers as the DataFrames that the core takes. Values stay raw: parsing them is the core's job."""
 
-from qgis.core import Qgis, QgsGeometry, QgsVectorLayer
+from typing import NamedTuple
+
+import pandas as pd
+from qgis.core import Qgis, QgsFeatureSource, QgsField, QgsFields, QgsGeometry, QgsMemoryProviderUtils, QgsVectorLayer
+from qgis.PyQt.QtCore import QMetaType
 
 from ...core import runtime
 from ...core.errors import InputError
-from ..declare import Area, Field, Layer, Parameter
+from ..declare import Area, Field, Layer, Parameter, Source
 from ..run import Run
 from ..sources import given_layer, is_narrowed, uri_parts, without_password
-from .attributes import check_complete, read_columns, read_rows
+from .attributes import read_columns, read_rows
+from .files import as_shown, differs_from_file, geometries_of, read_file
 from .positions import PlaceLayer, locate, mark_inside, project
+
+_SHAPEFILE_NAME_LENGTH = 10
+_FIELD_TYPES = {"i": QMetaType.Type.LongLong, "f": QMetaType.Type.Double, "M": QMetaType.Type.QDateTime}
+
+
+class Features(NamedTuple):
+    """A layer as it was read."""
+
+    frame: pd.DataFrame
+    geometries: list[QgsGeometry]  # one for each row, or none
+    source: QgsFeatureSource  # gives the CRS, the type of geometry and the types of the frame's fields
 
 
 def read_layers(run: Run) -> dict[str, PlaceLayer]:
@@ -28,29 +44,52 @@ def read_layers(run: Run) -> dict[str, PlaceLayer]:
     return {each.parameter: each for each in places}
 
 
-def _read(parameter: Layer, run: Run) -> PlaceLayer | None:
+def read_features(parameter: Source, run: Run, *, geometry: bool, narrow: bool) -> Features:
+    """The rows of a layer, with their ``geometry`` if it has any. For ``narrow``, see ``Layer``."""
     source = run[parameter.name]
     layer, name = _layer_and_name(parameter, run)
-    check_complete(layer)
-    names = source.fields().names()
     named, needs_no_others = _named_fields(parameter, run)
-    if parameter.narrow and needs_no_others and set(named) <= set(names):
-        names = [name for name in names if name in named]
-    spatial = parameter.geometry and source.wkbType() != Qgis.WkbType.NoGeometry
+    narrow = narrow and needs_no_others
+    spatial = geometry and source.wkbType() != Qgis.WkbType.NoGeometry
     geometries: list[QgsGeometry] = []
-    frame = None
-    if not spatial and not is_narrowed(run.given[parameter.name]):
-        frame = read_columns(layer, names)
-    if frame is None:
-        frame = read_rows(source, names, geometries if spatial else None)
+    is_narrowed_down = is_narrowed(run.given[parameter.name])
+    is_whole = not (is_narrowed_down or differs_from_file(layer))
+    table = read_file(layer, f"Layer '{name}' ({parameter.name})", named, narrow=narrow, is_whole=is_whole)
+    if table is None:
+        names = source.fields().names()
+        if narrow and set(named) <= set(names):
+            names = [name for name in names if name in named]
+        frame = None if spatial or is_narrowed_down else read_columns(layer, names)
+        if frame is None:
+            frame = read_rows(source, names, geometries if spatial else None)
+        if layer.storageType() == "ESRI Shapefile":
+            frame.attrs["name_length"] = _SHAPEFILE_NAME_LENGTH
+    else:
+        frame = table.frame if is_whole else as_shown(table, layer, source, geometries if spatial else None)
+        if is_whole and spatial:
+            geometries = geometries_of(table, layer, source)
+        source = _empty_layer(frame, source) if geometry else source
     frame.attrs["name"] = name
     run.log(f"Read {len(frame):,} rows of '{name}'.")
+    return Features(frame, geometries, source)
+
+
+def _read(parameter: Layer, run: Run) -> PlaceLayer | None:
+    frame, geometries, source = read_features(parameter, run, geometry=parameter.geometry, narrow=parameter.narrow)
     run[parameter.name] = frame
     if not parameter.geometry:
         return None
-    places = PlaceLayer(parameter.name, frame, named, source, geometries)
+    places = PlaceLayer(parameter.name, frame, _named_fields(parameter, run)[0], source, geometries)
     locate(places, run.context)
     return places
+
+
+def _empty_layer(frame: pd.DataFrame, like: QgsFeatureSource) -> QgsVectorLayer:
+    """A layer with the fields of a file's table, which need not be those that QGIS sees in the file."""
+    fields = QgsFields()
+    for name, dtype in frame.dtypes.items():
+        fields.append(QgsField(name, _FIELD_TYPES.get(dtype.kind, QMetaType.Type.QString)))
+    return QgsMemoryProviderUtils.createMemoryLayer(like.sourceName(), fields, like.wkbType(), like.sourceCrs())
 
 
 def _layer_and_name(parameter: Parameter, run: Run) -> tuple[QgsVectorLayer, str]:
@@ -63,7 +102,7 @@ def _layer_and_name(parameter: Parameter, run: Run) -> tuple[QgsVectorLayer, str
     return layer, without_password(name)
 
 
-def _named_fields(layer: Layer, run: Run) -> tuple[list[str], bool]:
+def _named_fields(layer: Source, run: Run) -> tuple[list[str], bool]:
     """The fields of a layer that the user named, and whether the core needs no others."""
     named: list[str] = []
     complete = True

@@ -8,8 +8,6 @@ from qgis.core import (
     Qgis,
     QgsCoordinateTransform,
     QgsGeometry,
-    QgsProcessingContext,
-    QgsProcessingFeatureSource,
     QgsRasterLayer,
     QgsUnitTypes,
     QgsWkbTypes,
@@ -19,17 +17,17 @@ from ...core import runtime
 from ...core.errors import InputError
 from ...core.spatial.mass import LONGEST_EDGE
 from ...core.spatial.rasters import Raster
-from .attributes import read_rows
+from ..declare import Source
+from ..run import Run
+from .layers import read_features
 from .positions import no_crs, repaired, to_wgs84
 
 
-def source_frame(source: QgsProcessingFeatureSource, field: str | None, context: QgsProcessingContext) -> pd.DataFrame:
+def source_frame(parameter: Source, run: Run) -> pd.DataFrame:
     """Points with ``_lon`` and ``_lat``, or polygons with ``_shape``. A table comes as it is."""
-    crs, name, names = source.sourceCrs(), source.sourceName(), source.fields().names()
-    placed = source.wkbType() != Qgis.WkbType.NoGeometry
-    geometries: list[QgsGeometry] = []
-    frame = read_rows(source, [field] if placed and field and field in names else names, geometries)
-    frame.attrs["name"] = name
+    placed = run[parameter.name].wkbType() != Qgis.WkbType.NoGeometry
+    frame, geometries, source = read_features(parameter, run, geometry=True, narrow=placed)
+    crs, name, context = source.sourceCrs(), frame.attrs["name"], run.context
     kinds = {geometry.type() for geometry in geometries if not geometry.isEmpty()}
     if not kinds:
         return frame

@@ -27,6 +27,11 @@ def text_of(value: Any) -> str:
     return str(value)
 
 
+def row_name(rows: pd.DataFrame | pd.Series, position: int) -> str:
+    """What a message calls a row: ``feature 7``, or ``line 8`` where the table came from a text file."""
+    return f"{rows.attrs.get('row_noun', 'feature')} {rows.index[position]}"
+
+
 def is_total(text: str) -> bool:
     """Whether a label is that of a total, such as ``Total`` or ``Grand total (all areas)``."""
     return _TOTAL.fullmatch(text.strip()) is not None

@@ -12,7 +12,7 @@ import pandas as pd
 from ...errors import InputError
 from ...runtime import checkpoint
 from ...wording import counted, listing
-from .cells import factorize, text_of
+from .cells import factorize, row_name, text_of
 
 _WITHHELD = re.compile(
     r"[^\w]+|[(\[]?[a-z]{1,2}[)\]]?|(<=?|≤|less than|fewer than|under)\s*\d+([.,]\d+)?"
@@ -102,7 +102,7 @@ def parse_numbers(
             bad.append(at)
     if bad:
         rows = np.flatnonzero(np.isin(codes, bad))
-        first = listing([f"'{text_of(column.iloc[row])}' (feature {column.index[row]})" for row in rows[:3]])
+        first = listing([f"'{text_of(column.iloc[row])}' ({row_name(column, row)})" for row in rows[:3]])
         raise InputError(
             f"{where}: {len(rows):,} of {len(column):,} values are not numbers, starting with {first}. "
             "Correct or empty them, or choose another field."

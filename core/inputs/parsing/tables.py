@@ -1,5 +1,6 @@
 """A table as someone saved it: its header, its real rows, and its fields as numbers, labels or periods."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,18 +11,15 @@ from ... import options
 from ...errors import InputError
 from ...runtime import log
 from ...wording import counted, listing
-from .cells import factorize, is_total, text_of
+from .cells import factorize, is_total, row_name, text_of
+from .headers import TOP_ROWS, find_header, folded, is_by_position, matching
 from .ids import Ids
 from .numbers import Numbers, decimal_marks, is_number, parse_numbers
 from .periods import TIME, Period, parse_periods
 
 POSITION_COLUMNS = ("_lon", "_lat", "_x", "_y", "_area", "_inside")
-_EDGE = 30  # rows searched for a header at the top, and for totals and footnotes at the bottom
+_EDGE = 30  # rows searched for totals and footnotes at the bottom
 _MARKS = {"auto": None, "point": ".", "comma": ","}
-
-
-def _folded(name: Any) -> str:
-    return " ".join(text_of(name).replace("_", " ").split()).casefold()
 
 
 class Table:
@@ -29,6 +27,17 @@ class Table:
 
     ``fields`` are the names that will be asked for: they find the header where title rows stand above it. Empty rows,
     and a total or footnotes at the end, are dropped. ``frame`` keeps the index, so messages name the user's features.
+
+    The frame's ``attrs`` may say where it came from:
+
+    name, row_noun
+        What messages call the layer, and what its index counts, such as ``line``.
+    aliases
+        Other names of the fields that have some, such as the lower of two headings.
+    name_length
+        The length to which the file's format cuts the names of fields.
+    decimal_mark
+        The mark that the user set on the layer.
     """
 
     def __init__(
@@ -44,10 +53,11 @@ class Table:
         options.check_choice("decimal_mark", decimal_mark, options.DECIMAL_MARK)
         self.name = f"Layer '{frame.attrs['name']}' ({layer})" if frame.attrs.get("name") else f"Layer {layer}"
         self.notes = [] if notes is None else notes
-        self.mark = _MARKS[decimal_mark]
+        self.mark = _MARKS[decimal_mark] or _MARKS[frame.attrs.get("decimal_mark", "auto")]
+        self._aliases = frame.attrs.get("aliases", {})
         self.frame = frame
-        wanted = {_folded(name) for name in fields if name is not None}
-        indexed = [name for name in frame.index.names if name and _folded(name) in wanted and name not in frame.columns]
+        wanted = {folded(name) for name in fields if name is not None}
+        indexed = [name for name in frame.index.names if name and folded(name) in wanted and name not in frame.columns]
         if indexed:
             self.frame = frame.reset_index(indexed)
         self._find_header(wanted)
@@ -74,11 +84,13 @@ class Table:
 
     def find(self, *names: str) -> Any:
         """The field with the first of ``names`` that there is, whatever its letter case or padding; else None."""
-        columns = self.frame.columns.tolist()
         for name in names:
-            found = [each for each in columns if each == name] or [
-                each for each in self.fields if _folded(each) == _folded(name)
-            ]
+            columns = [each for each in self.frame.columns if each == name or each not in POSITION_COLUMNS]
+            found = matching(name, columns, self._aliases) or self._cut_short(name)
+            if len(set(found)) > 1:
+                raise InputError(
+                    f"{self.name}: '{name}' could be any of the fields {listing(found)}. Name one in full."
+                )
             if len(found) > 1:
                 raise InputError(f"{self.name} has {len(found)} fields called '{name}'. Rename all but one.")
             if found:
@@ -98,17 +110,8 @@ class Table:
         ) + f" Its fields are: {listing(fields, 40) or 'none'}."
         if any("\ufffd" in str(each) for each in fields):
             message += " The file is not in UTF-8: save it so, or set the layer's encoding."
-        elif len(fields) == 1 and ';"' in str(fields[0]):
-            message += (
-                " Each line is wrapped in quotes, so it was not split into fields. Open the file with Layer > Add"
-                ' Delimited Text Layer: take ; and " as delimiters, clear Quote and Escape, and discard empty fields.'
-            )
-        elif len(fields) == 1 or (name is not None and self._header_in_doubt):
-            message += (
-                " If those are not the file's own, its lines were not split into fields: delete any title or comment"
-                " above the header and any quotes around whole lines, or set the delimiter and the lines to skip in"
-                " Layer > Add Delimited Text Layer. If it has several sheets, name one: book.xlsx|layername=Sheet2."
-            )
+        elif len(fields) == 1:
+            message += " If the file has more, its lines were not split into fields: check its separator."
         raise InputError(message)
 
     def check_rows(self) -> None:
@@ -126,7 +129,7 @@ class Table:
 
     def features(self, rows: np.ndarray, values: np.ndarray | None = None) -> str:
         """The first of some row positions as feature ids, each after its entry in ``values``, for a message."""
-        shown = [f"feature {self.frame.index[row]}" for row in rows[:3]]
+        shown = [row_name(self.frame, row) for row in rows[:3]]
         if values is not None:
             shown = [f"{values[row]:g} ({text})" for row, text in zip(rows, shown, strict=False)]
         return ", ".join(shown)
@@ -198,7 +201,7 @@ class Table:
         merged = np.arange(len(distinct))
         if by_day and distinct.dtype.kind not in "iuf":
             has_dates = distinct.dtype.kind == "M"
-            days = distinct.normalize() if has_dates else distinct.astype(str).str.replace(TIME, "", regex=True)
+            days = distinct.normalize() if has_dates else pd.Index([re.sub(TIME, "", str(each)) for each in distinct])
             merged, distinct = pd.factorize(days)
         if len(distinct) > 20 * options.MAX_PERIODS:
             raise too_many_periods(self.where(name), len(distinct))
@@ -218,21 +221,27 @@ class Table:
         marks = decimal_marks([cell.strip() for cell in cells if isinstance(cell, str)])
         return next(iter(marks)) if len(marks) == 1 else None
 
+    def _cut_short(self, name: str) -> list[Any]:
+        """The field that a Shapefile made of a long name, as ``destinatio`` of ``destination``.
+
+        Of several names that start alike it numbers all but the first, and then none can be told from the others.
+        """
+        length = self.frame.attrs.get("name_length", len(name))
+        found = matching(name[:length], self.fields, {}) if len(name) > length else []
+        return found and found + matching(f"{name[: length - 2]}_1", self.fields, {})
+
     def _find_header(self, wanted: set[str]) -> None:
-        """Make one of the first rows the header, if it holds more of the ``wanted`` names than the present one."""
-        present = len(wanted & {_folded(name) for name in self.frame.columns})
-        self._header_in_doubt = not present
+        """Take the header from the first rows, if that gives more of the ``wanted`` names than the present one."""
+        fields = self.fields
+        present = sum(bool(matching(name, fields, self._aliases) or self._cut_short(name)) for name in wanted)
         if present == len(wanted) or not len(self):
             return
-        top = self.frame.head(_EDGE).to_numpy(object).tolist()
-        hits = [len(wanted & {_folded(cell) for cell in row}) for row in top]
-        at = int(np.argmax(hits))
-        if hits[at] > present:
-            names = [
-                old if old in POSITION_COLUMNS or not text_of(cell) else text_of(cell)
-                for old, cell in zip(self.frame.columns, top[at], strict=True)
-            ]
-            self.frame = self.frame.iloc[at + 1 :].set_axis(names, axis=1)
+        top = self.frame.head(TOP_ROWS).loc[:, self.frame.columns.isin(fields)].to_numpy(object).tolist()
+        header = find_header([["" if is_by_position(name) else name for name in fields], *top], wanted)
+        if header.count(wanted) > present and header.end > 1:
+            found = iter(header.names)
+            names = [old if old in POSITION_COLUMNS else next(found) for old in self.frame.columns]
+            self.frame, self._aliases = self.frame.iloc[header.end - 1 :].set_axis(names, axis=1), header.aliases
             self.note(f"{self.name}: the header was found below the first line, and the lines above it were skipped.")
 
     def _drop_empty_rows(self) -> None:

@@ -84,7 +84,7 @@ def _coefficients(model: str, fit: pd.DataFrame, snapshot: Snapshot) -> Table:
         rows.append([term, number(estimate), interval, meaning])
     has_both = set(_DECAY) <= set(fit["term"])
     caption = "The two distance terms act together, as the decay curve shows." if has_both else ""
-    if fit["term"].str.contains("=").any():
+    if any("=" in term for term in fit["term"]):
         caption += " Each category is compared with the one that has no term."
     if len(fit) > MAX_TERMS:
         caption += f" The first {MAX_TERMS} of {len(fit):,} terms are shown; COEFFICIENTS has them all."

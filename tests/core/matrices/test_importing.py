@@ -84,7 +84,11 @@ REFUSED = {
     "cut short in quotes": (PLAIN[:-4] + '"9', "cut short"),
     "cut short in a row": (",A,B,C\nA,1,2,9\nB,4,5,7\nC,3", "cut short"),
     "empty": ("", "no cell holds a number"),
-    "not UTF-8": (PLAIN.replace("West", "Süd").encode("cp1252"), "ENCODING"),
+    "a long row": (",A,B,C\nA,1,2,9\nB,4,29,297,7\nC,3,1,2\n", "row 3 has 5 cells"),
+    "a short row": (",A,B,C\nA,1,2\nB,4,5,7\nC,3,1,2\n", "row 2 has 3 cells"),
+    "a short last row": (",A,B,C\nA,1,2,9\nB,4,5,7\nC,3,1", "row 4 has 3 cells"),
+    "stray quotes": (',A,B,C\nA,1,2,"\nB,4,5,"\nC,3,1,2\n', "quotation mark .* on line 2"),
+    "another code page": (PLAIN.replace("West", "Košťany").encode("cp1250"), "ENCODING"),
 }
 
 
@@ -100,7 +104,9 @@ def test_each_refusal_has_a_setting_that_decides(read):
     assert read(REFUSED["origins in the columns"][0], origins_in="columns")["South", "North"] == 12
     assert read(REFUSED["thousands or decimals"][0], decimal_mark="comma")["A", "A"] == 1234
     assert list(read(REFUSED["two measures"][0], measure="women").values()) == [2, 4, 6, 9]
-    assert read(REFUSED["not UTF-8"][0], encoding="cp1252")["Süd", "South"] == 90
+    assert read(REFUSED["another code page"][0], encoding="cp1250")["Košťany", "South"] == 90
+    for encoding in ("cp1252", "utf-16", "utf-8-sig"):
+        assert read(PLAIN.replace("West", "Süd").encode(encoding))["Süd", "South"] == 90
     assert read("0,7,8\n7,0,3\n8,4,0\n", header_row=1, zeros=False) == {("7", "8"): 3, ("8", "7"): 4}
     assert read(PLAIN.replace("North,South,West", "N,S,W"), unpaired="in_order") == FLOWS
 

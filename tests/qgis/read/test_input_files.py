@@ -55,7 +55,7 @@ def test_ordinary_ways_of_saving_give_the_clean_result(fit, tmp_path):
         pd.testing.assert_frame_equal(result, results[0])
 
 
-def test_statistics_netherlands_file_is_refused_with_the_step_that_reads_it(fit, real_data):
+def test_statistics_netherlands_file_is_read_though_its_lines_are_wrapped_in_quotes(fit, real_data):
     path = real_data / "as_found" / "cbs_regions_2016_2018.csv"
     inputs = {
         "ORIGINS": real_data / "nl_regional_migration" / "zones.csv",
@@ -66,12 +66,11 @@ def test_statistics_netherlands_file_is_refused_with_the_step_that_reads_it(fit,
         "FLOW_VALUE": "TussenGemeentenVerhuisdePersonen_1",
         "FLOW_PERIOD": "Perioden",
     }
-    with pytest.raises(QgsProcessingException, match="wrapped in quotes"):
-        fit(FLOWS=path, **inputs)
     uri = f"{path.as_uri()}?type=csv&geomType=none&delimiter=;%22&quote=&escape=&skipEmptyFields=yes"
-    lines = fit(FLOWS=QgsVectorLayer(uri, "cbs", "delimitedtext"), **inputs)
-    assert lines.loc[[("CR23", "CR40"), ("CR40", "CR23")], "observed"].tolist() == [4620, 2707]
-    assert "2,322,382" in lines.attrs["log"]
+    for flows in (path, QgsVectorLayer(uri, "cbs", "delimitedtext")):
+        lines = fit(FLOWS=flows, **inputs)
+        assert lines.loc[[("CR23", "CR40"), ("CR40", "CR23")], "observed"].tolist() == [4620, 2707]
+        assert "2,322,382" in lines.attrs["log"]
 
 
 def test_italian_age_groups_are_summed(fit, real_data, tmp_path):
@@ -89,7 +88,7 @@ def test_italian_age_groups_are_summed(fit, real_data, tmp_path):
     assert fit(**inputs, LAST_PERIOD="1970").loc[("South", "North-West"), "observed"] == 101_519
 
 
-def test_chicago_workbook_needs_its_second_sheet_and_skip(fit, real_data):
+def test_chicago_workbook_is_read_from_its_second_sheet(fit, real_data):
     path, folder = real_data / "as_found" / "chicago_charter_schools.xlsx", real_data / "chicago_high_schools"
     inputs = {
         "ORIGINS": folder / "origins.csv",
@@ -101,12 +100,10 @@ def test_chicago_workbook_needs_its_second_sheet_and_skip(fit, real_data):
         "FLOW_VALUE": "TOTAL_RESIDING",
         "FLOW_PERIOD": "SCHOOL_YEAR",
     }
-    with pytest.raises(QgsProcessingException, match="layername="):
-        fit(FLOWS=path, **inputs)
     # 2,461 rows (8,705 students) have no high school area, and 27 (127) go to schools that the layer lacks.
     with pytest.raises(QgsProcessingException, match=r"2,488 rows with a flow of 8,832 .*\(empty\).*UNMATCHED=skip"):
         fit(FLOWS=f"{path}|layername=Data", **inputs)
-    lines = fit(FLOWS=f"{path}|layername=Data", UNMATCHED="skip", LAST_PERIOD="2018", **inputs)
+    lines = fit(FLOWS=path, UNMATCHED="skip", LAST_PERIOD="2018", **inputs)
     assert lines.loc[("609756", "400085"), "observed"] == 183
 
 

@@ -1,0 +1,211 @@
+"""The table behind a layer of a text file or a workbook, read from the file by the core's strict reader.
+
+QGIS guesses types, cuts long rows and loses rows between stray quotation marks, all without a word. So it is asked only
+for what the file cannot say: the selection, filters, edits, added fields and geometry.
+"""
+
+import zipfile
+from collections.abc import Collection
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
+
+import numpy as np
+import pandas as pd
+from qgis.core import Qgis, QgsGeometry, QgsProcessingContext, QgsProcessingFeatureSource, QgsVectorLayer
+from qgis.PyQt.QtCore import QMetaType, QUrl, QUrlQuery
+
+from ...core.errors import InputError
+from ...core.inputs.parsing.filetables import FileTable, read_text_table, sheet_table
+from ...core.inputs.parsing.textfiles import SEPARATORS, TextFile
+from ...core.inputs.parsing.workbooks import WORKBOOKS, read_sheets, sheet_with
+from ...core.matrices.formulas import from_text
+from ..sources import layer_file, uri_parts
+from .attributes import read_rows
+
+_TEXT_SUFFIXES = (".csv", ".tsv", ".psv")  # that GDAL opens inside a ZIP file
+_YES = ("y", "t", "1")
+
+
+def read_file(
+    layer: QgsVectorLayer, name: str, wanted: Collection[str], *, narrow: bool, is_whole: bool
+) -> FileTable | None:
+    """The whole table of a layer's text file or sheet; or None for any other layer. ``name`` opens a message.
+
+    ``wanted`` and ``narrow`` are those of ``read_text_table``. If the layer ``is_whole``, with no selection or the
+    like, and names no sheet, then the table may be on another sheet than the one that QGIS shows.
+    """
+    path = layer_file(layer)
+    if path is None or not path.is_file():
+        return None
+    if layer.providerType() == "ogr" and path.suffix.lower() in WORKBOOKS:
+        table = _read_sheet(layer, path, name, wanted, is_whole)
+    elif layer.providerType() == "delimitedtext":
+        table = _read_delimited(layer, path, name, wanted, narrow)
+    elif layer.providerType() == "ogr" and layer.storageType() == "CSV":
+        file = TextFile(path, name, _chosen(layer.dataProvider().encoding()), member=_member(layer, path))
+        table = read_text_table(file, wanted, narrow=narrow)
+        if path.with_suffix(".csvt").is_file() and QMetaType.Type.Double in (each.type() for each in layer.fields()):
+            table.frame.attrs["decimal_mark"] = "point"
+    else:
+        return None
+    if path.suffix.lower() not in WORKBOOKS:
+        _unprotect(table.frame)
+    # The dialog offers QGIS's names for the fields, such as Field7 under a title.
+    offered, aliases = layer.dataProvider().fields().names(), table.frame.attrs.setdefault("aliases", {})
+    for column, at in zip(table.frame.columns, table.positions, strict=True):
+        if at < len(offered) and offered[at] != column:
+            aliases.setdefault(column, []).append(offered[at])
+    return table
+
+
+def differs_from_file(layer: QgsVectorLayer) -> bool:
+    """Whether a layer has a filter, unsaved edits, or joined or virtual fields."""
+    return bool(layer.subsetString() or layer.isModified()) or len(layer.fields()) != len(layer.dataProvider().fields())
+
+
+def as_shown(
+    table: FileTable, layer: QgsVectorLayer, source: QgsProcessingFeatureSource, geometries: list[QgsGeometry] | None
+) -> pd.DataFrame:
+    """The rows and fields that ``source`` shows, with the file's own cells wherever they were not edited.
+
+    The rows' geometries are added to ``geometries``, if it is given.
+    """
+    fields, stored, buffer = layer.fields(), layer.dataProvider().fields(), layer.editBuffer()
+    in_file = {
+        fields.fieldOriginIndex(at): at
+        for at in range(len(fields))
+        if fields.fieldOrigin(at) == Qgis.FieldOrigin.Provider
+    }
+    added = [field.name() for at, field in enumerate(fields) if at not in in_file.values()]
+    shapes: list[QgsGeometry] = []
+    shown = read_rows(source, fields.names() if layer.isModified() else added, None if geometries is None else shapes)
+    lines = _lines(table, layer, shown.index.to_numpy())
+    is_data = (lines < 0) | np.isin(lines, table.frame.index)
+    if geometries is not None:
+        geometries += [shape for shape, keep in zip(shapes, is_data, strict=True) if keep]
+    shown, frame = shown[is_data], table.frame.reindex(lines[is_data])
+
+    changes = buffer.changedAttributeValues() if buffer else {}
+    columns = []
+    for (name, column), position in zip(frame.items(), table.positions, strict=True):
+        if (at := in_file.get(position)) is not None:
+            field = fields[at].name()
+            edited = (shown.index < 0) | shown.index.isin([fid for fid, values in changes.items() if at in values])
+            if edited.any():
+                column = column.astype(object)
+                column[edited] = shown[field].astype(object).to_numpy()[edited]
+            columns.append(column.rename(name if field == stored[position].name() else field))
+        elif position >= len(stored):  # QGIS does not show it, but nobody deleted it.
+            columns.append(column)
+    result = pd.concat([*columns, shown[added].set_axis(frame.index)], axis=1)
+    result.attrs = table.frame.attrs
+    return result
+
+
+def geometries_of(table: FileTable, layer: QgsVectorLayer, source: QgsProcessingFeatureSource) -> list[QgsGeometry]:
+    """The geometry of each of the table's rows. QGIS drops a row whose coordinates it cannot read: that has none."""
+    shapes: list[QgsGeometry] = []
+    ids = read_rows(source, [], shapes).index.to_numpy()
+    by_line = dict(zip(_lines(table, layer, ids).tolist(), shapes, strict=True))
+    return [by_line.get(line, QgsGeometry()) for line in table.frame.index]
+
+
+def _lines(table: FileTable, layer: QgsVectorLayer, ids: np.ndarray) -> np.ndarray:
+    """The line of each feature. An unsaved feature keeps its id, which is negative."""
+    if layer.storageType() != "CSV":
+        return ids
+    # GDAL numbers the rows that are not empty, after the first if it takes that for a header.
+    lines = np.sort(np.r_[table.other_lines, table.frame.index]).astype(np.int64)
+    whole = QgsVectorLayer(layer.source(), "", "ogr")
+    whole.setSubsetString("")
+    has_header = whole.fields().names()[:1] != ["field_1"] or whole.featureCount() == len(lines) - 1
+    if whole.featureCount() != len(lines) - has_header:
+        raise InputError(
+            f"Layer '{layer.name()}' has {whole.featureCount():,} rows in QGIS, but its file has {len(lines) - 1:,}. "
+            "Its selection, filter, edits or geometry cannot be matched to them: save the file again as CSV UTF-8."
+        )
+    return np.where(ids < 0, ids, lines[np.maximum(ids - 1 + has_header, 0)])
+
+
+def _read_sheet(layer: QgsVectorLayer, path: Path, name: str, wanted: Collection[str], is_whole: bool) -> FileTable:
+    parts = uri_parts(layer)
+    sheet = parts.get("layerName")
+    if sheet is None and ("layerId" in parts or not is_whole):
+        sheet = list(read_sheets(path, limit=0))[int(parts.get("layerId", 0))]
+    sheet = sheet or sheet_with(path, wanted, name)
+    sheets = read_sheets(path, sheet)
+    if sheet not in sheets:
+        raise InputError(f"{name} has no sheet '{sheet}'. Its sheets are: {', '.join(read_sheets(path, limit=0))}.")
+    return sheet_table(sheets[sheet], name, wanted)
+
+
+def _read_delimited(layer: QgsVectorLayer, path: Path, name: str, wanted: Collection[str], narrow: bool) -> FileTable:
+    """The table of a layer from Add Delimited Text Layer, with the settings that it was given there."""
+    pairs = (option.partition("=") for option in uri_parts(layer).get("openOptions", []))
+    settings = {key: unquote(value) for key, _, value in pairs}
+    separator = settings.get("delimiter", ",").replace("\\t", "\t")
+    if _has_own_rules(settings, separator):
+        table = _split_by_qgis(layer)
+    else:
+        separators = SEPARATORS if separator in SEPARATORS else (separator, *SEPARATORS)
+        skipped = int(settings.get("skipLines") or 0)
+        file = TextFile(path, name, _chosen(settings.get("encoding", "")), separators, skipped)
+        table = read_text_table(file, wanted, narrow=narrow and "wktField" not in settings)
+        if settings.get("wktField") in table.frame.columns:  # QGIS does not count it among the fields.
+            del table.frame[settings["wktField"]]
+            table.positions.pop()
+    if settings.get("decimalPoint") == ",":
+        table.frame.attrs["decimal_mark"] = "comma"
+    return table
+
+
+def _has_own_rules(settings: dict[str, str], separator: str) -> bool:
+    """Whether the user told QGIS to split the lines in a way that is not CSV's."""
+    return (
+        settings.get("type", "csv") not in ("csv", "plain")
+        or len(separator) != 1
+        or separator == " "
+        or (settings.get("quote", '"'), settings.get("escape", '"')) != ('"', '"')
+        or settings.get("skipEmptyFields", "no").lower().startswith(_YES)
+        or not settings.get("useHeader", "yes").lower().startswith(_YES)
+    )
+
+
+def _split_by_qgis(layer: QgsVectorLayer) -> FileTable:
+    """The rows as QGIS splits them, but all as text."""
+    url = QUrl.fromEncoded(layer.source().encode())
+    query = QUrlQuery(url)
+    for key in ("detectTypes", "field", "subset"):
+        query.removeAllQueryItems(key)
+    query.addQueryItem("detectTypes", "no")
+    url.setQuery(query)
+    plain, context = QgsVectorLayer(bytes(url.toEncoded()).decode(), "", "delimitedtext"), QgsProcessingContext()
+    frame = read_rows(QgsProcessingFeatureSource(plain, context), plain.fields().names())
+    frame.attrs["row_noun"] = "line"
+    return FileTable(frame, list(range(frame.shape[1])), [])
+
+
+def _chosen(encoding: str) -> str | None:
+    """A layer's encoding, unless it is one that QGIS gives a layer without being asked."""
+    return None if encoding.upper() in ("", "UTF-8", "SYSTEM") else encoding
+
+
+def _member(layer: QgsVectorLayer, path: Path) -> str | None:
+    """The layer's file inside a ZIP file."""
+    if path.suffix.lower() != ".zip":
+        return None
+    parts = uri_parts(layer)
+    if "vsiSuffix" in parts:
+        return str(parts["vsiSuffix"]).lstrip("/")
+    with zipfile.ZipFile(path) as archive:
+        members = [each for each in archive.namelist() if each.lower().endswith(_TEXT_SUFFIXES)]
+    return next((each for each in members if parts.get("layerName") in (None, PurePosixPath(each).stem)), "")
+
+
+def _unprotect(frame: pd.DataFrame) -> None:
+    """Take off the apostrophes with which a CSV file keeps text such as ``=1+1`` from being computed."""
+    frame.columns = pd.Index([from_text(name) for name in frame.columns], dtype=object)
+    for at, (_, column) in enumerate(frame.items()):
+        texts = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
+        if any(text[0] == "'" for text in texts.tolist() if text):
+            frame.isetitem(at, column.map(from_text, na_action="ignore"))
