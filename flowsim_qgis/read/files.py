@@ -15,6 +15,7 @@ from qgis.core import Qgis, QgsGeometry, QgsProcessingContext, QgsProcessingFeat
 from qgis.PyQt.QtCore import QMetaType, QUrl, QUrlQuery
 
 from ...core.errors import InputError
+from ...core.inputs import text_of
 from ...core.inputs.parsing.filetables import FileTable, read_text_table, sheet_table
 from ...core.inputs.parsing.textfiles import SEPARATORS, TextFile
 from ...core.inputs.parsing.workbooks import WORKBOOKS, read_sheets, sheet_with
@@ -111,20 +112,33 @@ def geometries_of(table: FileTable, layer: QgsVectorLayer, source: QgsProcessing
 
 
 def _lines(table: FileTable, layer: QgsVectorLayer, ids: np.ndarray) -> np.ndarray:
-    """The line of each feature. An unsaved feature keeps its id, which is negative."""
-    if layer.storageType() != "CSV":
+    """The line, or the row of the sheet, of each feature. An unsaved feature keeps its id, which is negative."""
+    if layer.storageType() == "CSV":
+        # GDAL numbers the lines that are not empty, after the first if it takes that for a header.
+        lines = sorted([*table.other_lines, *table.frame.index])
+        whole = QgsVectorLayer(layer.source(), "", "ogr")
+        whole.setSubsetString("")
+        features = np.arange(whole.featureCount()) + 1
+        if whole.fields().names()[:1] != ["field_1"] or len(features) == len(lines) - 1:
+            del lines[:1]
+    elif layer.providerType() == "delimitedtext" and not _has_own_rules(_settings(layer)):
+        # QGIS takes the first line for a header, passes over rows of empty cells, and counts lines in its own way.
+        first = min(table.other_lines or table.frame.index, default=0)
+        filled = [line for line, cells in table.other_lines.items() if any(map(text_of, cells))]
+        lines = sorted({*filled, *_filled_rows(table.frame)} - {first})
+        features = np.array(_filled_rows(_split_by_qgis(layer).frame), np.int64)
+    else:
         return ids
-    # GDAL numbers the rows that are not empty, after the first if it takes that for a header.
-    lines = np.sort(np.r_[table.other_lines, table.frame.index]).astype(np.int64)
-    whole = QgsVectorLayer(layer.source(), "", "ogr")
-    whole.setSubsetString("")
-    has_header = whole.fields().names()[:1] != ["field_1"] or whole.featureCount() == len(lines) - 1
-    if whole.featureCount() != len(lines) - has_header:
+    if len(features) != len(lines):
         raise InputError(
-            f"Layer '{layer.name()}' has {whole.featureCount():,} rows in QGIS, but its file has {len(lines) - 1:,}. "
-            "Its selection, filter, edits or geometry cannot be matched to them: save the file again as CSV UTF-8."
+            f"Layer '{layer.name()}' has {len(features):,} rows in QGIS, but its file has {len(lines):,}. Its "
+            "selection, filter, edits or geometry cannot be matched to them: save the file again as CSV UTF-8."
         )
-    return np.where(ids < 0, ids, lines[np.maximum(ids - 1 + has_header, 0)])
+    return np.where(ids < 0, ids, pd.Series(lines, features, np.int64).reindex(ids, fill_value=0).to_numpy())
+
+
+def _filled_rows(frame: pd.DataFrame) -> list[int]:
+    return [line for line, *cells in frame.itertuples(name=None) if any(map(text_of, cells))]
 
 
 def _read_sheet(layer: QgsVectorLayer, path: Path, name: str, wanted: Collection[str], is_whole: bool) -> FileTable:
@@ -141,30 +155,34 @@ def _read_sheet(layer: QgsVectorLayer, path: Path, name: str, wanted: Collection
 
 def _read_delimited(layer: QgsVectorLayer, path: Path, name: str, wanted: Collection[str], narrow: bool) -> FileTable:
     """The table of a layer from Add Delimited Text Layer, with the settings that it was given there."""
-    pairs = (option.partition("=") for option in uri_parts(layer).get("openOptions", []))
-    settings = {key: unquote(value) for key, _, value in pairs}
-    separator = settings.get("delimiter", ",").replace("\\t", "\t")
-    if _has_own_rules(settings, separator):
+    settings = _settings(layer)
+    if _has_own_rules(settings):
         table = _split_by_qgis(layer)
     else:
-        separators = SEPARATORS if separator in SEPARATORS else (separator, *SEPARATORS)
+        separators = SEPARATORS if settings["delimiter"] in SEPARATORS else (settings["delimiter"], *SEPARATORS)
         skipped = int(settings.get("skipLines") or 0)
         file = TextFile(path, name, _chosen(settings.get("encoding", "")), separators, skipped)
         table = read_text_table(file, wanted, narrow=narrow and "wktField" not in settings)
-        if settings.get("wktField") in table.frame.columns:  # QGIS does not count it among the fields.
-            del table.frame[settings["wktField"]]
-            table.positions.pop()
+    if settings.get("wktField") in table.frame.columns:  # QGIS does not count it among the fields.
+        del table.frame[settings["wktField"]]
+        table.positions.pop()
     if settings.get("decimalPoint") == ",":
         table.frame.attrs["decimal_mark"] = "comma"
     return table
 
 
-def _has_own_rules(settings: dict[str, str], separator: str) -> bool:
+def _settings(layer: QgsVectorLayer) -> dict[str, str]:
+    """The settings in the source of a delimited-text layer."""
+    pairs = (option.partition("=") for option in uri_parts(layer).get("openOptions", []))
+    return {"delimiter": ","} | {key: unquote(value).replace("\\t", "\t") for key, _, value in pairs}
+
+
+def _has_own_rules(settings: dict[str, str]) -> bool:
     """Whether the user told QGIS to split the lines in a way that is not CSV's."""
     return (
         settings.get("type", "csv") not in ("csv", "plain")
-        or len(separator) != 1
-        or separator == " "
+        or len(settings["delimiter"]) != 1
+        or settings["delimiter"] == " "
         or (settings.get("quote", '"'), settings.get("escape", '"')) != ('"', '"')
         or settings.get("skipEmptyFields", "no").lower().startswith(_YES)
         or not settings.get("useHeader", "yes").lower().startswith(_YES)
@@ -172,17 +190,18 @@ def _has_own_rules(settings: dict[str, str], separator: str) -> bool:
 
 
 def _split_by_qgis(layer: QgsVectorLayer) -> FileTable:
-    """The rows as QGIS splits them, but all as text."""
+    """The rows as QGIS splits them, all of them and all as text."""
     url = QUrl.fromEncoded(layer.source().encode())
     query = QUrlQuery(url)
-    for key in ("detectTypes", "field", "subset"):
+    for key in ("detectTypes", "field", "subset", "geomType", "wktField", "xField", "yField"):
         query.removeAllQueryItems(key)
     query.addQueryItem("detectTypes", "no")
+    query.addQueryItem("geomType", "none")
     url.setQuery(query)
     plain, context = QgsVectorLayer(bytes(url.toEncoded()).decode(), "", "delimitedtext"), QgsProcessingContext()
     frame = read_rows(QgsProcessingFeatureSource(plain, context), plain.fields().names())
     frame.attrs["row_noun"] = "line"
-    return FileTable(frame, list(range(frame.shape[1])), [])
+    return FileTable(frame, list(range(frame.shape[1])), {})
 
 
 def _chosen(encoding: str) -> str | None:

@@ -54,7 +54,13 @@ def read_features(parameter: Source, run: Run, *, geometry: bool, narrow: bool) 
     geometries: list[QgsGeometry] = []
     is_narrowed_down = is_narrowed(run.given[parameter.name])
     is_whole = not (is_narrowed_down or differs_from_file(layer))
-    table = read_file(layer, f"Layer '{name}' ({parameter.name})", named, narrow=narrow, is_whole=is_whole)
+    table = read_file(
+        layer,
+        f"Layer '{name}' ({parameter.name})",
+        named,
+        narrow=narrow and is_whole and not spatial,
+        is_whole=is_whole,
+    )
     if table is None:
         names = source.fields().names()
         if narrow and set(named) <= set(names):

@@ -30,7 +30,7 @@ class FileTable:
 
     frame: pd.DataFrame  # Its ``attrs`` are those that ``Table`` describes.
     positions: list[int]  # of the frame's columns in the file
-    other_lines: list[int]  # the titles, the header and the notes. Empty lines are in neither.
+    other_lines: dict[int, Sequence[Any]]  # the cells of the titles, the header and the notes, but no empty line
 
 
 def read_text_table(file: TextFile, wanted: Collection[str] = (), *, narrow: bool = False) -> FileTable:
@@ -49,9 +49,9 @@ def read_text_table(file: TextFile, wanted: Collection[str] = (), *, narrow: boo
         log(f"{file.name}: line {line:,}, '{listing([text.separator.join(cells)])}', was left out as a note.")
     if not text.ends_in_line_break and not body.notes and len(body.lines):
         log(f"{file.name}: line {body.lines[-1]:,} has no line break at its end. Check that the file is not cut short.")
-    above = [line for line, cells in zip(top.lines[: header.end], top.cells) if cells]
+    above = {line: cells for line, cells in zip(top.lines[: header.end], top.cells) if cells}
     frame = _labelled(body.columns(), np.asarray(body.lines), header, body.positions, "line", file.name)
-    return FileTable(frame, body.positions, above + [line for line, _ in body.notes])
+    return FileTable(frame, body.positions, above | dict(body.notes))
 
 
 def sheet_table(rows: Sequence[Sequence[Any]], name: str, wanted: Collection[str] = ()) -> FileTable:
@@ -60,7 +60,7 @@ def sheet_table(rows: Sequence[Sequence[Any]], name: str, wanted: Collection[str
     columns = [_typed([row[at] for row in rows[header.end :]]) for at in range(len(header.names))]
     positions, lines = list(range(len(columns))), np.arange(header.end, len(rows)) + 1
     frame = _labelled(columns, lines, header, positions, "row", name)
-    return FileTable(frame, positions, list(range(1, header.end + 1)))
+    return FileTable(frame, positions, dict(enumerate(rows[: header.end], 1)))
 
 
 class _Body:

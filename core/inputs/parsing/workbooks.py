@@ -24,7 +24,7 @@ Cells = list[list[Any]]
 
 def read_sheets(path: Path, only: str | None = None, limit: int | None = None) -> dict[str, Cells]:
     """The first ``limit`` rows of each sheet, or ``only`` of one. The rows of a sheet are all as long."""
-    sheets = {}
+    sheets: dict[str, Cells] = {}
     for name, rows in (_excel_sheets if path.suffix.lower() in EXCEL else _gdal_sheets)(path):
         if only in (None, name):
             sheets[name] = cells = []
