@@ -24,7 +24,7 @@ from .headers import folded
 SEPARATORS = ("\t", ";", "|", ",", " ")  # A tie goes to the first: beside semicolons, commas are decimal marks.
 # A table has too few words to tell one code page from another. Given them all, charset-normalizer reads more than
 # half of short Western files in a wrong one.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _PIECE = 1 << 20  # characters
 _SAMPLE_LINES = 1000
 _BATCH = 500  # rows. More would wake Python's garbage collector, which doubles the time.
@@ -58,7 +58,10 @@ class DelimitedText:
         text = _decoded(file)
         if "\0" in text:
             line = text.count("\n", 0, text.index("\0")) + 1
-            raise InputError(f"{self.name} is damaged, or is no text file: line {line:,} holds a zero byte.")
+            raise InputError(
+                f"{self.name} is damaged, or is no text file: line {line:,} holds a zero byte. "
+                "Save it again as CSV UTF-8."
+            )
         self.ends_in_line_break = text.endswith(("\n", "\r"))
         lines = islice(chain.from_iterable(_drained(_pieces(text))), self._skipped, None)
         sample = list(islice(lines, _SAMPLE_LINES))
@@ -125,8 +128,11 @@ def _decoded(file: TextFile) -> str:
         encodings = [codecs.lookup(file.encoding).name.removesuffix("-sig")] if file.encoding else _ENCODINGS
     except LookupError as error:
         raise InputError(f"{file.name}: the ENCODING '{file.encoding}' is unknown. Give one such as cp1252.") from error
-    # There is no threshold, since a table has so much punctuation that it would count as garbled.
-    match = from_bytes(_bytes(file), cp_isolation=encodings, threshold=math.inf, preemptive_behaviour=False).best()
+    # Every byte must be valid in the encoding, but the library's test for garbled prose is kept to one character. A
+    # table is no prose, and that test takes UTF-8 with a lone euro sign or a short Cyrillic name for cp1252.
+    match = from_bytes(
+        _bytes(file), steps=1, chunk_size=1, threshold=math.inf, cp_isolation=encodings, preemptive_behaviour=False
+    ).best()
     if match is None:
         raise InputError(
             f"{file.name} is not {file.encoding or 'Unicode or Western European'} text. Save it as CSV UTF-8, or set "
