@@ -68,6 +68,7 @@ MAX_MODEL_BYTES = 2_000_000_000  # unpacked
 MAX_MODEL_JSON_BYTES = 50_000_000
 MAX_MODEL_PARTS = 200_000
 MAX_STIXELS = 100_000
+MIN_SHARED_COUNT = 5  # By default, a model file gives away no count under this.
 
 
 def check_choice(name: str, value: object, choices: Sequence[str]) -> None:

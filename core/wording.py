@@ -12,6 +12,7 @@ class Topic(Enum):
 
     MEDIAN_MASS = auto()  # the median stands in for a zero or empty mass
     NEW_PLACE_RANGE = auto()  # where the range of a new place comes from
+    UNREACHABLE_FLOW = auto()  # how much flow is on pairs that are out of reach
 
 
 class Note(str):

@@ -86,7 +86,7 @@ class Model(Stored):
         fitted = copy(self)
         fitted.notes_, fitted.warnings_ = [], []
         fitted.note_training_data(train.geography)
-        fitted.closures_ = train.cached("closures", lambda: Closures.find(train.observed))
+        fitted.closures_ = train.cached(Closures, lambda: Closures.find(train.observed))
         fitted._fit(train)
         vars(self).update(vars(fitted))
         return self

@@ -13,6 +13,7 @@ from ..data import Holdout, PeriodFlows, Snapshot
 from ..memo import Memo
 from ..options import checks_keywords
 from ..wording import amount, counted
+from .geography import Geography
 from .keywords import FLOWS, given_among
 from .reading import read
 
@@ -197,6 +198,10 @@ class FlowData(Memo):
     def without(self, holdout: Holdout) -> FlowData:
         """A copy without the flows that ``holdout`` covers. A model that is tested is fitted on such a copy."""
         return self._copy_with(observed=[each.without(holdout) for each in self.observed], is_fold=True)
+
+    def with_flows(self, observed: list[PeriodFlows], geography: Geography) -> FlowData:
+        """A copy with other flows between the same places."""
+        return self._copy_with(observed=observed, geography=geography)
 
     def _copy_with(self, **attributes: object) -> FlowData:
         data = copy(self)

@@ -8,7 +8,7 @@ import numpy as np
 from ..data import SIDES, PairTable, PeriodFlows, Snapshot
 from ..errors import InputError
 from ..runtime import checkpoint, log
-from ..wording import Topic, amount, counted, listing, without_topic
+from ..wording import Note, Topic, amount, counted, listing, without_topic
 from .costs import header_names, read_costs
 from .flows import FlowTable, Rows
 from .geography import UNNAMED_UNIT, Geography
@@ -237,7 +237,8 @@ def _check_reach(table: Table, observed: list[PeriodFlows], summary: dict[str, s
         share = unreachable / (usable + unreachable)
         pairs = counted(sum(len(each.unreachable_flows) for each in observed), "pair")
         summary["Flow on unreachable pairs"] = f"{amount(unreachable)} ({share:.1%}) on {pairs}"
-        (warnings if share > _MAX_UNREACHABLE_SHARE else table.notes).append(
+        text = (
             f"A flow of {amount(unreachable)} ({share:.1%} of all) is on {pairs} with no cost or "
             "past the cut-off: unreachable. It is in no fit, is predicted 0, and counts against every score."
         )
+        (warnings if share > _MAX_UNREACHABLE_SHARE else table.notes).append(Note(text, Topic.UNREACHABLE_FLOW))

@@ -13,7 +13,6 @@ from ..data import SIDES
 from ..errors import InputError
 from ..fitting import Evaluation, Fold, Model, TestSet, Validation
 from ..inputs.flowdata import FlowData
-from ..models.baselines import Persistence
 from ..runtime import in_steps, log, steps
 from .bounds import HeldOutErrors, IntervalErrors
 from .quantiles import MIN_PAIRS_PER_BAND, MIN_PLACES_PER_BAND, ErrorQuantiles
@@ -28,19 +27,26 @@ FOLD_SALT = 7919  # a prime, so that each fold and period draws another sample o
 
 
 def measure_errors(
-    data: FlowData, model: Model, pull: Model, validation: Validation, fitted: Sequence[Fold]
+    data: FlowData,
+    model: Model,
+    pull: Model,
+    validation: Validation,
+    fitted: Sequence[Fold],
+    forecaster: Model,
+    persistence: Model,
 ) -> IntervalErrors:
     """Run the four kinds of test that ``IntervalErrors`` lists.
 
     ``model`` is the model to be saved, and ``pull`` is the gravity model by which a scenario may place a new
     destination. ``fitted`` are the folds of ``validation`` that a comparison has fitted already. Their fits are reused.
+    Forecasts are tested with ``forecaster``, and with ``persistence``, which repeats the last flows.
     """
     errors = IntervalErrors()
     with steps(45, 27.5, 27.5) as next_step:
         if len(data.observed) > 1:
             log("Measuring forecast errors, for the intervals")
             folds = _forecast_folds(data, validation, fitted)
-            reservoirs = _run_tests({"model": model, "persistence": Persistence()}, folds, fitted)
+            reservoirs = _run_tests({"model": forecaster, "persistence": persistence}, folds, fitted)
             errors.forecast = _errors_by_lead(reservoirs["model"], data)
             errors.persistence = _errors_by_lead(reservoirs["persistence"], data)
         for side, models in (("origin", {"model": model}), ("destination", {"model": model, "pull": pull})):

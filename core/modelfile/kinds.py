@@ -25,6 +25,7 @@ KINDS = {
     "calibration": "intervals.bounds.IntervalErrors",
     "errors": "intervals.bounds.HeldOutErrors",
     "spread": "intervals.quantiles.ErrorQuantiles",
+    "forecaster": "modelfile.saved.Forecaster",
     "last_flows": "modelfile.saved.LastFlows",
     "probe": "modelfile.saved.XGBoostCheck",
     "saved_model": "modelfile.saved.SavedModel",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from os import PathLike
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -13,8 +13,10 @@ from ..data import SIDES, Pairs, PairTable, PeriodFlows, Predictor, Snapshot
 from ..errors import InputError
 from ..fitting import Model
 from ..inputs import Geography
+from ..inputs.flowdata import FlowData
 from ..intervals.bounds import IntervalErrors, Intervals
 from ..models.learners.xgb import XGBoostLearner
+from ..options import checks_keywords
 from ..stored import Stored, file_keys
 from ..whatif.pull import PullModel
 from ..wording import counted
@@ -28,11 +30,33 @@ _CHECK_TOLERANCE = 1e-4  # the sum of absolute differences, as a share of the su
 class LastFlows(Stored):
     """The last observed period."""
 
-    FILE_KEYS = file_keys("flows unknown", scene="snapshot")
+    FILE_KEYS = file_keys("flows unknown unobserved", scene="snapshot")
 
     snapshot: Snapshot
     flows: PairTable
     unknown: PairTable
+    unobserved: dict[str, np.ndarray]
+
+    @classmethod
+    def of(cls, period: PeriodFlows) -> LastFlows:
+        """What is stored of a period."""
+        return cls(period.snapshot, period.flows, period.unknown, period.unobserved)
+
+    def as_period(self) -> PeriodFlows:
+        """The reverse of ``of``."""
+        no_flows = PairTable.empty(self.snapshot.shape)
+        return PeriodFlows(self.snapshot, self.flows, self.unknown, no_flows, unobserved=self.unobserved)
+
+
+@dataclass(eq=False)
+class Forecaster(Stored):
+    """What forecasts the places that have observed flows. The model that is best for a new place often is not."""
+
+    FILE_KEYS = file_keys("name model reason")
+
+    name: str
+    model: Model | None  # None repeats the last observed flows
+    reason: str  # why it was chosen, as a sentence for the user
 
 
 @dataclass(eq=False)
@@ -45,20 +69,24 @@ class XGBoostCheck(Stored):
     predicted: PairTable
 
     @classmethod
-    def of(cls, model: Model, last: LastFlows) -> XGBoostCheck | None:
-        """None where XGBoost took no part."""
-        if not _has_trees(model):
+    def of(cls, models: list[Model], last: LastFlows) -> XGBoostCheck | None:
+        """None where XGBoost took no part in the ``models``."""
+        if not any(map(_has_trees, models)):
             return None
         some = last.flows.select(slice(None, None, len(last.flows) // _CHECKED_PAIRS + 1))
-        predicted = model.predictor(last.snapshot)(last.snapshot.pairs(some))
+        predicted = _summed_predictions(models, last.snapshot.pairs(some))
         return cls(import_module("xgboost").__version__, replace(some, values=predicted))
 
-    def holds(self, model: Model, snapshot: Snapshot) -> bool:
-        """Whether the model predicts the same here."""
-        if not _has_trees(model) or import_module("xgboost").__version__ == self.xgboost:
+    def holds(self, models: list[Model], snapshot: Snapshot) -> bool:
+        """Whether the models predict the same here."""
+        if not any(map(_has_trees, models)) or import_module("xgboost").__version__ == self.xgboost:
             return True
-        predicted, saved = model.predictor(snapshot)(snapshot.pairs(self.predicted)), self.predicted.values
+        predicted, saved = _summed_predictions(models, snapshot.pairs(self.predicted)), self.predicted.values
         return bool(np.abs(predicted - saved).sum() <= _CHECK_TOLERANCE * saved.sum())
+
+
+def _summed_predictions(models: list[Model], pairs: Pairs) -> np.ndarray:
+    return np.sum([model.predictor(pairs.snapshot)(pairs) for model in models], axis=0)
 
 
 def _has_trees(model: Model) -> bool:
@@ -71,10 +99,11 @@ class SavedModel(Stored):
 
     Beside the fitted ``model`` and its ``name``, that is the places and costs of every period (``geography``), the
     slopes by which a scenario moves flow (``pull_model``), and the errors on held-out flows (``interval_errors``).
+    The ``forecaster`` may take the place of ``model`` for the places that have observed flows.
     """
 
     FILE_KEYS = file_keys(
-        "name model geography last warnings",
+        "name model geography last warnings forecaster hides_small_counts",
         calibration="interval_errors",
         response="pull_model",
         probe="xgboost_check",
@@ -90,20 +119,28 @@ class SavedModel(Stored):
     last: LastFlows | None = None  # None for a model made without flows
     warnings: list[str] = field(default_factory=list)
     xgboost_check: XGBoostCheck | None = None
+    forecaster: Forecaster | None = None  # None where there was no choice: ``model`` then predicts every place
+    hides_small_counts: bool = False  # whether it was made from protected flows (see ``disclosure``)
 
     def __repr__(self) -> str:
         (origins, destinations), periods = self.geography.shape, self.geography.periods
         span = f", fitted up to {periods[-1]}" if periods else ""
         return f"<SavedModel {self.name}: {counted(origins, 'origin')}, {counted(destinations, 'destination')}{span}>"
 
+    @property
+    def models(self) -> list[Model]:
+        """``model``, and the forecaster's if that is another."""
+        other = self.forecaster.model if self.forecaster else None
+        return [self.model] if other is None or other is self.model else [self.model, other]
+
     def after_loading(self) -> None:
-        """Tell the model which periods and fields it was fitted on. The file holds them once, in the geography."""
-        for part in self.model.parts():
+        """Tell the models which periods and fields they had. The file holds them once, in the geography."""
+        for part in (part for model in self.models for part in model.parts()):
             if isinstance(part, Model):
                 part.note_training_data(self.geography)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write a ``.flowsim`` file."""
+        """Write a ``.flowsim`` file that holds just what this does."""
         archive.write(self, path)
 
     def without_flow(self, snapshot: Snapshot) -> dict[str, np.ndarray]:
@@ -113,10 +150,14 @@ class SavedModel(Stored):
         before, flows = self.last.snapshot, self.last.flows
         return {side: snapshot.side(side).align(before.side(side).keys, flows.sum_by(side), 0.0) == 0 for side in SIDES}
 
-    def intervals(self, snapshot: Snapshot, level: float, pivot: bool) -> Intervals:
-        """Intervals for a snapshot's pairs and places. A place that the model was not fitted on counts as new."""
+    def unseen(self, snapshot: Snapshot) -> dict[str, np.ndarray]:
+        """By side, which of a snapshot's places are new: the model was not fitted on them."""
         places = {side: snapshot.side(side) for side in SIDES}
-        unseen = {side: places[side].exists & (places[side].among(self.fitted_places[side]) < 0) for side in SIDES}
+        return {side: places[side].exists & (places[side].among(self.fitted_places[side]) < 0) for side in SIDES}
+
+    def intervals(self, snapshot: Snapshot, level: float, pivot: bool) -> Intervals:
+        """Intervals for a snapshot's pairs and places."""
+        unseen = self.unseen(snapshot)
         return Intervals(self.interval_errors, level, snapshot.step - self.geography.timeline.last_step, unseen, pivot)
 
     def observed(self) -> tuple[Snapshot, Predictor]:
@@ -124,7 +165,7 @@ class SavedModel(Stored):
         if self.last is None:
             raise InputError("PIVOT starts from observed flows, and this model was made without any. Turn PIVOT off.")
         snapshot, ever_listed = self.last.snapshot, self.geography.ever_listed_pairs
-        last = PeriodFlows(snapshot, self.last.flows, self.last.unknown, PairTable.empty(snapshot.shape))
+        last = self.last.as_period()
         if last.is_whole and snapshot.only_pairs is None:
             return snapshot, lambda pairs: pairs.lookup(last.flows)
         if ever_listed is not None:
@@ -143,7 +184,17 @@ class Savable(Protocol):
     def save(self, path: str | PathLike[str]) -> None: ...
 
 
-def save_model(model: Savable, path: str | PathLike[str]) -> None:
+@runtime_checkable
+class _HasFlows(Protocol):
+    """The result of ``compare``, which alone can leave small counts out."""
+
+    data: FlowData
+
+    def save(self, path: str | PathLike[str], *, keep_small_counts: bool = False) -> None: ...
+
+
+@checks_keywords
+def save_model(model: Savable, path: str | PathLike[str], *, keep_small_counts: bool = False) -> None:
     """Write a ``.flowsim`` file, which ``predict`` and ``scenario`` can use without the data.
 
     Parameters
@@ -153,6 +204,9 @@ def save_model(model: Savable, path: str | PathLike[str]) -> None:
         all the data.
     path : str or path
         The file to write. An earlier one stays as it was unless the save succeeds.
+    keep_small_counts : bool
+        Store a comparison's counts under 5 too. By default the file holds estimates in their place, so that it can be
+        shared. A loaded model is written as it was read.
 
     Examples
     --------
@@ -163,7 +217,10 @@ def save_model(model: Savable, path: str | PathLike[str]) -> None:
     >>> round(predict("huff.flowsim").total())
     1250
     """
-    (model if hasattr(model, "save") else as_saved(model)).save(path)
+    if isinstance(model, _HasFlows):
+        model.save(path, keep_small_counts=keep_small_counts)
+    else:
+        as_saved(model).save(path)
 
 
 def load_model(path: str | PathLike[str]) -> SavedModel:
@@ -190,7 +247,7 @@ def load_model(path: str | PathLike[str]) -> SavedModel:
     saved = archive.read(path)
     if not (isinstance(saved, SavedModel) and saved.model.is_fitted):
         raise InputError(f"'{path}' holds no fitted FlowSim model. Give the file that was written as MODEL.")
-    if saved.xgboost_check and saved.last and not saved.xgboost_check.holds(saved.model, saved.last.snapshot):
+    if saved.xgboost_check and saved.last and not saved.xgboost_check.holds(saved.models, saved.last.snapshot):
         raise InputError(
             f"'{path}' was saved with XGBoost {saved.xgboost_check.xgboost}, and predicts differently with this "
             "computer's version. Install that version, or fit the model again here."

@@ -45,6 +45,8 @@ _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
     # Places, costs and periods.
     "place_table": {"zero_means_shut": np.array([], str)},
     # The saved model.
+    "last_flows": {"unobserved": {}},
+    "saved_model": {"forecaster": None, "hides_small_counts": False},
 }
 
 

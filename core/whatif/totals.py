@@ -10,12 +10,16 @@ from ..inputs import Geography
 from ..models.solver.balancing import Balanced, balance
 
 
+class UnmetTotalsError(InputError):
+    """The zeros among the flows leave no way to meet the totals of both sides."""
+
+
 def check_converged(balanced: Balanced, snapshot: Snapshot) -> None:
     """Refuse totals that no flows on the pairs in reach can meet."""
     if not balanced.converged:
         received = place_totals(snapshot, balanced)["destination"]
         hardest = np.isfinite(balanced.destination) & (balanced.destination == balanced.destination.max())
-        raise InputError(
+        raise UnmetTotalsError(
             "The totals of origins and destinations cannot both be met on the pairs that have flow or are in reach: a "
             f"destination is still off by {balanced.error:.2%}. The hardest to fill is "
             f"{snapshot.destinations.names(hardest)}, at {received[hardest][0]:,.6g}. Check the totals, MAX_DISTANCE, "

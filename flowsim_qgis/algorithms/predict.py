@@ -11,7 +11,8 @@ class Predict(FlowAlgorithm):
     SUMMARY = tr(
         "Predicts the flows of any period and any places from a saved model, with intervals for each pair and "
         "each place's total that come from the model's errors on held-out flows. With the model alone, it "
-        "forecasts the period after the last.\n\n"
+        "forecasts the period after the last. If several models were compared, places with observed flows are "
+        "forecast by what suits them, and new places by the best model. The log says which.\n\n"
         "Given future totals of origins, destinations or both, the flows meet them. Start from the last observed "
         "flows to grow that matrix to the totals (Furness).\n\n"
         "To see what an opening, a closure or a new road changes, use the scenario algorithm."

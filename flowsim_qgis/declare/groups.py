@@ -195,7 +195,7 @@ MODEL_OUTPUT = OutputFile(
     tr("Saved model"),
     tr(
         "The model as a .flowsim file, for forecasts and scenarios. It holds your places, their attributes, the costs "
-        "and the flows of up to 26 recent periods, pair by pair, so share it as you would the data."
+        "and any observed flows of recent periods, pair by pair. By default it gives away no count under 5."
     ),
     filter=tr("FlowSim models (*.flowsim)"),
     optional=True,

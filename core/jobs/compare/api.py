@@ -7,22 +7,19 @@ from functools import cached_property
 from os import PathLike
 from typing import Any
 
-import numpy as np
-
-from ...data import SIDES, PeriodFlows
 from ...errors import InputError
 from ...fitting import Model, Validation, check_data
 from ...inputs.flowdata import FlowData
-from ...intervals.measure import measure_errors
 from ...modelfile import archive
-from ...modelfile.saved import LastFlows, SavedModel, XGBoostCheck
+from ...modelfile.disclosure import Protection, describe_unprotected, has_small_counts
+from ...modelfile.saved import SavedModel
 from ...models.baselines import Mean, Persistence
 from ...models.lookup import ModelLike, named_models
 from ...models.registry import suited_to
 from ...options import BASELINES, DEFAULT_MODELS, MAX_LINES, RANK_BY, check_choice, check_whole, checks_keywords
-from ...runtime import stage
-from ...whatif.pull import PullModel, pull_gravity
+from ...runtime import log, stage
 from .result import ComparisonResult
+from .saving import saved_model
 
 Models = ModelLike | Sequence[ModelLike] | Mapping[str, ModelLike]
 
@@ -144,35 +141,29 @@ class Comparison(ComparisonResult):
 
         write_report(self, path, command)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the best model, refitted on all the data, as a ``.flowsim`` file."""
+    @checks_keywords
+    def save(self, path: str | PathLike[str], *, keep_small_counts: bool = False) -> None:
+        """Write the best model, refitted on all the data, as a ``.flowsim`` file.
+
+        The file gives away no count under 5, unless you ``keep_small_counts``.
+        """
         archive.check(self.tested())  # before the fits that saving takes
-        self.saved.save(path)
+        if keep_small_counts or not has_small_counts(self.data):
+            saved, contents = self.saved, describe_unprotected(self.data)
+        else:
+            saved, contents = self._protected
+        saved.save(path)
+        log(contents)
 
     @cached_property
     def saved(self) -> SavedModel:
-        """The best model as ``predict`` and ``scenario`` take it.
+        """What ``predict`` and ``scenario`` work from when they are given this result. It uses the small counts too."""
+        return saved_model(self, self._all_data)
 
-        It is refitted on all the data, and its errors are measured on splits of their own, which takes several fits.
-        """
-        data = self.data
-        with stage(0, 0.25, f"Fitting {self.best} on all the data"):
-            model = self.refitted()
-            decay = getattr(model, "decay", "power")
-            pull_model = PullModel.fit(data, decay)
-        with stage(0.25, 1):
-            folds = self.evaluation.folds
-            interval_errors = measure_errors(data, self.tested(), pull_gravity(decay), self.validation, folds)
-        places = {side: data.snapshot.side(side).keys[_ever_had_data(data.observed, side)] for side in SIDES}
-        last = LastFlows(data.snapshot, data.observed[-1].flows, data.observed[-1].unknown)
-        warnings, check = [*data.warnings, *model.warnings_], XGBoostCheck.of(model, last)
-        return SavedModel(self.best, model, data.geography, pull_model, interval_errors, places, last, warnings, check)
-
-
-def _ever_had_data(observed: list[PeriodFlows], side: str) -> np.ndarray:
-    """Which places had a usable flow, zero or not, in some period. Totals settle most without a pass over pairs."""
-    had_data = np.any([period.totals(side) > 0 for period in observed], axis=0)
-    for period in observed:
-        if (period.snapshot.side(side).exists & ~had_data).any():
-            had_data |= period.places_with_data(side)
-    return np.asarray(had_data)
+    @cached_property
+    def _protected(self) -> tuple[SavedModel, str]:
+        """As ``saved``, but without the small counts, and a description of what it holds."""
+        with stage(0, 0.05, "Taking the small counts out of the flows"):
+            protection = Protection(self.data)
+        with stage(0.05, 1):
+            return saved_model(self, self._all_data, protection), protection.describe()

@@ -12,8 +12,8 @@ from ...intervals.bounds import check_level
 from ...modelfile.saved import Savable, as_saved
 from ...options import MAX_LINES, check_whole, checks_keywords
 from ...runtime import log, steps
-from ...whatif.totals import given_totals, scale_to_totals, sides_with_totals
-from ..shared.baseline import baseline_flows, closure_notes
+from ...whatif.totals import UnmetTotalsError, given_totals, scale_to_totals, sides_with_totals
+from ..shared.baseline import Source, baseline_flows, closure_notes, source_of
 from .result import Forecast
 
 
@@ -48,13 +48,17 @@ def predict(
 ) -> Forecast:
     """Forecast the flows of any period and any places from a saved model, with intervals.
 
+    If several models were compared, places with observed flows are forecast by what suits them, such as ``history`` or
+    the last flows, and new places by the best model. The result's ``model`` and ``notes`` say which, and why.
+
     The intervals come from the model's errors on held-out flows, by split conformal prediction. To see the effect of
     opening, closing or changing a place, use ``scenario`` instead of subtracting two forecasts.
 
     Parameters
     ----------
     model : str, path, Comparison, Allocation or SavedModel
-        A ``.flowsim`` file, or the result of ``compare``, ``allocate`` or ``load_model``.
+        A ``.flowsim`` file, or the result of ``compare``, ``allocate`` or ``load_model``. A comparison uses its
+        counts under 5 too, which its file by default does not hold.
     period : int, float, str or date, optional
         The period to forecast. By default it is the one after the last observed.
     pivot : bool
@@ -110,12 +114,25 @@ def predict(
     sides = sides_with_totals(tables)
     if not sides and tables.keys() & {"origins", "destinations", "costs"}:
         saved.geography.check_scale(snapshot)
-    log(f"Predicting {'' if snapshot.period is None else f'{snapshot.period} '}with {saved.name}")
-    with steps(1, 1) as next_step:
-        snapshot, flows = baseline_flows(saved, snapshot, pivot, follow_places=not sides)
-        if totals := given_totals(geography, snapshot, period, sides):
-            pull, is_open = saved.pull_model.pull, saved.model.closures_.apply(snapshot).ends_exist
-            flows = scale_to_totals(snapshot, flows, lambda pairs: pull(pairs) * is_open(pairs), totals, notes)
-        next_step()
-        fixed_sides = [side for side, total in totals.items() if not np.isnan(total).any()]
-        return Forecast(saved, snapshot, flows, saved.intervals(snapshot, level, pivot), fixed_sides, max_lines, notes)
+
+    def forecast(source: Source) -> Forecast:
+        log(f"Predicting {'' if snapshot.period is None else f'{snapshot.period} '}with {source.name}")
+        found = [*notes, *source.notes]
+        with steps(1, 1) as next_step:
+            places, flows = baseline_flows(saved, snapshot, source, follow_places=not sides)
+            if totals := given_totals(geography, places, period, sides):
+                pull, is_open = saved.pull_model.pull, saved.model.closures_.apply(places).ends_exist
+                flows = scale_to_totals(places, flows, lambda pairs: pull(pairs) * is_open(pairs), totals, found)
+            next_step()
+            fixed_sides = [side for side, total in totals.items() if not np.isnan(total).any()]
+            intervals = saved.intervals(places, level, source.pivot)
+            return Forecast(saved, source.name, places, flows, intervals, fixed_sides, max_lines, found)
+
+    source = source_of(saved, snapshot, pivot)
+    try:
+        return forecast(source)
+    except UnmetTotalsError:
+        if pivot or not source.pivot:
+            raise
+    # The user did not ask for the last flows, whose zeros leave no way to meet the totals.
+    return forecast(Source(saved.name, [f"The last observed flows cannot meet the totals, so {saved.name} is used."]))

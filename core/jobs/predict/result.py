@@ -20,6 +20,8 @@ class Forecast(FlowResult):
         The same for every pair in reach, without positions. ``pair_chunks()`` gives it in pieces.
     origin_totals, destination_totals : DataFrame
         Each place's ``id``, ``predicted``, ``lower`` and ``upper``.
+    model : str
+        The name of the model that forecast the known places, or ``persistence`` for the last observed flows.
     period : int, float, str or None
         The period that was forecast.
     notes, warnings : list of str
@@ -29,6 +31,7 @@ class Forecast(FlowResult):
     def __init__(
         self,
         saved: SavedModel,
+        model: str,
         snapshot: Snapshot,
         flows: Predictor,
         intervals: Intervals,
@@ -36,7 +39,7 @@ class Forecast(FlowResult):
         max_lines: int,
         notes: list[str],
     ) -> None:
-        self._intervals = intervals
+        self.model, self._intervals = model, intervals
         self._fixed_sides = fixed_sides  # Every total of these sides was given, so none of them is in doubt.
         self._stopped = saved.model.closures_.stopped(snapshot)
         new = [

@@ -22,7 +22,7 @@ from ...whatif.edits import open_places
 from ...whatif.pivot import IncrementalFlows
 from ...whatif.totals import given_totals, scale_to_totals, sides_with_totals
 from ...wording import Topic, without_topic
-from ..shared.baseline import baseline_flows, closure_notes
+from ..shared.baseline import baseline_flows, closure_notes, source_of
 from .result import ScenarioResult
 
 # Pull never favours a farther site, so it is preferred unless its error is more than this many times the model's.
@@ -143,9 +143,11 @@ def scenario(
     notes = list(dict.fromkeys([*base.notes, *edited.notes, *closure_notes(saved, before)]))
     after, notes = _with_closures(before, after, _listed_closures(close, base, edited), notes)
     by_pull, rule_note = _new_site_rule(saved, new_sites)
-    log(f"Predicting the baseline with {saved.name}")
+    source = source_of(saved, before, pivot)
+    notes += source.notes
+    log(f"Predicting the baseline with {source.name}")
     with steps(1, 1) as next_step:
-        before, baseline = baseline_flows(saved, before, pivot)
+        before, baseline = baseline_flows(saved, before, source)
         incremental = IncrementalFlows(
             saved.model, saved.pull_model, before, baseline, saved.without_flow(before), after, by_pull=by_pull
         )
@@ -155,7 +157,7 @@ def scenario(
         if totals := given_totals(edited, incremental.snapshot, period, sides_with_totals(tables)):
             flows = scale_to_totals(incremental.snapshot, flows, incremental.pull, totals, notes)
         next_step()
-        return Scenario(saved, incremental, flows, list(totals), level, pivot, max_lines, notes)
+        return Scenario(saved, incremental, flows, list(totals), level, source, max_lines, notes)
 
 
 def _new_site_rule(saved: SavedModel, new_sites: str) -> tuple[bool, str]:

@@ -8,6 +8,7 @@ from ...modelfile.saved import SavedModel
 from ...whatif.describe import differences, statuses
 from ...whatif.pivot import IncrementalFlows
 from ...wording import Note, Topic
+from ..shared.baseline import Source
 from ..shared.flow_result import FlowResult
 
 ROUNDING = 1e-12  # A change below this share of the baseline is none, or a map would draw it as a loss.
@@ -26,18 +27,18 @@ class ScenarioResult(FlowResult):
         flows: Predictor,
         fixed_sides: list[str],
         level: float,
-        pivot: bool,
+        source: Source,
         max_lines: int,
         notes: list[str],
     ) -> None:
         snapshot, edits = incremental.snapshot, incremental.edits
-        self.saved, self.edits, self.level, self.pivot = saved, edits, level, pivot
+        self.saved, self.edits, self.level, self.source = saved, edits, level, source
         self._incremental = incremental
         self.differences = differences(edits) + [f"The {side}s must meet the given totals." for side in fixed_sides]
 
         new = {side: edits.sides[side].new for side in SIDES}
         errors = saved.interval_errors.with_sites_by_pull() if incremental.by_pull else saved.interval_errors
-        self.intervals = Intervals(errors, level, snapshot.step - saved.geography.timeline.last_step, new, pivot)
+        self.intervals = Intervals(errors, level, snapshot.step - saved.geography.timeline.last_step, new, source.pivot)
         ranges = [Note(self.intervals.new_place_note(side), Topic.NEW_PLACE_RANGE) for side in SIDES if new[side].any()]
 
         depends_on = {

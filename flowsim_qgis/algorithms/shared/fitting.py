@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from ....core import options, runtime
 from ....core.models.registry import MODELS
 from ...algorithm import FlowAlgorithm, Results, Run
-from ...declare import Change, Choice, Flows, Lines, Number, Output, Parameter, Table, Value, groups, tr
+from ...declare import Change, Choice, Flag, Flows, Lines, Number, Output, Parameter, Table, Value, groups, tr
 from .results import BEST_SCORES, best_scores, place_output
 
 if TYPE_CHECKING:
@@ -71,11 +71,17 @@ TEST_SETTINGS = [
     Number("THRESHOLD", tr("Flow that counts as large"), _THRESHOLD_HELP, minimum=0, optional=True, advanced=True),
     groups.MAX_LINES,
 ]
+KEEP_SMALL_COUNTS = Flag(
+    "KEEP_SMALL_COUNTS",
+    tr("Keep counts under 5 in the saved model"),
+    tr("By default the model file holds estimates in their place, so that it can be shared."),
+    advanced=True,
+)
 
 
 def inputs(settings: Sequence[Parameter], validation: str = options.VALIDATION[0]) -> list[Parameter]:
     """The data, then an algorithm's own ``settings``, then the test, which is ``validation`` by default."""
-    return [*groups.flow_data(), *settings, replace(VALIDATION, default=validation), *TEST_SETTINGS]
+    return [*groups.flow_data(), *settings, replace(VALIDATION, default=validation), *TEST_SETTINGS, KEEP_SMALL_COUNTS]
 
 
 def describe_models(names: Iterable[str]) -> str:
@@ -140,7 +146,7 @@ class FittingAlgorithm(FlowAlgorithm):
             "COEFFICIENTS": lambda: comparison.coefficients,
             "ORIGIN_TOTALS": lambda: comparison.totals("origin"),
             "DESTINATION_TOTALS": lambda: comparison.totals("destination"),
-            "MODEL": comparison.save,
+            "MODEL": partial(comparison.save, **run.keywords([KEEP_SMALL_COUNTS])),
             **best_scores(comparison),
             **{output: partial(table, comparison.tested, name) for output, name in self.TESTED_TABLES.items()},
             **{output: partial(table, comparison.refitted, name) for output, name in self.REFITTED_TABLES.items()},

@@ -12,6 +12,7 @@ from flowsim.core.fitting.evaluation import Evaluation
 from flowsim.core.fitting.folds import Validation
 from flowsim.core.intervals import reservoir
 from flowsim.core.intervals.measure import measure_errors
+from flowsim.core.models.baselines import Persistence
 
 
 def test_a_reservoir_keeps_the_lowest_draws_of_each_size_and_exact_totals(monkeypatch):
@@ -45,5 +46,7 @@ def test_each_folds_training_data_is_freed_before_the_next_is_fitted():
             earlier.append(weakref.ref(train))
             super()._fit(train)
 
-    measure_errors(markets.data().for_one_run(), Watched(), Gravity("production"), Validation("none"), [])
+    measure_errors(
+        markets.data().for_one_run(), Watched(), Gravity("production"), Validation("none"), [], Watched(), Persistence()
+    )
     assert len(alive) == 2 + 3 + 3 and not any(alive)  # two forecast dates, and three folds of each side

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from markets import FLOW_FIELDS, matrix
 
-from flowsim.core import FlowData, InputError, compare, predict
+from flowsim.core import FlowData, InputError, XGBoost, compare, predict
 
 
 @pytest.fixture(scope="module")
@@ -81,3 +81,57 @@ def test_the_dutch_matrix_of_2011_grows_to_that_of_2020(real_data):
     for axis in (0, 1):
         np.testing.assert_allclose(grown.sum(axis=axis), later.sum(axis=axis), rtol=1e-6)
     assert np.minimum(grown, later).sum().sum() / later.sum().sum() >= 0.92
+
+
+def last_flows(inputs):
+    return inputs["flows"].query("year == year.max()").pivot(index="origin", columns="destination", values="flow")
+
+
+@pytest.mark.parametrize("validation", ["temporal", "destinations", "origins", "spatial", "pairs"])
+def test_the_last_flows_are_the_forecast_when_no_model_does_better(inputs, validation):
+    forecast = predict(compare(FlowData(**inputs), ["gravity", "gravity_production"], validation=validation, folds=2))
+    assert forecast.model == "persistence" and "no model was shown to do better" in " ".join(forecast.notes)
+    np.testing.assert_allclose(matrix(forecast), last_flows(inputs))
+
+
+def test_the_last_flows_bring_their_own_ranges_and_give_way_where_they_cannot_serve(inputs):
+    result = compare(FlowData(**inputs), ["gravity", "gravity_production"])
+    pd.testing.assert_frame_equal(predict(result).pairs, predict(result, pivot=True).pairs)
+    assert predict(result, period=2020).model == result.best
+
+    towns = pd.DataFrame({"id": ["A", "B"], "lon": [0, 0.1], "lat": 0, "sent": [10, 90], "taken": [90, 10]})
+    flows = pd.DataFrame({"origin": ["A", "A", "B"], "destination": ["A", "B", "B"], "flow": 5, "period": 1})
+    data = FlowData(origins=towns, origin_id="id", flows=flows, **FLOW_FIELDS)
+    result = compare(data, ["gravity", "gravity_lognormal"], validation="none")
+    met = predict(result, origins=towns, origin_total="sent", destination_total="taken")
+    assert met.model == result.best and met.destination_totals["predicted"].tolist() == pytest.approx([90, 10])
+
+
+def test_a_model_that_was_chosen_alone_gives_its_own_flows(fitted):
+    forecast = predict(fitted)
+    assert forecast.model == "gravity_doubly" and "the one model that was chosen" in " ".join(forecast.notes)
+    np.testing.assert_array_equal(
+        forecast.pairs["predicted"], fitted.refitted().predict(fitted.data, 2023)["predicted"]
+    )
+
+
+def test_history_forecasts_known_places_and_the_best_model_new_ones(frugal, tmp_path):
+    inputs = markets.market(years=1)
+    result = compare(FlowData(**inputs), ["gravity_production", XGBoost(rounds=2)], folds=2)
+    result.save(tmp_path / "model.flowsim", keep_small_counts=True)
+    known = predict(tmp_path / "model.flowsim")
+    assert known.model == "history" and f"New places are predicted by {result.best}" in " ".join(known.notes)
+    np.testing.assert_allclose(matrix(known).sum(), last_flows(inputs).sum(), rtol=1e-4)
+
+    shops = markets.with_shop(inputs["destinations"])
+    by_best = result.refitted().predict(FlowData(**inputs | {"destinations": shops}), 2021).query("destination == 99")
+    with_new_shop = matrix(predict(tmp_path / "model.flowsim", destinations=shops))
+    np.testing.assert_allclose(with_new_shop[99], by_best["predicted"])
+
+
+def test_one_year_of_pupils_is_forecast_as_well_as_by_repeating_it(real_data, frugal, tmp_path):
+    inputs = markets.real(real_data, "chicago_high_schools")
+    compare(FlowData(**inputs, last_period=2018), ["gravity", "boosted_gravity"], folds=2).save(tmp_path / "a.flowsim")
+    pupils = inputs["flows"].pivot_table("flow", "destination", "period", "sum", fill_value=0)
+    predicted = predict(tmp_path / "a.flowsim").destination_totals.set_index("id")["predicted"]
+    assert (predicted - pupils[2019]).abs().mean() <= (pupils[2018] - pupils[2019]).abs().mean()

@@ -1,0 +1,107 @@
+"""From a comparison to what a model file holds: the refitted models, and their errors on held-out flows."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ...data import SIDES, PeriodFlows
+from ...errors import NotApplicableError
+from ...fitting import Model
+from ...inputs.flowdata import FlowData
+from ...intervals.bounds import IntervalErrors
+from ...intervals.measure import measure_errors
+from ...modelfile.disclosure import OnProtectedFlows, Protection, shareable_warnings
+from ...modelfile.saved import Forecaster, LastFlows, SavedModel, XGBoostCheck
+from ...models.baselines import Persistence
+from ...models.history.model import History
+from ...models.registry import MODELS
+from ...runtime import log, stage
+from ...whatif.pull import PullModel, pull_gravity
+from ..shared.baseline import PERSISTENCE
+from .result import ComparisonResult
+
+
+def saved_model(comparison: ComparisonResult, all_data: FlowData, protection: Protection | None = None) -> SavedModel:
+    """The best model, refitted on ``all_data``, with all that ``predict`` and ``scenario`` need beside it.
+
+    With a ``protection``, all that is stored is made from its flows. Only the errors are measured on the observed ones.
+    """
+
+    def for_file(model: Model) -> Model:
+        return model if protection is None else OnProtectedFlows(model, protection)
+
+    def fit(model: Model) -> Model:
+        return for_file(model).shared_fit(all_data)
+
+    data, best = comparison.data, comparison.best
+    with stage(0, 0.2, f"Fitting {best} on all the data"):
+        model = fit(comparison.candidates[best])
+        decay = getattr(model, "decay", "power")
+        pull = pull_gravity(decay)
+        pull_model = PullModel.fit(protection.training_flows(pull, all_data) if protection else all_data, decay)
+    with stage(0.2, 0.3):
+        name, rival = _forecasting_model(comparison, model, fit)
+    with stage(0.3, 1):
+        folds, forecasters = comparison.evaluation.folds, (for_file(rival), for_file(Persistence()))
+        errors = measure_errors(data, comparison.tested(), pull, comparison.validation, folds, *forecasters)
+    forecaster = _forecaster(comparison, name, rival, errors)
+    log(forecaster.reason)
+
+    stored = protection.flows(all_data) if protection else data
+    places = {side: data.snapshot.side(side).keys[_ever_had_data(data.observed, side)] for side in SIDES}
+    last = LastFlows.of(stored.observed[-1])
+    saved = SavedModel(best, model, stored.geography, pull_model, errors, places, last, forecaster=forecaster)
+    saved.warnings = [*shareable_warnings(data), *(text for each in saved.models for text in each.warnings_)]
+    saved.xgboost_check, saved.hides_small_counts = XGBoostCheck.of(saved.models, last), protection is not None
+    return saved
+
+
+def _forecasting_model(comparison: ComparisonResult, best: Model, fit: Callable[[Model], Model]) -> tuple[str, Model]:
+    """The name and the fit of the model that is to forecast known places, unless repeating the last flows is better.
+
+    A test of forecasts has found that model. Any other test has not, so ``history`` is taken. It must not make a file
+    need XGBoost if none of the compared models does.
+    """
+    names = [comparison.candidates[name].name for name in comparison.models]
+    has_xgboost = any(MODELS[name].needs_xgboost for name in names if name in MODELS)
+    if comparison.scheme != "temporal" and not _is_only_choice(comparison) and has_xgboost:
+        log("Fitting history, to forecast the places that have flows")
+        try:
+            return "history", fit(History())
+        except NotApplicableError as reason:
+            log(f"history was skipped. {reason}")
+    return comparison.best, best
+
+
+def _is_only_choice(comparison: ComparisonResult) -> bool:
+    """Whether the user asked for one model, and not for the best of several."""
+    return len(comparison.models) + len(comparison.evaluation.skipped) == 1
+
+
+def _forecaster(comparison: ComparisonResult, name: str, model: Model, errors: IntervalErrors) -> Forecaster:
+    """Choose between ``model`` and the last observed flows, by their held-out forecasts one period ahead."""
+    evidence, is_better = "No forecast could be tested.", isinstance(model, History)
+    if errors.forecast and errors.persistence:
+        own, repeated = errors.forecast[0].cpc, errors.persistence[0].cpc
+        evidence = f"In held-out forecasts, {name} had a CPC of {own:.3f}, and repeating the last flows {repeated:.3f}."
+        is_better = own >= repeated
+    if _is_only_choice(comparison):
+        advice = "" if is_better else " PIVOT starts from the last observed flows instead."
+        return Forecaster(name, model, f"Forecasts are by {name}, the one model that was chosen. {evidence}{advice}")
+    new_places = f"New places are predicted by {comparison.best}, the best model of the comparison."
+    if not is_better:
+        known = "Forecasts of known places start from the last observed flows, since no model was shown to do better."
+        return Forecaster(PERSISTENCE, None, f"{known} {evidence} {new_places}")
+    if name == comparison.best:
+        return Forecaster(name, model, f"Forecasts are by {name}, the best model of the comparison. {evidence}")
+    known = f"Forecasts of known places are by {name}, which starts from their own flows."
+    return Forecaster(name, model, f"{known} {evidence} {new_places}")
+
+
+def _ever_had_data(observed: list[PeriodFlows], side: str) -> np.ndarray:
+    """Which places had a usable flow, zero or not, in some period. Totals settle most without a pass over pairs."""
+    had_data = np.any([period.totals(side) > 0 for period in observed], axis=0)
+    for period in observed:
+        if (period.snapshot.side(side).exists & ~had_data).any():
+            had_data |= period.places_with_data(side)
+    return np.asarray(had_data)

@@ -1,0 +1,212 @@
+"""The flows that a model file is made from, in place of the observed ones.
+
+A model that is fitted on these cannot give a small count away, whatever it stores, because it has never seen one.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ... import options
+from ...data import SIDES, PairTable, PeriodFlows, Snapshot, union
+from ...fitting import Closures, Model
+from ...inputs.flowdata import FlowData
+from ...models.baselines import Persistence
+from ...models.ensemble import Ensemble
+from ...models.gravity import Gravity
+from ...models.history.model import History
+from ...models.learned.boosted_gravity import BoostedGravity
+from ...models.learned.trees import XGBoost
+from ...models.radiation import Radiation
+from ...options import MIN_SHARED_COUNT
+from ...runtime import in_steps
+from ...wording import Topic, counted, without_topic
+from .remainders import Disclosed, disclose
+from .spreading import Spreader, drawn_counts
+
+MIN_WHOLE_SHARE = 0.5  # of the flows, or of the small ones, for them to be taken as counts
+ROUNDING = 1e-6  # A value that is off by no more than this is whole, or is right.
+MIN_LISTED_ZEROS = 0.2  # as a share of the listed pairs with no large flow. With fewer, the list gives counts away.
+MIN_COUNTS_FOR_COEFFICIENTS = 200  # Fewer small counts might be solved from the digits of coefficients.
+
+
+@dataclass(eq=False)
+class ProtectedPeriod:
+    """A period with its small counts replaced: by their expected values, or by counts that are drawn from those."""
+
+    observed: PeriodFlows
+    disclosed: Disclosed
+    shares: PairTable  # of the remainders
+    relisted: bool  # With ABSENT=unknown: whether the list of pairs had to be replaced too.
+
+    @classmethod
+    def of(cls, observed: PeriodFlows, before: PairTable) -> ProtectedPeriod:
+        """``before`` holds the large flows of the period before."""
+        flows, snapshot = observed.flows, observed.snapshot
+        large, small = flows.select(~_is_small(flows.values)), flows.select(_is_small(flows.values))
+        if not len(small):
+            return cls(observed, Disclosed(large, {side: small.sum_by(side) for side in SIDES}), small, False)
+        listed = snapshot.only_pairs
+        relisted = listed is not None and len(listed) - len(flows) < MIN_LISTED_ZEROS * (len(listed) - len(large))
+        if relisted:
+            snapshot = _with_all_pairs(snapshot, large)
+        hidden = replace(observed, snapshot=snapshot, flows=small, unknown=_joined(observed.unknown, large))
+        spreader = Spreader(hidden)
+        disclosed = disclose(large, {side: hidden.totals(side) for side in SIDES}, spreader.pair_counts())
+        return cls(observed, disclosed, spreader.spread(disclosed, before), relisted)
+
+    @cached_property
+    def expected(self) -> PeriodFlows:
+        """The period with each pair's share."""
+        return self._with(self.shares)
+
+    @cached_property
+    def drawn(self) -> PeriodFlows:
+        """The period with synthetic small counts, so that it has about as many zeros as the observed one."""
+        return self._with(drawn_counts(self.shares, self.disclosed.remainders, seed=self.observed.snapshot.step))
+
+    def _with(self, small: PairTable) -> PeriodFlows:
+        flows, snapshot = _joined(self.disclosed.large, small), self.observed.snapshot
+        if self.relisted:
+            snapshot = replace(snapshot, only_pairs=union([self.disclosed.large.codes, self.shares.codes]))
+        unreachable = self.observed.unreachable_flows
+        unreachable = unreachable.select(~_is_small(unreachable.values))
+        return replace(self.observed, snapshot=snapshot, flows=flows, unreachable_flows=unreachable)
+
+    def changes_in_totals(self) -> np.ndarray:
+        """How far each origin's and each destination's total is from the observed one."""
+        return np.concatenate([np.abs(self.expected.totals(side) - self.observed.totals(side)) for side in SIDES])
+
+
+class Protection:
+    """The protected form of ``data``, which must be one that ``has_small_counts``."""
+
+    def __init__(self, data: FlowData) -> None:
+        self._periods: dict[int, ProtectedPeriod] = {}  # by step
+        before = PairTable.empty(data.snapshot.shape)
+
+        def protect(observed: PeriodFlows) -> None:
+            nonlocal before
+            period = self._periods[observed.snapshot.step] = ProtectedPeriod.of(observed, before)
+            before = period.disclosed.large
+
+        in_steps(protect, data.observed)
+        self.count = sum(int(_is_small(each.flows.values).sum()) for each in data.observed)
+        self._changes = np.concatenate([period.changes_in_totals() for period in self._periods.values()])
+        self._relisted = any(period.relisted for period in self._periods.values())
+        self.geography = data.geography
+        if self._relisted:
+            lists = [period.expected.snapshot.only_pairs for period in self._periods.values()]
+            codes = union([each for each in lists if each is not None])
+            listed = PairTable(data.snapshot.shape, codes, np.ones(len(codes), bool))
+            self.geography = replace(data.geography, ever_listed_pairs=listed)
+
+    def flows(self, train: FlowData, *, drawn: bool = False) -> FlowData:
+        """The protected form of ``train``, which is the data or some of its periods."""
+
+        def protected() -> FlowData:
+            periods = [self._periods[observed.snapshot.step] for observed in train.observed]
+            data = train.with_flows([each.drawn if drawn else each.expected for each in periods], self.geography)
+            # Shares never vanish by chance, as counts do, so they would make a quiet place look closed.
+            data.cached(Closures, lambda: Closures.find(train.observed))
+            return data
+
+        return train.cached((self, drawn), protected)
+
+    def training_flows(self, model: Model, train: FlowData) -> FlowData:
+        """The form of ``train`` that ``model`` is to be fitted on."""
+        totals_are_told = self._changes.max() <= ROUNDING and not self._relisted
+        if _stores_only_sums(model) and totals_are_told and self.count >= MIN_COUNTS_FOR_COEFFICIENTS:
+            return train
+        return self.flows(train, drawn=not _learns_only_means(model))
+
+    def describe(self) -> str:
+        """What a file that is made from these flows holds, for the log."""
+        totals, changed = "Every place keeps its total.", np.count_nonzero(self._changes > ROUNDING)
+        if changed:
+            totals = (
+                f"Places keep their totals, but for {changed:,} that could give a count away, and are changed by up to "
+                f"{self._changes.max():.2g}."
+            )
+        listed = " Their pairs are hidden among others that were not listed." if self._relisted else ""
+        return (
+            f"The model file holds the places, the costs and the flows of {MIN_SHARED_COUNT} or more, but no smaller "
+            f"count. It has estimates in place of {counted(self.count, 'small count')}.{listed} {totals} "
+            "KEEP_SMALL_COUNTS stores them all."
+        )
+
+
+def has_small_counts(data: FlowData) -> bool:
+    """Whether the flows are counts, and some are small. Money and weights, which are mostly fractional, are not."""
+
+    def whole_share(tables: list[np.ndarray]) -> float:
+        whole = sum(np.count_nonzero(np.abs(values - np.round(values).clip(1)) <= ROUNDING) for values in tables)
+        return whole / sum(map(len, tables))
+
+    flows = [observed.flows.values for observed in data.observed]
+    small = [values[_is_small(values)] for values in flows]
+    return any(map(len, small)) and max(whole_share(small), whole_share(flows)) >= MIN_WHOLE_SHARE
+
+
+def describe_unprotected(data: FlowData) -> str:
+    """What a file that is made from the observed flows holds, for the log."""
+    holds = "The model file holds the places, the costs and the flows, pair by pair"
+    if has_small_counts(data):
+        return f"{holds}, with the counts under {MIN_SHARED_COUNT}. Share it only as you would share the data."
+    if any(_is_small(observed.flows.values).any() for observed in data.observed):
+        return f"{holds}. Most are not whole numbers, so they are not taken as counts, and small ones are kept too."
+    return f"{holds}. None is under {MIN_SHARED_COUNT}."
+
+
+def shareable_warnings(data: FlowData) -> list[str]:
+    """The warnings about the data, without one that states a small count: the flow on unreachable pairs."""
+    unreachable = sum(observed.unreachable_flows.values.sum() for observed in data.observed)
+    return without_topic(data.warnings, Topic.UNREACHABLE_FLOW) if unreachable < MIN_SHARED_COUNT else data.warnings
+
+
+def _is_small(flows: np.ndarray) -> np.ndarray:
+    return flows < MIN_SHARED_COUNT - ROUNDING
+
+
+def _joined(*tables: PairTable) -> PairTable:
+    codes, values = np.concatenate([each.codes for each in tables]), np.concatenate([each.values for each in tables])
+    return PairTable.summed(tables[0].shape, codes, values)
+
+
+def _with_all_pairs(snapshot: Snapshot, large: PairTable) -> Snapshot:
+    """``snapshot`` with every pair in reach. If those are too many to go through, it keeps the ``large`` ones alone."""
+    return replace(snapshot, only_pairs=None if snapshot.travel_costs.reach() <= options.MAX_PAIRS else large.codes)
+
+
+def _stores_only_sums(model: Model) -> bool:
+    """Whether a fit keeps nothing of the flows but places' totals and a few coefficients, so that it needs no refit."""
+    if not isinstance(model, Gravity) or model.local_decay != "none":
+        return False
+    return model.family == "poisson" or model.constraint == "none"
+
+
+def _learns_only_means(model: Model) -> bool:
+    """Whether expected flows teach a model what counts would. Any other, such as a hurdle, may need to see zeros."""
+    if isinstance(model, Ensemble):
+        return all(map(_learns_only_means, model.candidates("temporal").values()))
+    if isinstance(model, Gravity):
+        return model.family == "poisson"
+    if isinstance(model, XGBoost):
+        return model.objective == "poisson"
+    return isinstance(model, BoostedGravity | History | Persistence | Radiation)
+
+
+@dataclass(eq=False)
+class OnProtectedFlows(Model):
+    """Stands for ``model`` in a test. It is scored on the observed flows, but fitted as it is for the file."""
+
+    model: Model
+    protection: Protection
+
+    def shared_fit(self, train: FlowData) -> Any:
+        """``model``, fitted on the protected form of ``train``."""
+        return self.model.shared_fit(self.protection.training_flows(self.model, train))

@@ -1,0 +1,175 @@
+"""Shares each place's remainder among all its pairs that have no large flow, whether or not they had a count.
+
+The shares are those of a log-linear model, fitted by iterative proportional fitting (Deming and Stephan 1940, Annals of
+Mathematical Statistics 11)::
+
+    flow[i, j] = a[i] × b[j] × the product of the factors of the pair's classes
+
+a and b meet the remainders. A pair's classes follow from its distance and from the large flows around it. The factors
+of the classes are all that is learnt from where the small counts are, and they are shrunk and coarsely rounded.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ...data import SIDES, Pairs, PairTable, PeriodFlows, Places, hash_to_unit_interval, place_totals, ratio
+from ...data.geometry import unit_vectors
+from ...runtime import checkpoint
+from .remainders import BySide, Disclosed
+
+MAX_SPREAD_PAIRS = 200_000  # in a period. Past about this many, the pairs that expect least are sampled.
+MIN_PAIRS_PER_PLACE = 12  # that such a sample is expected to hold
+MAX_CLASS = 40  # Sizes are classed by their logarithm, from minus this to this.
+CLASSES = 2 * MAX_CLASS + 1
+IGNORED_FLOW = 15  # A class gets no factor for so much of its misfit, so that a few counts leave no trace.
+LOG_FACTOR_STEP = 0.2  # to which the logarithms of the factors are rounded
+NEIGHBOURS = 4
+MAX_SHARE = 3.5  # No pair can be expected to hold more. The last scaling may pass this a little.
+FEW_SWEEPS, MAX_SWEEPS, TOLERANCE = 8, 200, 1e-11
+SALT = -1  # of the sample. Negative salts belong to no split.
+
+
+class Spreader:
+    """Spreads the remainders of one period. ``hidden`` is that period with its small counts as the flows, and all
+    other pairs that cannot take a share as unknown."""
+
+    def __init__(self, hidden: PeriodFlows) -> None:
+        self.hidden, self.snapshot = hidden, hidden.snapshot
+
+    def pair_counts(self) -> BySide:
+        """For each place, how many pairs its remainder could lie on. Their other end must have a remainder too."""
+        origins, destinations = (self.hidden.totals(side) > 0 for side in SIDES)
+        return place_totals(
+            self.snapshot, lambda pairs: self.hidden.usable(pairs) & origins[pairs.i] & destinations[pairs.j]
+        )
+
+    def spread(self, disclosed: Disclosed, before: PairTable) -> PairTable:
+        """The shares of the pairs. ``before`` holds the large flows of the period before."""
+        shares = self._first_shares(disclosed.remainders)
+        if not len(shares):
+            return shares
+        classes = list(self._classes(shares, disclosed.large, before))
+        counted = list(self._classes(self.hidden.flows, disclosed.large, before))
+        observed = [np.bincount(each, self.hidden.flows.values, CLASSES) for each in counted]
+        factors, fitted = np.ones((len(classes), CLASSES)), shares
+        for _ in range(FEW_SWEEPS):
+            fitted = balanced(fitted, disclosed.remainders, sweeps=1)
+            for factor, of_pairs, flows in zip(factors, classes, observed, strict=True):
+                better = _factors(flows, np.bincount(of_pairs, fitted.values, CLASSES) / factor)
+                fitted.values *= (better / factor)[of_pairs]
+                factor[:] = better
+        for factor, of_pairs in zip(_rounded(factors), classes, strict=True):
+            shares.values *= factor[of_pairs]
+        for _ in range(FEW_SWEEPS):
+            shares = balanced(shares, disclosed.remainders, sweeps=1)
+            shares.values = shares.values.clip(max=MAX_SHARE)
+        return balanced(shares, disclosed.remainders)
+
+    def _first_shares(self, remainders: BySide) -> PairTable:
+        """Rough shares from the remainders and the distance alone, on all pairs that can take one or on a sample.
+
+        A sampled pair stands for those that were left out: its share is divided by its chance of being drawn.
+        """
+        snapshot, counts = self.snapshot, self.hidden.flows
+        sent, received = (remainders[side] for side in SIDES)
+
+        def undecayed(pairs: Pairs) -> np.ndarray:
+            return self.hidden.usable(pairs) * sent[pairs.i] * received[pairs.j] / max(sent.sum(), 1)
+
+        def by_band(pairs: Pairs, flows: np.ndarray) -> np.ndarray:
+            return np.bincount(_distance_band(pairs).ravel(), flows.ravel(), CLASSES)
+
+        expected = sum(snapshot.map(lambda pairs: by_band(pairs, undecayed(pairs))), np.zeros(CLASSES))
+        observed = by_band(snapshot.pairs(counts), counts.values)
+        decay = _rounded(_factors(observed, expected))
+
+        def share(pairs: Pairs) -> np.ndarray:
+            flows = undecayed(pairs) * decay[_distance_band(pairs)]
+            return flows * ratio(sent, pairs.by_origin(flows), otherwise=0)[pairs.i]
+
+        least_share = min(sent.sum() / MAX_SPREAD_PAIRS, 1.0) if snapshot.size > MAX_SPREAD_PAIRS else 0.0
+        totals = place_totals(snapshot, share)
+
+        def sample(pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
+            flows = share(pairs)
+            smaller_end = np.minimum(totals["origin"][pairs.i], totals["destination"][pairs.j])
+            least = np.minimum(least_share, smaller_end / MIN_PAIRS_PER_PLACE)
+            drawn = flows > least * hash_to_unit_interval(pairs.codes, SALT)
+            return pairs.codes[drawn], np.maximum(flows, least)[drawn]
+
+        return PairTable(snapshot.shape, *map(np.concatenate, zip(*snapshot.map(sample), strict=True)))
+
+    def _classes(self, table: PairTable, large: PairTable, before: PairTable) -> Iterator[np.ndarray]:
+        """The classes of a table's pairs: by distance, by the pair's large flow in the period before and in reverse,
+        and by how many of the neighbours of each end have a large flow with the other end."""
+        from scipy.sparse import csr_array
+
+        checkpoint()
+        pairs = self.snapshot.pairs(table)
+        yield _distance_band(pairs)
+        yield _size_class(1 + before.at(table.codes))
+        if self.snapshot.travel_costs.same_places:
+            yield _size_class(1 + large.at(pairs.j * table.shape[1] + pairs.i))
+        is_large = csr_array((np.ones(len(large), np.int8), large.j, large.starts), large.shape)
+        origins, destinations = (csr_array(*_neighbours(self.snapshot.side(side))) for side in SIDES)
+        for near in ((origins @ is_large).tocoo(), (is_large @ destinations.T).tocoo()):
+            codes = near.row.astype(np.int64) * table.shape[1] + near.col
+            yield PairTable.summed(table.shape, codes, near.data).at(table.codes).astype(np.int8)
+
+
+def drawn_counts(shares: PairTable, remainders: BySide, seed: int) -> PairTable:
+    """Synthetic counts: Poisson draws from the ``shares``, scaled to the remainders.
+
+    A place that draws nothing keeps its shares, so that it does not lose its total.
+    """
+    counts = replace(shares, values=np.random.default_rng(seed).poisson(shares.values).astype(float))
+    at_empty_place = (counts.by_origin() == 0)[shares.i] | (counts.by_destination() == 0)[shares.j]
+    counts.values[at_empty_place] = shares.values[at_empty_place]
+    return balanced(counts.select(counts.values > 0), remainders, sweeps=FEW_SWEEPS)
+
+
+def balanced(shares: PairTable, totals: BySide, sweeps: int = MAX_SWEEPS) -> PairTable:
+    """``shares`` scaled to the places' totals. The origins' are met, and the destinations' as far as they can be."""
+    from scipy.sparse import csr_array
+
+    matrix = csr_array((shares.values.copy(), shares.j, shares.starts), shares.shape)
+    lengths = np.diff(matrix.indptr)
+    for _ in range(sweeps):
+        checkpoint()
+        by_destination = ratio(totals["destination"], matrix.sum(axis=0), otherwise=1)
+        matrix.data *= by_destination[matrix.indices]
+        matrix.data *= np.repeat(ratio(totals["origin"], matrix.sum(axis=1), otherwise=1), lengths)
+        if np.abs(by_destination - 1).max() < TOLERANCE:
+            break
+    return replace(shares, values=matrix.data)
+
+
+def _factors(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """For each class, the factor nearest to 1 that brings its expected flow within ``IGNORED_FLOW`` of the observed."""
+    return ratio(expected.clip(observed - IGNORED_FLOW, observed + IGNORED_FLOW), expected, otherwise=1)
+
+
+def _rounded(factors: np.ndarray) -> np.ndarray:
+    return np.asarray(np.exp(LOG_FACTOR_STEP * np.round(np.log(factors) / LOG_FACTOR_STEP)))
+
+
+def _size_class(sizes: np.ndarray) -> np.ndarray:
+    """A class from 0 to 2 × ``MAX_CLASS`` for each positive size. Each class is √2 times as large as the one before."""
+    return (np.clip(2 * np.log2(sizes), -MAX_CLASS, MAX_CLASS) + MAX_CLASS).astype(np.int8)
+
+
+def _distance_band(pairs: Pairs) -> np.ndarray:
+    return _size_class(pairs.distance)
+
+
+def _neighbours(places: Places) -> tuple[tuple[np.ndarray, tuple[np.ndarray, np.ndarray]], tuple[int, int]]:
+    """The entries and the shape of a matrix that marks, in each place's row, the place and its nearest others."""
+    from scipy.spatial import KDTree
+
+    on_map = np.flatnonzero(places.exists & np.isfinite(places.lon))
+    count = min(NEIGHBOURS + 1, len(on_map))
+    points = unit_vectors(places.lon[on_map], places.lat[on_map])
+    nearest = on_map[KDTree(points).query(points, count)[1]].ravel() if count else on_map
+    return (np.ones(len(nearest), np.int8), (np.repeat(on_map, count), nearest)), (len(places), len(places))
