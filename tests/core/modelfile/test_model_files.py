@@ -57,7 +57,7 @@ def test_every_model_predicts_exactly_the_same_after_loading(name, tmp_path):
 
 def test_a_saved_comparison_forecasts_what_its_refitted_model_does(tmp_path):
     result = compare(markets.data(), ["gravity_production"])
-    result.save(tmp_path / "model.flowsim")
+    result.save(tmp_path / "model.flowsim", keep_small_counts=True)
     forecast = predict(tmp_path / "model.flowsim")
     assert forecast.period == 2023
     np.testing.assert_array_equal(

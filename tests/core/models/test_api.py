@@ -116,7 +116,7 @@ def test_refitting_a_comparisons_model_leaves_the_comparison_as_it_was(data):
 
 def test_a_loaded_model_knows_its_periods(data, tmp_path):
     result = compare(data, ["history"])
-    result.save(tmp_path / "model.flowsim")
+    result.save(tmp_path / "model.flowsim", keep_small_counts=True)
     found = load_model(tmp_path / "model.flowsim").model.predict(FlowData(**INPUTS, first_period=2022))
     pd.testing.assert_frame_equal(found, result.refitted().predict(data))
 
