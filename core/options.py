@@ -31,6 +31,7 @@ CONSTRAINED_SIDES = {
     "doubly": ("origin", "destination"),
 }
 CONSTRAINT = tuple(CONSTRAINED_SIDES)
+COST_DIRECTION = ("auto", "one_way", "both_ways")
 DECAY = ("power", "exponential", "combined", "shifted_power", "auto")
 DECIMAL_MARK = ("auto", "point", "comma")
 DIRECTION = ("directed", "two_way", "net")
@@ -57,6 +58,8 @@ VALIDATION = ("auto", "temporal", "origins", "destinations", "spatial", "pairs",
 BASELINES = ("mean", "persistence")
 DEFAULT_MEMBERS = ("xgboost", "boosted_gravity", "adastem", "history")
 DEFAULT_MODELS = ("gravity", "xgboost", "hurdle", "boosted_gravity", "history")
+
+DIRECTED_FIELD = "directed"  # In a cost table, 1 in every row says that a cost does not hold for the way back.
 
 ENSEMBLES = 10
 MAX_ENSEMBLES = 100

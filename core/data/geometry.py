@@ -24,6 +24,21 @@ def unit_vectors(lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
     return np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
 
 
+def great_circle(lon0: np.ndarray | float, lat0: np.ndarray | float, lon1: np.ndarray, lat1: np.ndarray) -> np.ndarray:
+    """The km between positions, by the haversine formula. The arrays are broadcast."""
+    lon0, lat0, lon1, lat1 = map(np.radians, (lon0, lat0, lon1, lat1))
+    haversine = np.sin((lat1 - lat0) / 2) ** 2 + np.cos(lat0) * np.cos(lat1) * np.sin((lon1 - lon0) / 2) ** 2
+    return 2 * EARTH_RADIUS * np.arcsin(np.sqrt(np.clip(haversine, 0, 1)))
+
+
+def nearest_km(lon: np.ndarray, lat: np.ndarray, other_lon: np.ndarray, other_lat: np.ndarray) -> np.ndarray:
+    """The km from each position to the nearest of the others."""
+    from scipy.spatial import KDTree
+
+    nearest = KDTree(unit_vectors(other_lon, other_lat)).query(unit_vectors(lon, lat))[1]
+    return great_circle(lon, lat, other_lon[nearest], other_lat[nearest])
+
+
 class Geometry(Memo):
     """Distances in km by one ``metric``: ``great_circle``, ``geodesic`` (WGS 84) or ``planar``."""
 

@@ -81,6 +81,17 @@ class PairTable(Stored):
         position = np.minimum(np.searchsorted(part.codes, codes), len(part) - 1)
         return np.where(part.codes[position] == codes, part.values[position], fill)
 
+    def has(self, codes: np.ndarray) -> np.ndarray:
+        """Which of the pairs ``codes`` have an entry."""
+        if not len(self):
+            return np.zeros(codes.shape, bool)
+        return self.codes.take(np.searchsorted(self.codes, codes), mode="clip") == codes
+
+    def lists_both_ways(self) -> bool:
+        """Whether any two places of a square table have an entry in each direction. It stops at the first."""
+        parts = (self.select(slice(start, start + _CHUNK)) for start in range(0, len(self), _CHUNK))
+        return any(self.has(np.sort((part.j * self.shape[1] + part.i)[part.i < part.j])).any() for part in parts)
+
     def sum_by(self, side: str) -> np.ndarray:
         """The sum of each place on the side ``origin`` or ``destination``."""
         return self.by_origin() if side == "origin" else self.by_destination()

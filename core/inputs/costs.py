@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from .. import options
 from ..data import PairTable
 from ..errors import InputError
 from ..stored import Stored, file_keys
 from ..wording import counted, listing
 from .parsing import Period, Table, covering, text_of
 from .parsing.attributes import Attribute, encode_all
+from .parsing.ids import id_key
 from .places import PlaceTable, Sides, field_names, find_repeats
 
 FIELDS = ("origin", "destination", "value", "fields", "period")
@@ -24,13 +26,22 @@ _LAYOUTS = (
     ("origin_id", "destination_id", "total_cost"),
     ("origin", "destination", "distance"),
 )
+_MAX_NEGATIVE_CODES = 10  # More distinct negative values than this are measurements, and no codes for no route.
+_CODE_TOLERANCE = 1e-7  # A file may hold a value of NO_ROUTE in single precision.
+
+
+class Settings(NamedTuple):
+    """COST_DIRECTION and NO_ROUTE."""
+
+    direction: str
+    no_route: list[float]
 
 
 @dataclass(eq=False)
 class CostTable(Stored):
     """Costs and pair terms, with one table for each period, or one for all."""
 
-    FILE_KEYS = file_keys("name fields periods costs terms attributes one_way")
+    FILE_KEYS = file_keys("name fields periods costs terms attributes one_way direction no_route")
 
     name: str
     fields: dict[str, Any]  # the table's field for each of FIELDS
@@ -38,7 +49,16 @@ class CostTable(Stored):
     costs: list[PairTable]  # empty where the table only adds terms to straight-line distances
     terms: list[dict[str, PairTable]]
     attributes: list[Attribute]
-    one_way: bool  # the origins are the destinations, and no pair is listed in both directions
+    direction: str  # COST_DIRECTION, which holds for an edited table too
+    no_route: list[float]  # and NO_ROUTE
+    # What ``auto`` takes a table that lists each pair once to be: one-way, symmetric, or None while nothing has told.
+    one_way: bool | None = None
+    _lists_pairs_once: bool = False
+
+    @property
+    def is_ambiguous(self) -> bool:
+        """Whether the table lists each pair once, and nothing has told yet if its costs hold for the way back."""
+        return self._lists_pairs_once and self.one_way is None
 
     def which(self, period: Period | None) -> tuple[int, ...]:
         """The positions in ``periods`` of the tables that hold in a period."""
@@ -53,22 +73,26 @@ class CostTable(Stored):
         """The costs, or else the terms."""
         return self.costs or [table for terms in self.terms for table in terms.values()]
 
-    def mirrored(self, notes: list[str]) -> CostTable:
-        """This table, which lists each pair once, made to hold both ways."""
+    def read_as(self, *, one_way: bool | None, notes: list[str]) -> CostTable:
+        """This table, once it is known whether a pair that is listed once is ``one_way``."""
+        known = replace(self, one_way=one_way, _lists_pairs_once=self._lists_pairs_once and one_way is None)
+        if not self._lists_pairs_once or one_way is not False:
+            return known
         notes.append(f"{self.name} lists each pair once, so it was read as symmetric.")
-
-        def both(table: PairTable) -> PairTable:
-            back = table.select(table.i != table.j)
-            codes = np.concatenate([table.codes, back.j * table.shape[1] + back.i])
-            return PairTable.summed(table.shape, codes, np.concatenate([table.values, back.values]))
-
-        terms = [{name: both(table) for name, table in each.items()} for each in self.terms]
-        return replace(self, costs=[both(table) for table in self.costs], terms=terms, one_way=False)
+        terms = [{name: _mirrored(table) for name, table in each.items()} for each in self.terms]
+        return replace(known, costs=[_mirrored(table) for table in self.costs], terms=terms)
 
     def renumbered(self, origins: np.ndarray, destinations: np.ndarray) -> CostTable:
         """This table for other places, given each one's position here."""
         terms = [{name: table.renumbered(origins, destinations) for name, table in each.items()} for each in self.terms]
         return replace(self, costs=[table.renumbered(origins, destinations) for table in self.costs], terms=terms)
+
+
+def _mirrored(table: PairTable) -> PairTable:
+    """A square table in which each pair with no entry has that of the way back."""
+    back = table.j * table.shape[1] + table.i
+    lacking = ~table.has(back)
+    return PairTable.summed(table.shape, np.r_[table.codes, back[lacking]], np.r_[table.values, table.values[lacking]])
 
 
 def _mean(tables: list[PairTable]) -> PairTable:
@@ -80,12 +104,15 @@ def _mean(tables: list[PairTable]) -> PairTable:
     return PairTable(shape, sums.codes, sums.values / PairTable.summed(shape, codes, np.ones(len(codes))).values)
 
 
-def read_costs(table: Table, fields: dict[str, Any], sides: Sides, like: CostTable | None = None) -> CostTable:
+def read_costs(
+    table: Table, fields: dict[str, Any], sides: Sides, settings: Settings, like: CostTable | None = None
+) -> CostTable:
     """Read a table in long form, or QGIS's wide distance matrix. Rows of other places are left out.
 
     With ``like``, the attributes of pairs get that table's terms.
     """
     fields = _layout(table, fields, sides.destinations)
+    all_ends = [table.column(fields[side]) for side in ("origin", "destination")]
     i, j = _match_ends(table, fields, sides)
     shape = (len(sides.origins.ids), len(sides.destinations.ids))
     codes = i.astype(np.int64) * shape[1] + j
@@ -94,22 +121,34 @@ def read_costs(table: Table, fields: dict[str, Any], sides: Sides, like: CostTab
     if (period < 0).any():
         first = table.features(np.flatnonzero(period < 0))
         raise InputError(f"{table.where(fields['period'])} is empty at {first}. Give every row a period.")
-    values = None if fields["value"] is None else _values(table, fields["value"])
+    values = None if fields["value"] is None else _values(table, fields["value"], settings.no_route)
     attributes, terms = encode_all(table, fields["fields"], "COST_FIELDS", None if like is None else like.attributes)
 
     columns = [*terms.values()] if values is None else [values, *terms.values()]
     rows = _distinct_rows(table, fields, period * np.int64(shape[0] * shape[1]) + codes if periods else codes, columns)
     edges = np.searchsorted(period[rows], np.arange(max(len(periods), 1) + 1))
-    costs, pair_terms = [], []
-    for start, stop in pairwise(edges):
-        part = slice(start, stop) if isinstance(rows, slice) else rows[start:stop]
-        pair_terms.append({name: PairTable(shape, codes[part], term[part]) for name, term in terms.items()})
-        if values is not None:
-            listed = PairTable(shape, codes[part], values[part])
-            reachable = np.isfinite(listed.values)
-            costs.append(listed if reachable.all() else listed.select(reachable))
-    one_way = sides.same_places and _lists_pairs_once(i, j, shape[1])
-    return CostTable(table.name, fields, periods, costs, pair_terms, attributes, one_way)
+    parts = [slice(start, stop) if isinstance(rows, slice) else rows[start:stop] for start, stop in pairwise(edges)]
+    if settings.direction == "both_ways" and not sides.same_places:
+        table.note(f"{table.name}: the origins are not the destinations, so COST_DIRECTION has no way back to fill in.")
+
+    def pair_table(column: np.ndarray, part: np.ndarray | slice) -> PairTable:
+        listed = PairTable(shape, codes[part], column[part])
+        # Mirrored first, since an empty cost says that there is no way back.
+        listed = _mirrored(listed) if settings.direction == "both_ways" and sides.same_places else listed
+        reachable = np.isfinite(listed.values)
+        return listed if reachable.all() else listed.select(reachable)
+
+    costs = [] if values is None else [pair_table(values, part) for part in parts]
+    pair_terms = [{name: pair_table(term, part) for name, term in terms.items()} for part in parts]
+    once = (
+        settings.direction == "auto"
+        and sides.same_places
+        and not _is_marked_directed(table)
+        and bool((i != j).any())
+        and not any(PairTable(shape, codes[part], columns[0][part]).lists_both_ways() for part in parts)
+        and (len(all_ends[0]) == len(table) or not _lists_both_ways(*all_ends))  # Rows of other places tell too.
+    )
+    return CostTable(table.name, fields, periods, costs, pair_terms, attributes, *settings, _lists_pairs_once=once)
 
 
 def header_names(fields: dict[str, Any]) -> list[str]:
@@ -170,13 +209,21 @@ def _match_ends(table: Table, fields: dict[str, Any], sides: Sides) -> tuple[np.
     return i[known], j[known]
 
 
-def _values(table: Table, field: str) -> np.ndarray:
-    """Each row's cost. One that is empty or infinite marks an unreachable pair."""
+def _values(table: Table, field: str, no_route: list[float]) -> np.ndarray:
+    """Each row's cost. One that is empty, infinite, negative or in ``no_route`` marks an unreachable pair."""
     values = table.numbers(field, "COST_VALUE", infinite=True).values
-    table.refuse(field, values < 0, values, "negative", "If these mark unreachable pairs, empty them.")
+    marked = values < 0
+    if len(pd.unique(values[marked])) > _MAX_NEGATIVE_CODES:
+        table.refuse(field, marked, values, "negative", "They differ too much to mark no route. Choose another field.")
+    for code in no_route:
+        marked |= (values >= code * (1 - _CODE_TOLERANCE)) & (values <= code * (1 + _CODE_TOLERANCE))
+    if marked.any():
+        codes = listing([f"{code:.15g}" for code in pd.unique(values[marked])])
+        table.note(f"{table.where(field)}: {codes} was read as no route.")
+        values = np.where(marked, np.nan, values)
     empty = int(np.count_nonzero(~np.isfinite(values)))
     if empty == len(values):
-        raise InputError(f"{table.where(field)} is empty in every row. Choose another field.")
+        raise InputError(f"{table.where(field)} is empty, negative or NO_ROUTE in every row. Choose another field.")
     if empty:
         table.note(f"{table.where(field)} has no cost in {counted(empty, 'row')}. Those pairs are unreachable.")
     return values
@@ -201,8 +248,14 @@ def _distinct_rows(
     return distinct
 
 
-def _lists_pairs_once(i: np.ndarray, j: np.ndarray, size: int) -> bool:
-    """Whether no pair of ``size`` places is listed in both directions."""
-    up, down = i < j, i > j
-    forth = i[up].astype(np.int64) * size + j[up]
-    return not np.isin(j[down].astype(np.int64) * size + i[down], forth).any()
+def _is_marked_directed(table: Table) -> bool:
+    """Whether the table says itself that its costs are one-way, as those of ``distances`` on one-way roads do."""
+    field = table.find(options.DIRECTED_FIELD)
+    return field is not None and [id_key(label) for label in table.labels(field)[1]] == ["1"]
+
+
+def _lists_both_ways(starts: pd.Series, ends: pd.Series) -> bool:
+    """Whether any two ids of a table's own fields have a row in each direction."""
+    places, ids = pd.factorize(np.concatenate([starts.to_numpy(object), ends.to_numpy(object)]), use_na_sentinel=False)
+    i, j = places.astype(np.int64).reshape(2, -1)
+    return PairTable.summed((len(ids), len(ids)), i * len(ids) + j, np.ones(len(i))).lists_both_ways()

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from .cost_direction import settled
 from .costs import CostTable, header_names, read_costs
 from .keywords import Keywords
 from .parsing import Table
 from .parsing.ids import distinct_keys
-from .parsing.positions import plane_of
+from .parsing.positions import Placing, plane_of
 from .places import PlaceTable, Sides, field_names, inheritable, read_places
 from .regions import elsewhere
 
@@ -20,7 +21,7 @@ _UNMOVED_KM = 0.1
 
 
 def edited_places(
-    old: PlaceTable, side: str, layer: str, named: dict[str, Any], given: Keywords, notes: list[str]
+    old: PlaceTable, side: str, layer: str, named: dict[str, Any], given: Keywords, placing: Placing, notes: list[str]
 ) -> PlaceTable:
     """One side's places from the keyword ``layer``, or ``old`` if that is not given.
 
@@ -37,8 +38,8 @@ def edited_places(
     table = Table(frame, layer.upper(), field_names(fields), notes, given.choice("decimal_mark"))
     if "period" not in named and fields["period"] is not None and table.find(fields["period"]) is None:
         fields["period"] = None
-    plane = plane_of(given.get("origins")) or plane_of(frame)
-    new = read_places(table, side, fields, like=old, plane=plane, area=given.get("area"))
+    plane = plane_of(given.get("origins"), placing.table_crs) or plane_of(frame, placing.table_crs)
+    new = read_places(table, side, fields, placing._replace(plane=plane), like=old)
     new = _without_namesakes(new, old, notes)
     if given.get("area") is not None or "_inside" in table.frame:
         return new
@@ -82,9 +83,9 @@ def edited_costs(old: CostTable | None, sides: Sides, given: Keywords, notes: li
     # But a model with attributes of pairs needs their fields, and its field of costs beside them.
     needed = ("fields", "value") if inherited.get("fields") else ("fields",)
     fields = {key: name for key, name in inherited.items() if key in needed or (name and table.find(name) is not None)}
-    costs = read_costs(table, fields | named, sides, old)
+    costs = read_costs(table, fields | named, sides, given.cost_settings(old), old)
     if costs.costs and (old is None or not old.costs):
         notes.append(
             f"The model was fitted on straight-line distances, so the costs of {table.name} are taken to be km."
         )
-    return costs.mirrored(notes) if costs.one_way and (old is None or not old.one_way) else costs
+    return settled(costs.read_as(one_way=None if old is None else old.one_way, notes=notes), None, notes)

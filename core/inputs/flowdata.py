@@ -30,8 +30,8 @@ class FlowData(Memo):
     Parameters
     ----------
     origins : DataFrame
-        Where flows start: a GeoDataFrame in any CRS, or a table with the fields ``lon`` and ``lat`` in WGS 84. With
-        ``costs``, positions are optional.
+        Where flows start: a GeoDataFrame in any CRS, or a table with the fields ``lon`` and ``lat``, or ``X`` and
+        ``Y``. With ``costs``, positions are optional.
     destinations : DataFrame, optional
         Where flows end. By default the origins. A second table with the same ids at the same positions is the same
         places, so a flow from an id to itself is then intrazonal.
@@ -75,6 +75,15 @@ class FlowData(Memo):
         Whether flows within a place are modelled. "auto" includes them if any is above zero.
     unmatched : {"error", "skip"}
         What happens to a flow that names an unknown place.
+    table_crs : str or int, optional
+        The CRS of the fields ``X`` and ``Y``, such as "EPSG:27700". By default they must be WGS 84 degrees.
+    trusted_places : id, list of ids or "all", optional
+        Places whose positions and costs are real, however far out. Without it, those that look wrong stop the run.
+    no_route : number or list of numbers, optional
+        Costs that stand for no route, such as 99999 or 0. Empty and negative ones always do.
+    cost_direction : {"auto", "one_way", "both_ways"}
+        Whether a cost holds for the way back too, where that has no row. If a table lists each pair once, "auto" goes
+        by the observed flows, and stops where there are none or they do not tell.
     decimal_mark : {"auto", "point", "comma"}
         Needed only where a table leaves open whether 1.234 or 1,234 is about one or about a thousand.
     area : GeoDataFrame, GeoSeries or Shapely geometry in WGS 84, optional
@@ -138,6 +147,10 @@ class FlowData(Memo):
         intrazonal: str = "auto",
         unmatched: str = "error",
         decimal_mark: str = "auto",
+        table_crs: str | int | None = None,
+        trusted_places: str | int | Sequence[str | int] | None = None,
+        no_route: str | float | Sequence[float] | None = None,
+        cost_direction: str = "auto",
         area: pd.DataFrame | pd.Series | Geometry | None = None,
     ) -> None:
         reading = read(**given_among(locals(), FLOWS))

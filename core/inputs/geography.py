@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import options
 from ..data import SIDES, PairTable, Places, Snapshot, TravelCosts
+from ..data.geometry import SAME_POSITION, nearest_km
 from ..errors import InputError
 from ..memo import Memo
 from ..place_roles import PLACE_ROLES
@@ -19,9 +20,12 @@ from .costs import CostTable
 from .editing import check_same_plane, edited_costs, edited_places
 from .keywords import Keywords
 from .parsing import Label, Period, Timeline, text_of
+from .parsing.positions import Placing, no_positions
 from .places import PlaceTable, Sides, inheritable
 from .regions import check_scale
-from .sides import share_positions
+from .sides import share_positions, trusted_ids
+from .stray_costs import CostCheck
+from .stray_places import Layer, check_strays
 
 UNNAMED_UNIT = "cost units"
 _DISTANCES_DEPEND_ON = ("lon", "lat", "x", "y", "area", "remote")
@@ -37,6 +41,7 @@ class Geography(Stored, Memo):
 
     FILE_KEYS = file_keys(
         "origins destinations same_places costs metric cutoff unit intrazonal timeline has_flows notes",
+        "table_crs trusted",
         seen="ever_listed_pairs",
         known="original_places",
     )
@@ -54,6 +59,8 @@ class Geography(Stored, Memo):
     # With ABSENT=unknown: the pairs that were ever listed, and by side the places that were there to be listed.
     ever_listed_pairs: PairTable | None = None
     original_places: dict[str, np.ndarray] = field(default_factory=dict)
+    table_crs: str | None = None  # TABLE_CRS, which holds for edited tables too
+    trusted: list[str] = field(default_factory=list)  # the ids in TRUSTED_PLACES
     notes: list[str] = field(default_factory=list)
     _one_layer: bool | None = None  # set by ``edited``, which may change the tables' names
 
@@ -149,32 +156,61 @@ class Geography(Stored, Memo):
             return ever_listed_pairs.codes
         return np.union1d(ever_listed_pairs.codes, codes[snapshot.pairs(PairTable(snapshot.shape, codes, codes)).valid])
 
-    def check_positions(self) -> None:
-        """Refuse places whose distances cannot be measured."""
-        if self.costs is not None and self.costs.costs:
-            return
+    def check_positions(self, *, measured: bool = True, before: Geography | None = None) -> None:
+        """Refuse positions that cannot be believed, and places whose distances are to be ``measured`` but cannot be.
+
+        A position that the geography ``before`` an edit had too is believed.
+        """
+        measured = measured and not (self.costs is not None and self.costs.costs)
         remote = self.destinations.ids.keys[self.destinations.place[self.destinations.columns["remote"] > 0]]
-        for table in (self.origins, self.destinations):
+        layers = []
+        for table in dict.fromkeys([self.origins, self.destinations]):
             needed = np.ones(len(table.place), bool)
             if len(remote) and (self.same_places or table is self.destinations):
                 needed = ~np.isin(table.ids.keys[table.place], remote)
-            lost = np.isnan(table.columns["lon"]) & needed
-            if self.metric == "planar" and not (np.isnan(table.columns["x"]) & needed).any():
-                continue
-            if lost.all():
-                raise InputError(
-                    f"{table.name} has no positions. Give it a geometry, or the fields lon and lat in WGS 84 degrees "
-                    "(load other coordinates as points in their own CRS), or give COSTS."
-                )
-            if lost.any():
-                raise InputError(
-                    f"{table.name} has no position for the place {table.names(lost)}. Give it one, or remove it."
-                )
-            if self.metric == "planar":
-                raise InputError(
-                    f"DISTANCE is planar, but {table.name} has no projected coordinates. "
-                    "Give the origins in a projected CRS, or use great_circle."
-                )
+            if measured:
+                self._check_placed(table, needed)
+            used, trusted = needed & ~np.isnan(table.columns["lon"]), self._is_trusted(table)[table.place]
+            if before is not None:
+                trusted[used] |= before._has_positions(table.columns["lon"][used], table.columns["lat"][used])
+            layers.append(Layer(table, used, trusted))
+        check_strays(layers, reach=(self.cutoff or np.inf) if measured else 0)
+
+    def check_costs(self) -> None:
+        """Refuse costs that seem to stand for no route."""
+        if self.costs is None:
+            return
+        trusted = self._is_trusted(self.origins), self._is_trusted(self.destinations)
+        where = f"{self.costs.name}, field '{self.costs.fields['value']}'"
+        for costs in self.costs.costs:
+            CostCheck(where, costs, *self.places_at(None), self.same_places, trusted, self.cutoff).run()
+
+    def _is_trusted(self, table: PlaceTable) -> np.ndarray:
+        return np.isin(np.arange(len(table.ids)), table.find(self.trusted))
+
+    def _has_positions(self, lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
+        """Which of some positions are those of a place that is not remote."""
+        tables = [table.columns for table in (self.origins, self.destinations)]
+        known = np.hstack([np.array([each["lon"], each["lat"]])[:, each["remote"] == 0] for each in tables])
+        known = known[:, ~np.isnan(known[0])]
+        return nearest_km(lon, lat, *known) <= SAME_POSITION if known.size else np.zeros(len(lon), bool)
+
+    def _check_placed(self, table: PlaceTable, needed: np.ndarray) -> None:
+        """Refuse a table whose ``needed`` rows lack the coordinates that distances are measured from."""
+        lost = np.isnan(table.columns["lon"]) & needed
+        if self.metric == "planar" and not (np.isnan(table.columns["x"]) & needed).any():
+            return
+        if lost.all():
+            raise no_positions(table.name, "Or give COSTS.")
+        if lost.any():
+            raise InputError(
+                f"{table.name} has no position for the place {table.names(lost)}. Give it one, or remove it."
+            )
+        if self.metric == "planar":
+            raise InputError(
+                f"DISTANCE is planar, but {table.name} has no projected coordinates. "
+                "Give the origins in a projected CRS, or use great_circle."
+            )
 
     def check_size(self, snapshot: Snapshot) -> None:
         """Refuse more pairs than the limit, without listing them."""
@@ -201,13 +237,16 @@ class Geography(Stored, Memo):
         came from ``one_layer``, ``origins`` replaces both unless ``destinations`` is given too.
         """
         given, notes = Keywords(keywords), list[str]()
-        origins, destinations = (self._edited_side(side, given, notes) for side in SIDES)
+        has_costs = given.has_costs() or bool(self.costs and self.costs.costs)
+        placing = Placing(given.get("table_crs") or self.table_crs, area=given.get("area"), optional=has_costs)
+        origins, destinations = (self._edited_side(side, given, placing, notes) for side in SIDES)
         if self.same_places:
             # Both sides must list the same places. A second table keeps its own spelling of their ids.
             ids = origins.ids.union(destinations.ids)
             origins = origins.widened(ids)
             destinations = destinations.widened(ids if self.one_layer else destinations.ids.union(ids))
         edited = replace(self, origins=origins, destinations=destinations, notes=notes, _one_layer=self.one_layer)
+        edited.table_crs, edited.trusted = placing.table_crs, trusted_ids(given, origins, destinations)
         old = {side: edited.side(side).ids.among(self.side(side).ids) for side in SIDES}  # -1 for a new place
         if given.has_costs():
             edited.costs = edited_costs(self.costs, Sides(origins, destinations, self.same_places), given, notes)
@@ -222,7 +261,11 @@ class Geography(Stored, Memo):
         if self.ever_listed_pairs is not None:
             edited.ever_listed_pairs = self.ever_listed_pairs.renumbered(*old.values())
             edited.original_places = {side: (at >= 0) & self.original_places[side][at] for side, at in old.items()}
-        edited.check_positions()
+        edited.check_positions(before=self)
+        # The places that were trusted before count only now: their costs are believed, but not a move to 0, 0.
+        edited.trusted = sorted({*edited.trusted, *self.trusted})
+        if given.has_costs():
+            edited.check_costs()
         if self.ever_listed_pairs is None:
             edited.check_size(edited.snapshot_at(None, 0))
         return edited
@@ -237,13 +280,13 @@ class Geography(Stored, Memo):
                 lost[costs.i if side == "origin" else costs.j] = False
         return lost
 
-    def _edited_side(self, side: str, given: Keywords, notes: list[str]) -> PlaceTable:
+    def _edited_side(self, side: str, given: Keywords, placing: Placing, notes: list[str]) -> PlaceTable:
         old, layer, named = self.side(side), f"{side}s", given.fields(side)
         if side == "destination" and self.one_layer and given.get(layer) is None:
             # A new name for a field of the origins holds for the destinations too, if they used the same field.
             layer, renamed = "origins", inheritable(given.fields("origin"))
             named = {role: renamed[role] for role in renamed if old.fields[role] == self.origins.fields[role]} | named
-        new = edited_places(old, side, layer, named, given, notes)
+        new = edited_places(old, side, layer, named, given, placing, notes)
         if self.metric == "planar":
             check_same_plane(old, new)
         return new

@@ -14,14 +14,18 @@ _FLOW_FIELDS = ("flow_origin", "flow_destination", "flow_value", "flow_period")
 _COST_FIELDS = tuple(f"cost_{name}" for name in costs.FIELDS)
 
 # The keywords of ``Geography.edited``, ``read_geography``, ``FlowData`` and ``read_flow_list``.
-TABLES = ("origins", "destinations", "costs", "area", "decimal_mark", *_PLACE_FIELDS, *_COST_FIELDS)
+TABLES = (
+    *("origins", "destinations", "costs", "area", "decimal_mark", *_PLACE_FIELDS, *_COST_FIELDS),
+    *("table_crs", "trusted_places", "no_route", "cost_direction"),
+)
 GEOGRAPHY = (*TABLES, "cost_unit", "distance", "max_distance", "intrazonal")
 FLOWS = (
     *(name for name in GEOGRAPHY if name not in _PLACE_FIELDS or not _PLACE_FIELDS[name].per_run),
     *("flows", *_FLOW_FIELDS, "period_unit", "first_period", "last_period", "absent", "unmatched"),
 )
 FLOW_LIST = (*_FLOW_FIELDS, "period", "decimal_mark", "unmatched")
-_CHOICES = ("absent", "decimal_mark", "distance", "intrazonal", "period_unit", "unmatched")
+_COST_SETTINGS = ("cost_unit", "cost_direction")  # These name no field.
+_CHOICES = ("absent", "cost_direction", "decimal_mark", "distance", "intrazonal", "period_unit", "unmatched")
 
 
 def given_among(arguments: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
@@ -43,12 +47,14 @@ class Keywords:
             self.given[name] = value
             if name.endswith("_fields"):
                 self.given[name] = list(dict.fromkeys([value] if isinstance(value, str) else map(str, value)))
+            elif name in _CHOICES:
+                options.check_choice(name, value, getattr(options, name.upper()))
+            elif name == "table_crs":
+                self.given[name] = str(value)
             elif name.startswith(("origin_", "destination_", "cost_", "flow_")):
                 if not isinstance(value, str | int):
                     raise InputError(f"{name.upper()} must be a name, not {type(value).__name__}.")
                 self.given[name] = str(value)
-            elif name in _CHOICES:
-                options.check_choice(name, value, getattr(options, name.upper()))
 
     def get(self, name: str) -> Any:
         """A keyword's value, or None."""
@@ -66,14 +72,34 @@ class Keywords:
 
     def fields(self, prefix: str) -> dict[str, Any]:
         """The field names given for ``origin``, ``destination``, ``cost`` or ``flow``, without that prefix."""
-        names = [name for name in self.given if name.startswith(f"{prefix}_") and name != "cost_unit"]
+        names = [name for name in self.given if name.startswith(f"{prefix}_") and name not in _COST_SETTINGS]
         return {name.removeprefix(f"{prefix}_"): self.given[name] for name in names}
 
     def has_costs(self) -> bool:
         """Whether COSTS is given. One of its fields without it is an error."""
         if "costs" not in self.given and (fields := self.fields("cost")):
             raise InputError(f"COST_{next(iter(fields)).upper()} names a field, but COSTS is not given.")
+        if "costs" not in self.given and "no_route" in self.given:
+            raise InputError("NO_ROUTE names values of a cost table, but COSTS is not given.")
         return "costs" in self.given
+
+    def listed(self, name: str) -> list[Any]:
+        """A keyword that holds one value, several, or text with commas or semicolons between them."""
+        value = self.given.get(name, [])
+        if isinstance(value, str):
+            return [part.strip() for part in value.replace(";", ",").split(",") if part.strip()]
+        return list(value) if isinstance(value, Iterable) else [value]
+
+    def cost_settings(self, like: costs.CostTable | None = None) -> costs.Settings:
+        """COST_DIRECTION and NO_ROUTE. Those that are left out are as for the table ``like``."""
+        try:
+            no_route = [float(value) for value in self.listed("no_route")]
+        except (TypeError, ValueError) as error:
+            raise InputError(f"NO_ROUTE is {self.get('no_route')!r}, but must be numbers, such as 0,99999.") from error
+        direction = self.choice("cost_direction")
+        if like is None:
+            return costs.Settings(direction, no_route)
+        return costs.Settings(like.direction if direction == "auto" else direction, no_route or like.no_route)
 
     def cutoff(self) -> float | None:
         """MAX_DISTANCE, or None."""

@@ -16,7 +16,7 @@ from ..stored import Stored, file_keys
 from ..wording import Note, Topic, counted, listing
 from .parsing import Ids, Period, Table, covering, is_total, text_of
 from .parsing.attributes import Attribute, encode_all, read_flags
-from .parsing.positions import read_positions
+from .parsing.positions import Placing, read_positions
 
 _READERS: dict[str, Callable[[Table, str, str], np.ndarray]] = {"amounts": Table.amounts, "flags": read_flags}
 
@@ -172,18 +172,17 @@ def inheritable(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def read_places(
-    table: Table, side: str, fields: dict[str, Any], *, plane: Any, area: Any, like: PlaceTable | None = None
+    table: Table, side: str, fields: dict[str, Any], placing: Placing, *, like: PlaceTable | None = None
 ) -> PlaceTable:
     """Read a layer. ``fields`` maps ``PLACE_ROLES`` to field names, and ``side`` opens their parameters' names.
 
-    ``plane`` is the projected CRS of ``x`` and ``y``, and ``area`` the polygons of AREA. Either may be None.
     With ``like``, the places get that table's keys, terms and medians.
     """
     fields = {role: fields.get(role) for role in PLACE_ROLES} | {"fields": list(fields.get("fields") or [])}
     prefix = f"{side.upper()}_"
     table.field(fields["id"], prefix + "ID")
     table.check_rows()
-    codes, labels = _labels(table, fields)
+    codes, labels = _labels(table, fields, placing)
     ids = Ids.of(labels, None if like is None else like.ids)
     place = ids.find(labels)[codes]
     period, periods = table.periods(fields["period"], prefix + "PERIOD")
@@ -191,7 +190,7 @@ def read_places(
         undated = listing(ids.values[place[period < 0]].tolist())
         raise InputError(f"{table.where(fields['period'])} is empty for the place {undated}. Give every row a period.")
 
-    columns = read_positions(table, plane, area)
+    columns = read_positions(table, placing)
     for name, role in PLACE_ROLES.items():
         if role.reader is not None and fields[name] is not None:
             columns[name] = _READERS[role.reader](table, fields[name], prefix + name.upper())
@@ -212,13 +211,13 @@ def read_places(
     return places
 
 
-def _labels(table: Table, fields: dict[str, Any]) -> tuple[np.ndarray, list[Any]]:
+def _labels(table: Table, fields: dict[str, Any], placing: Placing) -> tuple[np.ndarray, list[Any]]:
     """``Table.labels`` of the id field, after rows of totals have been dropped from the table."""
     codes, labels = table.labels(fields["id"])
     totals = [at for at, label in enumerate(labels) if isinstance(label, str) and is_total(label)]
     if totals or (codes < 0).any():
         # A filling station may be called Total, but it has a position.
-        lon = read_positions(table)["lon"]
+        lon = read_positions(table, placing)["lon"]
         named = np.isin(codes, totals)
         dropped = named & np.isnan(lon) & ~np.isnan(lon).all()
         if fields["mass"] is not None:

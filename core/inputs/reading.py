@@ -8,14 +8,19 @@ import numpy as np
 from ..data import SIDES, PairTable, PeriodFlows, Snapshot
 from ..errors import InputError
 from ..runtime import checkpoint, log
+<<<<<<< HEAD
 from ..wording import Note, Topic, amount, counted, listing, without_topic
+=======
+from ..wording import Topic, amount, counted, listing, without_topic
+from .cost_direction import settled
+>>>>>>> b7e0cdd (Refuse positions and costs that cannot be believed)
 from .costs import header_names, read_costs
 from .flows import FlowTable, Rows
 from .geography import UNNAMED_UNIT, Geography
 from .keywords import Keywords
 from .parsing import Period, Table, Timeline
 from .parsing.positions import no_positions
-from .sides import read_sides
+from .sides import read_sides, trusted_ids
 from .silence import mark_unobserved, silence_notes
 from .summary import masses_from_flows, places_without_costs, summarise
 
@@ -33,8 +38,8 @@ class Reading:
     warnings: list[str]  # reasons to doubt a result
 
 
-def read_locations(**keywords: Any) -> Geography:
-    """Places for a tool that only draws them or measures between them. What reading has to tell is logged.
+def read_locations(*, measured: bool = False, **keywords: Any) -> Geography:
+    """Places for a tool that only draws them, or between which distances are ``measured``. The notes are logged.
 
     Another table of destinations takes the origins' id field but not their period field. Only positions are needed, so
     a field of the same name, such as the year in which a shop opened, must not stop the run.
@@ -44,6 +49,7 @@ def read_locations(**keywords: Any) -> Geography:
     for table in (geography.origins, geography.destinations):
         if np.isnan(table.columns["lon"]).all():
             raise no_positions(table.name)
+    geography.check_positions(measured=measured)
     for note in geography.notes:
         log(note)
     return geography
@@ -57,9 +63,10 @@ def read_geography(**keywords: Any) -> Geography:
     given = Keywords(keywords)
     geography = _geography(given)
     geography.check_positions()
+    geography.check_costs()
     geography.intrazonal = geography.same_places and given.choice("intrazonal") != "exclude"
-    if geography.costs is not None and geography.costs.one_way:
-        geography.costs = geography.costs.mirrored(geography.notes)
+    if geography.costs is not None:
+        geography.costs = settled(geography.costs, None, geography.notes)
     geography.notes += places_without_costs(geography)
     geography.check_size(geography.snapshot())
     return geography
@@ -71,6 +78,7 @@ def read(**keywords: Any) -> Reading:
     given.required("flows")
     geography = _geography(given)
     geography.check_positions()
+    geography.check_costs()
     notes, warnings = geography.notes, list[str]()
     checkpoint(0.1)
     flows = FlowTable(given, {side: geography.side(side) for side in SIDES}, notes)
@@ -87,7 +95,8 @@ def read(**keywords: Any) -> Reading:
     rows = flows.without_empty_periods(rows)
     periods = [*flows.periods] or [None]
     geography.timeline, geography.has_flows = Timeline(flows.periods), True
-    _settle_direction(geography, rows)
+    if geography.costs is not None:
+        geography.costs = settled(geography.costs, (rows.i, rows.j, rows.values), notes)
     observed = [
         _period_flows(geography.snapshot_at(period, step), part, listed_only, geography, flows.table)
         for step, (period, part) in enumerate(zip(periods, rows.by_step(len(periods)), strict=True))
@@ -128,9 +137,10 @@ def _geography(given: Keywords, *, borrow_fields: bool = True) -> Geography:
     if given.has_costs():
         fields = given.fields("cost")
         table = Table(given.get("costs"), "COSTS", header_names(fields), notes, given.choice("decimal_mark"))
-        costs = read_costs(table, fields, sides)
+        costs = read_costs(table, fields, sides, given.cost_settings())
     unit = (given.get("cost_unit") or UNNAMED_UNIT) if costs is not None and costs.costs else "km"
-    return Geography(*sides, costs, given.choice("distance"), cutoff, unit, notes=notes)
+    crs, trusted = given.get("table_crs"), trusted_ids(given, sides.origins, sides.destinations)
+    return Geography(*sides, costs, given.choice("distance"), cutoff, unit, table_crs=crs, trusted=trusted, notes=notes)
 
 
 def _check_periods(geography: Geography, periods: list[Period]) -> None:
@@ -183,17 +193,6 @@ def _settle_intrazonal(geography: Geography, rows: Rows, choice: str) -> tuple[R
         return rows, f"included, with a flow of {amount(flow)}"
     reason = f"with their flow of {amount(flow)}" if flow else "and none has a flow"
     return rows.select(~within) if within.any() else rows, f"excluded, {reason}"
-
-
-def _settle_direction(geography: Geography, rows: Rows) -> None:
-    """Mirror a cost table that lists each pair once, if flows run against it."""
-    costs = geography.costs
-    if costs is None or not costs.one_way:
-        return
-    moving = rows.select((rows.i != rows.j) & (rows.values > 0))
-    back = moving.j.astype(np.int64) * geography.shape[1] + moving.i
-    if any(np.isin(back, table.codes).any() for table in costs.tables()):
-        geography.costs = costs.mirrored(geography.notes)
 
 
 def _period_flows(snapshot: Snapshot, rows: Rows, listed_only: bool, geography: Geography, table: Table) -> PeriodFlows:

@@ -9,9 +9,9 @@ from ..data import Places
 from ..data.geometry import SAME_POSITION, Geometry
 from ..errors import InputError
 from .keywords import Keywords
-from .parsing import Table
-from .parsing.positions import plane_of
-from .places import Sides, field_names, inheritable, read_places
+from .parsing import Table, text_of
+from .parsing.positions import Placing, plane_of
+from .places import PlaceTable, Sides, field_names, inheritable, read_places
 
 _COORDINATES = ("lon", "lat", "x", "y")
 
@@ -24,9 +24,10 @@ def read_sides(given: Keywords, notes: list[str], *, borrow_fields: bool) -> Sid
     """
     first, second = given.required("origins"), given.get("destinations")
     own, other = given.fields("origin"), given.fields("destination")
-    mark, where = given.choice("decimal_mark"), {"plane": plane_of(first), "area": given.get("area")}
+    mark, crs = given.choice("decimal_mark"), given.get("table_crs")
+    placing = Placing(crs, plane_of(first, crs), given.get("area"), optional=given.has_costs())
     table = Table(first, "ORIGINS", field_names(own), notes, mark)
-    origins = destinations = read_places(table, "origin", own, **where)
+    origins = destinations = read_places(table, "origin", own, placing)
 
     same_id = other.get("id", own["id"]).casefold() == own["id"].casefold()
     equal_tables = same_id and (second is None or second is first or first.equals(second))
@@ -40,10 +41,19 @@ def read_sides(given: Keywords, notes: list[str], *, borrow_fields: bool) -> Sid
                 other[role] = field
                 notes.append(f"DESTINATION_{role.upper()} is not given, so it is '{field}' as for the origins.")
     if not one_layer or other != own:
-        destinations = read_places(table, "destination", other, **where)
+        destinations = read_places(table, "destination", other, placing)
     if not (origins.columns["inside"].any() or destinations.columns["inside"].any()):
         raise InputError("No place lies inside AREA. Check its CRS.")
     return Sides(origins, destinations, _are_same_places(origins.at(), destinations.at(), equal_tables))
+
+
+def trusted_ids(given: Keywords, *tables: PlaceTable) -> list[str]:
+    """The ids that TRUSTED_PLACES lists. The word ``all`` stands for those of the ``tables``."""
+    ids = [text_of(each) for each in given.listed("trusted_places")]
+    if [each.casefold() for each in ids] == ["all"]:
+        return sorted({text_of(each) for table in tables for each in table.ids.values.tolist()})
+    whole = given.get("trusted_places")
+    return sorted({*ids, whole} if isinstance(whole, str) else set(ids))  # An id may itself hold a comma.
 
 
 def _have_one_name(first: Any, second: Any) -> bool:

@@ -1,12 +1,14 @@
 """Each origin's leading destination, and one destination's share everywhere."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from ..data import ratio
 from ..errors import InputError
 from ..inputs.flow_list import read_flow_list
-from ..inputs.keywords import FLOW_LIST, given_among
+from ..inputs.keywords import FLOW_LIST, GEOGRAPHY, given_among
 from ..inputs.reading import read_locations
 from ..options import checks_keywords
 from ..runtime import log
@@ -28,6 +30,8 @@ def catchments(
     flow_period: str | None = None,
     period: str | float | None = None,
     decimal_mark: str = "auto",
+    table_crs: str | int | None = None,
+    trusted_places: str | int | Sequence[str | int] | None = None,
     unmatched: str = "error",
 ) -> pd.DataFrame:
     """Assign each origin to the destination that takes most of its flow. The lower id wins a tie.
@@ -54,6 +58,10 @@ def catchments(
         The field with each flow's period. Without it, all rows of a pair are summed.
     period : str or number, optional
         The period to use. By default the last.
+    table_crs : str or int, optional
+        The CRS of the fields ``X`` and ``Y``, such as "EPSG:27700". By default they must be WGS 84 degrees.
+    trusted_places : id, list of ids or "all", optional
+        Places whose positions are real, however far out. Without it, those that look wrong stop the run.
     decimal_mark : {"auto", "point", "comma"}
         Needed only where the table leaves open whether 1.234 or 1,234 is about one or about a thousand.
     unmatched : {"error", "skip"}
@@ -77,7 +85,7 @@ def catchments(
     0  A           X   40.0   0.75
     1  B           Y    5.0   1.00
     """
-    table = read_locations(origins=origins, origin_id=origin_id, origin_period=origin_period).origins
+    table = read_locations(**given_among(locals(), GEOGRAPHY)).origins
     found = read_flow_list(flows, {"origin": table}, **given_among(locals(), FLOW_LIST))
     places, targets, pairs = table.at(found.period), found.destinations, found.pairs
     if (pairs.values < 0).any():

@@ -1,6 +1,6 @@
 """A table of distances or travel times between places, for use as ``COSTS``."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
@@ -47,6 +47,8 @@ def distances(
     max_distance: float | None = None,
     nearest: int | None = None,
     roads: Callable[[], Streets] | None = None,
+    table_crs: str | int | None = None,
+    trusted_places: str | int | Sequence[str | int] | None = None,
 ) -> pd.DataFrame:
     """The distance from each origin to each destination, as a table that ``FlowData`` takes as its ``costs``.
 
@@ -68,12 +70,17 @@ def distances(
         List only this many destinations for each origin, nearest first.
     roads : callable, optional
         A function that builds the road network, as the QGIS algorithm passes. Distances are then least costs on it.
+    table_crs : str or int, optional
+        The CRS of the fields ``X`` and ``Y``, such as "EPSG:27700". By default they must be WGS 84 degrees.
+    trusted_places : id, list of ids or "all", optional
+        Places whose positions are real, however far out. Without it, those that look wrong stop the run.
 
     Returns
     -------
     DataFrame
         ``origin``, ``destination`` and ``distance``, in km or the roads' unit. Where the origins are the destinations,
-        there is no row from a place to itself.
+        there is no row from a place to itself. Where any road is one-way, a column ``directed`` of 1s says so, so that
+        the table is never taken for half of a symmetric one.
 
     Examples
     --------
@@ -97,8 +104,7 @@ def distance_blocks(
     """The result of ``distances`` in parts, so that a long table can be written without being held in memory."""
     if nearest is not None and nearest < 1:
         raise InputError(f"NEAREST is {nearest}, but must be 1 or more. Leave it out for all destinations.")
-    geography = read_locations(**keywords)
-    geography.check_positions()
+    geography = read_locations(measured=True, **keywords)
     same, cutoff = geography.same_places, geography.cutoff
     starts, ends = geography.places_at(None)
     starts, ends = (_without(ends.remote, starts) if same else starts), _without(ends.remote, ends)
@@ -114,11 +120,15 @@ def distance_blocks(
         )
     # Among the same places, each origin's nearest destination is itself, which gets no row.
     wanted = nearest + 1 if nearest and same else nearest
+    marks = {}
     if roads is not None:
-        blocks = _by_road(roads().tied(starts, ends), cutoff, wanted)
+        streets = roads()
+        blocks = _by_road(streets.tied(starts, ends), cutoff, wanted)
+        marks = {options.DIRECTED_FIELD: 1} if streets.direction.any() else {}
     else:
         blocks = _straight(travel_costs) if wanted is None else _nearby(travel_costs, wanted)
-    return _tables(blocks, travel_costs, cutoff, nearest, explain=roads is not None)
+    blocks = _wanted(blocks, travel_costs, cutoff, nearest, explain=roads is not None)
+    return (pair_frame(starts.ids, ends.ids, i, j, {"distance": distance, **marks}) for i, j, distance in blocks)
 
 
 def _without(remote: np.ndarray, places: Places) -> Places:
@@ -169,9 +179,9 @@ def _by_road(roads: Roads, cutoff: float | None, count: int | None) -> Iterator[
         yield _Block(i + part.start, j, costs[wanted])
 
 
-def _tables(
+def _wanted(
     blocks: Iterator[_Block], travel_costs: TravelCosts, cutoff: float | None, nearest: int | None, *, explain: bool
-) -> Iterator[pd.DataFrame]:
+) -> Iterator[_Block]:
     """Cut each block down to the wanted pairs, and log at the end which are missing."""
     starts, ends = travel_costs.origins, travel_costs.destinations
     sent, received = np.zeros(len(starts), int), np.zeros(len(ends), int)
@@ -183,7 +193,7 @@ def _tables(
         i, j = i[kept], j[kept]
         sent += np.bincount(i, minlength=len(sent))
         received += np.bincount(j, minlength=len(received))
-        yield pair_frame(starts.ids, ends.ids, i, j, {"distance": distance[kept]})
+        yield _Block(i, j, distance[kept])
     possible = len(starts) * (len(ends) - travel_costs.same_places)
     log(f"Listed {sent.sum():,} of {counted(possible, 'pair')}.")
     if not sent.all():

@@ -1,5 +1,7 @@
 """Lines for any table of flows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -32,6 +34,8 @@ def flow_lines(
     flow_period: str | None = None,
     period: str | float | None = None,
     decimal_mark: str = "auto",
+    table_crs: str | int | None = None,
+    trusted_places: str | int | Sequence[str | int] | None = None,
     unmatched: str = "error",
 ) -> pd.DataFrame:
     """The largest flows of a table, with the positions of their ends, ready to be drawn as lines.
@@ -61,6 +65,10 @@ def flow_lines(
         The field with each flow's period. Without it, all rows of a pair are summed.
     period : str or number, optional
         The period to use. By default the last.
+    table_crs : str or int, optional
+        The CRS of the fields ``X`` and ``Y``, such as "EPSG:27700". By default they must be WGS 84 degrees.
+    trusted_places : id, list of ids or "all", optional
+        Places whose positions are real, however far out. Without it, those that look wrong stop the run.
     decimal_mark : {"auto", "point", "comma"}
         Needed only where the table leaves open whether 1.234 or 1,234 is about one or about a thousand.
     unmatched : {"error", "skip"}

@@ -11,7 +11,7 @@ from ..data import ratio
 from ..data.geometry import EARTH_RADIUS
 from ..errors import InputError
 from ..inputs import Table
-from ..inputs.parsing.positions import no_positions, read_positions
+from ..inputs.parsing.positions import Placing, no_positions, read_positions, with_crs
 from ..runtime import log
 from ..wording import counted
 from .rasters import Raster
@@ -32,6 +32,7 @@ def mass_in_radius(
     statistic: str = "sum",
     field_name: str = "mass",
     decimal_mark: str = "auto",
+    table_crs: str | int | None = None,
 ) -> pd.DataFrame:
     """Add to each place the sum or the mean of a layer within a distance, such as the people who live within 1 km.
 
@@ -57,6 +58,8 @@ def mass_in_radius(
         Sum counts, such as people per cell, and average rates, such as people per km².
     field_name : str
         The name of the new column.
+    table_crs : str or int, optional
+        The CRS of the fields ``X`` and ``Y``, such as "EPSG:27700". By default they must be WGS 84 degrees.
     decimal_mark : {"auto", "point", "comma"}
         The decimal mark of values that are given as text.
 
@@ -86,7 +89,8 @@ def mass_in_radius(
     places = Table(input, "INPUT")
     if places.find(field_name) is not None or field_name[:1] in ("", "_"):
         raise InputError(f"{places.name} has a field '{field_name}', or cannot take one. Set FIELD_NAME to a new name.")
-    lon, lat, placed = _positions(places)
+    crs = str(table_crs) if table_crs else None
+    lon, lat, placed = _positions(places, crs)
     # A layer with a row for each period repeats its positions, so each distinct one, as lon + i lat, is done once.
     spot, spots = pd.factorize(lon[placed] + 1j * lat[placed])
     if raster is not None:
@@ -94,7 +98,7 @@ def mass_in_radius(
         name, (sums, weights) = f"'{grid.name}'", grid.sums(spots.real, spots.imag, radius)
     else:
         table = Table(source, "SOURCE", [source_field], None, decimal_mark)
-        name, (sums, weights) = table.name, _sum_layer(table, source_field, spots, radius, statistic == "mean")
+        name, (sums, weights) = table.name, _sum_layer(table, crs, source_field, spots, radius, statistic == "mean")
     out_of_reach = 0.0 if raster is None and statistic == "sum" else np.nan
     by_spot = ratio(sums, weights) if statistic == "mean" else np.where(weights > 0, sums, out_of_reach)
     result = np.full(len(places), np.nan)
@@ -111,9 +115,9 @@ def mass_in_radius(
     return places.frame.assign(**{field_name: result})
 
 
-def _positions(table: Table) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _positions(table: Table, table_crs: str | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each row's longitude and latitude, and the mask of the rows that have them."""
-    found = read_positions(table)
+    found = read_positions(table, Placing(table_crs))
     placed = np.isfinite(found["lon"])
     _check_placed(table, placed)
     return found["lon"], found["lat"], placed
@@ -131,7 +135,7 @@ def _check_placed(table: Table, placed: np.ndarray) -> None:
 
 
 def _sum_layer(
-    table: Table, field: str | None, spots: np.ndarray, radius: float, mean: bool
+    table: Table, table_crs: str | None, field: str | None, spots: np.ndarray, radius: float, mean: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The sums of a layer's values around ``spots`` (lon + i lat), and the weights that make them means."""
     values, used = np.ones(len(table)), np.ones(len(table), bool)
@@ -144,7 +148,7 @@ def _sum_layer(
             table.note(f"{table.where(field)} is empty or suppressed in {counted((~used).sum(), 'row')}, left out.")
     shapes = _polygons(table)
     if shapes is None:
-        lon, lat, placed = _positions(table)
+        lon, lat, placed = _positions(table, table_crs)
         used &= placed
         _note_repeats(table, lon[used] + 1j * lat[used])
         return sum_points(spots.real, spots.imag, earth_points(lon[used], lat[used]), values[used], radius)
@@ -175,5 +179,6 @@ def _polygons(table: Table) -> list[Any] | None:
     if frame.crs is None:
         raise InputError(f"{table.name} has no CRS. Set it with set_crs.")
     km_per_unit = frame.crs.axis_info[0].unit_conversion_factor * (EARTH_RADIUS if frame.crs.is_geographic else 0.001)
-    shapes = frame.geometry.make_valid().buffer(0).segmentize(LONGEST_EDGE / km_per_unit).to_crs(4326)
+    valid = with_crs(frame.geometry, table.name).make_valid().buffer(0)
+    shapes = valid.segmentize(LONGEST_EDGE / km_per_unit).to_crs(4326)
     return [None if shape is None or shape.is_empty else shape for shape in shapes]

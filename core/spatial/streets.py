@@ -1,4 +1,4 @@
-"""A network of street segments: their speeds and directions, and where places join them."""
+"""A network of street segments: their directions, and where places join them."""
 
 from dataclasses import dataclass
 
@@ -133,11 +133,3 @@ def one_way(table: Table, field: str | None, forward: str | None, backward: str 
         )
     table.note(f"{np.count_nonzero(signs[codes]):,} of {counted(len(table), 'road')} are one-way.")
     return signs[codes]
-
-
-def speeds(table: Table, field: str | None, default: float) -> np.ndarray:
-    """Each road's speed. An empty or zero one is the ``default``."""
-    values = np.zeros(len(table)) if field is None else table.amounts(field, "SPEED_FIELD")
-    if lacking := int((~(values > 0)).sum()):
-        table.note(f"{lacking:,} of {counted(len(table), 'road')} have no speed, and take {default:g} km/h.")
-    return np.where(values > 0, values, default)

@@ -30,6 +30,7 @@ class Catchments(FlowAlgorithm):
             tr("Where origins are destinations too, most lead in their own area. This shows where the rest goes."),
         ),
         groups.UNMATCHED,
+        *groups.POSITION_SETTINGS,
     ]
     OUTPUTS = [
         PlaceOutput(

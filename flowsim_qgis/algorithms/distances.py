@@ -40,6 +40,7 @@ class Distances(FlowAlgorithm):
             integer=True,
             optional=True,
         ),
+        *groups.POSITION_SETTINGS,
     ]
     INPUTS = [
         *PAIR_SETTINGS,
@@ -54,7 +55,7 @@ class Distances(FlowAlgorithm):
         Field(
             "SPEED_FIELD",
             tr("Speed"),
-            tr("Each road's speed in km/h, for the fastest route."),
+            tr("For the fastest route: km/h, or OpenStreetMap's maxspeed, such as 30 mph."),
             parent="ROADS",
             usual=("speed", "maxspeed", "kmh"),
             optional=True,
@@ -98,7 +99,7 @@ class Distances(FlowAlgorithm):
         Table(
             "OUTPUT",
             tr("Distances"),
-            tr("origin, destination and distance: in km, or in minutes for the fastest route."),
+            tr("origin, destination and distance: in km, or minutes if fastest. With one-way roads, also directed."),
         )
     ]
 

@@ -27,6 +27,7 @@ class FlowLines(FlowAlgorithm):
         replace(groups.MAX_LINES, advanced=False, help=tr("Past this number the largest flows are kept.")),
         groups.INTRAZONAL,
         groups.UNMATCHED,
+        *groups.POSITION_SETTINGS,
         Flag("CURVED", tr("Curved lines"), tr("Each line bends to its right, which parts the two directions.")),
     ]
     OUTPUTS = [

@@ -19,7 +19,7 @@ class MassInRadius(FlowAlgorithm):
         Layer(
             "INPUT",
             tr("Places"),
-            tr("Points, polygons (measured from their centroids), or a table with lon and lat fields."),
+            tr("Points, polygons (measured from their centres), or a table with lon and lat, or X and Y."),
             geometry=True,
             usual=("pharmac", "destination", "place"),
         ),
@@ -47,6 +47,7 @@ class MassInRadius(FlowAlgorithm):
             choices=options.STATISTIC,
         ),
         Text("FIELD_NAME", tr("Name of the new field"), tr("The places must not have it yet."), default="mass"),
+        groups.TABLE_CRS,
         groups.DECIMAL_MARK,
     ]
     OUTPUTS = [

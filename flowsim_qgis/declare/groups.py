@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from ...core import options
 from ...core.place_roles import PLACE_ROLES
 from .outputs import OutputFile
-from .parameters import Area, Choice, Field, Layer, Number, Parameter, Text, tr
+from .parameters import Area, Choice, Crs, Field, Layer, Number, Parameter, Text, tr
 
 MASS_NAMES = PLACE_ROLES["mass"].usual
 ORIGIN_NAMES = ("origin", "origin_id", "orig", "from", "from_id", "source", "o", "inputid", "practice")
@@ -31,7 +31,7 @@ def places() -> list[Layer | Field]:
         Layer(
             "ORIGINS",
             tr("Origins"),
-            tr("Where flows start: points or polygons in any CRS, or a table with lon and lat fields in WGS 84."),
+            tr("Where flows start: points or polygons in any CRS, or a table with lon and lat, or X and Y."),
             geometry=True,
             usual=("origin", "practice", "zone", "place"),
         ),
@@ -115,6 +115,7 @@ COST_TABLE: list[Layer | Field] = [
         tr("Costs"),
         tr("A table of travel times or other costs that replace distance. A pair with no cost is unreachable."),
         narrow=True,
+        also=(options.DIRECTED_FIELD,),
         optional=True,
         advanced=True,
     ),
@@ -128,6 +129,39 @@ COST_TABLE: list[Layer | Field] = [
     ),
     _cost_field("COST_PERIOD", tr("Period of the cost"), tr("The period, if costs change over time."), PERIOD_NAMES),
 ]
+NO_ROUTE = Text(
+    "NO_ROUTE",
+    tr("Costs that mean no route"),
+    tr("Numbers such as 99999 or 0, with commas between them. Empty and negative costs always mean no route."),
+    optional=True,
+    advanced=True,
+)
+COST_DIRECTION = Choice(
+    "COST_DIRECTION",
+    tr("Direction of the costs"),
+    tr(
+        "both_ways: a cost holds for the way back too, unless that has a row. one_way: it does not. For a table that "
+        "lists each pair once, auto goes by the observed flows, and stops if they do not tell."
+    ),
+    choices=options.COST_DIRECTION,
+    advanced=True,
+)
+TABLE_CRS = Crs(
+    "TABLE_CRS",
+    tr("CRS of X and Y fields"),
+    tr("For places in a table, or in a layer with no CRS. Left out, the fields must hold WGS 84 degrees."),
+    optional=True,
+    advanced=True,
+)
+TRUSTED_PLACES = Text(
+    "TRUSTED_PLACES",
+    tr("Places that really are far out"),
+    tr("Ids with commas between them, or all. Their positions and costs pass the checks for mistakes."),
+    optional=True,
+    advanced=True,
+)
+POSITION_SETTINGS: list[Parameter] = [TABLE_CRS, TRUSTED_PLACES]
+COST_SETTINGS: list[Parameter] = [NO_ROUTE, COST_DIRECTION]
 COST_UNIT = Text(
     "COST_UNIT", tr("Unit of the costs"), tr("A label for the report, such as minutes."), optional=True, advanced=True
 )
@@ -204,5 +238,6 @@ MODEL_OUTPUT = OutputFile(
 
 def flow_data() -> list[Parameter]:
     """All that a ``FlowData`` of observed flows is made from."""
+    costs = [*COST_TABLE, COST_UNIT, *COST_SETTINGS]
     reading = [ABSENT, INTRAZONAL, UNMATCHED, DECIMAL_MARK, AREA]
-    return [*places(), *FLOW_TABLE, *PERIODS, *COST_TABLE, COST_UNIT, DISTANCE, MAX_DISTANCE, *reading]
+    return [*places(), *FLOW_TABLE, *PERIODS, *costs, DISTANCE, MAX_DISTANCE, *POSITION_SETTINGS, *reading]

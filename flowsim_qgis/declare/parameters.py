@@ -12,11 +12,13 @@ from typing import Any
 
 from qgis.core import (
     Qgis,
+    QgsCoordinateReferenceSystem,
     QgsDataProvider,
     QgsProcessingContext,
     QgsProcessingFeatureSource,
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingParameterBoolean,
+    QgsProcessingParameterCrs,
     QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
     QgsProcessingParameterFeatureSource,
@@ -89,6 +91,7 @@ class Source(Parameter):
     """Features that an algorithm reads for itself, as a ``QgsProcessingFeatureSource`` that lets invalid ones pass."""
 
     types: Sequence[Qgis.ProcessingSourceType] = (Qgis.ProcessingSourceType.Vector,)
+    also: Sequence[str] = ()  # Fields that are read if the layer has them, though no parameter names them.
 
     def openable(self, given: Any, context: QgsProcessingContext) -> Any:
         """What the user gave; or a layer of it, if it is a text file that QGIS does not open, such as a .txt."""
@@ -145,6 +148,24 @@ class Raster(Parameter):
         if layer is None:
             raise InputError(f"{self.name}: QGIS cannot open it as a raster. Check its path.")
         return layer
+
+
+class Crs(Parameter):
+    """A CRS as text: its code, such as ``EPSG:27700``, or else its WKT."""
+
+    def _define(self) -> QgsProcessingParameterDefinition:
+        return QgsProcessingParameterCrs(self.name, self.label, optional=self.optional)
+
+    def _convert(self, value: Any, context: QgsProcessingContext) -> str | None:
+        if isinstance(value, QgsCoordinateReferenceSystem) and not value.isValid():
+            return None  # The dialog's "not set".
+        value = f"EPSG:{value}" if str(value).isdigit() else value
+        crs = QgsProcessingParameters.parameterAsCrs(self._define(), {self.name: value}, context)
+        if not crs.isValid():
+            raise InputError(f"{self.name} is '{value}', which is no CRS. Give a code such as EPSG:27700.")
+        # The code of a user's own CRS means nothing on another computer, and a saved model keeps this text.
+        is_standard = crs.authid() and not crs.authid().startswith("USER:")
+        return crs.authid() if is_standard else crs.toWkt(Qgis.CrsWktVariant.Preferred)
 
 
 @dataclass(kw_only=True)

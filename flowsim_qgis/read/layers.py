@@ -50,6 +50,7 @@ def read_features(parameter: Source, run: Run, *, geometry: bool, narrow: bool) 
     layer, name = _layer_and_name(parameter, run)
     named, needs_no_others = _named_fields(parameter, run)
     narrow = narrow and needs_no_others
+    named += [field for field in source.fields().names() if field.lower() in parameter.also]
     spatial = geometry and source.wkbType() != Qgis.WkbType.NoGeometry
     geometries: list[QgsGeometry] = []
     is_narrowed_down = is_narrowed(run.given[parameter.name])
@@ -86,7 +87,7 @@ def _read(parameter: Layer, run: Run) -> PlaceLayer | None:
     if not parameter.geometry:
         return None
     places = PlaceLayer(parameter.name, frame, _named_fields(parameter, run)[0], source, geometries)
-    locate(places, run.context)
+    locate(places, _table_crs(places, run), run)
     return places
 
 
@@ -96,6 +97,16 @@ def _empty_layer(frame: pd.DataFrame, like: QgsFeatureSource) -> QgsVectorLayer:
     for name, dtype in frame.dtypes.items():
         fields.append(QgsField(name, _FIELD_TYPES.get(dtype.kind, QMetaType.Type.QString)))
     return QgsMemoryProviderUtils.createMemoryLayer(like.sourceName(), fields, like.wkbType(), like.sourceCrs())
+
+
+def _table_crs(places: PlaceLayer, run: Run) -> str | None:
+    """TABLE_CRS, or else that of the run's saved model. The model is loaded only for a layer with no CRS of its own."""
+    if run.get("TABLE_CRS") or not run.get("MODEL") or places.has_own_crs:
+        return run.get("TABLE_CRS")
+    from ...core.modelfile.saved import as_saved
+
+    run["MODEL"] = as_saved(run["MODEL"])  # The core takes it as it is, and does not load it again.
+    return run["MODEL"].geography.table_crs
 
 
 def _layer_and_name(parameter: Parameter, run: Run) -> tuple[QgsVectorLayer, str]:

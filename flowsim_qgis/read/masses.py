@@ -20,19 +20,22 @@ from ...core.spatial.rasters import Raster
 from ..declare import Source
 from ..run import Run
 from .layers import read_features
-from .positions import no_crs, repaired, to_wgs84
+from .positions import PlaceLayer, check_extents, locate, no_crs, repaired, to_wgs84
 
 
 def source_frame(parameter: Source, run: Run) -> pd.DataFrame:
-    """Points with ``_lon`` and ``_lat``, or polygons with ``_shape``. A table comes as it is."""
+    """Points with ``_lon`` and ``_lat``, or polygons with ``_shape``. A table's fields are placed too."""
     placed = run[parameter.name].wkbType() != Qgis.WkbType.NoGeometry
     frame, geometries, source = read_features(parameter, run, geometry=True, narrow=placed)
     crs, name, context = source.sourceCrs(), frame.attrs["name"], run.context
     kinds = {geometry.type() for geometry in geometries if not geometry.isEmpty()}
     if not kinds:
+        named = [run["SOURCE_FIELD"]] if run["SOURCE_FIELD"] else []
+        locate(PlaceLayer(parameter.name, frame, named, source, geometries), run["TABLE_CRS"], run)
         return frame
     if not crs.isValid():
         raise no_crs(name)
+    check_extents(name, geometries, crs, frame.index)
     if kinds not in ({Qgis.GeometryType.Point}, {Qgis.GeometryType.Polygon}):
         raise InputError(f"Layer '{name}' is given as SOURCE, so it must hold either points or polygons.")
     with to_wgs84(source, "features", context) as transform:

@@ -6,6 +6,7 @@ QGIS does every transformation, because a pyproj CRS made in a Processing thread
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,10 @@ from qgis.core import (
 from ...core import runtime
 from ...core.errors import InputError
 from ...core.inputs import Table
-from ...core.inputs.parsing.positions import read_positions
+from ...core.inputs.parsing.coordinates import SET_LAYER_CRS, check_crs, read_coordinates
+from ...core.inputs.parsing.main_body import centre_across_antimeridian, main_body
+from ...core.inputs.parsing.positions import Placing, read_positions
+from ..run import Run
 from .attributes import read_rows
 
 WGS84_ELLIPSOID = "EPSG:7030"
@@ -45,9 +49,7 @@ def to_wgs84(
     try:
         yield QgsCoordinateTransform(source.sourceCrs(), wgs84(), context.transformContext())
     except QgsCsException as error:
-        raise InputError(
-            f"Layer '{source.sourceName()}' has {noun} outside its CRS. Set the CRS that they are really in."
-        ) from error
+        raise InputError(f"Layer '{source.sourceName()}' has {noun} outside its CRS. {SET_LAYER_CRS}") from error
 
 
 @dataclass
@@ -60,10 +62,20 @@ class PlaceLayer:
     source: QgsProcessingFeatureSource
     geometries: Sequence[QgsGeometry]
     by_centre: dict[tuple[float, float], list[int]] = field(default_factory=dict)  # The rows of polygons.
+    crs: QgsCoordinateReferenceSystem = field(init=False)  # the layer's own, until ``locate`` gives it TABLE_CRS
+
+    def __post_init__(self) -> None:
+        self.crs = self.source.sourceCrs()
 
     @property
-    def crs(self) -> QgsCoordinateReferenceSystem:
-        return self.source.sourceCrs()
+    def has_shapes(self) -> bool:
+        """Whether any row has a geometry."""
+        return not all(geometry.isEmpty() for geometry in self.geometries)
+
+    @property
+    def has_own_crs(self) -> bool:
+        """Whether the rows are placed by geometries whose CRS is known, so that TABLE_CRS does not count."""
+        return self.has_shapes and self.source.sourceCrs().isValid()
 
     def polygon(self, place: object, lon: float, lat: float) -> QgsGeometry | None:
         """A place's polygon, found by the centre that the core carries through to its results."""
@@ -74,20 +86,54 @@ class PlaceLayer:
 
     def coordinates(self) -> np.ndarray | None:
         """Each row's longitude and latitude, from its geometry or its fields; None if the layer has neither."""
-        found = read_positions(table := Table(self.frame, self.parameter, self.named))
+        found = read_positions(table := Table(self.frame, self.parameter, self.named), Placing(optional=True))
         coordinates = pd.DataFrame({"lon": found["lon"], "lat": found["lat"]}, index=table.frame.index)
         return coordinates.reindex(self.frame.index).to_numpy() if coordinates["lon"].notna().any() else None
 
 
-def locate(places: PlaceLayer, context: QgsProcessingContext) -> None:
-    """Add ``_lon`` and ``_lat`` to rows with geometry, and ``_area`` if they are polygons."""
+def locate(places: PlaceLayer, table_crs: str | None, run: Run) -> None:
+    """Add ``_lon`` and ``_lat``, and ``_area`` for polygons. Fields of WGS 84 degrees are left for the core to read."""
+    if table_crs and not places.has_own_crs:
+        places.crs = QgsCoordinateReferenceSystem(table_crs)
+        if not places.crs.isValid():
+            raise InputError(f"QGIS does not know the CRS '{table_crs}'. Set TABLE_CRS.")
+    if places.has_shapes and places.crs.isValid():
+        _locate_shapes(places, run.context)
+    elif table_crs:
+        _locate_fields(places, run)
+    elif places.has_shapes and places.coordinates() is None:
+        raise no_crs(places.frame.attrs["name"], ", or set TABLE_CRS")
+
+
+def check_extents(
+    name: str, geometries: Sequence[QgsGeometry], crs: QgsCoordinateReferenceSystem, features: pd.Index | None = None
+) -> None:
+    """Refuse geometries of the layer ``name`` whose coordinates belie its CRS. ``features`` are their ids."""
+    corners = np.full((len(geometries), 4), np.nan)
+    for row, geometry in enumerate(geometries):
+        if not geometry.isEmpty():
+            box = geometry.boundingBox()
+            corners[row] = box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum()
+    where, ids = f"Layer '{name}' ({crs.authid() or 'own CRS'})", None if features is None else features.repeat(2)
+    check_crs(where, *corners.reshape(-1, 2).T, is_geographic=crs.isGeographic(), features=ids)
+
+
+def _locate_fields(places: PlaceLayer, run: Run) -> None:
+    """Add ``_lon`` and ``_lat`` from fields, even if they stay empty: the core then leaves TABLE_CRS alone."""
+    table = Table(places.frame, places.parameter, places.named, decimal_mark=run.get("DECIMAL_MARK", "auto"))
+    found, points = read_coordinates(table, places.crs.isGeographic()), np.full((len(table), 2), np.nan)
+    if found is not None:
+        given = np.column_stack([found.x, found.y])
+        points = _moved(given, places.crs if found.in_table_crs else wgs84(), wgs84(), run.context)
+        lost = np.flatnonzero(np.isfinite(given).all(axis=1) & ~np.isfinite(points).all(axis=1))
+        if len(lost):
+            raise InputError(f"{table.name} has coordinates outside TABLE_CRS, starting with {table.features(lost)}.")
+    places.frame[["_lon", "_lat"]] = pd.DataFrame(points, table.frame.index).reindex(places.frame.index).to_numpy()
+
+
+def _locate_shapes(places: PlaceLayer, context: QgsProcessingContext) -> None:
     frame, geometries, crs, name = places.frame, places.geometries, places.crs, places.frame.attrs["name"]
-    if all(geometry.isEmpty() for geometry in geometries):
-        return
-    if not crs.isValid():
-        if places.coordinates() is None:  # Else the table's own lon and lat fields say where its places are.
-            raise no_crs(name)
-        return
+    check_extents(name, geometries, crs, frame.index)
     transform = QgsCoordinateTransform(crs, wgs84(), context.transformContext())
     ruler = QgsDistanceArea()
     ruler.setSourceCrs(crs, context.transformContext())
@@ -141,16 +187,16 @@ def mark_inside(
     for places in layers:
         points = _transformed(places, area.sourceCrs(), context)
         if points is None:
-            raise InputError(f"{places.parameter} needs geometry, or lon and lat fields, to be used with an area.")
+            raise InputError(f"{places.parameter} needs geometry, degrees, or TABLE_CRS to be used with an area.")
         inside = [np.isfinite(x) and engine.intersects(QgsPoint(x, y)) for x, y in points.tolist()]
         places.frame["_inside"] = np.array(inside, dtype=bool)
 
 
-def no_crs(name: str) -> InputError:
+def no_crs(name: str, other_way: str = "") -> InputError:
     """The error for a layer whose coordinates have no CRS."""
     return InputError(
         f"Layer '{name}' has no CRS, so its coordinates could mean anything. Set one in the layer's properties, or "
-        "with Assign projection (native:assignprojection)."
+        f"with Assign projection (native:assignprojection){other_way}."
     )
 
 
@@ -166,7 +212,7 @@ def repaired(geometry: QgsGeometry) -> QgsGeometry:
 def _measure(
     geometry: QgsGeometry, transform: QgsCoordinateTransform, ruler: QgsDistanceArea
 ) -> tuple[float, float, float]:
-    """Longitude, latitude and area in km²."""
+    """The longitude and latitude of the main body's centroid, and the whole area in km²."""
 
     def centre(part: QgsGeometry) -> tuple[float, float]:
         point = part.centroid()
@@ -177,16 +223,14 @@ def _measure(
     if geometry.type() == Qgis.GeometryType.Polygon:
         geometry = repaired(geometry)
         area = ruler.measureArea(geometry) / 1e6
-    lon, lat = centre(geometry)
-    if geometry.constGet().partCount() > 1:
-        parts = geometry.asGeometryCollection()
-        lons = np.array([centre(part)[0] for part in parts])
-        # A shape that is cut at the antimeridian, as Fiji is, has its plain centroid on the far side of the globe.
-        if np.ptp(lons) > 180:
-            weights = np.array([part.area() or 1.0 for part in parts])
-            main = lons[weights.argmax()]
-            lon = float(main + np.average((lons - main + 180) % 360 - 180, weights=weights) + 180) % 360 - 180
-    return lon, lat, area
+    if geometry.constGet().partCount() == 1:
+        return *centre(geometry), area
+    parts = [part for part in geometry.asGeometryCollection() if not part.isEmpty()]
+    lon, lat, km2 = np.array([(*centre(part), ruler.measureArea(part) / 1e6) for part in parts]).T
+    body = main_body(lon, lat, km2)
+    if not body.all():
+        geometry = QgsGeometry.collectGeometry(list(compress(parts, body)))
+    return *(centre_across_antimeridian(lon[body], lat[body], km2[body]) or centre(geometry)), area
 
 
 def _transformed(
@@ -194,9 +238,17 @@ def _transformed(
 ) -> np.ndarray | None:
     """Each row's position in ``crs``; NaN where it has none there."""
     coordinates = places.coordinates()
-    if coordinates is None:
-        return None
-    transform = QgsCoordinateTransform(wgs84(), crs, context.transformContext())
+    return None if coordinates is None else _moved(coordinates, wgs84(), crs, context)
+
+
+def _moved(
+    coordinates: np.ndarray,
+    source: QgsCoordinateReferenceSystem,
+    target: QgsCoordinateReferenceSystem,
+    context: QgsProcessingContext,
+) -> np.ndarray:
+    """Rows of x and y in another CRS; NaN where they have no position there."""
+    transform = QgsCoordinateTransform(source, target, context.transformContext())
     points = np.full(coordinates.shape, np.nan)
     for row in np.flatnonzero(np.isfinite(coordinates).all(axis=1)):
         try:

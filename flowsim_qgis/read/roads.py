@@ -4,16 +4,17 @@ from collections.abc import Iterator
 
 import numpy as np
 from qgis.analysis import QgsGraphBuilder, QgsNetworkDistanceStrategy, QgsNetworkStrategy, QgsVectorLayerDirector
-from qgis.core import Qgis, QgsFeature, QgsFeedback, QgsProcessingFeatureSource, QgsUnitTypes, QgsWkbTypes
+from qgis.core import Qgis, QgsFeature, QgsFeedback, QgsGeometry, QgsProcessingFeatureSource, QgsUnitTypes, QgsWkbTypes
 from qgis.PyQt.QtCore import Qt
 
 from ...core import runtime
 from ...core.errors import CancelledError, InputError
 from ...core.inputs import Table
-from ...core.spatial.streets import Streets, one_way, speeds
+from ...core.spatial.speeds import speeds
+from ...core.spatial.streets import Streets, one_way
 from ..run import Run
 from .attributes import read_rows
-from .positions import WGS84_ELLIPSOID, no_crs, to_wgs84
+from .positions import WGS84_ELLIPSOID, check_extents, no_crs, to_wgs84
 
 # An edge of the graph: its two vertices, and the cost that each strategy of ``_make_graph`` gives it.
 _EDGE = np.dtype([("tail", np.int64), ("head", np.int64), ("metres", float), ("feature", np.int64)])
@@ -34,6 +35,8 @@ def read_streets(run: Run) -> Streets:
         raise InputError(f"Layer '{name}' is given as ROADS, so it must hold lines.")
     if not crs.isValid():
         raise no_crs(name)
+    if not source.sourceExtent().isNull():
+        check_extents(name, [QgsGeometry.fromRect(source.sourceExtent())], crs)
     named, present = {run["DIRECTION_FIELD"], run["SPEED_FIELD"]} - {None}, source.fields().names()
     # If a named field is not there, all are read, so that the core's error can list them.
     frame = read_rows(source, sorted(named) if named <= set(present) else present)

@@ -59,6 +59,10 @@ def allocate(
     max_distance: float | None = None,
     intrazonal: str = "auto",
     decimal_mark: str = "auto",
+    table_crs: str | int | None = None,
+    trusted_places: str | int | Sequence[str | int] | None = None,
+    no_route: str | float | Sequence[float] | None = None,
+    cost_direction: str = "auto",
     max_lines: int = options.MAX_LINES,
 ) -> Allocation:
     """Share out the origins' masses among the destinations, where no flows were observed.
@@ -107,6 +111,14 @@ def allocate(
         Pairs that are farther apart than this have no flow.
     intrazonal : {"auto", "include", "exclude"}
         Whether a place sends flow to itself, where the origins are the destinations. ``auto`` includes it.
+    table_crs : str or int, optional
+        The CRS of the fields ``X`` and ``Y``, such as "EPSG:27700". By default they must be WGS 84 degrees.
+    trusted_places : id, list of ids or "all", optional
+        Places whose positions and costs are real, however far out. Without it, those that look wrong stop the run.
+    no_route : number or list of numbers, optional
+        Costs that stand for no route, such as 99999 or 0. Empty and negative ones always do.
+    cost_direction : {"auto", "one_way", "both_ways"}
+        Whether a cost holds for the way back too, where that has no row. If a table lists each pair once, "auto" stops.
     decimal_mark : {"auto", "point", "comma"}
         How to read numbers that are stored as text.
     max_lines : int

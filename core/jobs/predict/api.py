@@ -44,6 +44,10 @@ def predict(
     cost_fields: str | Sequence[str] | None = None,
     cost_period: str | None = None,
     decimal_mark: str = "auto",
+    table_crs: str | int | None = None,
+    trusted_places: str | int | Sequence[str | int] | None = None,
+    no_route: str | float | Sequence[float] | None = None,
+    cost_direction: str = "auto",
     max_lines: int = MAX_LINES,
 ) -> Forecast:
     """Forecast the flows of any period and any places from a saved model, with intervals.
@@ -76,6 +80,10 @@ def predict(
     origin_total, destination_total : str, optional
         A field with each place's total. The flows are scaled to meet it. With both, they are balanced by iterative
         proportional fitting (the Furness method).
+    table_crs, no_route, cost_direction : optional
+        As for ``FlowData``. By default they are the model's.
+    trusted_places : id, list of ids or "all", optional
+        New or moved places whose positions and costs are real, however far out.
     decimal_mark : {"auto", "point", "comma"}
         How to read numbers that are stored as text.
     max_lines : int

@@ -28,6 +28,8 @@ from .result import ScenarioResult
 # Pull never favours a farther site, so it is preferred unless its error is more than this many times the model's.
 MAX_PULL_ERROR_RATIO = 1.25
 
+_FOR_EVERY_TABLE = ("decimal_mark", "table_crs", "trusted_places")
+
 
 @checks_keywords
 def scenario(
@@ -61,6 +63,10 @@ def scenario(
     base_destinations: pd.DataFrame | None = None,
     base_costs: pd.DataFrame | None = None,
     decimal_mark: str = "auto",
+    table_crs: str | int | None = None,
+    trusted_places: str | int | Sequence[str | int] | None = None,
+    no_route: str | float | Sequence[float] | None = None,
+    cost_direction: str = "auto",
     max_lines: int = MAX_LINES,
 ) -> Scenario:
     """Show who gains and who loses when places open, close, move or grow, or when costs change.
@@ -98,6 +104,10 @@ def scenario(
         A field with each place's total, which the scenario's flows must meet. The baseline's are not scaled.
     base_origins, base_destinations, base_costs : DataFrame or GeoDataFrame, optional
         The baseline's tables, in place of the model's own. The field names above hold for them too.
+    table_crs, no_route, cost_direction : optional
+        As for ``FlowData``. By default they are the model's.
+    trusted_places : id, list of ids or "all", optional
+        New or moved places whose positions and costs are real, however far out.
     decimal_mark : {"auto", "point", "comma"}
         How to read numbers that are stored as text.
     max_lines : int
@@ -190,9 +200,9 @@ def _geographies(own: Geography, base_tables: dict[str, Any], keywords: dict[str
     """
 
     def applies_to(tables: dict[str, Any], keyword: str) -> bool:
-        table = keyword.split("_")[0] + "s"  # origin_mass names a field of origins
+        table = "costs" if keyword == "no_route" else keyword.split("_")[0] + "s"  # origin_mass belongs to origins
         in_origins = table == "destinations" and own.one_layer and tables.get("origins") is not None
-        return keyword == "decimal_mark" or tables.get(table) is not None or in_origins
+        return keyword in _FOR_EVERY_TABLE or tables.get(table) is not None or in_origins
 
     for_base = [name for name in keywords if applies_to(base_tables, name) and not name.endswith("_total")]
     for_edit = [name for name in keywords if name not in for_base or applies_to(keywords, name)]

@@ -97,7 +97,9 @@ class Family:
 
 
 def _term_scales(block: PairBlock) -> list[float]:
-    return [max(float(values.max(initial=0)), -float(values.min(initial=0))) for values in block.z]
+    """Each pair term's largest size on a usable pair. A cost of 99999 past the cut-off must not dwarf the others."""
+    sizes = (np.abs(np.broadcast_to(values, block.shape), order="C") for values in block.z)
+    return [float(block.fill_unusable(each, 0).max(initial=0)) for each in sizes]
 
 
 class LogNormal(Family):

@@ -68,6 +68,10 @@ def new_tables(origins: str, destinations: str) -> list[Parameter]:
             parent="DESTINATIONS",
             optional=True,
         ),
+        replace(groups.NO_ROUTE, help=tr("Numbers such as 99999, with commas between them. Left out, the model's.")),
+        replace(groups.COST_DIRECTION, help=tr("Whether a cost holds for the way back too. auto is as in the model.")),
+        replace(groups.TABLE_CRS, help=tr("For places in a table, or in a layer with no CRS. Left out, the model's.")),
+        groups.TRUSTED_PLACES,
         groups.DECIMAL_MARK,
     ]
 

@@ -71,7 +71,7 @@ def test_distances_and_their_stand_ins(metric, cutoff, one_layer):
 def test_a_cost_table_gives_each_period_its_costs_and_its_unreachable_pairs():
     inputs = world(costs="changing")
     costs = inputs["costs"] = inputs["costs"].assign(cost=lambda table: table["cost"] * (table["destination"] != 2))
-    for observed in FlowData(**inputs).observed:
+    for observed in FlowData(**inputs, trusted_places=2).observed:
         table = costs[costs["period"] == observed.snapshot.period]
         wanted = table.pivot(index="origin", columns="destination", values="cost").to_numpy()
         wanted = np.where(wanted == 0, np.where(wanted > 0, wanted, np.inf).min(axis=1, keepdims=True) / 2, wanted)

@@ -75,3 +75,24 @@ def test_access_gaps_and_cut_offs_on_a_straight_road(save):
         run("distances", **given)
     found = by_pair(run("distances", **given, VALUE_FORWARD="F", ROUTE="fastest", DEFAULT_SPEED=30, MAX_DISTANCE=4))
     assert found == pytest.approx({("A", "B"): 1.6, ("B", "C"): 3}, rel=1e-3)
+
+
+@pytest.mark.parametrize("suffix", ["gpkg", "csv", "xlsx"])
+@pytest.mark.parametrize(("cutoff", "wanted"), [(None, 3), (1.5, 2)])
+def test_a_one_way_road_stays_one_way_in_an_allocation(save, tmp_path, suffix, cutoff, wanted):
+    line = CORNER + np.array([[0, 0], [1000, 0], [2000, 0]])
+    given = {"ORIGINS": save("places", shapely.points(line), id=["UP", "MID", "DOWN"]), "ORIGIN_ID": "id"}
+    roads = {"ROADS": save("river", [shapely.linestrings(line)], oneway=["yes"]), "DIRECTION_FIELD": "oneway"}
+    costs = run("distances", **given, **roads, MAX_DISTANCE=cutoff, OUTPUT=str(tmp_path / f"costs.{suffix}"))
+    given |= {"COST_ORIGIN": "origin", "COST_DESTINATION": "destination", "COST_VALUE": "distance"}
+    pairs = frame(run("allocate", "PAIRS", **given, COSTS=costs, DECAY_VALUE=1, INTRAZONAL="exclude"))
+    assert set(pairs["origin"] + ">" + pairs["destination"]) == set(["UP>MID", "MID>DOWN", "UP>DOWN"][:wanted])
+
+
+def test_speeds_in_miles_per_hour_and_roads_in_the_wrong_crs(save):
+    line = CORNER + np.array([[0, 0], [1609.344, 0]])
+    given = {"ORIGINS": save("places", shapely.points(line), id=["A", "B"]), "ORIGIN_ID": "id", "ROUTE": "fastest"}
+    roads = save("roads", [shapely.linestrings(line)], maxspeed=["30 mph"])
+    assert by_pair(run("distances", **given, ROADS=roads, SPEED_FIELD="maxspeed"))["A", "B"] == pytest.approx(2, 1e-3)
+    with pytest.raises(QgsProcessingException, match="'degrees'.*look like degrees"):
+        run("distances", **given, ROADS=save("degrees", [shapely.LineString([(5.38, 52.15), (5.41, 52.15)])]))

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from probe import layer, read, received
+import shapely
+from probe import column, layer, read, received, run
 from qgis.core import (
     QgsProcessingException,
 )
@@ -17,11 +18,11 @@ def test_each_layer_in_its_own_crs():
     """The origin of UTM zone 31N's grid, 500 km east, is at 3° E on the equator."""
     utm = layer(POINTS.format(32631), [("a", "POINT(500000 0)"), ("nowhere", None)])
     declared = [p.Layer(name, "", "", geometry=True) for name in "AB"]
-    run = received(declared, A=utm, B=layer(POINTS.format(4326), [("b", "POINT(3 0)")]))
-    for frame in (run["A"], run["B"]):
+    seen = received(declared, A=utm, B=layer(POINTS.format(4326), [("b", "POINT(3 0)")]))
+    for frame in (seen["A"], seen["B"]):
         assert frame.iloc[0][["_lon", "_lat", "_x", "_y"]].tolist() == pytest.approx([3, 0, 500, 0], abs=1e-7)
         assert frame.attrs["crs"] == "EPSG:32631"
-    assert np.isnan(run["A"]["_lon"].iloc[1])
+    assert np.isnan(seen["A"]["_lon"].iloc[1])
 
 
 def test_invalid_and_multipart_polygons():
@@ -50,3 +51,47 @@ def test_area_marks_places_from_geometry_or_fields(tmp_path):
         assert received(declared, A=places, AREA=area)["A"]["_inside"].tolist() == [True, False]
     with pytest.raises(QgsProcessingException, match="no place lies inside layer 'county'"):
         received(declared, A=layer(POINTS.format(4326), [("b", "POINT(4 0)")]), AREA=area)
+
+
+@pytest.mark.parametrize(
+    ("crs", "point", "message"),
+    [
+        (4326, "155000 463000", "must hold degrees"),
+        (4326, "41.9 -187", "must hold degrees"),
+        (28992, "5.4 52.2", "like degrees"),
+    ],
+)
+def test_coordinates_that_belie_the_crs_are_refused(crs, point, message):
+    with pytest.raises(QgsProcessingException, match=f"'towns' .EPSG:{crs}.*{message}.*feature 1"):
+        read(layer(POINTS.format(crs), [("a", f"POINT({point})")], "towns"), geometry=True)
+
+
+def test_a_polygon_stands_at_the_centre_of_its_main_body():
+    shapes = [
+        [(0, 44, 8, 50), (-54, 2, -52, 5)],
+        [(177, -18, 180, -17), (-180, -18, -179, -17), (-140, -18, -139.5, -17.5)],
+        [(120 + 3 * n, -1, 121 + 3 * n, 1) for n in range(5)],
+    ]
+    rows = [("a", shapely.MultiPolygon([shapely.box(*box) for box in boxes]).wkt) for boxes in shapes]
+    found = read(layer(POLYGONS.format(4326), rows), geometry=True)[["_lon", "_lat"]].to_numpy()
+    assert found == pytest.approx(np.array([[4, 47], [179, -17.5], [126.5, 0]]), abs=1e-3)
+
+
+def test_table_crs_places_fields_without_pyproj_and_is_saved_with_the_model(tmp_path, monkeypatch):
+    """A and B are 5 km apart on the central meridian of UTM zone 31N."""
+    monkeypatch.setattr("pyproj.CRS.__init__", None)
+    table, model = tmp_path / "towns.csv", str(tmp_path / "model.flowsim")
+    table.write_text("id,X,Y\nA,500000,5000000\nB,500000,5005000\n", encoding="utf-8")
+    given = {"ORIGINS": str(table), "ORIGIN_ID": "id"}
+    with pytest.raises(QgsProcessingException, match="'X' and 'Y'.*500000, 5000000.*TABLE_CRS"):
+        run("distances", **given)
+    with pytest.raises(QgsProcessingException, match="TABLE_CRS is 'EPSG:0'"):
+        run("distances", **given, TABLE_CRS="EPSG:0")
+    given["TABLE_CRS"] = "EPSG:32631"
+    assert column(run("distances", **given, DISTANCE="planar"), "distance") == pytest.approx([5, 5])
+    near = run("massinradius", INPUT=str(table), SOURCE=str(table), RADIUS=6, TABLE_CRS="EPSG:32631")
+    assert column(near, "mass") == [2, 2]
+    run("allocate", **given, DECAY_VALUE=1, MODEL=model)
+    table.write_text(table.read_text("utf-8") + "C,500000,5010000\n", encoding="utf-8")
+    totals = run("scenario", "DESTINATION_TOTALS", MODEL=model, ORIGINS=str(table))
+    assert [place.geometry().asPoint().x() for place in totals.getFeatures()] == pytest.approx([3, 3, 3])
