@@ -88,23 +88,23 @@ def sample(seed: int = 0) -> Sample:
     >>> list(sample().prescriptions.columns)
     ['practice', 'pharmacy', 'year', 'items']
     """
-    random = np.random.RandomState(seed)  # Unlike Generator's, its stream is frozen.
-    city = _build_city(random)
-    home = city.cells[random.choice(len(city.cells), HOUSEHOLDS, p=city.residents / city.residents.sum())]
-    work = city.cells[random.choice(len(city.cells), HOUSEHOLDS, p=city.workers / city.workers.sum())]
-    practice = _pick(random, _trip(home, city.practices), random.lognormal(0, 0.3, PRACTICES))
+    generator = np.random.RandomState(seed)  # Unlike Generator's, its stream is frozen.
+    city = _build_city(generator)
+    home = city.cells[generator.choice(len(city.cells), HOUSEHOLDS, p=city.residents / city.residents.sum())]
+    work = city.cells[generator.choice(len(city.cells), HOUSEHOLDS, p=city.workers / city.workers.sum())]
+    practice = _pick(generator, _trip(home, city.practices), generator.lognormal(0, 0.3, PRACTICES))
     registered = 45.0 * np.bincount(practice, minlength=PRACTICES)
-    growth = np.exp(np.cumsum(random.normal(0.015, 0.03, (len(YEARS), PRACTICES)), axis=0))
+    growth = np.exp(np.cumsum(generator.normal(0.015, 0.03, (len(YEARS), PRACTICES)), axis=0))
 
-    need = random.gamma(0.9, 500, HOUSEHOLDS) * random.lognormal(0, 0.15, PRACTICES)[practice]
-    recommended = _pick(random, 0.5 + _trip(city.practices, city.pharmacies), 1.0 * _shops(YEARS[0]))
+    need = generator.gamma(0.9, 500, HOUSEHOLDS) * generator.lognormal(0, 0.15, PRACTICES)[practice]
+    recommended = _pick(generator, 0.5 + _trip(city.practices, city.pharmacies), 1.0 * _shops(YEARS[0]))
     named = np.full(HOUSEHOLDS, CLOSES)
     flows = []
     for step, year in enumerate(YEARS[:-1]):
-        choice = _choose(random, city, year, [city.practices[practice], home, work], recommended[practice])
-        rethinks = random.rand(HOUSEHOLDS) < np.where(choice == OPENS, 0.7, 0.15)
+        choice = _choose(generator, city, year, [city.practices[practice], home, work], recommended[practice])
+        rethinks = generator.rand(HOUSEHOLDS) < np.where(choice == OPENS, 0.7, 0.15)
         named = np.where((step == 0) | rethinks | ~_open(year)[named], choice, named)
-        items = random.poisson(need * growth[step, practice] * random.gamma(12, 1 / 12, HOUSEHOLDS))
+        items = generator.poisson(need * growth[step, practice] * generator.gamma(12, 1 / 12, HOUSEHOLDS))
         flows.append(pd.DataFrame({"practice": practice, "pharmacy": named, "year": year, "items": items}))
     table = pd.concat(flows).groupby(["year", "practice", "pharmacy"], as_index=False).sum().query("items > 0")
     table["practice"], table["pharmacy"] = _ids("P", PRACTICES)[table.practice], _ids("F", PHARMACIES)[table.pharmacy]
@@ -120,20 +120,20 @@ def sample(seed: int = 0) -> Sample:
     return Sample(**tables)
 
 
-def _build_city(random: np.random.RandomState) -> _City:
+def _build_city(generator: np.random.RandomState) -> _City:
     cells = (np.arange(-9, 9.1, 0.4)[None, :] + 1j * np.arange(-7, 7.1, 0.4)[:, None]).ravel()
     density = sum(weight * np.exp(-0.5 * (abs(cells - middle) / radius) ** 2) for middle, radius, weight in _DISTRICTS)
     lived_in = (density > 0.04) & (abs(cells.imag - _river(cells.real)) > 0.25)
     cells, density = cells[lived_in], np.asarray(density)[lived_in]
-    residents = density * random.lognormal(0, 0.35, len(cells))
-    workers = density**2 * (1 + 6 * np.exp(-abs(cells))) * random.lognormal(0, 0.6, len(cells))
+    residents = density * generator.lognormal(0, 0.35, len(cells))
+    workers = density**2 * (1 + 6 * np.exp(-abs(cells))) * generator.lognormal(0, 0.6, len(cells))
 
     def sites(count: int, weight: np.ndarray, gap: float) -> np.ndarray:
         chosen = []
         for _ in range(count):
-            chosen.append(random.choice(cells, p=weight / weight.sum()))
+            chosen.append(generator.choice(cells, p=weight / weight.sum()))
             weight = weight * (abs(cells - chosen[-1]) > gap)
-        return np.array(chosen) + random.uniform(-0.15, 0.15, (count, 2)) @ np.array([1, 1j])
+        return np.array(chosen) + generator.uniform(-0.15, 0.15, (count, 2)) @ np.array([1, 1j])
 
     practices = sites(PRACTICES, residents, 0.6)
     beside, high_street, supermarket = 22, 57, 10
@@ -142,7 +142,7 @@ def _build_city(random: np.random.RandomState) -> _City:
     # The online pharmacy's warehouse stands at the edge of town.
     pharmacies = np.concatenate([practices[:beside] + 0.05, shops, [8.2 - 0.5j]])
     floor_area = np.repeat([70, 90, 190, 600], [beside, high_street, supermarket, 1])
-    floor_area = np.round(floor_area * random.lognormal(0, 0.35, PHARMACIES))
+    floor_area = np.round(floor_area * generator.lognormal(0, 0.35, PHARMACIES))
     return _City(cells, residents, workers, practices, pharmacies, kind, floor_area)
 
 
@@ -158,9 +158,9 @@ def _trip(start: np.ndarray, end: np.ndarray) -> np.ndarray:
     return np.where(crosses, np.min(detours, axis=0) + 0.4, abs(start - end))
 
 
-def _pick(random: np.random.RandomState, trip: np.ndarray, appeal: np.ndarray) -> np.ndarray:
+def _pick(generator: np.random.RandomState, trip: np.ndarray, appeal: np.ndarray) -> np.ndarray:
     """For each row, the place that feels nearest: people misjudge trips, and go further for a place they like."""
-    felt = (0.15 + trip) * random.lognormal(0, 0.5, trip.shape)
+    felt = (0.15 + trip) * generator.lognormal(0, 0.5, trip.shape)
     return np.argmax(appeal / felt, axis=1)
 
 
@@ -175,7 +175,7 @@ def _shops(year: int) -> np.ndarray:
 
 
 def _choose(
-    random: np.random.RandomState, city: _City, year: int, starts: list[np.ndarray], advised: np.ndarray
+    generator: np.random.RandomState, city: _City, year: int, starts: list[np.ndarray], advised: np.ndarray
 ) -> np.ndarray:
     """The pharmacy that each household would name if it chose afresh this year.
 
@@ -183,10 +183,10 @@ def _choose(
     one that its practice has ``advised``, or if that has closed, one near home. Habit 4 goes online.
     """
     online = 0.02 + 0.03 * (year - YEARS[0])
-    habit = random.choice(5, HOUSEHOLDS, p=[0.36 - online, 0.42, 0.04, 0.18, online])
+    habit = generator.choice(5, HOUSEHOLDS, p=[0.36 - online, 0.42, 0.04, 0.18, online])
     practice, home, work = starts
     start = np.select([habit == 0, habit == 2], [practice, work], home)
-    nearby = _pick(random, _trip(start, city.pharmacies), city.floor_area**0.4 * _shops(year))
+    nearby = _pick(generator, _trip(start, city.pharmacies), city.floor_area**0.4 * _shops(year))
     follows_advice = (habit == 3) & _open(year)[advised]
     return np.select([follows_advice, habit == 4], [advised, ONLINE], nearby)
 

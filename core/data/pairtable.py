@@ -5,11 +5,20 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..stored import Stored, file_keys
 
 _CHUNK = 1 << 16  # entries whose temporary arrays stay in the cache
 _MAX_STRIP_RATIO = 20  # how many times longer than the list of wanted pairs a dense strip may be
+
+
+def pair_codes(i: ArrayLike, j: ArrayLike, width: int) -> np.ndarray:
+    """The codes of the pairs from origins ``i`` to destinations ``j``, among ``width`` destinations.
+
+    Always number pairs with this. numpy 1's default integer has 32 bits on Windows, too few past 46,340 places a side.
+    """
+    return np.asarray(np.multiply(i, width, dtype=np.int64) + j)
 
 
 @dataclass(eq=False)
@@ -56,7 +65,7 @@ class PairTable(Stored):
     @property
     def starts(self) -> np.ndarray:
         """Where each origin's entries start, and where the last one's end."""
-        return np.searchsorted(self.codes, np.arange(self.shape[0] + 1) * self.shape[1])
+        return np.searchsorted(self.codes, pair_codes(np.arange(self.shape[0] + 1), 0, self.shape[1]))
 
     def select(self, which: np.ndarray | slice) -> PairTable:
         """The entries that a mask or a slice picks."""
@@ -64,7 +73,7 @@ class PairTable(Stored):
 
     def rows(self, origins: slice) -> PairTable:
         """The entries of a run of origins."""
-        first, last = np.searchsorted(self.codes, np.array([origins.start, origins.stop]) * self.shape[1])
+        first, last = np.searchsorted(self.codes, pair_codes([origins.start, origins.stop], 0, self.shape[1]))
         return self.select(slice(first, last))
 
     def at(self, codes: np.ndarray, fill: float = 0.0) -> np.ndarray:
@@ -114,7 +123,8 @@ class PairTable(Stored):
             return self
         i, j = _inverse(origins, self.shape[0])[self.i], _inverse(destinations, self.shape[1])[self.j]
         kept = (i >= 0) & (j >= 0)
-        return self.summed((len(origins), len(destinations)), (i * len(destinations) + j)[kept], self.values[kept])
+        codes = pair_codes(i[kept], j[kept], len(destinations))
+        return self.summed((len(origins), len(destinations)), codes, self.values[kept])
 
 
 def union(lists: list[np.ndarray]) -> np.ndarray:

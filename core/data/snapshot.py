@@ -12,7 +12,7 @@ import numpy as np
 from ..memo import Memo
 from ..runtime import parallel
 from ..stored import Stored, file_keys
-from .pairtable import PairTable
+from .pairtable import PairTable, pair_codes
 from .places import Places
 from .travel_costs import TravelCosts
 
@@ -78,7 +78,7 @@ class Snapshot(Stored, Memo):
         sparse_pairs = self.sparse_pairs
         if sparse_pairs is None:
             return Pairs(self, np.arange(rows.start, rows.stop)[:, None], np.arange(width)[None, :], rows)
-        first, last = np.searchsorted(sparse_pairs, [rows.start * width, rows.stop * width])
+        first, last = np.searchsorted(sparse_pairs, pair_codes([rows.start, rows.stop], 0, width))
         i, j = np.divmod(sparse_pairs[first:last], width)
         return Pairs(self, i, j, rows)
 
@@ -122,7 +122,7 @@ class Pairs(Memo):
     @property
     def codes(self) -> np.ndarray:
         """Each pair's code in a ``PairTable``."""
-        return self.cached("codes", lambda: self.i.astype(np.int64, copy=False) * self.snapshot.shape[1] + self.j)
+        return self.cached("codes", lambda: pair_codes(self.i, self.j, self.snapshot.shape[1]))
 
     @property
     def raw_distance(self) -> np.ndarray:

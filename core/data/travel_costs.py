@@ -7,7 +7,7 @@ import numpy as np
 from ..memo import Memo
 from ..stored import Stored, file_keys
 from .geometry import SAME_SPOT, Geometry
-from .pairtable import PairTable, union
+from .pairtable import PairTable, pair_codes, union
 from .places import Places
 
 # With fewer pairs in reach than this share, listing them is quicker than computing the whole grid.
@@ -66,11 +66,11 @@ class TravelCosts(Stored, Memo):
         return self.cached("intrazonal", self._intrazonal)
 
     def _intrazonal(self) -> np.ndarray:
-        size = self.shape[0]
+        each = np.arange(self.shape[0])
         if self.costs is None:
             own = 2 / 3 * np.sqrt(self.origins.area / np.pi)
         else:
-            own = self.costs.at(np.arange(size) * (size + 1))
+            own = self.costs.at(pair_codes(each, each, self.shape[1]))
         return np.where(own > 0, own, self.stand_in())
 
     def reach(self) -> int:
@@ -93,9 +93,8 @@ class TravelCosts(Stored, Memo):
         if self.costs is not None:
             near = self.costs.codes if self.cutoff is None else self.costs.codes[self.costs.values <= self.cutoff]
         else:
-            i, j = self.geometry.within(self.cutoff or 0.0)
-            near = i * width + j
-        starts = np.arange(height, dtype=np.int64) * width
-        remote = (starts[:, None] + np.flatnonzero(self.destinations.remote)).ravel()
-        own = starts + np.arange(height) if self.same_places else starts[:0]
+            near = pair_codes(*self.geometry.within(self.cutoff or 0.0), width)
+        each = np.arange(height)
+        remote = pair_codes(each[:, None], np.flatnonzero(self.destinations.remote), width).ravel()
+        own = pair_codes(each, each, width) if self.same_places else near[:0]
         return union([near, remote, own])

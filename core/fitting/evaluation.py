@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import methodcaller
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -87,13 +87,13 @@ class Evaluation:
         self, batch: Callable[..., Batch], test: TestSet, predictors: dict[str, Predictor], block: Pairs
     ) -> Iterator[Batch]:
         """A block's scored pairs, and then its flows that are out of reach, which are predicted 0."""
-        assert block.rows is not None
+        rows = cast(slice, block.rows)  # A block is a run of origins.
         observed = test.observed
         scored = observed.usable(block) & self._covers(test, block)
         if scored.any():
             at = np.flatnonzero(scored)
             pairs = block.select(at)
-            predicted = self._cached[test].setdefault(block.rows.start, {}) if test in self._cached else {}
+            predicted = self._cached[test].setdefault(rows.start, {}) if test in self._cached else {}
             # A grid is quicker to predict than a list, unless little of it is wanted.
             whole = len(at) > scored.size / 2
             wanted = {name: call for name, call in predictors.items() if name not in predicted}
@@ -101,7 +101,7 @@ class Evaluation:
             predicted = {name: predicted[name] for name in predictors}
             flows = block.lookup(observed.flows).take(at)
             yield batch(pairs.i, pairs.j, pairs.trip_length, flows, predicted)
-        unreachable: PairTable = observed.unreachable_flows.rows(block.rows)
+        unreachable: PairTable = observed.unreachable_flows.rows(rows)
         if len(unreachable):
             unreachable = unreachable.select(self._covers(test, block.snapshot.pairs(unreachable)))
         if len(unreachable):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data import Holdout, PeriodFlows, Places, hash_to_unit_interval
+from ..data import Holdout, PeriodFlows, Places, hash_to_unit_interval, pair_codes
 from ..data.geometry import unit_vectors
 from ..errors import InputError
 from ..inputs.flowdata import FlowData
@@ -103,7 +103,7 @@ def inner_scheme(train: FlowData) -> str:
 def inner_draw(train: FlowData, scheme: str, i: np.ndarray, j: np.ndarray) -> np.ndarray:
     """A number in [0, 1) for the pairs ``i`` to ``j``, shared by the pairs that ``scheme`` holds out together."""
     if scheme == "pairs":
-        return hash_to_unit_interval(i.astype(np.int64) * train.snapshot.shape[1] + j, _inner_salt(train))
+        return hash_to_unit_interval(pair_codes(i, j, train.snapshot.shape[1]), _inner_salt(train))
     side, index = ("destination", j) if scheme == "destinations" else ("origin", i)
     return _ranks(_candidates(train, side), _inner_salt(train))[index]
 

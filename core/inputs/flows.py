@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .. import options
-from ..data import SIDES, PairTable
+from ..data import SIDES, PairTable, pair_codes
 from ..errors import InputError
 from ..runtime import parallel
 from ..wording import amount, counted, listing
@@ -59,8 +59,7 @@ class Rows:
 
     def summed(self, shape: tuple[int, int], table: Table) -> tuple[PairTable, PairTable]:
         """The sum of each pair's known rows, and the pairs whose flow is unknown. ``table`` takes any note."""
-        codes = np.multiply(self.i, shape[1], dtype=np.int64)
-        codes += self.j
+        codes = pair_codes(self.i, self.j, shape[1])
         missing = np.isnan(self.values)
         if not missing.any():
             return _sum_by_pair(shape, codes, self.values), PairTable.empty(shape)

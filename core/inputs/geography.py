@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import options
-from ..data import SIDES, PairTable, Places, Snapshot, TravelCosts
+from ..data import SIDES, PairTable, Places, Snapshot, TravelCosts, pair_codes
 from ..data.geometry import SAME_POSITION, nearest_km
 from ..errors import InputError
 from ..memo import Memo
@@ -150,7 +150,8 @@ class Geography(Stored, Memo):
         """With ABSENT=unknown: the codes of the pairs that were ever listed, and of new places' pairs in reach."""
         height, width = snapshot.shape
         new = [np.flatnonzero(snapshot.side(side).exists & ~self.original_places[side]) for side in SIDES]
-        rows, columns = new[0][:, None] * width + np.arange(width), np.arange(height)[:, None] * width + new[1]
+        rows = pair_codes(new[0][:, None], np.arange(width), width)
+        columns = pair_codes(np.arange(height)[:, None], new[1], width)
         codes = np.concatenate([rows.ravel(), columns.ravel()])
         if not len(codes):
             return ever_listed_pairs.codes

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..data import ratio
+from ..data import pair_codes, ratio
 from ..errors import InputError
 from ..inputs.flow_list import read_flow_list
 from ..inputs.keywords import FLOW_LIST, GEOGRAPHY, given_among
@@ -112,7 +112,7 @@ def catchments(
                 f"DESTINATION is '{destination}', but the destinations of {found.name} are "
                 f"{listing(targets.values.tolist())}."
             )
-        columns["chosen_flow"] = pairs.at(np.arange(len(places)) * len(targets) + chosen)
+        columns["chosen_flow"] = pairs.at(pair_codes(np.arange(len(places)), chosen, len(targets)))
         columns["chosen_share"] = ratio(columns["chosen_flow"], total)
         log(
             f"{destination} takes {columns['chosen_flow'].sum() / total.sum():.1%} of all flow, and leads in "

@@ -103,7 +103,9 @@ def _leads(table: Table, name: str) -> Grouping:
     if len(parts) == len(labels) and len(units) == 1 and units != {("", "")}:
         return _ordered(field, codes, [match[0] for match in parts], [float(match[2]) for match in parts])
     codes, numbers = pd.factorize(table.numbers(name).values)
-    return _ordered(field, codes, (numbers if (numbers % 1).any() else numbers.astype(int)).tolist(), numbers.tolist())
+    return _ordered(
+        field, codes, (numbers if (numbers % 1).any() else numbers.astype(np.int64)).tolist(), numbers.tolist()
+    )
 
 
 def _times(table: Table, name: str) -> Grouping:
