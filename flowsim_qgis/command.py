@@ -1,7 +1,7 @@
 """The ``qgis_process`` command that repeats a run."""
 
 import json
-import shlex
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +9,7 @@ from qgis.core import QgsProcessingUtils, QgsVectorLayer
 
 from .declare import Field, Raster, Source
 from .run import Run
+from .shell import CMD, POSIX, program_name
 from .sources import given_layer, is_narrowed, without_password
 
 
@@ -24,13 +25,14 @@ def repeat_command(algorithm: str, run: Run, outputs: Mapping[str, str]) -> str:
             if (layer := given_layer(run.given.get(each.name), run.context)) is not None:
                 texts[each.name] = _source(layer)
                 if is_narrowed(run.given[each.name]) or not _is_stored(layer):
-                    comments.append(f"# {each.name} was selected, filtered or changed in QGIS: export it first.")
+                    comments.append(f"{each.name} was selected, filtered or changed in QGIS: export it first.")
         elif isinstance(each, Raster) and value is not None:
             texts[each.name] = without_password(value.source())
         elif value not in (None, getattr(each, "default", None)):
             texts[each.name] = _text(value, ";" if isinstance(each, Field) else ",")
-    arguments = [f"{name}={shlex.quote(text)}" for name, text in {**texts, **outputs}.items() if text]
-    return "\n".join([*comments, " \\\n  ".join([f"qgis_process run {algorithm} --", *arguments])])
+    arguments = {name: text for name, text in {**texts, **outputs}.items() if text}
+    shell = CMD if os.name == "nt" else POSIX
+    return shell.command(f"{program_name(os.environ)} run {algorithm} --", arguments, comments)
 
 
 def _source(layer: QgsVectorLayer) -> str:

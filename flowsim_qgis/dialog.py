@@ -4,7 +4,9 @@ A parameter's default would do this for one name only, and would also change a c
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
+from pkgutil import resolve_name
 from typing import Any
 
 from qgis.core import QgsProcessingAlgorithm, QgsProject, QgsVectorLayer
@@ -13,17 +15,21 @@ from qgis.PyQt.QtWidgets import QWidget
 from .declare import Field, Layer, Parameter
 from .sources import given_layer
 
+STANDARD_DIALOGS = (
+    "processing.gui.algorithm_widget:AlgorithmWidget",  # from QGIS 4.2
+    "processing.gui.AlgorithmDialog:AlgorithmDialog",
+)
+
 
 def preselecting_dialog(
     algorithm: QgsProcessingAlgorithm, inputs: Sequence[Parameter], parent: QWidget | None
 ) -> QWidget | None:
     """The dialog; or None, so that QGIS makes its plain one, in a QGIS that builds its dialogs otherwise."""
-    try:
-        from processing.gui.AlgorithmDialog import AlgorithmDialog
-    except ImportError:
+    standard = _standard_dialog()
+    if standard is None:
         return None
 
-    class Dialog(AlgorithmDialog):
+    class Dialog(standard):  # type: ignore[misc, valid-type]
         def setParameters(self, parameters: dict[str, Any]) -> None:
             """Values from the history or a script are the whole run: what they leave out is not to be guessed."""
             if parameters:
@@ -34,6 +40,8 @@ def preselecting_dialog(
 
     dialog = Dialog(algorithm, parent=parent)
     panel = dialog.mainWidget()
+    if not isinstance(getattr(panel, "wrappers", None), dict):  # QGIS does not promise to keep these.
+        return dialog
     taken: list[QgsVectorLayer] = []
     for layer in (each for each in inputs if isinstance(each, Layer)):
         wrapper = panel.wrappers[layer.name]
@@ -45,6 +53,14 @@ def preselecting_dialog(
         wrapper.widgetValueHasChanged.connect(preselect)
         preselect(wrapper)
     return dialog
+
+
+def _standard_dialog() -> Any:
+    """The class of QGIS's own dialog, or None if it has none of the known names."""
+    for name in STANDARD_DIALOGS:
+        with suppress(ImportError, AttributeError):
+            return resolve_name(name)
+    return None
 
 
 def _usual_layer(parameter: Layer, taken: Sequence[QgsVectorLayer]) -> QgsVectorLayer | None:
