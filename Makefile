@@ -2,7 +2,7 @@
 BUILD := build$(if $(OLDEST),/oldest)
 PYTHON := $(BUILD)/bin/python
 
-.PHONY: demo env test lint bench zip docs fixtures screenshots
+.PHONY: demo env test test-windows lint bench zip docs fixtures screenshots
 
 demo: env
 	@$(PYTHON) scripts/demo.py $(BUILD)/demo
@@ -14,6 +14,9 @@ env:
 test: $(if $(OLDEST),env,lint)
 	OMP_WAIT_POLICY=passive $(PYTHON) -m pytest -q -n 2 --dist loadfile $(ONLY)
 
+test-windows: env
+	$(PYTHON) scripts/windows.py $(ONLY)
+
 lint: env
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
@@ -23,8 +26,15 @@ lint: env
 bench: env
 	@$(PYTHON) -m benchmarks $(ONLY)
 
+# These come from the command line alone. Many shells set EMAIL, and that address must not be published by accident.
+REPOSITORY :=
+EMAIL :=
+TRACKER :=
+HOMEPAGE :=
+
 zip: build/zip/ready
-	@build/zip/bin/python scripts/plugin_zip.py dist
+	@build/zip/bin/python scripts/plugin_zip.py dist \
+		--repository="$(REPOSITORY)" --email="$(EMAIL)" --tracker="$(TRACKER)" --homepage="$(HOMEPAGE)"
 
 # The ZIP needs no QGIS, only a Markdown reader for its manual.
 build/zip/ready:

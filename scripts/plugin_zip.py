@@ -1,8 +1,13 @@
-"""Build the ZIP that QGIS installs: ``python scripts/plugin_zip.py dist``."""
+"""Build the ZIP that QGIS installs: ``make zip``.
 
+The plugin repository also wants the project's address and a contact, which only its host can give::
+
+    make zip REPOSITORY=<address> EMAIL=<address>
+"""
+
+import argparse
 import configparser
 import re
-import sys
 import zipfile
 from pathlib import Path
 
@@ -11,7 +16,6 @@ from markdown_it import MarkdownIt
 ROOT = Path(__file__).resolve().parents[1]
 CONTENTS = (
     "__init__.py",
-    "metadata.txt",
     "LICENSE",
     "README.md",
     "CHANGELOG.md",
@@ -49,12 +53,33 @@ def web_page(file: Path) -> str:
     return PAGE.format(home="README.html" if file.parent == ROOT else "../README.html", body=body)
 
 
-def build(folder: Path) -> Path:
-    metadata = configparser.ConfigParser()
-    metadata.read(ROOT / "metadata.txt", encoding="utf-8")
+def stamped_metadata(repository: str = "", email: str = "", tracker: str = "", homepage: str = "") -> str:
+    """``metadata.txt`` with these addresses. The tracker and the home page follow from the repository by default."""
+    if bool(repository) != bool(email):
+        raise ValueError("Give both REPOSITORY and EMAIL, or neither.")
+    repository = repository.removesuffix("/").removesuffix(".git")
+    links = {"repository": repository, "tracker": tracker, "homepage": homepage or repository}
+    if repository and not tracker:
+        links["tracker"] = f"{repository}/issues"
+    for name, link in links.items():
+        if link and not re.fullmatch(r"https?://[^\s/@]+(/\S*)?", link):
+            raise ValueError(f"{name.upper()} must be a web address that starts with https:// and has no password.")
+    if email and not re.fullmatch(r"[^\s@]+@[^\s@]+\.\w+", email):
+        raise ValueError(f"EMAIL is '{email}', which is no e-mail address.")
+    values = links | {"email": email}
+    text = (ROOT / "metadata.txt").read_text(encoding="utf-8")
+    # A single % would start a substitution when the file is read.
+    return re.sub(rf"(?m)^({'|'.join(values)})=$", lambda line: line[0] + values[line[1]].replace("%", "%%"), text)
+
+
+def build(folder: Path, **addresses: str) -> Path:
+    """Write the ZIP into ``folder``. ``addresses`` are those of ``stamped_metadata``."""
+    text, metadata = stamped_metadata(**addresses), configparser.ConfigParser()
+    metadata.read_string(text)
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"flowsim-{metadata['general']['version']}.zip"
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        archive.writestr("flowsim/metadata.txt", text)
         for file in sorted(file for pattern in CONTENTS for file in ROOT.glob(pattern)):
             name = Path("flowsim", file.relative_to(ROOT))
             if not file.name.startswith("."):
@@ -64,5 +89,20 @@ def build(folder: Path) -> Path:
     return path
 
 
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    for name in ("repository", "email", "tracker", "homepage"):
+        parser.add_argument(f"--{name}", default="")
+    arguments = parser.parse_args()
+    try:
+        path = build(**vars(arguments))
+    except ValueError as error:
+        parser.error(str(error))
+    print(f"Wrote {path}. In QGIS: Plugins > Manage and Install Plugins > Install from ZIP.")
+    if not arguments.repository:
+        print("For the plugin repository, give REPOSITORY and EMAIL too.")
+
+
 if __name__ == "__main__":
-    print(f"Wrote {build(Path(sys.argv[1]))}. In QGIS: Plugins > Manage and Install Plugins > Install from ZIP.")
+    main()

@@ -36,15 +36,25 @@ def test_every_package_is_listed(checkout, project):
     assert all((file.parent / "__init__.py").exists() for file in files)
 
 
-def test_the_zip_meets_the_rules_of_the_plugin_repository(checkout, project, tmp_path):
-    path = runpy.run_path(checkout / "scripts/plugin_zip.py")["build"](tmp_path)
+@pytest.fixture(scope="module")
+def build_zip(checkout):
+    return runpy.run_path(checkout / "scripts/plugin_zip.py")["build"]
+
+
+def test_the_zip_meets_the_rules_of_the_plugin_repository(build_zip, project, tmp_path):
+    path = build_zip(tmp_path, repository="https://example.org/flow%20sim.git", email="contact@example.org")
     with zipfile.ZipFile(path) as archive:
         names = archive.namelist()
         metadata = configparser.ConfigParser()
         metadata.read_string(archive.read("flowsim/metadata.txt").decode())
     general = metadata["general"]
 
-    assert path.stat().st_size < 25e6
+    required = "name description version qgisMinimumVersion author email about tracker repository homepage"
+    assert all(general[key] for key in required.split()) and "/" not in general["author"]
+    assert (general["homepage"], general["tracker"]) == tuple(general["repository"] + end for end in ("", "/issues"))
+    assert (general["repository"], general["email"]) == ("https://example.org/flow%20sim", "contact@example.org")
+    assert path.stat().st_size < 25e6 and len(names) == len(set(names))
+    assert not [name for name in names if ".." in name or "/." in name or "__pycache__" in name]
     assert {name.split("/")[0] for name in names} == {"flowsim"}
     assert {
         "flowsim/LICENSE",
@@ -59,9 +69,25 @@ def test_the_zip_meets_the_rules_of_the_plugin_repository(checkout, project, tmp
     )
 
 
-def test_bandit_finds_nothing_that_would_block_the_plugin(checkout):
-    command = [sys.executable, "-m", "bandit", "-q", "-f", "json", "--severity-level", "medium", "--ignore-nosec", "-r"]
-    done = subprocess.run([*command, "__init__.py", "core", "flowsim_qgis"], cwd=checkout, capture_output=True)
+@pytest.mark.parametrize(
+    "addresses",
+    [
+        {"repository": "https://example.org/flowsim"},
+        {"repository": "git@example.org:flowsim", "email": "contact@example.org"},
+        {"repository": "https://user:secret@example.org/flowsim", "email": "contact@example.org"},
+        {"repository": "https://example.org/flowsim", "email": "contact"},
+    ],
+)
+def test_an_address_that_the_plugin_repository_would_refuse_is_refused(build_zip, addresses, tmp_path):
+    with pytest.raises(ValueError, match="REPOSITORY|EMAIL"):
+        build_zip(tmp_path, **addresses)
+
+
+def test_no_rule_of_bandit_finds_anything_in_the_zip(build_zip, tmp_path):
+    """The plugin repository blocks on findings of low severity too."""
+    shutil.unpack_archive(build_zip(tmp_path), tmp_path)
+    command = [sys.executable, "-m", "bandit", "-q", "-f", "json", "-r", "flowsim"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True)
     found = json.loads(done.stdout)["results"]
     assert [f"{each['filename']}:{each['line_number']} {each['issue_text']}" for each in found] == []
 
