@@ -18,6 +18,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 ABSENT = ("zero", "unknown")
+ABSENT_IN_MATRIX = (*ABSENT, "auto")
 ADASTEM_BASE = ("poisson", "ridge", "xgboost")
 ADASTEM_MODE = ("auto", "regression", "classification", "hurdle", "hurdle_of_adastems")
 NEW_SITES = ("auto", "pull", "model")

@@ -1,6 +1,9 @@
 """A table of flows as a wide matrix, with the origins in the rows."""
 
 import csv
+import re
+import zipfile
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,9 +18,10 @@ from ..inputs import Ids, text_of
 from ..inputs.flow_list import read_flow_list
 from ..inputs.keywords import FLOW_LIST, given_among
 from ..runtime import checkpoint, log
+from ..staging import staged_file
 from ..wording import amount
 from .formulas import as_text
-from .omx import write_omx
+from .omx import load_openmatrix, write_omx
 from .sheets import MAX_CELLS
 
 _CORNER, _UNKNOWN = "origin/destination", ".."
@@ -25,6 +29,12 @@ _CELLS_PER_BLOCK = 250_000
 _MAX_SHEET_CELLS = 4_000_000  # GDAL builds a workbook in memory, and reads back no more than 2,000 columns.
 _MAX_SHEET_COLUMNS = 1_999
 _MAX_CELLS_BY_SUFFIX = {".csv": MAX_CELLS, ".xlsx": _MAX_SHEET_CELLS, ".omx": options.MAX_PAIRS}
+# What the words in a field's name say. Those for flows include the fields of FlowSim's own outputs.
+_COST_WORD = re.compile(
+    r".*cost.*|dist|distan.*|(travel|drive|walk)?times?|duration|length|impedance|fares?|prices?|tolls?|skims?"
+    r"|kms?|(kilo)?met(re|er)s|miles|mins?|minutes|hours|secs?|seconds"
+)
+_FLOW_WORD = re.compile(r"flows?|trips|count|items|volume|predicted|observed|baseline|scenario|change|lower|upper")
 
 
 @dataclass
@@ -59,7 +69,7 @@ def export_matrix(
     output: str | Path,
     *,
     shape: str = "auto",
-    absent: str = "zero",
+    absent: str = "auto",
     flow_origin: str = "origin",
     flow_destination: str = "destination",
     flow_value: str | None = None,
@@ -77,8 +87,10 @@ def export_matrix(
         The file to write, ending in ``.csv``, ``.xlsx`` or ``.omx``.
     shape : {"auto", "square", "rectangular"}
         A square matrix has a row and a column for every id. ``auto`` is square if most ids occur at both ends.
-    absent : {"zero", "unknown"}
-        Whether a pair with no row is written as 0 or as an empty cell.
+    absent : {"zero", "unknown", "auto"}
+        Whether a pair with no row is written as 0 or as an empty cell. ``auto`` writes 0 for flows, and leaves the
+        cell empty for costs, where 0 would be a free trip. It goes by the name of the field, and then by whether the
+        values are counts.
     flow_origin, flow_destination : str
         The columns of ``flows`` that hold the ids.
     flow_value : str, optional
@@ -103,10 +115,12 @@ def export_matrix(
     B,30,0
     """
     options.check_choice("shape", shape, options.SHAPE)
-    options.check_choice("absent", absent, options.ABSENT)
+    options.check_choice("absent", absent, options.ABSENT_IN_MATRIX)
     path, suffix = Path(output), Path(output).suffix.lower()
     if suffix not in _MAX_CELLS_BY_SUFFIX:
         raise InputError(f"OUTPUT is '{path.name}', but must end in {', '.join(_MAX_CELLS_BY_SUFFIX)}.")
+    if suffix == ".omx":
+        load_openmatrix()
     found = read_flow_list(flows, **given_among(locals(), FLOW_LIST))
     rows, columns, pairs = found.origins, found.destinations, found.pairs
     like_rows = Ids.of(columns.values.tolist(), like=rows)  # the destinations, spelt as the origins are
@@ -123,14 +137,28 @@ def export_matrix(
             f"The matrix has {size}. The limits are {_MAX_SHEET_CELLS:,} cells and {_MAX_SHEET_COLUMNS:,} columns in "
             f".xlsx, {MAX_CELLS:,} cells in .csv and {options.MAX_PAIRS:,} in .omx. Change the format, or merge places."
         )
+    if absent == "auto":
+        absent = "zero" if _are_flows(found.field, pairs.values) else "unknown"
+        if len(pairs) < len(rows) * len(columns):
+            written = "0, as suits flows" if absent == "zero" else "empty, as suits costs"
+            log(f"A pair with no row is {written}. If '{found.field}' holds something else, set ABSENT.")
     matrix = Matrix(rows.values, columns.values, pairs, fill=0.0 if absent == "zero" else np.nan)
-    if suffix == ".omx":
-        write_omx(path, found.field, matrix.origins, matrix.destinations, matrix.blocks())
-    elif suffix == ".xlsx":
-        _write_workbook(path, matrix)
-    else:
-        _write_text(path, matrix)
+    with staged_file(path, "The matrix") as draft:
+        if suffix == ".omx":
+            write_omx(draft, found.field, matrix.origins, matrix.destinations, matrix.blocks())
+        elif suffix == ".xlsx":
+            _write_workbook(draft, matrix)
+        else:
+            _write_text(draft, matrix)
     log(f"The matrix has {size}, and a sum of {amount(np.nansum(pairs.values))}.")
+
+
+def _are_flows(field: str, values: np.ndarray) -> bool:
+    """Whether a field holds flows, and not costs. An empty cell is the safer mistake, since it is read as no row."""
+    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", field).lower())
+    if any(map(_COST_WORD.fullmatch, words)):
+        return False
+    return any(map(_FLOW_WORD.fullmatch, words)) or not (np.nan_to_num(values) % 1).any()
 
 
 def _write_text(path: Path, matrix: Matrix) -> None:
@@ -149,7 +177,6 @@ def _write_workbook(path: Path, matrix: Matrix) -> None:
     from osgeo import gdal, ogr
 
     driver = gdal.GetDriverByName("XLSX")
-    path.unlink(missing_ok=True)
     try:
         with gdal.ExceptionMgr(), ogr.ExceptionMgr(), driver.Create(str(path), 0, 0, 0, 0) as book:
             sheet = book.CreateLayer("matrix")
@@ -163,7 +190,10 @@ def _write_workbook(path: Path, matrix: Matrix) -> None:
                     if value < np.inf:  # neither unknown nor empty
                         feature.SetField(column, value)
                 sheet.CreateFeature(feature)
-    except RuntimeError as error:
+        with zipfile.ZipFile(path) as archive:  # GDAL does not report a write that fails as it closes the workbook.
+            if part := archive.testzip():
+                raise OSError(f"its part {part} is damaged")
+    except (RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         raise OSError(str(error)) from error
     if np.isnan(matrix.pairs.values).any():
         log("A workbook's cell is empty where a flow is unknown. CSV marks those flows, and so keeps them on import.")

@@ -1,8 +1,10 @@
 """OMX, the Open Matrix format of transport models, through the ``openmatrix`` library."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -18,11 +20,32 @@ _CELLS_PER_CHUNK = 2**15
 _MAX_ZONES = 1_000_000
 
 
+def load_openmatrix() -> ModuleType:
+    """The library, if it is there in a version that serves and can be loaded."""
+    try:
+        import openmatrix
+    except ModuleNotFoundError as error:
+        if error.name == "openmatrix":
+            raise
+        raise _unusable(f"it lacks the package {error.name}") from error
+    except (ImportError, OSError, ValueError) as error:  # as when its HDF5 library is not the one that QGIS has loaded
+        raise _unusable(f"it cannot be loaded ({error})") from error
+    if not hasattr(openmatrix.File, "create_dataset"):  # Up to 0.3 it was built on PyTables, and not on h5py.
+        raise _unusable("the one that is installed is older")
+    return openmatrix
+
+
+def _unusable(reason: str) -> InputError:
+    return InputError(
+        f"OMX files need the Python package openmatrix 0.4 or later, and {reason}. Update openmatrix, and take h5py "
+        "from where QGIS came from: in OSGeo4W it is python3-h5py. Or use a .csv file."
+    )
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
     """An OMX file, open for reading. The library's many kinds of error for a damaged file become one."""
-    import openmatrix
-
+    openmatrix = load_openmatrix()
     try:
         with openmatrix.open_file(path) as file:
             yield file
@@ -90,11 +113,38 @@ def _ids(file: Any, path: Path, lookup: str | None, height: int, width: int) -> 
     return ids
 
 
+class _DeferringFile(io.FileIO):
+    """A file that keeps a failure to write for ``check``. HDF5 crashes the process when it closes a file after one."""
+
+    error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = whole = memoryview(data).cast("B")
+        with self._deferred():
+            while rest:
+                rest = rest[super().write(rest) :]
+        return len(whole)
+
+    def truncate(self, size: int | None = None) -> int:
+        with self._deferred():
+            super().truncate(size)
+        return size or 0
+
+    def check(self) -> None:
+        if self.error:
+            raise self.error
+
+    @contextmanager
+    def _deferred(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.error = self.error or error
+
+
 def write_omx(path: Path, name: str, rows: np.ndarray, columns: np.ndarray, blocks: Iterator[np.ndarray]) -> None:
     """Write a matrix from runs of its rows. Its lookup is ``zone``, or else ``origin`` and ``destination``."""
-    import openmatrix
-
-    with openmatrix.open_file(path, "w") as file:
+    with _DeferringFile(path, "w+") as disk, load_openmatrix().open_file(disk, "w") as file:
         shape = len(rows), len(columns)
         chunks = min(shape[0], max(1, _CELLS_PER_CHUNK // shape[1])), shape[1]
         data = file.create_matrix(name.replace("/", "_"), shape=shape, dtype=np.float64, chunks=chunks)
@@ -102,11 +152,13 @@ def write_omx(path: Path, name: str, rows: np.ndarray, columns: np.ndarray, bloc
         for block in blocks:
             data[start : start + len(block)] = block
             start += len(block)
+            disk.check()
         if np.array_equal(rows, columns):
             file.create_mapping("zone", _entries(rows))
         else:
             for axis, (title, ids) in enumerate((("origin", rows), ("destination", columns))):
                 file.create_mapping(title, _entries(ids)).attrs["DIM"] = axis
+    disk.check()
 
 
 def _entries(ids: np.ndarray) -> np.ndarray:

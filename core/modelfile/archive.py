@@ -10,7 +10,6 @@ import io
 import json
 import math
 import os
-import tempfile
 import zipfile
 import zlib
 from functools import partial
@@ -23,6 +22,7 @@ from numpy.lib import format as npy
 from ..errors import InputError
 from ..options import MAX_MODEL_BYTES, MAX_MODEL_JSON_BYTES, MAX_MODEL_PARTS
 from ..runtime import checkpoint
+from ..staging import staged_file
 from ..stored import Stored
 from . import upgrade
 from .values import Encoder, decode, digest_of, restore
@@ -60,18 +60,17 @@ def write(root: Stored, path: str | os.PathLike[str]) -> None:
             f"The model cannot be saved: {excess}. Use fewer periods (FIRST_PERIOD), a shorter cost table or a smaller "
             "model."
         )
-    path = Path(path)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            for name, text in ((HEADER, json.dumps(header).encode()), (OBJECTS, objects)):
-                with archive.open(name, "w") as member:
-                    member.write(text)
-            for digest, array in encoder.arrays.items():
-                checkpoint()
-                with archive.open(f"arrays/{digest}.npy", "w") as member:
-                    npy.write_array(member, array, version=(1, 0), allow_pickle=False)
-        draft.replace(path)
+    with (
+        staged_file(path, "The model") as draft,
+        zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        for name, text in ((HEADER, json.dumps(header).encode()), (OBJECTS, objects)):
+            with archive.open(name, "w") as member:
+                member.write(text)
+        for digest, array in encoder.arrays.items():
+            checkpoint()
+            with archive.open(f"arrays/{digest}.npy", "w") as member:
+                npy.write_array(member, array, version=(1, 0), allow_pickle=False)
 
 
 def read(path: str | os.PathLike[str]) -> Stored:

@@ -40,6 +40,7 @@ import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from ..staging import staged_file
 from .text import DASH, column
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -202,5 +203,6 @@ def write_page(
     filled = [(section.title, runs) for section in sections if (runs := section.runs())]
     first = {"kind": kind, "subject": subject, "headline": headline, "summary": summary, "tiles": tiles}
     text = _JINJA.get_template("page.html").render(first, figure=figure, cautions=cautions, sections=filled)
-    # A lone surrogate, from a file name that is not UTF-8, cannot be encoded.
-    Path(path).write_text(text, encoding="utf-8", errors="replace")
+    with staged_file(path, "The report") as draft:
+        # A lone surrogate, from a file name that is not UTF-8, cannot be encoded.
+        draft.write_text(text, encoding="utf-8", errors="replace")

@@ -26,7 +26,13 @@ class ExportMatrix(FlowAlgorithm):
             tr("square gives every id a row and a column. auto does so if most ids are both origin and destination."),
             choices=options.SHAPE,
         ),
-        replace(groups.ABSENT, advanced=False, help=tr("zero writes 0. unknown leaves the cell empty, as costs need.")),
+        replace(
+            groups.ABSENT,
+            help=tr("zero writes 0. unknown leaves the cell empty. auto writes 0 for flows, and nothing for costs."),
+            choices=options.ABSENT_IN_MATRIX,
+            default="auto",
+            advanced=False,
+        ),
     ]
     OUTPUTS = [OutputFile("OUTPUT", tr("Matrix"), tr("A .csv, .xlsx or .omx file."), filter=_FORMATS)]
 

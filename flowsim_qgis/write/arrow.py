@@ -1,6 +1,6 @@
 """Writing GeoPackage and CSV by whole columns, where QGIS has pyarrow and a recent GDAL.
 
-The files hold what the row-by-row writer in ``files.py`` would give them, and take a fraction of its time.
+The files hold what the row-by-row writer in ``rows.py`` would give them, and take a fraction of its time.
 """
 
 from pathlib import Path
@@ -24,8 +24,8 @@ _TYPES = {"Int64": pa.int64(), "float64": pa.float64(), "boolean": pa.bool_(), "
 _TYPES |= {"date": pa.date32(), "datetime": pa.timestamp("ms")}
 
 
-def write_geopackage(path: Path, name: str, features: Features) -> None:
-    """Write the layer ``name``, beside any others in the file."""
+def write_geopackage(path: Path, name: str, features: Features) -> int:
+    """Write the layer ``name``, beside any others in the file, and return the number of rows."""
     is_line = QgsWkbTypes.geometryType(features.type) == Qgis.GeometryType.Line
     no_index = ["SPATIAL_INDEX=NO"] if is_line and (features.count or 0) > _MAX_INDEXED_LINES else []
     has_z, has_m = QgsWkbTypes.hasZ(features.type), QgsWkbTypes.hasM(features.type)
@@ -46,9 +46,12 @@ def write_geopackage(path: Path, name: str, features: Features) -> None:
                 if field != features.id_column:
                     layer.CreateFieldFromPyArrowSchema(pa.field(field, _TYPES[kind]))
             dataset.StartTransaction()
+            count = 0
             for batch in runtime.ahead(_record_batch(features, *batch) for batch in features.batches()):
                 layer.WritePyArrow(batch, options=features.geopackage_options)
+                count += batch.num_rows
             dataset.CommitTransaction()
+    return count
 
 
 def write_csv(path: Path, features: Features) -> None:

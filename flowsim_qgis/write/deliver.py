@@ -1,13 +1,10 @@
 """Writing a run's results, so that a run that fails or is cancelled leaves earlier outputs as they were.
 
-``stage_outputs`` writes each result to a temporary folder. When all are complete, ``deliver`` puts them in place.
+``stage_outputs`` writes each result aside. When all are complete, ``deliver`` puts them in place.
 """
 
 from __future__ import annotations
 
-import shutil
-import tempfile
-import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -21,30 +18,28 @@ from qgis.core import (
     QgsProcessingFeedback,
     QgsProcessingLayerPostProcessorInterface,
     QgsProcessingOutputLayerDefinition,
-    QgsProcessingParameters,
     QgsProcessingUtils,
     QgsVectorLayer,
 )
 
-from ...core import runtime
-from ...core.errors import InputError
+from ...core import runtime, staging
 from ..declare import Restyled, Table
-from . import databases
+from ..sources import without_password
+from . import append, databases
 from .targets import Target
 
 if TYPE_CHECKING:
     from ..read.positions import PlaceLayer
 
 _MEMORY_ROWS = 50_000  # A larger temporary layer is quicker, and far smaller, as a file.
-_STALE = {".shp": (".qix", ".sbn", ".sbx")}  # Indexes of the file that is being replaced.
 
 
 @dataclass
 class Staged:
-    """A result that is written, to ``file`` or to a ``layer`` in memory, but is not yet at its ``target``."""
+    """A result that is written, to its ``stage`` or to a ``layer`` in memory, but is not yet at its ``target``."""
 
     target: Target
-    file: Path
+    stage: staging.Stage
     renderer: QgsFeatureRenderer | None = None
     layer: QgsVectorLayer | None = None  # If the result is to be known by a layer, and not by a path.
 
@@ -52,113 +47,91 @@ class Staged:
 def stage_outputs(
     targets: Sequence[Target], results: Mapping[str, Any], place_layers: Mapping[str, PlaceLayer], cleanup: ExitStack
 ) -> list[Staged]:
-    """Write the results that were asked for to temporary folders, which ``cleanup`` removes."""
+    """Write the results that were asked for to stages, which ``cleanup`` removes."""
 
-    def stage(target: Target) -> Staged | None:
-        with _explained(target):
-            result = results.get(target.output.name)
-            if callable(result) and isinstance(target.output, Table):
-                result = result()
-            if result is None:
-                runtime.log(f"{target.output.name} was not written: this run has nothing to put in it.")
-                return None
-            folder = _new_folder(target)
-            cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
-            return _write(target, result, folder, place_layers)
+    def write(target: Target) -> Staged | None:
+        output = target.output
+        result = results.get(output.name)
+        if callable(result) and isinstance(output, Table):
+            result = result()
+        if result is None:
+            _report_nothing(target)
+            return None
+        path = target.path if target.is_in_file else Path(QgsProcessingUtils.tempFolder(), "staged.gpkg")
+        staged = Staged(target, cleanup.enter_context(staging.open_stage(path, output.name, target.companions)))
+        with staged.stage.writing():
+            _write(staged, result, place_layers)
+        return staged
 
-    return [staged for staged in runtime.in_steps(stage, targets) if staged]
+    return [staged for staged in runtime.in_steps(write, targets) if staged]
 
 
 def deliver(staged: Sequence[Staged], context: QgsProcessingContext) -> dict[str, str]:
-    """Put the results in place, and return where each is. Databases go first, as the likeliest to refuse."""
-    for each in staged:
-        with _explained(each.target):
-            _copy(each, context)
-    _move([each for each in staged if each.target.kind in ("file", "scratch") and each.file.exists()])
+    """Put the results in place, and return where each is.
+
+    Files go first, since they can be put back. Databases then take their rows, and commit only when all have them.
+    """
+    files = [each for each in staged if each.target.kind in ("file", "scratch") and each.layer is None]
+    geopackages: dict[Path, list[Staged]] = {}
+    for each in (each for each in staged if each.target.kind == "layer"):
+        is_first = each.target.path not in geopackages
+        layers = geopackages.setdefault(each.target.path, [])
+        (files if is_first and not each.target.has_earlier_file else layers).append(each)
+    with staging.placed([each.stage for each in files]):
+        with ExitStack() as transactions:
+            for path, layers in geopackages.items():
+                if layers:
+                    transactions.enter_context(staging.explained(layers[0].target.output.name, path))
+                    sources = [(each.stage.file, each.target.layer) for each in layers]
+                    transactions.enter_context(databases.layers_replaced(path, sources))
+            for each in (each for each in staged if each.target.kind == "database"):
+                transactions.enter_context(_copied_to_server(each))
+        for each in (each for each in staged if each.target.kind == "append"):
+            _append(each, context)
     return {each.target.output.name: _announce(each, context) for each in staged}
 
 
-@contextmanager
-def _explained(target: Target) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        where = target.argument or target.text
-        raise InputError(f"{target.output.name} could not be written to {where}: {error}") from error
+def _report_nothing(target: Target) -> None:
+    """Tell of an output for which there is no result. A file from an earlier run must not pass for this one's."""
+    earlier = f" {target.path} is from an earlier run." if target.kind == "file" and target.has_earlier_file else ""
+    runtime.log(f"{target.output.name} was not written: this run has nothing to put in it.{earlier}")
 
 
-def _new_folder(target: Target) -> Path:
-    """Beside the destination, so that a move is one step. Files from ``mkdtemp`` would stay private on Windows."""
-    parent = target.path.parent if target.is_in_file else Path(tempfile.gettempdir())
-    folder = parent / f".flowsim-{uuid.uuid4().hex[:12]}"
-    folder.mkdir()
-    return folder
-
-
-def _write(target: Target, result: Any, folder: Path, place_layers: Mapping[str, PlaceLayer]) -> Staged:
-    output = target.output
-    staged = Staged(target, folder / (target.path.name if target.is_in_file else "staged.gpkg"))
+def _write(staged: Staged, result: Any, place_layers: Mapping[str, PlaceLayer]) -> None:
+    target, output = staged.target, staged.target.output
     if not isinstance(output, Table):
-        result(staged.file)
-        return staged
+        result(staged.stage.file)
+        return
 
     from .features import Features  # Not at the top: an algorithm that writes no table must run without pandas.
-    from .files import memory_layer, write_file
+    from .files import write_file
+    from .rows import memory_layer
 
     if isinstance(result, Restyled):
         output, result = replace(output, **result.changes), result.table
     features = Features(output, result, place_layers)
-    staged.renderer = features.renderer
     if target.kind == "scratch" and features.count is not None and features.count <= _MEMORY_ROWS:
         staged.layer = memory_layer(output.label, features)
     else:
-        write_file(staged.file, target.layer or "staged", features)
-    return staged
+        write_file(staged.stage.file, target.layer or "staged", features)
+    staged.renderer = features.renderer
 
 
-def _copy(staged: Staged, context: QgsProcessingContext) -> None:
-    """Deliver a table that goes into something that holds other data, and so cannot be replaced whole."""
+@contextmanager
+def _copied_to_server(staged: Staged) -> Iterator[None]:
+    target, name = staged.target, staged.target.output.name
+    rows = QgsVectorLayer(str(staged.stage.file), "staged", "ogr")
+    with staging.explained(name, target.argument), databases.table_replaced(rows, target.provider, target.text) as uri:
+        yield
+    staged.layer = QgsVectorLayer(uri, target.output.label, target.provider)
+
+
+def _append(staged: Staged, context: QgsProcessingContext) -> None:
     target = staged.target
-    if target.kind == "layer" and target.path.exists():
-        databases.copy_to_geopackage(staged.file, target.path, target.layer)
-    elif target.kind == "layer":
-        staged.file.replace(target.path)
-    elif target.kind == "database":
-        layer = QgsVectorLayer(str(staged.file), "staged", "ogr")
-        source = databases.copy_to_server(layer, target.provider, target.text)
-        staged.layer = QgsVectorLayer(source, target.output.label, target.provider)
-    elif target.kind == "append":
-        layer = QgsVectorLayer(str(staged.file), "staged", "ogr")
-        sink, target.text = QgsProcessingParameters.parameterAsSink(
-            target.output.definition(), target.given, layer.fields(), layer.wkbType(), layer.crs(), context
-        )
-        if not (sink.addFeatures(layer.getFeatures()) and sink.flushBuffer()):
-            raise OSError(sink.lastError())
-
-
-def _move(staged: Sequence[Staged]) -> None:
-    """Put the files in place: all of them or, if one cannot be, none."""
-    done: list[tuple[Path, Path]] = []
-
-    def move(source: Path, destination: Path) -> None:
-        source.replace(destination)
-        done.append((source, destination))
-
-    try:
-        for each in staged:
-            folder, path = each.file.parent, each.target.path
-            new = list(folder.iterdir())  # A Shapefile is several files.
-            stale = [path.with_suffix(suffix) for suffix in _STALE.get(path.suffix.lower(), ())]
-            with _explained(each.target):
-                for index, old in enumerate([*(path.parent / file.name for file in new), *stale]):
-                    if old.is_file():
-                        move(old, folder / f".old{index}")
-                for file in new:
-                    move(file, path.parent / file.name)
-    except InputError:
-        for source, destination in reversed(done):
-            destination.replace(source)
-        raise
+    rows = QgsVectorLayer(str(staged.stage.file), "staged", "ogr")
+    with staging.explained(target.output.name, without_password(target.text)):
+        layer = append.destination_layer(target.text, context)
+        append.append_rows(rows, layer, target.given.remappingDefinition(), staged.stage)
 
 
 def _announce(staged: Staged, context: QgsProcessingContext) -> str:

@@ -1,6 +1,7 @@
 """A result table as the features of a layer: typed fields, geometry, CRS and style."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -44,6 +45,8 @@ class Features:
 
     Attributes
     ----------
+    name
+        That of the output.
     fields
         The kind of each field, by name. The kinds are the keys of ``QT_TYPES``.
     count
@@ -57,6 +60,7 @@ class Features:
     def __init__(
         self, output: Table, table: pd.DataFrame | Iterable[pd.DataFrame], place_layers: Mapping[str, PlaceLayer]
     ) -> None:
+        self.name = output.name
         kept: dict[str, str] = {}  # The kinds of an input's own fields.
         if isinstance(output, Extended):
             places = place_layers[output.source]
@@ -67,7 +71,7 @@ class Features:
         first = next(chunks, pd.DataFrame())
         while first.empty and (following := next(chunks, None)) is not None:  # An empty chunk may not know its types.
             first = following
-        self._chunks = chain([first], chunks)
+        self._chunks: Iterator[pd.DataFrame] = chain([first], chunks)
         self._columns = [column for column in first.columns if column in kept or not str(column).startswith("_")]
         self.fields: dict[str, str] = {}
         for column in self._columns:
@@ -93,9 +97,28 @@ class Features:
             self.crs = places.crs
             if places.geometries:
                 self._draw(places.geometries, places.source.wkbType())
+        self._style, self._first = output.style, first
         self.renderer: QgsFeatureRenderer | None = None
-        if output.style and self._geometry and output.style.field in first:
-            self.renderer = renderer_for(output.style, self.type, first, self._loops)
+        self.restyle({})
+
+    def restyle(self, names: Mapping[str, str]) -> None:
+        """Make the ``renderer``, for a layer in which fields have these other ``names``."""
+        style = self._style
+        if style and self._geometry and style.field in self._first:
+            shown = {each: names.get(each, each) for each in (style.field, style.size) if each and each in self._first}
+            table = self._first[list(shown)].rename(columns=shown)
+            style = replace(style, field=shown[style.field], size=shown.get(style.size or ""))
+            self.renderer = renderer_for(style, self.type, table, self._loops)
+
+    def count_up_to(self, limit: int) -> int:
+        """The number of rows, or some number above ``limit``. The chunks that this takes are kept for ``batches``."""
+        taken, count = [], 0
+        while count <= limit and (chunk := next(self._chunks, None)) is not None:
+            runtime.checkpoint()
+            taken.append(chunk)
+            count += len(chunk)
+        self._chunks = chain(taken, self._chunks)
+        return count
 
     def batches(self) -> Iterator[Batch]:
         """The fields and geometries of some thousand rows at a time. It can be run through once."""

@@ -1,123 +1,98 @@
-"""Writing features to a new file or to memory: row by row through QGIS, unless ``arrow.py`` can do it faster."""
+"""Writing features to a staged file of any format, and making sure that the file holds them.
 
-from collections.abc import Callable, Iterator
+Formats cut text, round numbers and drop rows without a word, and each in its own way. So the hardest rows of each batch
+are first written to a trial file and read back, and the finished file is opened and its rows counted.
+"""
+
+import shutil
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
-from qgis.core import (
-    QgsCoordinateTransformContext,
-    QgsFeature,
-    QgsFeatureSink,
-    QgsField,
-    QgsFields,
-    QgsGeometry,
-    QgsMapLayer,
-    QgsMemoryProviderUtils,
-    QgsVectorFileWriter,
-    QgsVectorLayer,
-)
-from qgis.PyQt import sip
-from qgis.PyQt.QtCore import QDate, QDateTime
+from osgeo import gdal
+from qgis.core import QgsMapLayer
 from qgis.PyQt.QtXml import QDomDocument
 
-from ...core.errors import InputError
-from ...core.matrices.formulas import as_text
-from ..sources import has_arrow
-from .databases import store_style
-from .features import QT_TYPES, Batch, Features
+from ...core import runtime
+from ...core.wording import listing
+from ..declare import Lines, PlaceOutput, Table
+from ..sources import gdal_errors, has_arrow
+from . import readback
+from .databases import open_for_update, store_style
+from .features import Batch, Features
+from .formats import MAX_SHEET_ROWS, check_length, ending, format_of
+from .rows import empty_layer, write_rows
 
-_MAX_SHEET_ROWS = 1_048_575
+_HOLD_ANY_TABLE = (".gpkg", ".csv")  # These need no trial.
+_SAMPLE = {"id": ["A", "B"], "flow": [1.5, 2.5], "period": [1, 2], "_lon": [1.0, 2.0], "_lat": [3.0, 4.0]}
+_SAMPLE |= {"_lon0": [1.0, 2.0], "_lat0": [3.0, 4.0], "_lon1": [5.0, 6.0], "_lat1": [7.0, 8.0]}
+
+
+def check_format(path: Path, name: str, output: Table) -> list[str]:
+    """Try a small table of the kind that ``output`` is, beside the staged ``path``. Return the names of its files."""
+    if ending(path) in _HOLD_ANY_TABLE:
+        return [path.name]
+    kind = type(output) if type(output) in (Table, Lines) else PlaceOutput
+    features = Features(kind(output.name, "", ""), pd.DataFrame(_SAMPLE), {})
+    _try_rows(path, name, features, next(features.batches()))
+    return [file.name for file in _trial_folder(path).iterdir()]
 
 
 def write_file(path: Path, name: str, features: Features) -> None:
-    """Write the layer ``name`` in the format of the file's extension. A GeoPackage also gets its style."""
-    suffix = path.suffix.lower()
+    """Write the layer ``name`` in the format of the file's ending. A GeoPackage also gets its style."""
+    suffix = ending(path)
+    if format_of(path).is_sheet:
+        check_length(features.name, path, features.count_up_to(MAX_SHEET_ROWS))
+    if suffix == ".csv" and has_arrow():
+        from .arrow import write_csv
+
+        write_csv(path, features)  # It reports every failure, and counting the rows would take as long again.
+        return
     if suffix == ".gpkg" and has_arrow():
         from .arrow import write_geopackage
 
-        write_geopackage(path, name, features)
-    elif suffix == ".csv" and has_arrow():
-        from .arrow import write_csv
-
-        write_csv(path, features)
+        count = write_geopackage(path, name, features)
     else:
-        _write_rows(path, name, features)
+        batches = features.csv_batches() if suffix == ".csv" else features.batches()
+        tried = batches if suffix in _HOLD_ANY_TABLE else _tried(batches, path, name, features)
+        count = write_rows(path, name, features, tried)
     if suffix == ".gpkg" and features.renderer:
-        styled = QgsMemoryProviderUtils.createMemoryLayer(name, _fields(features), features.type, features.crs)
+        styled = empty_layer(name, features)
         styled.setRenderer(features.renderer.clone())
         document = QDomDocument()
         styled.exportNamedStyle(document, categories=QgsMapLayer.StyleCategory.Symbology)
-        store_style(path, name, document.toString())
+        with gdal_errors(), open_for_update(path) as dataset:
+            store_style(dataset, name, document.toString())
+    if readback.is_readable(path):
+        readback.check_count(path, name, count)
 
 
-def memory_layer(name: str, features: Features) -> QgsVectorLayer:
-    """A scratch layer."""
-    layer = QgsMemoryProviderUtils.createMemoryLayer(name, _fields(features), features.type, features.crs)
-    _add(layer.dataProvider(), features, features.batches())
-    layer.updateExtents()
-    return layer
+def _tried(batches: Iterator[Batch], path: Path, name: str, features: Features) -> Iterator[Batch]:
+    """Each batch, once the format has shown that it can hold it. The style then takes the format's names of fields."""
+    names: dict[str, str] = {}
+    for batch in batches:
+        names = _try_rows(path, name, features, readback.hardest_rows(batch))
+        shutil.rmtree(_trial_folder(path))
+        yield batch
+    if renamed := [f"{field} as {stored}" for field, stored in names.items() if field.lower() != stored.lower()]:
+        runtime.log(f"{features.name}: the format of {path.name} stores {listing(renamed, len(renamed))}.")
+        features.restyle(names)
 
 
-def _fields(features: Features, rename: Callable[[str], str] = str) -> QgsFields:
-    fields = QgsFields()
-    for name, kind in features.fields.items():
-        fields.append(QgsField(rename(name), QT_TYPES[kind]))
-    return fields
-
-
-def _write_rows(path: Path, name: str, features: Features) -> None:
-    options = QgsVectorFileWriter.SaveVectorOptions()
-    options.driverName = driver = QgsVectorFileWriter.driverForExtension(path.suffix)
-    options.layerName = name
-    options.fileEncoding = "UTF-8"
-    options.datasourceOptions = QgsVectorFileWriter.defaultDatasetOptions(driver)
-    usual = QgsVectorFileWriter.defaultLayerOptions(driver)
-    options.layerOptions = features.geopackage_options if driver == "GPKG" else usual
-    if path.exists():
-        options.actionOnExistingFile = QgsVectorFileWriter.ActionOnExistingFile.CreateOrOverwriteLayer
-    fields = _fields(features, as_text if driver == "CSV" else str)
-    writer = QgsVectorFileWriter.create(
-        str(path), fields, features.type, features.crs, QgsCoordinateTransformContext(), options
-    )
+def _try_rows(path: Path, name: str, features: Features, batch: Batch) -> dict[str, str]:
+    """Write and read back a few rows in the trial folder. Return the name that each field has in the format."""
+    trial = _trial_folder(path) / path.name
+    trial.parent.mkdir()
     try:
-        if writer.hasError() != QgsVectorFileWriter.WriterError.NoError:
-            raise OSError(writer.errorMessage())
-        batches = features.csv_batches() if driver == "CSV" else features.batches()
-        _add(writer, features, _within_sheet(batches, path, features.count) if driver in ("XLSX", "ODS") else batches)
-    finally:
-        sip.delete(writer)  # This completes the file, and a traceback would otherwise hold it open.
+        with gdal.quiet_errors():  # Its warnings would repeat those of the real file.
+            write_rows(trial, name, features, [batch])
+            return readback.check_rows(trial, name, batch) if readback.is_readable(path) else {}
+    except OSError as error:
+        detail = str(error).strip().splitlines()[0].replace(str(trial), path.name) if str(error) else "no reason given"
+        raise OSError(
+            f"the format {ending(path)} cannot hold this output ({detail}). Write .gpkg, which can, or .csv for a table"
+        ) from error
 
 
-def _within_sheet(batches: Iterator[Batch], path: Path, count: int | None) -> Iterator[Batch]:
-    rows = 0
-    for frame, geometries in batches:
-        rows += len(frame)
-        if (count or rows) > _MAX_SHEET_ROWS:
-            raise InputError(f"{path.name}: a spreadsheet holds at most {_MAX_SHEET_ROWS:,} rows. Write .gpkg or .csv.")
-        yield frame, geometries
-
-
-def _add(sink: QgsFeatureSink, features: Features, batches: Iterator[Batch]) -> None:
-    feature = QgsFeature(_fields(features))
-    for frame, geometries in batches:
-        columns = [_values(frame[name], kind) for name, kind in features.fields.items()]
-        shapes = geometries.tolist() if geometries else None
-        for row, values in enumerate(zip(*columns, strict=True)):
-            feature.setAttributes(list(values))
-            if shapes:
-                geometry = QgsGeometry()
-                if shapes[row]:
-                    geometry.fromWkb(shapes[row])
-                feature.setGeometry(geometry)
-            if not sink.addFeature(feature, QgsFeatureSink.Flag.FastInsert):
-                raise OSError(sink.lastError())
-
-
-def _values(column: pd.Series, kind: str) -> list[Any]:
-    values = column.astype(object).where(column.notna(), None).tolist()
-    if kind == "date":
-        return [value and QDate(value.date()) for value in values]
-    if kind == "datetime":
-        return [value and QDateTime(value.to_pydatetime()) for value in values]
-    return values
+def _trial_folder(path: Path) -> Path:
+    return path.with_name("trial")

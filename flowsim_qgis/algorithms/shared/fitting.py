@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ....core import options, runtime
@@ -19,7 +20,7 @@ from ...declare import Change, Choice, Flag, Flows, Lines, Number, Output, Param
 from .results import BEST_SCORES, best_scores, place_output
 
 if TYPE_CHECKING:
-    from ....core import Comparison
+    from ....core import Comparison, FlowData
 
 _TOTALS_HELP = tr("Each place's observed and predicted total, and the error, in the last scored period.")
 OUTPUTS: list[Output | Value] = [
@@ -127,6 +128,7 @@ class FittingAlgorithm(FlowAlgorithm):
         with runtime.steps(5, 80, 5, 10) as next_step:
             data = FlowData(**run.keywords(groups.flow_data()))
             run["FLOWS"] = run["COSTS"] = None  # Frees millions of raw rows, which the fits have no use for.
+            _check_predictions_fit(run, data)
             next_step()
             models = self.models(run, Validation(run["VALIDATION"]).scheme_for(data))
             comparison = compare(data, models, **run.keywords([VALIDATION, *TEST_SETTINGS]))
@@ -152,6 +154,18 @@ class FittingAlgorithm(FlowAlgorithm):
             **{output: partial(table, comparison.refitted, name) for output, name in self.REFITTED_TABLES.items()},
             **self.extra_results(run, comparison),
         }
+
+
+def _check_predictions_fit(run: Run, data: FlowData) -> None:
+    """Refuse a file that cannot hold PREDICTIONS, which has a row for each pair of the periods that are scored."""
+    from ....core.fitting import Validation
+    from ...write.formats import check_length, format_of
+
+    if "PREDICTIONS" in run.targets and format_of(path := Path(run.targets["PREDICTIONS"])).is_sheet:
+        is_temporal = Validation(run["VALIDATION"]).scheme_for(data) == "temporal"
+        scored = data.observed[-run["TEST_PERIODS"] :] if is_temporal else data.observed
+        leads = run["HORIZON"] if is_temporal else 1
+        check_length("PREDICTIONS", path, leads * sum(period.usable_count for period in scored))
 
 
 def _log_scores(run: Run, comparison: Comparison) -> None:

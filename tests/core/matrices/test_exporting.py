@@ -1,12 +1,13 @@
 """Writing wide matrices."""
 
 import csv
+import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from flowsim.core import export_matrix, import_matrix
+from flowsim.core import InputError, export_matrix, import_matrix
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".omx"])
@@ -35,3 +36,33 @@ def test_export_takes_one_period_and_tells_unknown_from_absent(tmp_path):
     flows = pd.DataFrame(rows, columns=["origin", "destination", "year", "flow"])
     export_matrix(flows, tmp_path / "matrix.csv", flow_period="year", absent="unknown")
     assert (tmp_path / "matrix.csv").read_text("utf-8-sig") == "origin/destination,F1,F2\nP1,3,..\nP2,,8\n"
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".omx"])
+@pytest.mark.parametrize(("field", "value"), [("distance", 7), ("TravelTime", 7), ("drive_min", 7), ("reistijd", 7.5)])
+def test_a_pair_with_no_cost_does_not_come_back_as_a_free_trip(tmp_path, suffix, field, value):
+    costs = pd.DataFrame({"origin": ["A", "B"], "destination": ["X", "Y"], field: value})
+    export_matrix(costs, tmp_path / f"matrix{suffix}", flow_value=field)
+    assert import_matrix(tmp_path / f"matrix{suffix}").dropna().iloc[:, 2].tolist() == [value, value]
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "absent"), [("predicted", 7.5, "auto"), ("commuters", 7, "auto"), ("km", 7, "zero")]
+)
+def test_a_pair_with_no_flow_is_zero(tmp_path, field, value, absent):
+    flows = pd.DataFrame({"origin": ["A", "B"], "destination": ["X", "Y"], field: value})
+    export_matrix(flows, tmp_path / "matrix.csv", flow_value=field, absent=absent)
+    assert (tmp_path / "matrix.csv").read_text("utf-8-sig").splitlines()[1] == f"A,{value},0"
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [("class File: ...", "is older"), ("raise ImportError('DLL load failed')", "DLL load failed")],
+)
+def test_an_openmatrix_that_does_not_serve_is_named(tmp_path, monkeypatch, source, message):
+    pytest.importorskip("openmatrix")
+    (tmp_path / "openmatrix.py").write_text(source, encoding="utf-8")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "openmatrix")
+    with pytest.raises(InputError, match=f"{message}.*python3-h5py"):
+        export_matrix(pd.DataFrame({"origin": ["A"], "destination": "B", "flow": 1}), tmp_path / "a.omx")

@@ -2,6 +2,7 @@
 
 import pandas as pd
 import pytest
+from full_disk import contents, files_limited_to
 from osgeo import gdal
 from probe import column, layer, lines, probe, saved, write
 from qgis.core import (
@@ -32,10 +33,6 @@ def write_new(path):
     path.write_text("new")
 
 
-def contents(folder):
-    return {file.name: file.read_bytes() for file in folder.iterdir()}
-
-
 @pytest.mark.parametrize("ending", ["error", "cancel"])
 def test_a_run_that_ends_while_writing_leaves_earlier_outputs(tmp_path, either_writer, ending):
     saved(layer(*ZONES), tmp_path / "a.gpkg")
@@ -50,10 +47,10 @@ def test_a_run_that_ends_while_writing_leaves_earlier_outputs(tmp_path, either_w
         feedback.cancel()
         yield TABLE
 
-    declared = [OutputFile("C", "", "", filter=""), Table("B", "", ""), Table("A", "", "")]
+    declared = [OutputFile("C", "", "", filter=""), Lines("B", "", ""), Table("A", "", "")]
     parameters = {name[0].upper(): str(tmp_path / name) for name in ("a.gpkg", "b.shp", "c.html")}
     with pytest.raises(QgsProcessingException, match=r"stopped|Cancelled"):
-        probe(declared, lambda run: {"C": write_new, "B": TABLE, "A": chunks()}, parameters, feedback)
+        probe(declared, lambda run: {"C": write_new, "B": lines((0, 0, 1, 1)), "A": chunks()}, parameters, feedback)
     assert contents(tmp_path) == before
 
 
@@ -109,12 +106,40 @@ def test_two_outputs_may_be_layers_beside_an_input(tmp_path):
     assert layer_names(path) == {"zones", "a", "b"}
 
 
-def test_rows_are_appended_to_a_layer_as_the_dialog_offers(tmp_path):
-    path = saved(layer("None?field=id:integer", [(7,)]), tmp_path / "a.gpkg")
+def test_no_output_changes_if_a_later_layer_does_not_fit_in_its_geopackage(tmp_path, either_writer):
+    long = pd.DataFrame({"id": range(30_000)})
+    parameters = {"A": f"{tmp_path}/a.csv", "B": f"{tmp_path}/all.gpkg|layername=b"}
+    parameters |= {"C": f"{tmp_path}/all.gpkg|layername=c", "D": f"{tmp_path}/new.gpkg|layername=d"}
+    declared = [Table(name, "", "") for name in "ABCD"]
+    probe(declared, lambda run: {"A": TABLE, "B": TABLE, "C": TABLE}, parameters)
+    write(long, f"{tmp_path}/all.gpkg|layername=other")
+    before = contents(tmp_path)
+    with files_limited_to(len(before["all.gpkg"]) + 50_000), pytest.raises(QgsProcessingException, match=r"all\.gpkg"):
+        probe(declared, lambda run: {"A": TABLE * 2, "B": TABLE * 2, "C": long, "D": TABLE}, parameters)
+    assert contents(tmp_path) == before
+
+
+def appending_to(path):
     mapping = QgsRemappingSinkDefinition()
     mapping.setDestinationFields(QgsVectorLayer(path).fields())
     mapping.addMappedField("id", QgsProperty.fromField("id"))
+    mapping.addMappedField("text", QgsProperty.fromExpression("rpad(id, 200, '.')"))
     destination = QgsProcessingOutputLayerDefinition(path)
     destination.setRemappingDefinition(mapping)
-    write(TABLE, destination)
-    assert column(path, "id") == [7, 1, 2]
+    return destination
+
+
+@pytest.mark.parametrize("name", ["a.gpkg", "a.shp", "a.csv", "a.xlsx", "a.geojson"])
+def test_rows_are_appended_to_a_layer_as_the_dialog_offers(tmp_path, name):
+    path = saved(layer("Point?field=id:integer&field=n:integer", [(7, 0, "POINT(1 2)")]), tmp_path / name)
+    write(TABLE, appending_to(path))
+    assert sorted(map(int, column(path, "id"))) == [1, 2, 7]
+
+
+@pytest.mark.parametrize("name", ["a.gpkg", "a.shp", "a.csv"])
+def test_rows_that_do_not_all_fit_are_not_appended(tmp_path, name):
+    path = write(lines(*[(0, 0, 1, 1)] * 1000, id=7, text="x" * 200), tmp_path / name, Lines("OUTPUT", "", ""))
+    limit = max(map(len, contents(tmp_path).values())) + 20_000
+    with files_limited_to(limit), pytest.raises(QgsProcessingException, match=name):
+        write(pd.DataFrame({"id": range(4000)}), appending_to(path))
+    assert list(map(int, column(path, "id"))) == [7] * 1000
