@@ -1,8 +1,8 @@
-"""Outputs that go into an existing database: a GeoPackage or a server. A failure leaves the old table as it was."""
+"""Databases: what a file of layers holds, its styles, and replacing a table on a server safely."""
 
 import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from osgeo import gdal, ogr
@@ -59,7 +59,7 @@ def table_replaced(layer: QgsVectorLayer, provider: str, uri: str) -> Iterator[s
     final.setSchema(final.schema() or "public")
     staged = QgsDataSourceUri(final)
     staged.setTable(f"flowsim_{uuid.uuid4().hex}")
-    schema, old, new = (_quoted(name) for name in (final.schema(), final.table(), staged.table()))
+    schema, old, new = (quoted(name) for name in (final.schema(), final.table(), staged.table()))
     connection = _connect(uri)
     try:
         _export(layer, provider, staged)
@@ -72,61 +72,27 @@ def table_replaced(layer: QgsVectorLayer, provider: str, uri: str) -> Iterator[s
         connection.executeSql(f"DROP TABLE IF EXISTS {schema}.{new}")
 
 
-@contextmanager
-def layers_replaced(path: Path, layers: Sequence[tuple[Path, str]]) -> Iterator[None]:
-    """Copy layers with their styles into a GeoPackage, in one transaction that counts if the enclosed code succeeds.
-
-    Each of ``layers`` is another GeoPackage, and the name of the layer in both.
-    """
-    with gdal_errors(), open_for_update(path) as dataset:
-        dataset.StartTransaction()
-        try:
-            for file, name in layers:
-                with gdal.OpenEx(str(file), gdal.OF_VECTOR) as source:
-                    # With -gt 0, the copy makes no transactions of its own.
-                    gdal.VectorTranslate(dataset, source, options=["-overwrite", "-gt", "0"], layers=[name])
-                    for style in source.GetLayerByName("layer_styles") or ():
-                        store_style(dataset, name, style["styleQML"])
-                dataset.GetLayerByName(name).SyncToDisk()  # Its index and counts belong in the transaction too.
-            yield
-        except BaseException:
-            with suppress(RuntimeError):  # On a full disk, SQLite has rolled back already.
-                dataset.RollbackTransaction()
-            raise
-        dataset.CommitTransaction()
-
-
-def open_for_update(path: Path) -> gdal.Dataset:
-    """A GeoPackage that is to be changed. Call it within ``gdal_errors``."""
-    return gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_UPDATE, allowed_drivers=["GPKG"])
-
-
-def store_style(dataset: gdal.Dataset, name: str, qml: str) -> None:
-    """Make ``qml`` the default style of a GeoPackage's layer, in the table where QGIS looks for it.
+def store_style(path: Path, name: str, qml: str) -> None:
+    """Make ``qml`` the default style of a new GeoPackage's layer, in the table where QGIS looks for it.
 
     QGIS's own call would keep the file open in its pool of connections, and it could not then be moved.
     """
-    styles = dataset.GetLayerByName("layer_styles")
-    if styles is None:
-        styles = dataset.CreateLayer("layer_styles", geom_type=ogr.wkbNone, options=["FID=id"])
-        for field in (*_STYLE_FIELDS, "styleSLD", "useAsDefault", "description", "owner", "ui", "update_time"):
-            kind = {"useAsDefault": ogr.OFTInteger, "update_time": ogr.OFTDateTime}.get(field, ogr.OFTString)
-            definition = ogr.FieldDefn(field, kind)
-            if kind == ogr.OFTInteger:
-                definition.SetSubType(ogr.OFSTBoolean)
-            styles.CreateField(definition)
-    for row in [row for row in styles if row["f_table_name"] == name]:
-        if row["styleName"] == "FlowSim":
-            styles.DeleteFeature(row.GetFID())
-        else:
-            row["useAsDefault"] = 0
-            styles.SetFeature(row)
-    row = ogr.Feature(styles.GetLayerDefn())
-    values = ("", "", name, dataset.GetLayerByName(name).GetGeometryColumn(), "FlowSim", qml)
-    for field, value in zip(_STYLE_FIELDS, values, strict=True):
-        row[field] = value
-    row["useAsDefault"] = 1
-    styles.CreateFeature(row)
+    with gdal_errors(), gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_UPDATE) as dataset:
+        styles = dataset.GetLayerByName("layer_styles")
+        if styles is None:
+            styles = dataset.CreateLayer("layer_styles", geom_type=ogr.wkbNone, options=["FID=id"])
+            for field in (*_STYLE_FIELDS, "styleSLD", "useAsDefault", "description", "owner", "ui", "update_time"):
+                kind = {"useAsDefault": ogr.OFTInteger, "update_time": ogr.OFTDateTime}.get(field, ogr.OFTString)
+                definition = ogr.FieldDefn(field, kind)
+                if kind == ogr.OFTInteger:
+                    definition.SetSubType(ogr.OFSTBoolean)
+                styles.CreateField(definition)
+        row = ogr.Feature(styles.GetLayerDefn())
+        values = ("", "", name, dataset.GetLayerByName(name).GetGeometryColumn(), "FlowSim", qml)
+        for field, value in zip(_STYLE_FIELDS, values, strict=True):
+            row[field] = value
+        row["useAsDefault"] = 1
+        styles.CreateFeature(row)
 
 
 def layer_names(path: Path) -> list[str]:
@@ -162,7 +128,8 @@ def _connect(uri: str) -> QgsAbstractDatabaseProviderConnection:
     return QgsProviderRegistry.instance().providerMetadata("postgres").createConnection(uri, {})
 
 
-def _quoted(identifier: str) -> str:
+def quoted(identifier: str) -> str:
+    """The name of a table or a column, as SQL takes it."""
     return '"' + identifier.replace('"', '""') + '"'
 
 

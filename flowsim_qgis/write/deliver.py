@@ -25,7 +25,7 @@ from qgis.core import (
 from ...core import runtime, staging
 from ..declare import Restyled, Table
 from ..sources import without_password
-from . import append, databases
+from . import append, databases, geopackage
 from .targets import Target
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ def deliver(staged: Sequence[Staged], context: QgsProcessingContext) -> dict[str
                 if layers:
                     transactions.enter_context(staging.explained(layers[0].target.output.name, path))
                     sources = [(each.stage.file, each.target.layer) for each in layers]
-                    transactions.enter_context(databases.layers_replaced(path, sources))
+                    transactions.enter_context(geopackage.layers_replaced(path, sources))
             for each in (each for each in staged if each.target.kind == "database"):
                 transactions.enter_context(_copied_to_server(each))
         for each in (each for each in staged if each.target.kind == "append"):

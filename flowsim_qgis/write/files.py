@@ -16,9 +16,9 @@ from qgis.PyQt.QtXml import QDomDocument
 from ...core import runtime
 from ...core.wording import listing
 from ..declare import Lines, PlaceOutput, Table
-from ..sources import gdal_errors, has_arrow
+from ..sources import has_arrow
 from . import readback
-from .databases import open_for_update, store_style
+from .databases import store_style
 from .features import Batch, Features
 from .formats import MAX_SHEET_ROWS, check_length, ending, format_of
 from .rows import empty_layer, write_rows
@@ -61,8 +61,7 @@ def write_file(path: Path, name: str, features: Features) -> None:
         styled.setRenderer(features.renderer.clone())
         document = QDomDocument()
         styled.exportNamedStyle(document, categories=QgsMapLayer.StyleCategory.Symbology)
-        with gdal_errors(), open_for_update(path) as dataset:
-            store_style(dataset, name, document.toString())
+        store_style(path, name, document.toString())
     if readback.is_readable(path):
         readback.check_count(path, name, count)
 

@@ -21,8 +21,8 @@ from ...core import staging
 from ...core.errors import InputError
 from ..declare import Output, OutputFile, Table
 from ..run import Run
-from ..sources import gdal_errors, layer_file, plain_value, without_password
-from . import append, databases, formats
+from ..sources import layer_file, plain_value, without_password
+from . import append, databases, formats, geopackage
 from .claims import Claim, input_claims, refuse_overlap
 
 
@@ -160,8 +160,8 @@ def _keep_other_data(target: Target, context: QgsProcessingContext) -> None:
         if not isinstance(output, OutputFile):
             if target.kind == "layer" or others or _is_open(path, context):
                 target.kind = "layer"
-                with staging.explained(output.name, path), gdal_errors():
-                    databases.open_for_update(path).Close()
+                with staging.explained(output.name, path):
+                    geopackage.check_layer(path, target.layer)
             return
         if _is_open(path, context):
             raise InputError(f"{output.name}: {path} is open in QGIS. Remove its layers, or choose another name.")

@@ -1,24 +1,32 @@
 """Results are put in place all together or not at all, and other layers are kept."""
 
+import sqlite3
+from contextlib import closing
+
 import pandas as pd
 import pytest
 from full_disk import contents, files_limited_to
 from osgeo import gdal
 from probe import column, layer, lines, probe, saved, write
 from qgis.core import (
+    Qgis,
+    QgsCoordinateReferenceSystem,
+    QgsFeature,
+    QgsGeometry,
     QgsProcessingException,
     QgsProcessingFeedback,
     QgsProcessingOutputLayerDefinition,
     QgsProject,
     QgsProperty,
     QgsProviderRegistry,
+    QgsRectangle,
     QgsRemappingSinkDefinition,
     QgsVectorLayer,
 )
 
 from flowsim.core import InputError
 from flowsim.flowsim_qgis.declare import styles
-from flowsim.flowsim_qgis.declare.outputs import Lines, OutputFile, Table
+from flowsim.flowsim_qgis.declare.outputs import Extended, Lines, OutputFile, Table
 from flowsim.flowsim_qgis.declare.parameters import Layer
 
 TABLE = pd.DataFrame({"id": [1, 2]})
@@ -87,6 +95,8 @@ def test_a_geopackage_keeps_its_rasters(tmp_path):
     gdal.GetDriverByName("GPKG").CreateCopy(str(tmp_path / "a.gpkg"), raster, options=["RASTER_TABLE=picture"])
     write(TABLE, tmp_path / "a.gpkg")
     assert gdal.Open(str(tmp_path / "a.gpkg")).RasterXSize == 2
+    with pytest.raises(QgsProcessingException, match="is a raster"):
+        write(TABLE, f"{tmp_path}/a.gpkg|layername=picture")
 
 
 def test_a_geopackage_that_is_open_is_changed_and_not_swapped(tmp_path):
@@ -117,6 +127,45 @@ def test_no_output_changes_if_a_later_layer_does_not_fit_in_its_geopackage(tmp_p
     with files_limited_to(len(before["all.gpkg"]) + 50_000), pytest.raises(QgsProcessingException, match=r"all\.gpkg"):
         probe(declared, lambda run: {"A": TABLE * 2, "B": TABLE * 2, "C": long, "D": TABLE}, parameters)
     assert contents(tmp_path) == before
+
+
+def dump(path):
+    with closing(sqlite3.connect(path)) as database:
+        return list(database.iterdump())
+
+
+def test_a_layer_outlasts_a_disk_that_fills_at_any_point_of_its_replacement(tmp_path):
+    path, output = tmp_path / "all.gpkg", Lines("OUTPUT", "", "", style=styles.Flows("n"))
+    write(lines(*[(0, 0, 1, 1)] * 3000), f"{path}|layername=a", output)
+    before, size = dump(path), path.stat().st_size
+    for share in (0.4, 0.5, 0.6, 0.7, 0.8):
+        with files_limited_to(int(share * size)), pytest.raises(QgsProcessingException):
+            write(lines((0, 0, 2, 2)), f"{path}|layername=a", output)
+        assert dump(path) == before
+
+
+@pytest.mark.parametrize("crs", ["EPSG:27700", "PROJ:+proj=laea +lat_0=10 +lon_0=20 +ellps=GRS80"])
+def test_a_layer_added_to_a_geopackage_has_its_crs_and_index_and_can_be_edited(tmp_path, crs):
+    def points(definition):
+        made = layer(*ZONES)
+        made.setCrs(QgsCoordinateReferenceSystem(definition))
+        return made
+
+    path = tmp_path / "all.gpkg"
+    other = saved(points("PROJ:+proj=laea +lat_0=50 +lon_0=5 +ellps=GRS80"), path, "other")
+    declared = [Layer("INPUT", "", "", geometry=True), Extended("OUTPUT", "", "", source="INPUT")]
+    for name in ("New", "new"):
+        parameters = {"INPUT": points(crs), "OUTPUT": f"{path}|layername={name}"}
+        result = probe(declared, lambda run: {"OUTPUT": pd.DataFrame({"n": 1}, run["INPUT"].index)}, parameters)
+    assert layer_names(path) == {"other", "new"}
+    added = QgsVectorLayer(result["OUTPUT"])
+    assert ("+lat_0=49" if crs.startswith("EPSG") else "+lat_0=10") in added.crs().toProj()
+    assert "+lat_0=50" in QgsVectorLayer(other).crs().toProj()
+    assert added.hasSpatialIndex() == Qgis.SpatialIndexPresence.Present
+    feature = QgsFeature(added.fields())
+    feature.setGeometry(QgsGeometry.fromWkt("POINT(1 2.5)"))
+    assert added.dataProvider().addFeature(feature)
+    assert len(list(added.getFeatures(QgsRectangle(0, 0, 3, 3)))) == QgsVectorLayer(added.source()).featureCount() == 2
 
 
 def appending_to(path):
