@@ -8,12 +8,8 @@ import numpy as np
 from ..data import SIDES, PairTable, PeriodFlows, Snapshot
 from ..errors import InputError
 from ..runtime import checkpoint, log
-<<<<<<< HEAD
 from ..wording import Note, Topic, amount, counted, listing, without_topic
-=======
-from ..wording import Topic, amount, counted, listing, without_topic
 from .cost_direction import settled
->>>>>>> b7e0cdd (Refuse positions and costs that cannot be believed)
 from .costs import header_names, read_costs
 from .flows import FlowTable, Rows
 from .geography import UNNAMED_UNIT, Geography
