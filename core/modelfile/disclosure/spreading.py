@@ -9,8 +9,11 @@ a and b meet the remainders. A pair's classes follow from its distance and from 
 of the classes are all that is learnt from where the small counts are, and they are shrunk and coarsely rounded.
 """
 
-from collections.abc import Iterator
+from __future__ import annotations
+
+from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,6 +21,9 @@ from ...data import SIDES, Pairs, PairTable, PeriodFlows, Places, hash_to_unit_i
 from ...data.geometry import unit_vectors
 from ...runtime import checkpoint
 from .remainders import BySide, Disclosed
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 MAX_SPREAD_PAIRS = 200_000  # in a period. Past about this many, the pairs that expect least are sampled.
 MIN_PAIRS_PER_PLACE = 12  # that such a sample is expected to hold
@@ -27,7 +33,8 @@ IGNORED_FLOW = 15  # A class gets no factor for so much of its misfit, so that a
 LOG_FACTOR_STEP = 0.2  # to which the logarithms of the factors are rounded
 NEIGHBOURS = 4
 MAX_SHARE = 3.5  # No pair can be expected to hold more. The last scaling may pass this a little.
-FEW_SWEEPS, MAX_SWEEPS, TOLERANCE = 8, 200, 1e-11
+SWEEPS = 6  # in a round of scaling
+FEW_ROUNDS, MAX_ROUNDS, TOLERANCE = 6, 40, 1e-8
 SALT = -1  # of the sample. Negative salts belong to no split.
 
 
@@ -50,22 +57,21 @@ class Spreader:
         shares = self._first_shares(disclosed.remainders)
         if not len(shares):
             return shares
-        classes = list(self._classes(shares, disclosed.large, before))
-        counted = list(self._classes(self.hidden.flows, disclosed.large, before))
+        classes, counted = map(self._classifier(disclosed.large, before), (shares, self.hidden.flows))
         observed = [np.bincount(each, self.hidden.flows.values, CLASSES) for each in counted]
         factors, fitted = np.ones((len(classes), CLASSES)), shares
-        for _ in range(FEW_SWEEPS):
-            fitted = balanced(fitted, disclosed.remainders, sweeps=1)
+        for _ in range(FEW_ROUNDS):
+            fitted = _scaled(fitted, disclosed.remainders)
             for factor, of_pairs, flows in zip(factors, classes, observed, strict=True):
                 better = _factors(flows, np.bincount(of_pairs, fitted.values, CLASSES) / factor)
                 fitted.values *= (better / factor)[of_pairs]
                 factor[:] = better
         for factor, of_pairs in zip(_rounded(factors), classes, strict=True):
             shares.values *= factor[of_pairs]
-        for _ in range(FEW_SWEEPS):
-            shares = balanced(shares, disclosed.remainders, sweeps=1)
+        for _ in range(FEW_ROUNDS):
+            shares = _scaled(shares, disclosed.remainders)
             shares.values = shares.values.clip(max=MAX_SHARE)
-        return balanced(shares, disclosed.remainders)
+        return _balanced(shares, disclosed.remainders)
 
     def _first_shares(self, remainders: BySide) -> PairTable:
         """Rough shares from the remainders and the distance alone, on all pairs that can take one or on a sample.
@@ -101,22 +107,28 @@ class Spreader:
 
         return PairTable(snapshot.shape, *map(np.concatenate, zip(*snapshot.map(sample), strict=True)))
 
-    def _classes(self, table: PairTable, large: PairTable, before: PairTable) -> Iterator[np.ndarray]:
-        """The classes of a table's pairs: by distance, by the pair's large flow in the period before and in reverse,
-        and by how many of the neighbours of each end have a large flow with the other end."""
+    def _classifier(self, large: PairTable, before: PairTable) -> Callable[[PairTable], list[np.ndarray]]:
+        """A function that gives the classes of a table's pairs.
+
+        They go by distance, by the pair's large flow in the period before and in reverse, and by how many of the
+        neighbours of each end have a large flow with the other end.
+        """
         from scipy.sparse import csr_array
 
-        checkpoint()
-        pairs = self.snapshot.pairs(table)
-        yield _distance_band(pairs)
-        yield _size_class(1 + before.at(table.codes))
-        if self.snapshot.travel_costs.same_places:
-            yield _size_class(1 + large.at(pairs.j * table.shape[1] + pairs.i))
+        snapshot = self.snapshot
         is_large = csr_array((np.ones(len(large), np.int8), large.j, large.starts), large.shape)
-        origins, destinations = (csr_array(*_neighbours(self.snapshot.side(side))) for side in SIDES)
-        for near in ((origins @ is_large).tocoo(), (is_large @ destinations.T).tocoo()):
-            codes = near.row.astype(np.int64) * table.shape[1] + near.col
-            yield PairTable.summed(table.shape, codes, near.data).at(table.codes).astype(np.int8)
+        products = _neighbours(snapshot.origins) @ is_large, is_large @ _neighbours(snapshot.destinations).T
+        nearby = [_table(product) for product in products]
+
+        def classes(table: PairTable) -> list[np.ndarray]:
+            checkpoint()
+            pairs = snapshot.pairs(table)
+            found = [_distance_band(pairs), _size_class(1 + before.at(table.codes))]
+            if snapshot.travel_costs.same_places:
+                found.append(_size_class(1 + large.at(pairs.j * table.shape[1] + pairs.i)))
+            return found + [counts.at(table.codes).astype(np.int8) for counts in nearby]
+
+        return classes
 
 
 def drawn_counts(shares: PairTable, remainders: BySide, seed: int) -> PairTable:
@@ -127,23 +139,30 @@ def drawn_counts(shares: PairTable, remainders: BySide, seed: int) -> PairTable:
     counts = replace(shares, values=np.random.default_rng(seed).poisson(shares.values).astype(float))
     at_empty_place = (counts.by_origin() == 0)[shares.i] | (counts.by_destination() == 0)[shares.j]
     counts.values[at_empty_place] = shares.values[at_empty_place]
-    return balanced(counts.select(counts.values > 0), remainders, sweeps=FEW_SWEEPS)
+    return _scaled(counts.select(counts.values > 0), remainders)
 
 
-def balanced(shares: PairTable, totals: BySide, sweeps: int = MAX_SWEEPS) -> PairTable:
-    """``shares`` scaled to the places' totals. The origins' are met, and the destinations' as far as they can be."""
+def _scaled(shares: PairTable, totals: BySide) -> PairTable:
+    """``shares`` after some sweeps of scaling to the places' totals. The origins' are met, and the others' nearly."""
     from scipy.sparse import csr_array
 
-    matrix = csr_array((shares.values.copy(), shares.j, shares.starts), shares.shape)
-    lengths = np.diff(matrix.indptr)
-    for _ in range(sweeps):
-        checkpoint()
-        by_destination = ratio(totals["destination"], matrix.sum(axis=0), otherwise=1)
-        matrix.data *= by_destination[matrix.indices]
-        matrix.data *= np.repeat(ratio(totals["origin"], matrix.sum(axis=1), otherwise=1), lengths)
-        if np.abs(by_destination - 1).max() < TOLERANCE:
+    checkpoint()
+    matrix = csr_array((shares.values, shares.j, shares.starts), shares.shape)
+    by_origin = np.ones(shares.shape[0])
+    for _ in range(SWEEPS):
+        by_destination = ratio(totals["destination"], by_origin @ matrix, otherwise=1)
+        by_origin = ratio(totals["origin"], matrix @ by_destination, otherwise=1)
+    factors = np.repeat(by_origin, np.diff(matrix.indptr)) * by_destination[matrix.indices]
+    return replace(shares, values=shares.values * factors)
+
+
+def _balanced(shares: PairTable, totals: BySide) -> PairTable:
+    """``shares`` scaled until they meet both sides' totals, or until that has taken too long."""
+    for _ in range(MAX_ROUNDS):
+        shares = _scaled(shares, totals)
+        if np.abs(shares.by_destination() - totals["destination"]).max() < TOLERANCE:
             break
-    return replace(shares, values=matrix.data)
+    return shares
 
 
 def _factors(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
@@ -164,12 +183,18 @@ def _distance_band(pairs: Pairs) -> np.ndarray:
     return _size_class(pairs.distance)
 
 
-def _neighbours(places: Places) -> tuple[tuple[np.ndarray, tuple[np.ndarray, np.ndarray]], tuple[int, int]]:
-    """The entries and the shape of a matrix that marks, in each place's row, the place and its nearest others."""
+def _neighbours(places: Places) -> csr_array:
+    """A matrix that marks, in each place's row, the place and its nearest others."""
+    from scipy.sparse import csr_array
     from scipy.spatial import KDTree
 
     on_map = np.flatnonzero(places.exists & np.isfinite(places.lon))
     count = min(NEIGHBOURS + 1, len(on_map))
     points = unit_vectors(places.lon[on_map], places.lat[on_map])
     nearest = on_map[KDTree(points).query(points, count)[1]].ravel() if count else on_map
-    return (np.ones(len(nearest), np.int8), (np.repeat(on_map, count), nearest)), (len(places), len(places))
+    return csr_array((np.ones(len(nearest), np.int8), (np.repeat(on_map, count), nearest)), (len(places),) * 2)
+
+
+def _table(matrix: csr_array) -> PairTable:
+    entries = matrix.tocsr().sorted_indices().tocoo()
+    return PairTable(matrix.shape, entries.row.astype(np.int64) * matrix.shape[1] + entries.col, entries.data)
