@@ -77,12 +77,12 @@ def _stopped(observed: list[PeriodFlows], side: str) -> np.ndarray:
     suspect &= observed[-1].places_with_data(side)
     last_active = len(observed) - 1 - active[::-1].argmax(axis=0)
     for index in np.unique(last_active[suspect]):
-        log_chance = _log_chance_of_stopping(observed[index].flows, observed[index + 1], side)
+        log_chance = log_chance_of_stopping(observed[index].flows, observed[index + 1], side)
         stopped |= suspect & (last_active == index) & (log_chance < np.log(FALSE_ALARM_RATE / len(suspect)))
     return stopped
 
 
-def _log_chance_of_stopping(before: PairTable, after: PeriodFlows, side: str) -> np.ndarray:
+def log_chance_of_stopping(before: PairTable, after: PeriodFlows, side: str) -> np.ndarray:
     """For each place, the log of the chance that all its flows ``before`` would vanish ``after`` if it were still open.
 
     That is the product, over its flows, of the rate at which flows of that size vanished at the places that went on.

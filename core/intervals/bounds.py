@@ -2,84 +2,59 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from copy import copy
 from functools import reduce
 
 import numpy as np
 
-from ..data import SIDES
+from ..data import SIDES, Snapshot
 from ..errors import InputError
-from ..stored import Stored, file_keys
-from .quantiles import Bounds, ErrorQuantiles
-
-
-@dataclass(eq=False)
-class HeldOutErrors(Stored):
-    """A model's errors in one kind of test."""
-
-    FILE_KEYS = file_keys("lead cpc", pairs="pair_quantiles", totals="total_quantiles", misses="total_error")
-
-    lead: int  # how many periods ahead the forecasts were; 0 for held-out places
-    cpc: float  # the common part of commuters; NaN where only totals were observed
-    pair_quantiles: ErrorQuantiles | None
-    total_quantiles: dict[str, ErrorQuantiles]  # by side
-    total_error: dict[str, float]  # by side: sum(|predicted total - observed total|) / sum(observed total)
-
-    def quantiles(self, of: str) -> ErrorQuantiles | None:
-        """The quantiles of ``pairs``, or of the totals of the side ``origin`` or ``destination``."""
-        return self.pair_quantiles if of == "pairs" else self.total_quantiles.get(of)
-
-
-@dataclass(eq=False)
-class IntervalErrors(Stored):
-    """All the held-out errors in a model file.
-
-    Attributes
-    ----------
-    forecast : list of HeldOutErrors
-        The errors of the model's forecasts, by ascending lead. There are none if the flows have a single period.
-    persistence : list of HeldOutErrors
-        The same for repeating the last observed flows. They serve a forecast that starts from those flows (``pivot``).
-    new_places : dict of HeldOutErrors
-        By side, the model's errors on places that it was not fitted on.
-    new_sites_by_pull : HeldOutErrors or None
-        The errors on such destinations of the gravity model by which a scenario may place them (see ``whatif.pull``).
-    """
-
-    FILE_KEYS = file_keys("forecast", pivot="persistence", new="new_places", site="new_sites_by_pull")
-
-    forecast: list[HeldOutErrors] = field(default_factory=list)
-    persistence: list[HeldOutErrors] = field(default_factory=list)
-    new_places: dict[str, HeldOutErrors] = field(default_factory=dict)
-    new_sites_by_pull: HeldOutErrors | None = None
-
-    def with_sites_by_pull(self) -> IntervalErrors:
-        """A copy for a scenario in which pull, and not the model, places the new destinations."""
-        by_side = self.new_places | {"destination": self.new_sites_by_pull}
-        return replace(self, new_places={side: errors for side, errors in by_side.items() if errors is not None})
+from ..inputs import Geography
+from .changes import has_masses_of
+from .errors import RANDOM_WALK, IntervalErrors
+from .quantiles import MAX_LOG_RATIO, Bounds
 
 
 class Intervals:
-    """The intervals of one forecast, ``lead`` periods after the last observed one.
+    """The intervals of one forecast: that of ``snapshot``, by a model that was fitted on ``geography``.
 
     ``unseen`` marks, by side, the new places: those that the model was not fitted on. The rules are:
 
-    - Known places get the widest interval of the forecasts that were tested at this lead or a shorter one. A longer
+    - Known places get the widest own errors of the forecasts that were tested at this lead or a shorter one. A longer
       lead is never surer than a shorter one, though it may seem so because it was tested on fewer dates.
-    - Past the longest tested lead, the interval is widened by sqrt(lead / tested lead), as for a random walk.
-    - A new place and its pairs get the interval of held-out places, widened to hold that of the forecasts.
-    - If no forecast was tested, every place gets the interval of held-out places.
+    - Past a tested lead, those errors grow by a power of lead / tested lead.
+    - A new place and its pairs get the errors of held-out places, widened to hold those of the forecasts.
+    - If no forecast was tested, every place gets the errors of held-out places.
+    - The common shock is added to all of these.
     - If nothing was tested, the bounds are NaN.
     """
 
     def __init__(
-        self, errors: IntervalErrors, level: float, lead: int, unseen: dict[str, np.ndarray], pivot: bool = False
+        self,
+        errors: IntervalErrors,
+        level: float,
+        geography: Geography,
+        snapshot: Snapshot,
+        unseen: dict[str, np.ndarray],
+        pivot: bool = False,
     ) -> None:
-        self.level, self.lead, self.unseen = level, max(lead, 1), unseen
+        timeline = geography.timeline
+        lead = snapshot.step - timeline.last_step if errors.whole_leads else timeline.lead(snapshot)
+        self.level, self.lead, self.unseen = level, lead if lead > 0 else 1, unseen
         self._new_places = errors.new_places
-        by_lead = errors.persistence if pivot else errors.forecast
-        self._forecasts = [tested for tested in by_lead if tested.lead <= self.lead]
-        self._widening = (self.lead / self._forecasts[-1].lead) ** 0.5 if self._forecasts else 1.0
+        forecast = errors.persistence if pivot else errors.forecast
+        if not pivot and errors.with_old_masses and lead > 0 and _has_old_masses(snapshot, geography):
+            forecast = errors.with_old_masses
+        self._forecasts = [tested for tested in forecast.by_lead if tested.lead <= self.lead] or forecast.by_lead[:1]
+        self._lead_exponents = forecast.lead_exponents
+        self._volatility = {side: each.of(snapshot.side(side)) for side, each in forecast.volatility.items()}
+        self._shock = forecast.shock.margin(level, self.lead) if forecast.shock else 0.0
+
+    def given_overall_total(self) -> Intervals:
+        """A copy for flows that were scaled to given totals, and so cannot all rise or fall together."""
+        intervals = copy(self)
+        intervals._shock = 0.0
+        return intervals
 
     def pairs(self, i: np.ndarray, j: np.ndarray, predicted: np.ndarray) -> Bounds:
         """The bounds of the flows from origins ``i`` to destinations ``j``."""
@@ -89,7 +64,7 @@ class Intervals:
             new = np.flatnonzero(self.unseen[side][place])
             bounds = self._new_bounds("pairs", predicted[new], side)
             lower[new], upper[new] = _envelope([(lower[new], upper[new]), bounds]) if self._forecasts else bounds
-        return lower, upper
+        return self._with_shock(predicted, (lower, upper))
 
     def totals(self, side: str, predicted: np.ndarray, squared_margins: Bounds | None = None) -> Bounds:
         """The bounds of the totals of a side's places.
@@ -102,7 +77,10 @@ class Intervals:
         """
         lower, upper = self._known_bounds(side, predicted, side)
         if not self._forecasts:
-            return lower, upper
+            return self._with_shock(predicted, (lower, upper))
+        if side in self._volatility:
+            below, above = _log_margins(predicted, (lower, upper)) * self._volatility[side]
+            lower, upper = _at_log_margins(predicted, below, above, upper)
         new = np.flatnonzero(self.unseen[side])
         new_bounds = _envelope([(lower[new], upper[new]), self._new_bounds(side, predicted[new], side)])
         if squared_margins is not None and np.any(squared_margins):
@@ -110,14 +88,22 @@ class Intervals:
             lower = np.maximum(predicted - np.sqrt(np.square(predicted - lower) + below), 0)
             upper = predicted + np.sqrt(np.square(upper - predicted) + above)
         lower[new], upper[new] = new_bounds
-        return lower, upper
+        return self._with_shock(predicted, (lower, upper))
+
+    def _with_shock(self, predicted: np.ndarray, own: Bounds) -> Bounds:
+        """Add the common shock to the bounds of own errors. In logs, margin = sqrt(own margin² + shock's margin²)."""
+        if not self._shock:
+            return own
+        below, above = np.hypot(_log_margins(predicted, own), self._shock)
+        return _at_log_margins(predicted, below, above, own[1])
 
     def _known_bounds(self, of: str, predicted: np.ndarray, fallback_side: str) -> Bounds:
         """The bounds from past forecasts, or if there are none, from held-out places of ``fallback_side``."""
         tables = [table for errors in self._forecasts if (table := errors.quantiles(of))]
         if not tables:
             return self._new_bounds(of, predicted, fallback_side)
-        return _envelope([table.bounds(predicted, self.level, self._widening) for table in tables])
+        widening = max(self.lead / self._forecasts[-1].lead, 1) ** self._lead_exponents.get(of, RANDOM_WALK)
+        return _envelope([table.bounds(predicted, self.level, widening) for table in tables])
 
     def _new_bounds(self, of: str, predicted: np.ndarray, side: str) -> Bounds:
         """The bounds from held-out places of ``side``."""
@@ -131,21 +117,23 @@ class Intervals:
         if self._forecasts:
             tested = self._forecasts[-1]
             notes.append(
-                f"The {self.level * 100:g}% intervals come from held-out forecasts {tested.lead} period(s) ahead, "
-                f"which scored a CPC of {tested.cpc:.3f}."
+                f"The {self.level * 100:g}% intervals come from held-out forecasts {tested.lead:.3g} period(s) ahead, "
+                f"which scored a CPC of {tested.cpc:.3f}. They are for places that stay open."
             )
-            if self._widening > 1:
-                notes.append(
-                    f"A lead of {self.lead} periods was not tested: the intervals are {self._widening:.2f} times as "
-                    f"wide as at a lead of {tested.lead}."
-                )
+            if self.lead > tested.lead:
+                notes.append(f"A lead of {self.lead:.3g} periods was not tested, so the intervals are widened for it.")
         elif self._new_places:
             notes.append(
                 f"No forecast was tested, since that takes flows of two periods. The {self.level * 100:g}% intervals "
-                "are those of a place that the model has not seen, and allow for no change over time."
+                "are those of a place that the model has not seen."
             )
         else:
             notes.append("The model has no held-out errors, so lower and upper are empty.")
+        if self._shock and (self._forecasts or self._new_places):
+            fall, rise = -np.expm1(-self._shock), np.expm1(min(self._shock, MAX_LOG_RATIO))
+            notes.append(
+                f"They allow for all flows together being {fall:.1%} lower or {rise:.1%} higher than forecast."
+            )
         return notes + [self.new_place_note(side) for side in SIDES if self.unseen[side].any()]
 
     def new_place_note(self, side: str) -> str:
@@ -158,6 +146,30 @@ class Intervals:
             f"The range of a new {side} comes from {errors.total_quantiles[side].count:,} {side}s that were held out. "
             f"Their totals were off by {errors.total_error[side]:.0%} on average{pairs}."
         )
+
+
+def _has_old_masses(snapshot: Snapshot, geography: Geography) -> bool:
+    """Whether most places of both sides have only the masses of an earlier period, carried forward."""
+    period = geography.timeline.parse(snapshot.period)
+
+    def is_old(side: str) -> bool:
+        layer = geography.side(side)
+        previous = next((each for each in layer.periods[::-1] if period and each.start < period.start), None)
+        return has_masses_of(snapshot.side(side), layer.at(previous))
+
+    return all(map(is_old, SIDES))
+
+
+def _log_margins(predicted: np.ndarray, bounds: Bounds) -> np.ndarray:
+    """|log(bound / predicted)|, in a row for each bound. It is infinite for a lower bound of 0."""
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.abs(np.log(np.array(bounds) / np.where(predicted > 0, predicted, 1))))
+
+
+def _at_log_margins(predicted: np.ndarray, below: np.ndarray, above: np.ndarray, at_zero: np.ndarray) -> Bounds:
+    """The bounds that lie at these margins, in logs. A prediction of 0 keeps its upper bound, ``at_zero``."""
+    upper = predicted * np.exp(np.minimum(above, MAX_LOG_RATIO))
+    return predicted * np.exp(-below), np.where(predicted > 0, upper, at_zero)
 
 
 def _envelope(intervals: list[Bounds]) -> Bounds:

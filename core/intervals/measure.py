@@ -4,26 +4,34 @@ These held-out flows are the calibration set of split conformal prediction (Lei 
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
-import numpy as np
-
-from ..data import SIDES
+from ..data import SIDES, Snapshot
 from ..errors import InputError
-from ..fitting import Evaluation, Fold, Model, TestSet, Validation
+from ..fitting import Closures, Evaluation, Fold, Model, TestSet, Validation
 from ..inputs.flowdata import FlowData
 from ..runtime import in_steps, log, steps
-from .bounds import HeldOutErrors, IntervalErrors
-from .quantiles import MIN_PAIRS_PER_BAND, MIN_PLACES_PER_BAND, ErrorQuantiles
-from .reservoir import ErrorReservoir, Outcomes
+from .changes import BySide, has_masses_of, recent_changes, stayed_open
+from .errors import IntervalErrors
+from .pooling import forecast_errors, new_place_errors
+from .reservoir import ErrorReservoir
 
-FORECAST_DATES = 3  # One date would show only once how far all flows can rise or fall together.
+FORECAST_DATES = 3  # One date would show only once how well the model foresees a rise or fall of all flows.
 MAX_PAIRS_FOR_EXTRA_DATES = 200_000  # With more pairs in a period, only one date and the comparison's are tested.
 ENOUGH_PLACES = 100  # No more folds are fitted once this many places of a side have been held out.
 MIN_FOLDS, MAX_FOLDS = 3, 5  # With few places, three folds save fits, and give slightly wider intervals.
-RECENT_PERIODS = 9  # the periods whose total flows show how much the total usually changes
 FOLD_SALT = 7919  # a prime, so that each fold and period draws another sample of pairs
+
+
+class _Trial(NamedTuple):
+    """A model to test."""
+
+    model: Model
+    with_old_masses: bool = False  # whether it must forecast with the places of its last training period
 
 
 def measure_errors(
@@ -35,7 +43,7 @@ def measure_errors(
     forecaster: Model,
     persistence: Model,
 ) -> IntervalErrors:
-    """Run the four kinds of test that ``IntervalErrors`` lists.
+    """Run the kinds of test that ``IntervalErrors`` lists.
 
     ``model`` is the model to be saved, and ``pull`` is the gravity model by which a scenario may place a new
     destination. ``fitted`` are the folds of ``validation`` that a comparison has fitted already. Their fits are reused.
@@ -43,20 +51,26 @@ def measure_errors(
     """
     errors = IntervalErrors()
     with steps(45, 27.5, 27.5) as next_step:
-        if len(data.observed) > 1:
+        if data.snapshot.period is not None:
             log("Measuring forecast errors, for the intervals")
             folds = _forecast_folds(data, validation, fitted)
-            reservoirs = _run_tests({"model": forecaster, "persistence": persistence}, folds, fitted)
-            errors.forecast = _errors_by_lead(reservoirs["model"], data)
-            errors.persistence = _errors_by_lead(reservoirs["persistence"], data)
+            trials = {"model": _Trial(forecaster), "persistence": _Trial(persistence)}
+            if any(_masses_differ(fold.train.snapshot, data.snapshot) for fold in folds):
+                trials["old masses"] = _Trial(forecaster, with_old_masses=True)
+            reservoirs, changes = _run_tests(trials, folds, fitted, _stayed_open), recent_changes(data.observed)
+            found = {name: forecast_errors(tests, changes, data.snapshot) for name, tests in reservoirs.items()}
+            errors = IntervalErrors(found["model"], found.get("old masses"), found["persistence"])
+        closures = Closures.find(data.observed)
+        still_open = {side: data.snapshot.side(side).among(getattr(closures, f"{side}s")) < 0 for side in SIDES}
         for side, models in (("origin", {"model": model}), ("destination", {"model": model, "pull": pull})):
             next_step()
             log(f"Measuring errors on held-out {side}s, for the intervals")
-            reservoirs = _run_tests(models, _place_folds(data, validation, fitted, side), fitted)
-            if found := _pooled_errors(reservoirs["model"], [side]):
-                errors.new_places[side] = found
+            trials = {name: _Trial(each) for name, each in models.items()}
+            reservoirs = _run_tests(trials, _place_folds(data, validation, fitted, side), fitted, lambda *_: still_open)
+            if on_new_places := new_place_errors(reservoirs["model"], side):
+                errors.new_places[side] = on_new_places
             if "pull" in models:
-                errors.new_sites_by_pull = _pooled_errors(reservoirs["pull"], [side])
+                errors.new_sites_by_pull = new_place_errors(reservoirs["pull"], side)
     return errors
 
 
@@ -90,86 +104,55 @@ def _place_folds(data: FlowData, validation: Validation, fitted: Sequence[Fold],
     return [Fold(fold.train.with_validation(data.scheme, data.seed), fold.tests) for fold in folds[:needed]]
 
 
-def _run_tests(models: dict[str, Model], folds: list[Fold], fitted: Sequence[Fold]) -> dict[str, list[ErrorReservoir]]:
-    """By model, a reservoir for each test of each fold. A fold that a model cannot be fitted on gives it none."""
-    reservoirs: dict[str, list[ErrorReservoir]] = {name: [] for name in models}
+def _masses_differ(before: Snapshot, after: Snapshot) -> bool:
+    """Whether most places of a side have another mass than they had."""
+    return any(not has_masses_of(after.side(side), before.side(side)) for side in SIDES)
+
+
+def _stayed_open(train: FlowData, test: TestSet) -> BySide:
+    return stayed_open(train.observed[-1], test.observed)
+
+
+def _with_places_of(test: TestSet, earlier: Snapshot) -> TestSet:
+    """The test as a user would forecast it who has no later masses than the ``earlier`` ones."""
+    snapshot = replace(test.observed.snapshot, origins=earlier.origins, destinations=earlier.destinations)
+    return replace(test, observed=replace(test.observed, snapshot=snapshot))
+
+
+def _run_tests(
+    trials: dict[str, _Trial],
+    folds: list[Fold],
+    fitted: Sequence[Fold],
+    places_to_test: Callable[[FlowData, TestSet], BySide],
+) -> dict[str, list[ErrorReservoir]]:
+    """By trial, a reservoir for each test of each fold. A fold that a model cannot be fitted on gives it none."""
+    reservoirs: dict[str, list[ErrorReservoir]] = {name: [] for name in trials}
 
     def run_fold(number: int) -> None:
-        fold = folds[number]
-        if not any(fold.train is own.train for own in fitted):
+        train, tests = folds[number].train, folds[number].tests
+        if not any(train is own.train for own in fitted):
             # A fit and its working arrays are cached on the training data. On a copy, that cache ends with this call.
-            fold = Fold(copy(fold.train), fold.tests)
+            train = copy(train)
         try:
-            evaluation = Evaluation([fold], models, area=False)
+            evaluation = Evaluation([Fold(train, tests)], {name: trial.model for name, trial in trials.items()})
         except InputError as reason:
             log(f"One split gives no errors for the intervals. {reason}")
             return
-        for name in evaluation.names:
-            reservoirs[name] += [_run_test(evaluation, name, test, number) for test in fold.tests]
+        for test in tests:
+            run = partial(_run_test, train, test, places_to_test(train, test), number)
+            for name in evaluation.names:
+                reservoirs[name].append(run(trials[name]))
 
     in_steps(run_fold, range(len(folds)))
     return reservoirs
 
 
-def _run_test(evaluation: Evaluation, model_name: str, test: TestSet, fold_number: int) -> ErrorReservoir:
-    train = evaluation.folds[0].train
+def _run_test(train: FlowData, test: TestSet, places: BySide, fold_number: int, trial: _Trial) -> ErrorReservoir:
+    """One test of a model, whose fit is cached on ``train``."""
+    if trial.with_old_masses:
+        test = _with_places_of(test, train.snapshot)
     mean_flow = train.total / sum(len(observed.flows) for observed in train.observed)
-    reservoir = ErrorReservoir(test, mean_flow, salt=FOLD_SALT * fold_number + test.observed.snapshot.step)
-    reservoir.fill(evaluation.map(reservoir.summarise, names=[model_name], only=lambda other: other is test))
+    salt = FOLD_SALT * fold_number + test.observed.snapshot.step
+    reservoir = ErrorReservoir(test, train.snapshot.time, places, mean_flow, salt)
+    reservoir.fill(Evaluation([Fold(train, [test])], {"model": trial.model}, area=False).map(reservoir.summarise))
     return reservoir
-
-
-def _errors_by_lead(reservoirs: list[ErrorReservoir], data: FlowData) -> list[HeldOutErrors]:
-    """The errors of the forecasts at each lead, from the shortest.
-
-    In a forecast, all flows rise or fall together by some common shock. A test shows just one such shock, as its
-    ``log_bias``, and the next one may go the other way. So each test's own shock is taken out of its errors, and a
-    normal one with a mean of zero is put in. With n tests at a lead, its variance is::
-
-        (sum of the tests' log_bias² + lead × usual_change²) / (n + 1)
-
-    ``usual_change²`` is the median squared change in the log of the total flow between recent periods. It counts as one
-    more test, in which the total follows a random walk.
-    """
-    totals = np.array([observed.flows.values.sum() for observed in data.observed[-RECENT_PERIODS:]])
-    changes = np.diff(np.log(totals[totals > 0]))
-    usual_squared_change = float(np.median(np.square(changes))) if len(changes) else 0.0
-    errors = []
-    for lead in sorted({test.lead for test in reservoirs}):
-        tests = [test for test in reservoirs if test.lead == lead]
-        variance = np.mean([*(test.log_bias**2 for test in tests), lead * usual_squared_change])
-        if found := _pooled_errors(tests, SIDES, shock_sd=math.sqrt(variance)):
-            errors.append(found)
-    return errors
-
-
-def _pooled_errors(tests: list[ErrorReservoir], sides: Iterable[str], shock_sd: float = 0.0) -> HeldOutErrors | None:
-    """The errors of some tests with one lead, for pairs and for the totals of ``sides``. None if they are too few.
-
-    Forecasts have their own common shock replaced by one with the standard deviation ``shock_sd``.
-    """
-    if not tests:
-        return None
-    lead = tests[0].lead
-    bias_factors = [np.exp(test.log_bias) if lead else 1.0 for test in tests]
-    pairs = _joined([Outcomes(test.pairs.predicted, test.pairs.observed) for test in tests], bias_factors)
-    pair_quantiles = ErrorQuantiles.of(pairs.predicted, pairs.observed, MIN_PAIRS_PER_BAND, shock_sd)
-    if pair_quantiles is None:
-        return None
-    sent = _joined([test.totals["origin"] for test in tests], [1.0] * len(tests))
-    cpc = float(2 * sum(test.common_flow for test in tests) / (sent.predicted.sum() + sent.observed.sum()))
-    errors = HeldOutErrors(lead, cpc, pair_quantiles, {}, {})
-    for side in sides:
-        totals = [test.totals[side] for test in tests]
-        predicted, observed = _joined(totals, bias_factors)
-        tested = predicted > 0  # A place that was not in the test has totals of zero.
-        if quantiles := ErrorQuantiles.of(predicted[tested], observed[tested], MIN_PLACES_PER_BAND, shock_sd):
-            errors.total_quantiles[side] = quantiles
-            errors.total_error[side] = _joined(totals, [1.0] * len(tests)).relative_error
-    return errors
-
-
-def _joined(parts: list[Outcomes], factors: list[float]) -> Outcomes:
-    """The outcomes of several tests as one, with each test's predictions multiplied by its factor."""
-    predicted = [part.predicted * factor for part, factor in zip(parts, factors, strict=True)]
-    return Outcomes(np.concatenate(predicted), np.concatenate([part.observed for part in parts]))

@@ -21,7 +21,6 @@ NORMAL = NormalDist()
 # The level is chosen only when predicting, so a model file holds the quantiles at all of these probabilities.
 Z_SCORES = np.linspace(-4, 4, 81)
 PROBABILITIES = np.array([NORMAL.cdf(z) for z in Z_SCORES])
-STANDARD_SHOCKS = np.array([NORMAL.inv_cdf((k + 0.5) / 25) for k in range(25)])  # an even sample of N(0, 1)
 
 MIN_PAIRS_PER_BAND, MIN_PLACES_PER_BAND = 200, 80
 MIN_BAND_WIDTH = np.sqrt(2)  # the ratio of a band's largest prediction to its smallest
@@ -48,16 +47,13 @@ class ErrorQuantiles(Stored):
 
     @classmethod
     def of(
-        cls, predicted: np.ndarray, observed: np.ndarray, min_per_band: int = MIN_PLACES_PER_BAND, shock_sd: float = 0.0
+        cls, predicted: np.ndarray, observed: np.ndarray, min_per_band: int = MIN_PLACES_PER_BAND
     ) -> ErrorQuantiles | None:
         """The table for some held-out values, or None if fewer than three predictions are above zero.
 
-        ``shock_sd`` is the standard deviation of a further, normal error in log(observed / predicted) that these values
-        do not show.
-
         A band gives one row, at its middle. But a band that has to be wide to hold ``min_per_band`` values may have
         smaller relative errors at its large end. It then gives a row near each end, for which every error is first
-        brought to that row's size: error × (its own size / the row's size) ** ``_trend_exponent``.
+        brought to that row's size: error × (its own size / the row's size) ** ``trend_exponent``.
         """
         positive = predicted > 0
         if np.count_nonzero(positive) < 3:
@@ -69,11 +65,11 @@ class ErrorQuantiles(Stored):
             log_ratio = np.log(observed[positive][largest_first]) - log_size
         row_sizes, rows = [], []
         for band in _bands(log_size, min_per_band):
-            exponent = _trend_exponent(log_size[band], log_ratio[band])
+            exponent = trend_exponent(log_size[band], log_ratio[band])
             for row_size in np.unique(np.quantile(log_size[band], BAND_ENDS if exponent else BAND_MIDDLE)):
                 rescaled = log_ratio[band] * np.exp(exponent * (log_size[band] - row_size))
                 row_sizes.append(row_size)
-                rows.append(np.exp(_conformal_quantiles(rescaled, shock_sd)))
+                rows.append(np.exp(_conformal_quantiles(rescaled)))
         order = np.argsort(row_sizes)
         log_sizes, ratios = np.array(row_sizes)[order], np.array(rows, np.float32)[order]
         min_observed = float(observed[observed > 0].min()) if observed.any() else 0.0
@@ -112,7 +108,7 @@ def _bands(log_size: np.ndarray, min_per_band: int) -> list[slice]:
     return bands
 
 
-def _trend_exponent(log_size: np.ndarray, log_ratio: np.ndarray) -> float:
+def trend_exponent(log_size: np.ndarray, log_ratio: np.ndarray) -> float:
     """The k in |log(observed / predicted)| ∝ size ** -k, by least squares on the logs of both.
 
     It is kept between 0, for errors in proportion to size, and ``COUNT_EXPONENT``. It is 0 if the band has too many
@@ -125,8 +121,8 @@ def _trend_exponent(log_size: np.ndarray, log_ratio: np.ndarray) -> float:
     return float(np.clip(-slope, 0, COUNT_EXPONENT))
 
 
-def _conformal_quantiles(log_ratios: np.ndarray, shock_sd: float) -> np.ndarray:
-    """The quantiles at ``PROBABILITIES`` of ``log_ratios`` plus a normal shock.
+def _conformal_quantiles(log_ratios: np.ndarray) -> np.ndarray:
+    """The quantiles at ``PROBABILITIES`` of ``log_ratios``.
 
     The k-th smallest of n values stands at the probability k / (n + 1), which is the chance that one more value falls
     below it. The sample says nothing of a tail probability p below 1 / (n + 1). There the tails are taken to be
@@ -134,8 +130,8 @@ def _conformal_quantiles(log_ratios: np.ndarray, shock_sd: float) -> np.ndarray:
     the ratio's excess over 1, and in the lower tail it is the log of the ratio.
     """
     edge = 1 / (len(log_ratios) + 1)
-    shocked = np.sort((np.maximum(log_ratios, LOG_OF_ZERO)[:, None] + shock_sd * STANDARD_SHOCKS).ravel())
-    quantiles = np.interp(PROBABILITIES, np.linspace(edge, 1 - edge, len(shocked)), shocked)
+    ordered = np.sort(np.maximum(log_ratios, LOG_OF_ZERO))
+    quantiles = np.interp(PROBABILITIES, np.linspace(edge, 1 - edge, len(ordered)), ordered)
     tail_factor = np.maximum(np.log(2 * np.minimum(PROBABILITIES, 1 - PROBABILITIES)) / np.log(2 * edge), 1)
     upper_tail = np.log1p(np.expm1(np.clip(quantiles, 0, MAX_LOG_RATIO)) * tail_factor)
     return np.where(quantiles > 0, upper_tail, quantiles * tail_factor)

@@ -9,23 +9,13 @@ import numpy as np
 
 from ..data import SIDES, hash_to_unit_interval
 from ..fitting import Batch, TestSet
+from .changes import BySide, Outcomes, like_for_like
 
 PAIRS_PER_BIN = 3000
 BINS = 128
 BINS_PER_DOUBLING = 2
+LEAD_DECIMALS = 4  # Equal gaps between periods must give equal leads, despite rounding in their times.
 MEAN_BIN = 0.7 * BINS  # where the mean flow falls. Most pairs are predicted far less, so most bins lie below.
-
-
-class Outcomes(NamedTuple):
-    """The predicted and the observed values of the same pairs, or of the same places' totals."""
-
-    predicted: np.ndarray
-    observed: np.ndarray
-
-    @property
-    def relative_error(self) -> float:
-        """sum(|predicted - observed|) / sum(observed), also known as the weighted absolute percentage error."""
-        return float(np.abs(self.predicted - self.observed).sum() / max(self.observed.sum(), 1e-300))
 
 
 class PairSample(NamedTuple):
@@ -36,6 +26,11 @@ class PairSample(NamedTuple):
     size_bin: np.ndarray
     draw: np.ndarray  # a pseudo-random number from 0 to 1
 
+    @property
+    def outcomes(self) -> Outcomes:
+        """The predicted and the observed flows."""
+        return Outcomes(self.predicted, self.observed)
+
     def take(self, at: np.ndarray) -> PairSample:
         """The pairs that positions or a mask pick."""
         return PairSample(*(values[at] for values in self))
@@ -45,7 +40,7 @@ class BatchSummary(NamedTuple):
     """What one batch of pairs adds to a reservoir."""
 
     candidates: PairSample
-    totals: dict[str, Outcomes]
+    totals: BySide  # as ``ErrorReservoir._totals``
     common_flow: float
 
 
@@ -60,23 +55,24 @@ class ErrorReservoir:
     The pairs carry no weights, since the quantiles are later taken among pairs of about one size. Those *bands* are as
     narrow as these bins where pairs are many. A band spans several bins only where pairs are few, and all are kept.
 
+    Only the places that ``stayed`` open, and the pairs between them, are tested.
+
     Attributes
     ----------
-    lead : int
-        How many periods ahead the test is. It is 0 for held-out places.
+    start, lead : float
+        The time of the last training period, and how far after it the test is. The lead is 0 for held-out places.
     pairs : PairSample
         The sample.
-    totals : dict of Outcomes
-        By side, each place's total over all the tested pairs.
     common_flow : float
         The sum of min(predicted, observed) over all the tested pairs, for the common part of commuters (CPC).
     """
 
-    def __init__(self, test: TestSet, mean_flow: float, salt: int) -> None:
-        self.lead, self.common_flow = test.lead, 0.0
+    def __init__(self, test: TestSet, start: float, stayed: BySide, mean_flow: float, salt: int) -> None:
+        self.start, self.common_flow, self._stayed = start, 0.0, stayed
+        self.lead = round(test.observed.snapshot.time - start, LEAD_DECIMALS) if test.lead else 0.0
         self.pairs = PairSample(np.empty(0), np.empty(0), np.empty(0, int), np.empty(0))
-        shape = test.observed.snapshot.shape
-        self.totals = {side: Outcomes(np.zeros(size), np.zeros(size)) for side, size in zip(SIDES, shape, strict=True)}
+        # By side: [with the places that stayed open, with all places] × [predicted, observed] × place
+        self._totals = {side: np.zeros((2, 2, len(stayed[side]))) for side in SIDES}
         self._mean_flow, self._salt = mean_flow, salt
         self._holds_out_destinations = test.holdout is not None and test.holdout.destinations is not None
         self._max_draw = np.ones(BINS)  # Once a bin is full, a pair with a higher draw than this cannot enter it.
@@ -88,19 +84,21 @@ class ErrorReservoir:
             # A fit without the remote destinations cannot predict them, which says nothing about a new local site.
             is_local = ~snapshot.destinations.remote[batch.destination]
             predicted, observed = predicted * is_local, observed * is_local
+        stayed = self._stayed["origin"][batch.origin] & self._stayed["destination"][batch.destination]
+        parts = Outcomes(predicted * stayed, observed * stayed), Outcomes(predicted, observed)
         totals = {
-            side: Outcomes(np.bincount(place, predicted, size), np.bincount(place, observed, size))
+            side: np.array([part.by_place(place, size) for part in parts])
             for side, place, size in zip(SIDES, (batch.origin, batch.destination), snapshot.shape, strict=True)
         }
         codes = batch.origin.astype(np.int64) * snapshot.shape[1] + batch.destination
         pairs = PairSample(predicted, observed, self._size_bins(predicted), hash_to_unit_interval(codes, self._salt))
-        candidates = pairs.take(np.flatnonzero(pairs.draw <= self._max_draw[pairs.size_bin]))
-        return BatchSummary(candidates, totals, float(np.minimum(predicted, observed).sum()))
+        candidates = pairs.take(np.flatnonzero(stayed & (pairs.draw <= self._max_draw[pairs.size_bin])))
+        return BatchSummary(candidates, totals, float(np.minimum(*parts[0]).sum()))
 
     def fill(self, batches: Iterable[BatchSummary]) -> None:
         """Take in all the batches of the test."""
         for batch in batches:
-            self.totals = {side: Outcomes(*map(np.add, self.totals[side], batch.totals[side])) for side in SIDES}
+            self._totals = {side: self._totals[side] + batch.totals[side] for side in SIDES}
             self.common_flow += batch.common_flow
             self.pairs = PairSample(*map(np.concatenate, zip(self.pairs, batch.candidates, strict=True)))
             if len(self.pairs.draw) > BINS * PAIRS_PER_BIN:
@@ -108,10 +106,17 @@ class ErrorReservoir:
         self._keep_lowest_draws()
 
     @property
-    def log_bias(self) -> float:
-        """log(observed sum / predicted sum): the error that all flows of the test have in common."""
-        predicted, observed = map(np.sum, self.totals["origin"])
-        return float(np.log(observed / predicted)) if predicted > 0 and observed > 0 else 0.0
+    def totals(self) -> dict[str, Outcomes]:
+        """By side, each place's total, like for like."""
+        return {
+            side: like_for_like(Outcomes(*with_stayers), Outcomes(*with_all), self._stayed[side])
+            for side, (with_stayers, with_all) in self._totals.items()
+        }
+
+    @property
+    def sums(self) -> Outcomes:
+        """The sums over all the tested pairs."""
+        return Outcomes(*self._totals["origin"][0].sum(axis=1))
 
     def _size_bins(self, predicted: np.ndarray) -> np.ndarray:
         """Bin 0 holds predictions of zero. The others are relative to the mean flow, so the unit does not matter."""

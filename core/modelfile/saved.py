@@ -14,7 +14,8 @@ from ..errors import InputError
 from ..fitting import Model
 from ..inputs import Geography
 from ..inputs.flowdata import FlowData
-from ..intervals.bounds import IntervalErrors, Intervals
+from ..intervals.bounds import Intervals
+from ..intervals.errors import IntervalErrors
 from ..models.learners.xgb import XGBoostLearner
 from ..options import checks_keywords
 from ..stored import Stored, file_keys
@@ -158,7 +159,7 @@ class SavedModel(Stored):
     def intervals(self, snapshot: Snapshot, level: float, pivot: bool) -> Intervals:
         """Intervals for a snapshot's pairs and places."""
         unseen = self.unseen(snapshot)
-        return Intervals(self.interval_errors, level, snapshot.step - self.geography.timeline.last_step, unseen, pivot)
+        return Intervals(self.interval_errors, level, self.geography, snapshot, unseen, pivot)
 
     def observed(self) -> tuple[Snapshot, Predictor]:
         """The last observed flows as if they were a prediction. The model fills in those that are unknown."""

@@ -42,6 +42,7 @@ _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
     # Learned models.
     # History.
     # Intervals.
+    "calibration": {"with_old_masses": None, "whole_leads": True},
     # Places, costs and periods.
     "place_table": {"zero_means_shut": np.array([], str)},
     "cost_table": {"direction": "auto", "no_route": []},
@@ -56,6 +57,7 @@ def _to_version_2(records: list[Record]) -> None:
     for record in records:
         _add_keys(record, _ADDED_IN_VERSION_2.get(record.kind, {}))
         _add_times(record)
+        _wrap_forecast_errors(record)
 
 
 def _add_times(record: Record) -> None:
@@ -64,6 +66,14 @@ def _add_times(record: Record) -> None:
         record.state["time"] = float(record.state["step"])
     elif record.kind == "timeline":
         record.state["times"] = [float(step) for step in range(len(record.state["periods"]))]
+
+
+def _wrap_forecast_errors(record: Record) -> None:
+    """Version 1 held only a list of errors by lead, which include the common shock."""
+    if record.kind == "calibration":
+        for key in ("forecast", "pivot"):
+            state = {"by_lead": record.state[key], "shock": None, "volatility": {}, "lead_exponents": {}}
+            record.state[key] = Record("forecast_errors", state)
 
 
 def _add_keys(record: Record, values: dict[str, Any]) -> None:

@@ -16,7 +16,7 @@ from ...data import SIDES
 from ...errors import InputError
 from ...inputs import read_geography
 from ...inputs.keywords import GEOGRAPHY, given_among
-from ...intervals.bounds import HeldOutErrors, IntervalErrors
+from ...intervals.errors import HeldOutErrors, IntervalErrors
 from ...intervals.quantiles import ErrorQuantiles
 from ...modelfile.saved import SavedModel
 from ...models.huff import Allocator

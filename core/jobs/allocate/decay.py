@@ -14,7 +14,7 @@ import numpy as np
 
 from ...data import Pairs, Snapshot, mean_distance, place_totals
 from ...errors import InputError
-from ...intervals.reservoir import Outcomes
+from ...intervals.changes import Outcomes
 from ...models.huff import Allocator, effective_mass
 from ...models.solver.balancing import Balanced
 from ...runtime import checkpoint

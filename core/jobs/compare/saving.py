@@ -8,7 +8,7 @@ from ...data import SIDES, PeriodFlows
 from ...errors import NotApplicableError
 from ...fitting import Model
 from ...inputs.flowdata import FlowData
-from ...intervals.bounds import IntervalErrors
+from ...intervals.errors import IntervalErrors
 from ...intervals.measure import measure_errors
 from ...modelfile.disclosure import OnProtectedFlows, Protection, shareable_warnings
 from ...modelfile.saved import Forecaster, LastFlows, SavedModel, XGBoostCheck
@@ -81,8 +81,8 @@ def _is_only_choice(comparison: ComparisonResult) -> bool:
 def _forecaster(comparison: ComparisonResult, name: str, model: Model, errors: IntervalErrors) -> Forecaster:
     """Choose between ``model`` and the last observed flows, by their held-out forecasts one period ahead."""
     evidence, is_better = "No forecast could be tested.", isinstance(model, History)
-    if errors.forecast and errors.persistence:
-        own, repeated = errors.forecast[0].cpc, errors.persistence[0].cpc
+    if errors.forecast.by_lead and errors.persistence.by_lead:
+        own, repeated = errors.forecast.by_lead[0].cpc, errors.persistence.by_lead[0].cpc
         evidence = f"In held-out forecasts, {name} had a CPC of {own:.3f}, and repeating the last flows {repeated:.3f}."
         is_better = own >= repeated
     if _is_only_choice(comparison):

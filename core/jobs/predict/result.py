@@ -39,7 +39,7 @@ class Forecast(FlowResult):
         max_lines: int,
         notes: list[str],
     ) -> None:
-        self.model, self._intervals = model, intervals
+        self.model, self._intervals = model, intervals.given_overall_total() if fixed_sides else intervals
         self._fixed_sides = fixed_sides  # Every total of these sides was given, so none of them is in doubt.
         self._stopped = saved.model.closures_.stopped(snapshot)
         new = [
@@ -47,7 +47,7 @@ class Forecast(FlowResult):
             for side, unseen in intervals.unseen.items()
             if unseen.any()
         ]
-        super().__init__(snapshot, flows, max_lines, [*notes, *new, *intervals.notes()], saved.warnings)
+        super().__init__(snapshot, flows, max_lines, [*notes, *new, *self._intervals.notes()], saved.warnings)
 
     def _values_to_sum(self, columns: Columns, flow: str) -> FlowSums:
         """Add the squared margins of the pairs with a new place, which widen the intervals of known places' totals."""

@@ -38,7 +38,8 @@ class ScenarioResult(FlowResult):
 
         new = {side: edits.sides[side].new for side in SIDES}
         errors = saved.interval_errors.with_sites_by_pull() if incremental.by_pull else saved.interval_errors
-        self.intervals = Intervals(errors, level, snapshot.step - saved.geography.timeline.last_step, new, source.pivot)
+        intervals = Intervals(errors, level, saved.geography, snapshot, new, source.pivot)
+        self.intervals = intervals.given_overall_total() if fixed_sides else intervals
         ranges = [Note(self.intervals.new_place_note(side), Topic.NEW_PLACE_RANGE) for side in SIDES if new[side].any()]
 
         depends_on = {

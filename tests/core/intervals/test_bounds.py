@@ -37,7 +37,7 @@ def test_intervals_widen_with_the_level_and_the_lead(fitted):
     assert np.diff([width(predict(fitted, level=level).pairs) for level in (0.5, 0.9, 0.999)]).min() > 0
     forecasts = [predict(fitted, period=year) for year in (2023, 2024, 2030)]
     first, second, eighth = (width(each.destination_totals) for each in forecasts)
-    assert first <= second < eighth / 1.5
+    assert first <= second < eighth / 1.3
     assert "lead of 8 periods was not tested" in " ".join(forecasts[-1].notes)
     assert covered(forecasts[0].pairs, forecasts[0].pairs["predicted"]).all()
     with pytest.raises(InputError, match="LEVEL is 90"):

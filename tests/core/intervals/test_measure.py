@@ -20,8 +20,10 @@ def test_a_reservoir_keeps_the_lowest_draws_of_each_size_and_exact_totals(monkey
     evaluation, test = Evaluation([fold], {"gravity": Gravity()}), fold.tests[0]
     monkeypatch.setattr("flowsim.core.data.snapshot.BLOCK", 100)
 
+    everyone = {"origin": np.ones(40, bool), "destination": np.ones(30, bool)}
+
     def filled():
-        errors = reservoir.ErrorReservoir(test, mean_flow=10, salt=0)
+        errors = reservoir.ErrorReservoir(test, 1, everyone, mean_flow=10, salt=0)
         errors.fill(evaluation.map(errors.summarise))
         return errors
 

@@ -1,0 +1,91 @@
+"""The common shock: the part of a forecast's error that all flows share, when they rise or fall together."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..stored import Stored, file_keys
+from .overall import Growth, OverallTotal
+from .quantiles import NORMAL, Z_SCORES
+
+LEADS = np.array([0.05, 0.2, 0.5, 1, 1.5, 2, 3, 4, 5, 7, 10, 15, 25, 50, 100])
+UPPER_Z_SCORES = Z_SCORES[Z_SCORES >= 0]
+SPREAD_Z = NORMAL.inv_cdf(0.95)  # A distribution's spread is the sd of the normal one with the same 90% interval.
+PRIOR_TESTS = 4  # The belief that a model forecasts the total as well as its series does counts as this many tests.
+
+
+class CommonError(NamedTuple):
+    """log(observed sum / predicted sum) in one test of a forecast."""
+
+    start: float  # the time of the last training period
+    lead: float
+    error: float
+
+
+@dataclass(eq=False)
+class CommonShock(Stored):
+    """How large the common shock may be, in logs. It may go either way, whichever way the last ones went."""
+
+    FILE_KEYS = file_keys("leads margins")
+
+    leads: np.ndarray
+    margins: np.ndarray  # a row for each lead, and a column for each of UPPER_Z_SCORES
+
+    @classmethod
+    def of(cls, total: OverallTotal, tests: list[CommonError]) -> CommonShock:
+        """The shock of a model's forecasts, from the series of the ``total`` and any ``tests`` of that model.
+
+        The series has more dates than the tests, so the margins start as those of its own forecast. A model may do
+        better than that, as when masses tell it the growth, or worse, as when it misses a trend. With r the ratio of
+        their squared errors in the tests, and e the model's root mean square error there::
+
+            margin² = r × (the series' margin)²                      if r < 1
+            margin² = (the series' margin)² + (1 - 1 / r) × (z e)²   otherwise
+
+        Past the tested leads, e grows in proportion to the lead, as a missed trend does.
+        """
+        margins = np.array([growth.margins(UPPER_Z_SCORES) for growth in total.forecasts(total.times[-1], LEADS)])
+        if tests := [test for test in tests if test.start >= total.times[0]]:
+            ratio = _error_ratio(total, tests)
+            excess = np.sqrt(1 - 1 / max(ratio, 1)) * np.outer(_tested_error(tests), UPPER_Z_SCORES)
+            margins = np.hypot(np.sqrt(min(ratio, 1)) * margins, excess)
+        return cls(LEADS, np.maximum.accumulate(margins).astype(np.float32))
+
+    def margin(self, level: float, lead: float) -> float:
+        """The size that the shock stays under with the probability ``level``."""
+        z = NORMAL.inv_cdf(0.5 + level / 2)
+        return float(np.interp(lead, self.leads, [np.interp(z, UPPER_Z_SCORES, row) for row in self.margins]))
+
+
+def _error_ratio(total: OverallTotal, tests: list[CommonError]) -> float:
+    """The model's sum of squared errors over that of the series' forecasts of the same periods, shrunk towards 1.
+
+    The model's errors are in units of the spread that the series forecasts now. The series' own are in units of the
+    spread that it forecast then, so their sum says how unusual the tested periods were.
+    """
+    model = series = 0.0
+    leads = np.unique([test.lead for test in tests])
+    starts = {total.times[-1], *(test.start for test in tests)}
+    forecasts = {start: dict(zip(leads, total.forecasts(start, leads), strict=True)) for start in starts}
+    for start, lead, error in tests:
+        now, then = forecasts[total.times[-1]][lead], forecasts[start][lead]
+        model += (error / _spread(now)) ** 2
+        series += ((total.change(start, start + lead) - then.mean) / _spread(then)) ** 2
+    if model < series:
+        # This is shrunk in logs, so that a model whose masses give away the total can have a ratio near 0.
+        return float((model / series) ** (series / (series + PRIOR_TESTS)))
+    return (model + PRIOR_TESTS) / (series + PRIOR_TESTS)
+
+
+def _spread(growth: Growth) -> float:
+    return float(growth.margins(SPREAD_Z)) / SPREAD_Z
+
+
+def _tested_error(tests: list[CommonError]) -> np.ndarray:
+    """The root mean square error at each of ``LEADS``."""
+    leads = np.unique([test.lead for test in tests])
+    errors = [np.sqrt(np.mean([test.error**2 for test in tests if test.lead == lead])) for lead in leads]
+    return np.asarray(np.interp(LEADS, leads, errors) * np.maximum(LEADS / leads[-1], 1))
