@@ -8,11 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .parsing import is_total, text_of
 
-MAX_CATEGORIES = 200  # A field with more values is no breakdown.
 MIN_PAIRS = 4  # that must add up, where no label says that it is a total
 SUM_TOLERANCE = 0.02  # for rounded parts, as a share of all flow
 MIN_VARIATION = 5  # how many times more a part must stray from a fixed share than the parts' sum does from the total
@@ -24,14 +22,6 @@ _EVERYONE = re.compile(
 )
 
 
-def could_be_breakdown(column: pd.Series | pd.DataFrame) -> bool:
-    """Whether a field starts with few enough plain values. A DataFrame stands for two fields of one name."""
-    if not isinstance(column, pd.Series) or column.dtype.name == "geometry":
-        return False
-    cells = column.head(10 * MAX_CATEGORIES).dropna().tolist()
-    return all(isinstance(cell, str | int | float) for cell in cells) and len(set(cells)) <= MAX_CATEGORIES
-
-
 def counted_twice(
     category: np.ndarray, labels: list[Any], values: np.ndarray, pair_numbers: Callable[[], np.ndarray]
 ) -> tuple[np.ndarray, Any] | None:
@@ -40,7 +30,7 @@ def counted_twice(
     ``category`` is each row's position among the field's ``labels``, or -1. ``pair_numbers`` numbers the rows by pair
     and period, which takes time. A pair keeps its total if that is known, and else its parts.
     """
-    if not 2 <= len(labels) <= MAX_CATEGORIES:
+    if len(labels) < 2:
         return None
     known = np.nan_to_num(values)
     sums = np.bincount(category + 1, known, len(labels) + 1)[1:]

@@ -14,9 +14,10 @@ from ..data import SIDES, PairTable, pair_codes
 from ..errors import InputError
 from ..runtime import parallel
 from ..wording import amount, counted, listing
-from .breakdowns import could_be_breakdown, counted_twice
+from .breakdowns import counted_twice
 from .keywords import Keywords
 from .parsing import Period, Table, is_total, select, text_of
+from .parsing.cells import SAMPLE_CELLS, could_be_categories
 from .parsing.tables import too_many_periods
 from .places import PlaceTable
 
@@ -163,7 +164,8 @@ class FlowTable:
             return rows
         used = [self.value_field, *(table.find(name) for name in self.fields.values())]
         for field in table.fields:
-            if field in used or not could_be_breakdown(table.frame[field]):
+            is_spare = field not in used and table.fields.count(field) == 1
+            if not (is_spare and could_be_categories(table.frame[field].head(SAMPLE_CELLS))):
                 continue
             category, labels = table.labels(field, rows=rows.at)
             if found := counted_twice(category, labels, rows.values, rows.pair_numbers):

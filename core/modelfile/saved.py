@@ -24,7 +24,10 @@ from ..wording import counted
 from . import archive
 
 _CHECKED_PAIRS = 200
-_CHECK_TOLERANCE = 1e-4  # the sum of absolute differences, as a share of the sum of the predictions
+# Misread trees move most predictions. Another system's rounding can send a few pairs down another branch of a tree in a
+# file of version 1, whose features are sums in single precision. That moves those by some percent, and the rest hardly.
+_MAX_TYPICAL_CHANGE = 0.002  # the median, as a share of each prediction
+_MAX_TOTAL_CHANGE = 0.02  # the sum of the absolute changes, as a share of the sum of the predictions
 
 
 @dataclass(eq=False)
@@ -83,7 +86,9 @@ class XGBoostCheck(Stored):
         if not any(map(_has_trees, models)) or import_module("xgboost").__version__ == self.xgboost:
             return True
         predicted, saved = _summed_predictions(models, snapshot.pairs(self.predicted)), self.predicted.values
-        return bool(np.abs(predicted - saved).sum() <= _CHECK_TOLERANCE * saved.sum())
+        change = np.abs(predicted - saved)
+        mostly_equal = (change <= _MAX_TYPICAL_CHANGE * saved).mean() >= 0.5
+        return bool(mostly_equal and change.sum() <= _MAX_TOTAL_CHANGE * saved.sum())
 
 
 def _summed_predictions(models: list[Model], pairs: Pairs) -> np.ndarray:

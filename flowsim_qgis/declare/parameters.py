@@ -128,8 +128,9 @@ class Layer(Source):
     """A vector layer or table, as a DataFrame indexed by feature id or by the line of its file, with ``attrs["name"]``.
 
     With ``geometry`` it also has ``_lon``, ``_lat`` (WGS 84), ``_area`` (km², polygons) and ``_x``, ``_y`` (km, if the
-    algorithm's first layer with geometry is projected). With ``narrow`` it has only the columns that its ``Field``
-    parameters name, provided that all of those exist. ``usual`` words in a layer's name preselect it in the dialog.
+    algorithm's first layer with geometry is projected). With ``narrow`` it may lack a column that no ``Field``
+    parameter names, unless that could be categories.
+    ``usual`` words in a layer's name preselect it in the dialog.
     """
 
     geometry: bool = False

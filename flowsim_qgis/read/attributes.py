@@ -28,12 +28,18 @@ _WHOLE = (QMetaType.Type.Int, QMetaType.Type.UInt, QMetaType.Type.LongLong)
 
 
 def read_rows(
-    source: QgsProcessingFeatureSource, names: Sequence[str], geometries: list[QgsGeometry] | None = None
+    source: QgsProcessingFeatureSource,
+    names: Sequence[str],
+    geometries: list[QgsGeometry] | None = None,
+    limit: int = -1,
 ) -> pd.DataFrame:
-    """These fields, just as QGIS shows them. The features' geometries are added to ``geometries``, if it is given."""
+    """These fields, just as QGIS shows them. The features' geometries are added to ``geometries``, if it is given.
+
+    ``limit`` is the most rows to read, or -1 for all.
+    """
     fields = source.fields()
     indices = [fields.indexOf(name) for name in names]
-    request = QgsFeatureRequest().setSubsetOfAttributes(indices)
+    request = QgsFeatureRequest().setSubsetOfAttributes(indices).setLimit(limit)
     if geometries is None:
         request.setFlags(request.flags() | Qgis.FeatureRequestFlag.NoGeometry)
     features = source.getFeatures(request, Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks)

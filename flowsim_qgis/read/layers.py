@@ -8,6 +8,7 @@ from qgis.PyQt.QtCore import QMetaType
 
 from ...core import runtime
 from ...core.errors import InputError
+from ...core.inputs.parsing.cells import SAMPLE_CELLS, could_be_categories
 from ..declare import Area, Field, Layer, Parameter, Source
 from ..run import Run
 from ..sources import given_layer, is_narrowed, uri_parts, without_password
@@ -65,7 +66,8 @@ def read_features(parameter: Source, run: Run, *, geometry: bool, narrow: bool) 
     if table is None:
         names = source.fields().names()
         if narrow and set(named) <= set(names):
-            names = [name for name in names if name in named]
+            first = read_rows(source, names, limit=SAMPLE_CELLS)
+            names = [name for name in names if name in named or could_be_categories(first[name])]
         frame = None if spatial or is_narrowed_down else read_columns(layer, names)
         if frame is None:
             frame = read_rows(source, names, geometries if spatial else None)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 from unicodedata import normalize
 
@@ -11,6 +12,8 @@ import pandas as pd
 from ...errors import InputError
 from ...wording import listing
 
+SAMPLE_CELLS = 500
+_MAX_CATEGORIES = 120  # among those. Single years of age are about the finest breakdown.
 _TOTAL = re.compile(
     r"((grand|sub|overall)[ -]?)?(totals?|totaal|totale|totaux|sum|summe|gesamt|insgesamt)(\W.*)?", re.IGNORECASE
 )
@@ -35,6 +38,14 @@ def row_name(rows: pd.DataFrame | pd.Series, position: int) -> str:
 def is_total(text: str) -> bool:
     """Whether a label is that of a total, such as ``Total`` or ``Grand total (all areas)``."""
     return _TOTAL.fullmatch(text.strip()) is not None
+
+
+def could_be_categories(cells: Iterable[Any]) -> bool:
+    """Whether a column starts with few different values, all of them plain, as one of sexes or modes of travel does."""
+    first = [cell for cell in islice(cells, SAMPLE_CELLS) if cell is not None and cell is not pd.NA]
+    return (
+        all(isinstance(cell, str | int | float) for cell in first) and len(set(map(text_of, first))) <= _MAX_CATEGORIES
+    )
 
 
 def factorize(column: pd.Series, where: str) -> tuple[np.ndarray, pd.Index]:

@@ -15,7 +15,7 @@ import pandas as pd
 from ...errors import InputError
 from ...runtime import log
 from ...wording import counted, listing
-from .cells import is_total, text_of
+from .cells import could_be_categories, is_total, text_of
 from .headers import Header, find_header, matching
 from .numbers import is_number
 from .textfiles import DelimitedText, Rows, TextFile, usual_width
@@ -36,7 +36,8 @@ class FileTable:
 def read_text_table(file: TextFile, wanted: Collection[str] = (), *, narrow: bool = False) -> FileTable:
     """The table in a text file, with every cell as text. A row with too many or too few cells is an error.
 
-    The ``wanted`` names find the header. With ``narrow`` only their columns are kept, provided that all are there.
+    The ``wanted`` names find the header. With ``narrow``, if all are there, only their columns are kept, and those
+    that could be categories.
     """
     text = DelimitedText(file, wanted)
     batches = text.batches()
@@ -81,7 +82,11 @@ class _Body:
         found = [matching(each, header.names, header.aliases) for each in only]
         self.positions = list(range(min(self._width, self._headings)))
         if found and all(len(each) == 1 for each in found):
-            self.positions = [at for at in self.positions if [header.names[at]] in found]
+            self.positions = [
+                at
+                for at in self.positions
+                if [header.names[at]] in found or could_be_categories(row[at] for row in rows if at < len(row))
+            ]
         self.lines = array("i")
         self.notes: list[tuple[int, Sequence[str]]] = []
         self._codes = [array("i") for _ in self.positions]

@@ -28,9 +28,11 @@ def test_other_formats(tmp_path, suffix):
     assert narrow(source, "id", "n").to_numpy().tolist() == [["01", 1], ["NA", 2]]
 
 
-def test_only_named_fields_are_read_unless_one_is_not_there(flows):
-    assert list(narrow(flows, "x", "n")) == ["n", "x"]
-    assert list(narrow(flows, "X", "n")) == flows.fields().names()
+def test_only_named_fields_and_categories_are_read_unless_a_name_is_not_there():
+    rows = [(n, "Total", f"remark {n}") for n in range(200)]
+    source = layer("None?field=n:integer&field=sex:string&field=remark:string", rows)
+    assert list(narrow(source, "n")) == ["n", "sex"]
+    assert list(narrow(source, "m", "n")) == ["n", "sex", "remark"]
 
 
 def test_selection_limit_and_filters(flows):
@@ -60,4 +62,9 @@ def test_joined_and_virtual_fields(flows):
     join.setPrefix("")
     flows.addJoin(join)
     flows.addExpressionField("n * 2", QgsField("twice", QMetaType.Type.Int))
-    assert plain(narrow(flows, "size", "twice"))["data"] == [[None, 2], [None, 4], [30, 6], [None, 8]]
+    assert plain(narrow(flows, "size", "twice")[["size", "twice"]])["data"] == [
+        [None, 2],
+        [None, 4],
+        [30, 6],
+        [None, 8],
+    ]

@@ -83,3 +83,15 @@ def test_progress_rises_in_small_steps(job):
     processing.run("flowsim:gravity", job | {"VALIDATION": "destinations"}, feedback=feedback)
     assert steps == sorted(steps) and steps[-1] >= 99
     assert pd.Series(steps).diff().max() < 15
+
+
+@pytest.mark.parametrize("suffix", ["csv", "gpkg"])
+@pytest.mark.parametrize("algorithm", ["gravity", "flowlines"])
+def test_a_total_in_a_field_that_no_parameter_names_counts_once(small, tmp_path, algorithm, suffix):
+    flows, path = pd.read_csv(small["FLOWS"]), tmp_path / "by_sex.csv"
+    parts = {"Total": flows["flow"], "Men": flows["flow"] - 1, "Women": 1}
+    pd.concat(flows.assign(sex=sex, flow=flow) for sex, flow in parts.items()).to_csv(path, index=False)
+    path = processing.run("native:savefeatures", {"INPUT": str(path), "OUTPUT": str(tmp_path / f"copy.{suffix}")})
+    inputs = {name: value for name, value in small.items() if name != "ORIGIN_MASS"}
+    lines = processing.run(f"flowsim:{algorithm}", inputs | {"FLOWS": path["OUTPUT"], "OUTPUT": "memory:"})["OUTPUT"]
+    assert sum(column(lines, "observed" if algorithm == "gravity" else "flow")) == flows["flow"].sum()
