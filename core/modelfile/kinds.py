@@ -50,7 +50,10 @@ KINDS = {
     "stixel_plane": "models.learners.stixels.Plane",
     "stixel_quadtree": "models.learners.stixels.Quadtree",
     "xgboost_learner": "models.learners.xgb.XGBoostLearner",
+    "decay_curve": "models.solver.decay.DecayCurve",
     "gravity_effects": "models.solver.effects.Effects",
+    "short_trips": "models.solver.short_trips.ShortTrips",
+    "gravity_support": "models.solver.support.Support",
     "gravity_terms": "models.solver.terms.Terms",
     "response": "whatif.pull.PullModel",
 } | {name: f"models.{spec.path}" for name, spec in MODELS.items() if not spec.settings}

@@ -34,10 +34,17 @@ class Record:
 
 VERSION = 2
 
+_NO_LIMITS = Record(
+    "gravity_support",
+    {key: {} for key in ("ranges", "keys", "rates", "new_rates", "total_masses", "fitted_to")} | {"short_trips": None},
+)
+
 # By kind, the keys that version 2 added, each with the value that makes a version-1 object behave as it did.
 _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
     # The gravity family.
-    "gravity": {"alpha_": math.nan},  # Some files of version 1 have it already.
+    "gravity": {"alpha_": math.nan, "support_": _NO_LIMITS},  # Some files of version 1 have alpha_ already.
+    "radiation": {"support_": _NO_LIMITS},
+    "response": {"short_trips": None},
     "gravity_terms": {"shift": 0.0},
     # Learned models.
     # History.
@@ -58,6 +65,7 @@ def _to_version_2(records: list[Record]) -> None:
         _add_keys(record, _ADDED_IN_VERSION_2.get(record.kind, {}))
         _add_times(record)
         _wrap_forecast_errors(record)
+        _add_decay_curve(record)
 
 
 def _add_times(record: Record) -> None:
@@ -74,6 +82,13 @@ def _wrap_forecast_errors(record: Record) -> None:
         for key in ("forecast", "pivot"):
             state = {"by_lead": record.state[key], "shock": None, "volatility": {}, "lead_exponents": {}}
             record.state[key] = Record("forecast_errors", state)
+
+
+def _add_decay_curve(record: Record) -> None:
+    """The pull of version 1 had one slope, which was a power or else a rate."""
+    if record.kind == "response":
+        slope = {"rate" if record.state.pop("exponential") else "power": record.state["decay"]}
+        record.state["decay"] = Record("decay_curve", {"power": 0.0, "rate": 0.0, "shift": 0.0} | slope)
 
 
 def _add_keys(record: Record, values: dict[str, Any]) -> None:

@@ -91,7 +91,7 @@ class Gravity(LogLinear):
     )
 
     constraint: str = "none"
-    decay: str = "power"
+    decay: str | None = None
     family: str = "poisson"
     std_errors: str = "auto"
     local_decay: str = "none"
@@ -102,10 +102,16 @@ class Gravity(LogLinear):
         parts = ("gravity", self.constraint, self.family)
         return "_".join(part for part in parts if part not in ("none", "poisson"))  # The defaults go unsaid.
 
+    @property
+    def _meets_totals(self) -> bool:
+        return self.family == "poisson"
+
     def _check_settings(self) -> None:
-        choices = {"constraint": CONSTRAINT, "decay": DECAY, "family": FAMILY, "std_errors": STD_ERRORS}
+        choices = {"constraint": CONSTRAINT, "family": FAMILY, "std_errors": STD_ERRORS}
         for name, allowed in (choices | {"local_decay": LOCAL_DECAY}).items():
             check_choice(name, getattr(self, name), allowed)
+        if self.decay is not None:
+            check_choice("decay", self.decay, DECAY)
         if self.family == "negative_binomial" and (self.constraint != "none" or self.local_decay != "none"):
             raise InputError(
                 "FAMILY=negative_binomial needs CONSTRAINT=none and LOCAL_DECAY=none, because it cannot keep place "
@@ -118,10 +124,10 @@ class Gravity(LogLinear):
         terms = Terms.of([period.snapshot for period in train.observed], self.competing_destinations)
         self.fit_ = dict.fromkeys(("n", "log_likelihood", "aic", "deviance", "pseudo_r2"), np.nan)
         with steps(1, 4, 0 if train.is_fold else 1) as next_step:
-            form, curve = self._find_decay(train, terms, constrained)
-            terms = terms.with_decay(form, curve.shift if curve else 0.0)
+            form, start = self._find_decay(train, terms, constrained)
+            terms = terms.with_decay(form, start.shift if start else 0.0)
             next_step()
-            fit = self._fit_terms(train, terms, constrained, self.family, local, curve)
+            fit = self._fit_terms(train, terms, constrained, self.family, local, start)
             self.alpha_ = fit.solver.family.alpha if isinstance(fit.solver.family, NegativeBinomial) else np.nan
             self._add_model_notes(terms)
             if local:
@@ -141,10 +147,10 @@ class Gravity(LogLinear):
     def _find_decay(self, train: FlowData, terms: Terms, constrained: list[str]) -> tuple[str, DecayCurve | None]:
         """The form of the decay, and its curve where that had to be searched for."""
         if self.decay not in ("auto", "shifted_power"):
-            return self.decay, None
-        has_effects = "origin" in constrained, "destination" in constrained
-        search = DecaySearch(train.observed, terms.beside_effects(constrained), has_effects, self.family)
-        return search.best() if self.decay == "auto" else (self.decay, search.shifted_power())
+            return self.decay or "power", None
+        search = DecaySearch(train.observed, terms, constrained, self.family)
+        form = search.best_form() if self.decay == "auto" else self.decay
+        return form, search.curve(form)
 
     def _report_shift(self) -> None:
         """Turn the row of the shift's term, whose coefficient stands for power * log(shift), into one of the shift."""

@@ -11,6 +11,7 @@ from ..options import CONSTRAINED_SIDES
 from ..stored import file_keys
 from .radiation import log_shares
 from .solver.balancing import Balanced, balance
+from .solver.decay import POWER, RATE, DecayCurve
 from .solver.terms import pair_values
 
 
@@ -41,6 +42,11 @@ class Allocator(Model):
         self.notes_, self.warnings_ = [], []
         self.closures_ = Closures.none()
 
+    @property
+    def curve(self) -> DecayCurve:
+        """f(c)."""
+        return DecayCurve(rate=self.decay_value) if self.decay == "exponential" else DecayCurve(power=self.decay_value)
+
     def _predictor(self, snapshot: Snapshot) -> Predictor:
         return self.balanced(snapshot)
 
@@ -60,7 +66,7 @@ class Allocator(Model):
 
     def decay_term(self, snapshot: Snapshot) -> Predictor:
         """What ``decay_value`` multiplies: each pair's cost, or its logarithm."""
-        term = "distance" if self.decay == "exponential" else "log_distance"
+        term = RATE if self.decay == "exponential" else POWER
         return snapshot.cached(("costs", term), lambda: cache_by_block(snapshot, partial(pair_values, term)))
 
     def _log_seed(self, snapshot: Snapshot) -> Predictor:

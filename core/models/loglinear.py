@@ -11,11 +11,13 @@ from ..runtime import log, stage
 from ..stored import file_keys
 from .solver.balancing import balance
 from .solver.decay import DecayCurve
+from .solver.decay_search import short_trip_guide
 from .solver.effects import Effects
 from .solver.estimation import Estimate, estimate
+from .solver.support import Support
 from .solver.terms import Terms, pair_values
 
-MAX_LOG_FLOW = 200.0  # This cap keeps a wild extrapolation finite.
+MAX_LOG_FLOW = 200.0  # Where a model has no ceilings, this one keeps a wild extrapolation finite.
 
 
 class LogLinear(Model):
@@ -25,7 +27,7 @@ class LogLinear(Model):
     last effects, and the flows are then balanced to its places' last totals times their change in mass.
     """
 
-    FILE_KEYS = Model.FILE_KEYS | file_keys("terms_ theta_ periods_ steps_ effects_ slopes_ remote_ level_")
+    FILE_KEYS = Model.FILE_KEYS | file_keys("terms_ theta_ periods_ steps_ effects_ slopes_ remote_ level_ support_")
 
     terms_: Terms
     theta_: np.ndarray  # in the order of the terms' names; 0 where one is not estimable
@@ -35,6 +37,12 @@ class LogLinear(Model):
     steps_: list[int]  # their positions among the observed periods
     remote_: float  # added for remote destinations where the fit saw none
     level_: float  # added everywhere, so that the training total is met
+    support_: Support  # how far the formula is trusted beyond the fitted data
+
+    @property
+    def _meets_totals(self) -> bool:
+        """Whether the fit itself meets the observed total, as a Poisson fit does."""
+        return True
 
     def _offset(self, snapshot: Snapshot) -> Predictor | None:
         """A fixed part of the linear predictor, if the model has one."""
@@ -47,20 +55,22 @@ class LogLinear(Model):
         constrained: list[str],
         family: str = "poisson",
         local: str | None = None,
-        decay: DecayCurve | None = None,
+        start: DecayCurve | None = None,
     ) -> Estimate:
         """Fit ``terms``, less those that the effects of the ``constrained`` sides absorb.
 
-        ``local`` is the side whose places each get their own decay, and ``decay`` a curve to start from.
+        ``local`` is the side whose places each get their own decay. ``start`` is a decay to start from.
         """
         observed = train.observed
         own, local_side = terms.beside_effects(constrained), SIDES.index(local) if local else None
         has_effects = "origin" in constrained, "destination" in constrained
         offsets = [offset for period in observed if (offset := self._offset(period.snapshot))]
-        fit = estimate(observed, own, has_effects, family, local_side, offsets, decay, refine_shift=not train.is_fold)
+        fit = estimate(observed, own, has_effects, family, local_side, offsets, start, refine_shift=not train.is_fold)
         self.terms_ = replace(own, shift=fit.solver.design.shift)
         self.periods_, self.steps_ = train.periods, [period.snapshot.step for period in observed]
         self.theta_, self.slopes_, self.remote_, self.level_ = fit.theta, {}, 0.0, 0.0
+        guide = self._decay_curve() if own.shift else short_trip_guide(observed, terms, constrained)
+        self.support_ = Support.of(observed, terms, fit.solver, guide)
         self.effects_ = {side: _side_effects(side, observed, terms, fit) for side in constrained}
         if local and fit.solver.design.free_slopes is not None:
             self.slopes_[local] = np.where(fit.solver.design.free_slopes, fit.solver.point.slopes, np.nan)
@@ -151,37 +161,61 @@ class LogLinear(Model):
     def _place_part(self, snapshot: Snapshot, side: str, period: int) -> np.ndarray:
         """One side's part of the linear predictor."""
         if side in self.effects_:
-            part = self.effects_[side].values(snapshot, period)
+            part = self.effects_[side].values(snapshot, period, self.support_)
         else:
-            values = self.terms_.place_values(snapshot, side)
             first = 0 if side == "origin" else len(self.terms_.origin)
-            part = self.theta_[first : first + len(values)] @ values
+            part = self.support_.place_part(
+                self.terms_, self.theta_[first:][: len(self.terms_.of_side(side))], snapshot, side
+            )
         return part + (self.level_ if side == "origin" else self.remote_ * snapshot.destinations.remote)
+
+    def _decay_curve(self) -> DecayCurve:
+        """The common decay."""
+        return DecayCurve.of(dict(zip(self.terms_.names, self.theta_, strict=True)), self.terms_.shift)
 
     def _linear_predictor(self, snapshot: Snapshot, period: int) -> Predictor:
         """A function from pairs to the logarithm of their flow, with the effects of the fitted ``period``."""
         rows, columns = (self._place_part(snapshot, side, period) for side in SIDES)
-        coefficients = self.theta_[len(self.theta_) - len(self.terms_.pair) :]
-        local = {
-            side: np.nan_to_num(snapshot.side(side).align(self.effects_[side].keys, values))
-            for side, values in self.slopes_.items()
-        }
-        offset = self._offset(snapshot)
+        terms, support, decay = self.terms_, self.support_, self._decay_curve()
+        coefficients = self.theta_[len(self.theta_) - len(terms.pair) :]
+        additions = [self._local_decay(snapshot, side) for side in self.slopes_]
+        if offset := self._offset(snapshot):
+            additions.append(offset)
+        ceilings = support.log_ceilings(snapshot) or [lambda _: np.array(MAX_LOG_FLOW)]
+        # Only a Poisson fit answers for its own short trips, by meeting totals. Others can be far off on those too.
+        meets_totals = support.short_trips is not None and self._meets_totals
+        fitted_to = [support.least_costs(snapshot, side) for side in SIDES] if meets_totals else None
 
         def linear(pairs: Pairs) -> np.ndarray:
             eta = rows[pairs.i] + columns[pairs.j]
-            for name, coefficient in zip(self.terms_.pair, coefficients, strict=True):
+            for name, coefficient in zip(terms.pair, coefficients, strict=True):
                 if name == "intrazonal":
                     eta[pairs.intrazonal] += coefficient
                 elif coefficient:
-                    eta += coefficient * pair_values(name, pairs, self.terms_.shift)
-            for side, values in local.items():
-                eta += values[pairs.end(side)] * pair_values(self.terms_.pair[0], pairs, self.terms_.shift)
-            if offset is not None:
-                eta += offset(pairs)
-            return np.minimum(eta, MAX_LOG_FLOW + self.level_, out=eta)
+                    eta += coefficient * support.within_range(name, pair_values(name, pairs, terms.shift))
+            for addition in additions:
+                eta += addition(pairs)
+            if support.short_trips is not None:
+                support.short_trips.correct(eta, pairs, decay, fitted_to)
+            for ceiling in ceilings:
+                np.minimum(eta, ceiling(pairs) + self.level_, out=eta)
+            return eta
 
         return linear
+
+    def _local_decay(self, snapshot: Snapshot, side: str) -> Predictor:
+        """What one side's own decays add to the common one. It stays level below a place's shortest fitted trip."""
+        slopes = np.nan_to_num(snapshot.side(side).align(self.effects_[side].keys, self.slopes_[side]))
+        name, shift, least = self.terms_.pair[0], self.terms_.shift, np.full(len(slopes), -np.inf)
+        if self.support_.short_trips is not None:
+            own = slopes != 0
+            least[own] = DecayCurve.of({name: 1.0}, shift).log(self.support_.least_costs(snapshot, side)[own])
+
+        def departure(pairs: Pairs) -> np.ndarray:
+            values = np.maximum(pair_values(name, pairs, shift), least[pairs.end(side)])
+            return slopes[pairs.end(side)] * np.where(pairs.remote, 0.0, values)
+
+        return departure
 
     def _predictor(self, snapshot: Snapshot) -> Predictor:
         period = self._fitted_period(snapshot)

@@ -121,7 +121,7 @@ class IncrementalFlows:
     def _cost_change(self, before: Pairs, after: Pairs) -> np.ndarray:
         """The log of the change in pull. Costs as measured decide its sign, whatever stands in for a zero."""
         was, now = np.nan_to_num(before.raw_distance), np.nan_to_num(after.raw_distance)
-        change = self._pull_model.of_cost(after.distance) - self._pull_model.of_cost(before.distance)
+        change = self._pull_model.of_cost(after) - self._pull_model.of_cost(before)
         change = np.where(now < was, np.maximum(change, 0), np.minimum(change, 0))
         change[(np.abs(now - was) <= 1e-7 * was + before.snapshot.travel_costs.zero) | after.remote] = 0.0
         return np.asarray(

@@ -8,7 +8,7 @@ destination draws less, and pull never does.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from ..data import Pairs, Places
 from ..errors import NotApplicableError
 from ..inputs.flowdata import FlowData
 from ..models.gravity import Gravity
+from ..models.solver.decay import DECAY_TERMS, POWER, RATE, DecayCurve, decay_cost
+from ..models.solver.short_trips import ShortTrips
 from ..report.text import number
 from ..stored import Stored, file_keys
 
@@ -29,33 +31,33 @@ class PullModel(Stored):
 
         mass_j ** mass_exponent × f(cost_ij) × exp(the sum of slope × value over any other terms)
 
-    f(cost) is cost ** ``decay``, or with ``exponential``, exp(``decay`` × cost). ``mass_exponent`` is never negative,
-    and ``decay`` is never positive.
+    f is ``decay``, which never rises with cost, and ``mass_exponent`` is never negative.
     """
 
-    FILE_KEYS = file_keys("decay exponential slopes", mass="mass_exponent", cautions="warnings")
+    FILE_KEYS = file_keys("decay slopes short_trips", mass="mass_exponent", cautions="warnings")
 
     mass_exponent: float
-    decay: float
-    exponential: bool = False
+    decay: DecayCurve
     slopes: dict[str, float] = field(default_factory=dict)  # by the name of the term
     warnings: dict[str, str] = field(default_factory=dict)  # under "mass" or "decay": why that is not as estimated
+    short_trips: ShortTrips | None = None  # what bounds a fitted decay near zero
 
     @classmethod
-    def fit(cls, data: FlowData, decay: str = "power") -> PullModel:
-        """Estimate the terms from observed flows.
+    def fit(cls, data: FlowData, decay: str | None = None) -> PullModel:
+        """Estimate the terms from observed flows. With no ``decay``, the form that fits best is taken.
 
         A mass exponent or a decay of the wrong sign becomes 0. If the flows cannot tell them, they are 1 and -1.
         """
-        exponential = decay == "exponential"
         try:
             gravity = pull_gravity(decay).shared_fit(data)
             slopes = {str(term): float(value) for term, value in gravity.coefficients_["estimate"].dropna().items()}
+            curve, short_trips = DecayCurve.of(slopes, gravity.terms_.shift), gravity.support_.short_trips
         except NotApplicableError:
-            slopes = {}
+            slopes, curve, short_trips = {}, DecayCurve(), None
+        if decay == "combined" and curve.power * curve.rate < 0:  # Such a curve rises somewhere.
+            return cls.fit(data)
         mass_term = f"destination:{data.snapshot.destinations.mass_name}"
         mass = slopes.pop(mass_term, math.nan)
-        slope = slopes.pop("distance" if exponential else "log_distance", math.nan)
         warnings = {}
         if not math.isfinite(mass):
             warnings["mass"] = "The flows cannot tell the effect of mass, so a destination's pull follows its mass."
@@ -65,17 +67,21 @@ class PullModel(Stored):
                 f"In the flows, larger destinations draw less (exponent {mass:.3g}). A scenario does not take that as "
                 "cause and effect: a destination's mass makes no difference here. Fit the model with another mass."
             )
-        if not math.isfinite(slope):
+        if POWER not in slopes and RATE not in slopes:
             warnings["decay"] = f"The flows cannot tell the effect of distance, so {INVERSE_DISTANCE}."
-            slope, exponential = -1.0, False
-        elif slope > 0:
+            curve, short_trips = DecayCurve(power=-1.0), None
+        elif min(curve.power, curve.rate) >= 0:
             warnings["decay"] = (
-                f"In the flows, farther destinations draw more (slope {slope:.3g}). A scenario does not take that as "
-                "cause and effect: distances and costs make no difference here. Check the costs."
+                f"In the flows, farther destinations draw more (slope {curve.power or curve.rate:.3g}). A scenario "
+                "does not take that as cause and effect: distances and costs make no difference here. Check the costs."
             )
-        others = {term: value for term, value in slopes.items() if math.isfinite(value)}
+            short_trips = None
+        elif short_trips is not None and short_trips.guide.power > 0:
+            short_trips = replace(short_trips, guide=DecayCurve())
+        curve = replace(curve, power=min(curve.power, 0.0), rate=min(curve.rate, 0.0))
+        others = {term: value for term, value in slopes.items() if math.isfinite(value) and term not in DECAY_TERMS}
         others.pop(f"{mass_term}:missing", None)
-        return cls(max(mass, 0.0), min(slope, 0.0), exponential, others, warnings)
+        return cls(max(mass, 0.0), curve, others, warnings, short_trips)
 
     def of_attributes(self, destinations: Places) -> np.ndarray:
         """The log of the pull that attributes other than mass give each destination."""
@@ -83,9 +89,12 @@ class PullModel(Stored):
         parts = (slope * terms[term] for term, slope in self.slopes.items() if term in terms)
         return sum(parts, np.zeros(len(destinations)))
 
-    def of_cost(self, cost: np.ndarray) -> np.ndarray:
-        """log f(cost), for positive costs."""
-        return self.decay * (cost if self.exponential else np.log(cost))
+    def of_cost(self, pairs: Pairs) -> np.ndarray:
+        """log f(cost). It means nothing for a remote destination."""
+        log = self.decay.log(decay_cost(pairs, self.decay.shift))
+        if self.short_trips is not None:
+            self.short_trips.correct(log, pairs, self.decay)
+        return log
 
     def of_pair_attributes(self, pairs: Pairs) -> np.ndarray | float:
         """The log of the pull that attributes of pairs give."""
@@ -96,7 +105,7 @@ class PullModel(Stored):
         """The whole pull of each pair's destination. Only its ratios within an origin mean anything."""
         places = pairs.snapshot.destinations
         own = self.mass_exponent * np.log(places.mass) + self.of_attributes(places)
-        log = own[pairs.j] + np.where(pairs.remote, 0.0, self.of_cost(pairs.distance)) + self.of_pair_attributes(pairs)
+        log = own[pairs.j] + np.where(pairs.remote, 0.0, self.of_cost(pairs)) + self.of_pair_attributes(pairs)
         return np.where(pairs.valid, factor(log + self.slopes.get("intrazonal", 0.0) * pairs.intrazonal), 0.0)
 
     def describe(self, unit: str) -> str:
@@ -105,12 +114,15 @@ class PullModel(Stored):
 
     def describe_decay(self, unit: str) -> str:
         """f(cost) as text."""
-        return f"exp({number(self.decay)} × {unit})" if self.exponential else f"distance^{number(self.decay)}"
+        power, rate, shift = self.decay.power, self.decay.rate, self.decay.shift
+        base = f"(distance + {number(shift)} {unit})" if shift else "distance"
+        parts = [f"{base}^{number(power)}"] if power or not rate else []
+        return " × ".join(parts + ([f"exp({number(rate)} × {unit})"] if rate else []))
 
 
-def pull_gravity(decay: str) -> Gravity:
+def pull_gravity(decay: str | None) -> Gravity:
     """The gravity model whose coefficients ``PullModel.fit`` takes."""
-    return Gravity(constraint="production", decay="exponential" if decay == "exponential" else "power")
+    return Gravity(constraint="production", decay=decay or "auto")
 
 
 def factor(log: np.ndarray) -> np.ndarray:

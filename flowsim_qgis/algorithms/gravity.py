@@ -37,9 +37,11 @@ class FitGravity(fitting.FittingAlgorithm):
             tr("Decay"),
             tr(
                 "power suits long trips, and exponential those within a city. combined has both. shifted_power adds a "
-                "fitted distance to every trip, which suits very short ones. auto takes the form that fits best."
+                "fitted distance to every trip, which suits very short ones. auto takes the form that fits best. "
+                "If this is left empty, the model has power decay, and scenarios use the form that fits best."
             ),
             choices=options.DECAY,
+            optional=True,
         ),
         Choice(
             "FAMILY",

@@ -20,6 +20,7 @@ from ...intervals.errors import HeldOutErrors, IntervalErrors
 from ...intervals.quantiles import ErrorQuantiles
 from ...modelfile.saved import SavedModel
 from ...models.huff import Allocator
+from ...models.solver.decay import DecayCurve
 from ...runtime import steps
 from ...whatif.pull import INVERSE_DISTANCE, PullModel
 from .decay import MAX_MASS_EXPONENT, match_mean, match_totals
@@ -239,12 +240,12 @@ class Allocation(AllocationResult):
         if model.method != "radiation":
             # A destination whose total is its mass draws in proportion to it, whatever the exponent.
             exponent = 1.0 if "destination" in options.CONSTRAINED_SIDES[model.constraint] else model.mass_exponent
-            return PullModel(exponent, model.decay_value, model.decay == "exponential")
+            return PullModel(exponent, model.curve)
         try:
-            return PullModel(1.0, match_mean(Allocator(), self.snapshot, self.mean_distance()).decay_value)
+            return PullModel(1.0, match_mean(Allocator(), self.snapshot, self.mean_distance()).curve)
         except InputError:
             warning = f"No decay gives this radiation model's mean trip, so {INVERSE_DISTANCE}."
-            return PullModel(1.0, -1.0, warnings={"decay": warning})
+            return PullModel(1.0, DecayCurve(power=-1.0), warnings={"decay": warning})
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as a ``.flowsim`` file."""

@@ -60,7 +60,7 @@ def _formula(result: AllocationResult) -> str:
     totals = CONSTRAINT_TEXT[model.constraint] + ("" if result.fit is None else f", times {number(model.scale)}")
     if model.method == "radiation":
         return f"A destination's pull falls with the mass of the destinations that are nearer. {totals}."
-    pull = PullModel(model.mass_exponent, model.decay_value, model.decay == "exponential")
+    pull = PullModel(model.mass_exponent, model.curve)
     formula = pull.describe_decay(unit) if model.constraint in ("attraction", "doubly") else pull.describe(unit)
     return f"A destination's pull is {formula}. {totals}."
 

@@ -36,7 +36,7 @@ def saved_model(comparison: ComparisonResult, all_data: FlowData, protection: Pr
     data, best = comparison.data, comparison.best
     with stage(0, 0.2, f"Fitting {best} on all the data"):
         model = fit(comparison.candidates[best])
-        decay = getattr(model, "decay", "power")
+        decay = getattr(model, "decay", None)
         pull = pull_gravity(decay)
         pull_model = PullModel.fit(protection.training_flows(pull, all_data) if protection else all_data, decay)
     with stage(0.2, 0.3):

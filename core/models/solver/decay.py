@@ -29,14 +29,13 @@ FORMS = {
 
 @dataclass(eq=False)
 class DecayCurve(Stored):
-    """f(c) of this module. It rises no further once c + ``shift`` is below ``floor``."""
+    """f(c) of this module."""
 
-    FILE_KEYS = file_keys("power rate shift floor")
+    FILE_KEYS = file_keys("power rate shift")
 
     power: float = 0.0
     rate: float = 0.0
     shift: float = 0.0
-    floor: float = 0.0
 
     @classmethod
     def of(cls, coefficients: dict[str, float], shift: float) -> DecayCurve:
@@ -45,7 +44,6 @@ class DecayCurve(Stored):
 
     def log(self, cost: np.ndarray) -> np.ndarray:
         """log f(cost)."""
-        cost = np.maximum(cost, self.floor - self.shift)
         return self.rate * cost + (self.power * np.log(cost + self.shift) if self.power else 0.0)
 
 

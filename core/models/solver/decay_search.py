@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...data import PeriodFlows
-from ...runtime import steps
+from ...runtime import in_steps, steps
 from .decay import FORMS, POWER, RATE, SHIFT, DecayCurve
 from .design import Design, Tolerance
 from .estimation import Problem, typical_trip
@@ -18,69 +18,89 @@ from .shift import fit_shift
 from .solver import Solver
 from .terms import Terms
 
-SAMPLE_PAIRS, MIN_SAMPLE_ORIGINS, SAMPLE_RUNS = 100_000, 120, 8
+
+class Effort(NamedTuple):
+    """How thorough a search is."""
+
+    pairs: int  # A sample has about this many pairs,
+    origins: int  # and at least this many origins.
+    shift_tolerance: float  # of log(shift)
+
+
+THOROUGH, ROUGH = Effort(100_000, 120, 0.1), Effort(20_000, 64, 0.6)
+SAMPLE_RUNS = 8
 FIRST_SHIFT = 0.25  # in typical trips
 MOVE_TOLERANCE = Tolerance(small=0.02, large=0.05)  # for the solver
-SHIFT_TOLERANCE = 0.1  # of log(shift)
 # What a further parameter must add to the log-likelihood, in units of the dispersion. It is about a test at 5%.
 PENALTY = 2.0
 MIN_SPARE_OBSERVATIONS = 10  # With fewer beyond the parameters, the dispersion is unknown and a simple form is kept.
 ROUNDING = 1e-7  # of a log-likelihood, for a unit of weight
 
 
-class FoundDecay(NamedTuple):
-    """A name in ``FORMS``, and its fitted curve."""
-
-    form: str
+class _Fit(NamedTuple):
+    solver: Solver
     curve: DecayCurve
 
 
+def short_trip_guide(observed: list[PeriodFlows], terms: Terms, constrained: list[str]) -> DecayCurve:
+    """The guide that ``short_trips`` describes. It is a Poisson fit, which gives the large flows nearby most weight."""
+    return DecaySearch(observed, terms, constrained, effort=ROUGH).curve("shifted_power")
+
+
 class DecaySearch:
-    """Fits of one model with several decays. ``terms`` has any decay, and ``family`` is that of a first fit."""
+    """Fits of one model with several decays. A negative binomial model is searched as a Poisson one."""
 
-    def __init__(self, observed: list[PeriodFlows], terms: Terms, has_effects: tuple[bool, bool], family: str) -> None:
-        self.observed, self.terms, self.has_effects, self.family = observed, terms, has_effects, family
-        self.typical_trip = typical_trip(observed)
+    def __init__(
+        self,
+        observed: list[PeriodFlows],
+        terms: Terms,
+        constrained: list[str],
+        family: str = "poisson",
+        effort: Effort = THOROUGH,
+    ) -> None:
+        self.observed, self.terms, self.family = observed, terms.beside_effects(constrained), family
+        self.has_effects = "origin" in constrained, "destination" in constrained
+        self.effort, self.typical_trip = effort, typical_trip(observed)
+        self._fits: dict[str, _Fit] = {}
 
-    def shifted_power(self) -> DecayCurve:
-        """The best shifted power. Where the flows cannot tell the shift, it stays at ``FIRST_SHIFT``."""
-        return self._curve("shifted_power", self._fit("shifted_power"))
+    def curve(self, form: str) -> DecayCurve:
+        """The best curve of one of ``FORMS``. Where the flows cannot tell a shift, it stays at ``FIRST_SHIFT``."""
+        return self._fit(form).curve
 
-    def best(self) -> FoundDecay:
+    def best_form(self) -> str:
         """The form with the greatest log-likelihood, less ``PENALTY`` times the dispersion for each parameter.
 
         This is the quasi-likelihood form of an information criterion. A form of several terms counts only if each of
         them makes flows fall with cost, since one that rises would take over outside the fitted distances.
         """
-        fits: dict[str, Solver] = {}
-        with steps(*map(len, FORMS.values())) as next_step:
-            for form in FORMS:
-                if fits:
-                    next_step()
-                fits[form] = self._fit(form)
+        fits = {form: fit.solver for form, fit in zip(FORMS, in_steps(self._fit, list(FORMS)), strict=True)}
         usable = {form: fit for form, fit in fits.items() if self._is_usable(form, fit)} or {"power": fits["power"]}
         penalty = PENALTY * _dispersion(max(usable.values(), key=lambda fit: fit.value))
         scores = {form: fit.value - (len(FORMS[form]) - 1) * penalty for form, fit in usable.items()}
         best = max(scores.values()) - ROUNDING * fits["power"].state.hessian.total_weight
-        form = next(form for form in usable if not scores[form] < best)  # A tie goes to the simplest.
-        return FoundDecay(form, self._curve(form, usable[form]))
+        return next(form for form in usable if not scores[form] < best)  # A tie goes to the simplest.
 
-    def _fit(self, form: str) -> Solver:
+    def _fit(self, form: str) -> _Fit:
+        if form not in self._fits:
+            self._fits[form] = self._solve(form)
+        return self._fits[form]
+
+    def _solve(self, form: str) -> _Fit:
         is_shifted = SHIFT in FORMS[form]
         terms = self.terms.with_decay(form, FIRST_SHIFT * self.typical_trip if is_shifted else 0.0)
         problem = Problem.of(self.observed, terms, self.has_effects, self.family)
         with steps(1, 3 if is_shifted else 0) as next_step:
-            family = problem.family(_sample(problem.design))
+            family = problem.family(_sample(problem.design, self.effort))
             solver = Solver(family, problem.free, MOVE_TOLERANCE).run(problem.start)
             next_step()
-            return fit_shift(solver, self.typical_trip, SHIFT_TOLERANCE).solver if is_shifted else solver
-
-    def _curve(self, form: str, fit: Solver) -> DecayCurve:
-        slopes = np.where(fit.separated | (not fit.converged), 0.0, fit.point.theta)[fit.design.pair_terms]
-        return DecayCurve.of(dict(zip(FORMS[form], slopes, strict=False)), fit.design.shift)
+            theta, shift = solver.point.theta, 0.0
+            if is_shifted:
+                solver, theta, shift, *_ = fit_shift(solver, self.typical_trip, self.effort.shift_tolerance)
+        slopes = np.where(solver.separated | (not solver.converged), 0.0, theta)
+        return _Fit(solver, DecayCurve.of(dict(zip(terms.names, slopes, strict=True)), shift))
 
     def _is_usable(self, form: str, fit: Solver) -> bool:
-        curve = self._curve(form, fit)
+        curve = self.curve(form)
         slopes = [slope for term, slope in ((POWER, curve.power), (RATE, curve.rate)) if term in FORMS[form]]
         if len(FORMS[form]) == 1:
             return all(slopes)
@@ -98,10 +118,10 @@ def _dispersion(fit: Solver) -> float:
     return float(robust / classical) if robust > 0 and classical > 0 else 0.0
 
 
-def _sample(design: Design) -> Design:
+def _sample(design: Design, effort: Effort) -> Design:
     """The problem on evenly spaced runs of its origins, if it is large."""
     senders = np.flatnonzero(design.totals[0].any(axis=0))
-    wanted = max(MIN_SAMPLE_ORIGINS, SAMPLE_PAIRS * design.totals[0].shape[1] // max(design.size, 1))
+    wanted = max(effort.origins, effort.pairs * design.totals[0].shape[1] // max(design.size, 1))
     if len(senders) < 2 * wanted:
         return design
     length = wanted // SAMPLE_RUNS

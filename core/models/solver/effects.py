@@ -7,6 +7,7 @@ import numpy as np
 
 from ...data import PeriodFlows, Places, Snapshot
 from ...stored import Stored, file_keys
+from .support import Support
 from .terms import Terms
 
 MAX_STEPS, MAX_MOVE, MOVE_TOLERANCE = 200, 10, 1e-8  # of _regress, where a move is a change in a linear predictor
@@ -49,10 +50,10 @@ class Effects(Stored):
         keys = observed[-1].snapshot.side(side).keys
         return cls(side, keys, terms, levels, weights, residuals, np.full(len(keys), np.nan))
 
-    def values(self, snapshot: Snapshot, period: int) -> np.ndarray:
+    def values(self, snapshot: Snapshot, period: int, support: Support) -> np.ndarray:
         """The effects of a snapshot's places at the level of one fitted period."""
         residuals = snapshot.side(self.side).align(self.keys, self.residuals[period])
-        implied = self.levels[period] + self.weights @ self.terms.place_values(snapshot, self.side)
+        implied = self.levels[period] + support.place_part(self.terms, self.weights, snapshot, self.side)
         return implied + np.where(np.isnan(residuals), 0.0, residuals)
 
     def totals(self, places: Places) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...data import SIDES, PeriodFlows, Predictor
+from ...data import SIDES, PeriodFlows, Predictor, ratio
 from ...runtime import stage, steps
 from .blocks import PairBlock, PeriodGroup
 from .decay import POWER, RATE, SHIFT, DecayCurve
@@ -51,9 +51,19 @@ class Estimate:
         return self.transform @ self.solver.point.theta
 
     def effects(self, side: int, common_decay: bool = False) -> np.ndarray:
-        """One side's effects by period and place: -inf where there was no flow."""
-        design, point = self.solver.design, (self.common if common_decay else self.solver).point
+        """One side's effects by period and place: -inf where there was no flow.
+
+        With ``common_decay``, a side with local decay gets those that its places would have without it.
+        """
+        design, point = self.solver.design, self.solver.point
         effects = point.effects[side] - self.centres @ point.theta
+        if common_decay and side == design.local_side:
+            # The two fits can divide the level between the sides differently, so the other side's change is undone.
+            other = 1 - side
+            change = point.effects[other] - self.common.point.effects[other]
+            flows = design.totals[other]
+            mean_change = ratio((change * flows).sum(axis=1), flows.sum(axis=1), otherwise=0.0)
+            effects += self.common.point.effects[side] - point.effects[side] - mean_change[:, None]
         if all(design.has_effects):  # Only the sum of two effects is known: the destinations' get a mean of 0.
             level = (point.effects[1] * design.active[1]).sum(axis=1) / np.maximum(design.active[1].sum(axis=1), 1)
             effects += -level[:, None] if side else level[:, None]

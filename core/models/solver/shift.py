@@ -30,6 +30,8 @@ class ShiftFit(NamedTuple):
     """The fit at the best shift. The shift's own term is not ``free`` in ``solver``."""
 
     solver: Solver
+    theta: np.ndarray  # the coefficients and
+    shift: float  # the shift after a last step, which was too short to be worth a fit
     is_known: bool  # False if the flows say nothing of the shift, as where there are only two distances
     at_limit: bool  # whether it is at an end of its range
 
@@ -49,9 +51,12 @@ def fit_shift(solver: Solver, typical_trip: float, tolerance: float) -> ShiftFit
         stride = float(np.clip(here + np.clip(wanted, -MAX_STRIDE, MAX_STRIDE), *limits) - here)
         better = _line_search(solver, change, wanted, stride, tolerance, attempts)
         if better is None:
-            return ShiftFit(solver, is_known=True, at_limit=not limits[0] < here + wanted < limits[1])
+            last = stride if abs(stride) <= tolerance else 0.0
+            theta = solver.point.theta + change.theta * (last / wanted if last else 0.0)
+            at_limit = not limits[0] < here + wanted < limits[1]
+            return ShiftFit(solver, theta, float(np.exp(here + last)), is_known=True, at_limit=at_limit)
         solver = better
-    return ShiftFit(solver, is_known=False, at_limit=False)
+    return ShiftFit(solver, solver.point.theta, solver.design.shift, is_known=False, at_limit=False)
 
 
 def _step(solver: Solver) -> tuple[Point, float] | None:
