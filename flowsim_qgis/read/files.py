@@ -17,9 +17,12 @@ from qgis.PyQt.QtCore import QMetaType, QUrl, QUrlQuery
 from ...core.errors import InputError
 from ...core.inputs import text_of
 from ...core.inputs.parsing.filetables import FileTable, read_text_table, sheet_table
+from ...core.inputs.parsing.headers import matching
 from ...core.inputs.parsing.textfiles import SEPARATORS, TextFile
-from ...core.inputs.parsing.workbooks import WORKBOOKS, read_sheets, sheet_with
-from ...core.matrices.formulas import from_text
+from ...core.inputs.parsing.workbooks import EXCEL, WORKBOOKS, read_sheets, sheet_with
+from ...core.matrices.formulas import from_text, uncomputed
+from ...core.matrices.sheets import RECOMPUTE, column_name
+from ...core.wording import listing
 from ..sources import layer_file, uri_parts
 from .attributes import read_rows
 
@@ -150,7 +153,18 @@ def _read_sheet(layer: QgsVectorLayer, path: Path, name: str, wanted: Collection
     sheets = read_sheets(path, sheet)
     if sheet not in sheets:
         raise InputError(f"{name} has no sheet '{sheet}'. Its sheets are: {', '.join(read_sheets(path, limit=0))}.")
-    return sheet_table(sheets[sheet], name, wanted)
+    table = sheet_table(sheets[sheet], name, wanted)
+    if path.suffix.lower() in EXCEL:
+        _refuse_uncomputed(table.frame, uncomputed(path, sheet), name, wanted)
+    return table
+
+
+def _refuse_uncomputed(frame: pd.DataFrame, cells: list[tuple[int, int]], name: str, wanted: Collection[str]) -> None:
+    """Refuse formulas with no stored value in the ``wanted`` fields, where they would pass for empty cells."""
+    fields = [field for each in wanted for field in matching(each, list(frame.columns), frame.attrs["aliases"])]
+    used = np.flatnonzero(frame.columns.isin(fields)).tolist()
+    if found := [f"{column_name(at)}{row + 1}" for row, at in cells if at in used and row + 1 in frame.index]:
+        raise InputError(f"{name}: the formulas in {listing(found)} have no stored values. {RECOMPUTE}")
 
 
 def _read_delimited(layer: QgsVectorLayer, path: Path, name: str, wanted: Collection[str], narrow: bool) -> FileTable:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 from .cells import text_of
@@ -77,12 +78,20 @@ def find_header(rows: Sequence[Sequence[Any]], wanted: Collection[str]) -> Heade
 
 
 def _first_full_row(grid: Grid) -> int:
-    """The first row with several cells that reaches as far to the right as most rows do. Titles do not."""
-    reaches = {at: _reach(row) for at, row in enumerate(grid) if sum(map(bool, row)) > 1}
+    """The first row with several cells that reaches as far to the right as most rows do. Titles seldom do.
+
+    A comment is passed over, and so are words that an empty row parts from the words above the first numbers.
+    """
+    reaches = {
+        at: _reach(row) for at, row in enumerate(grid) if sum(map(bool, row)) > 1 and not row[0].startswith("# ")
+    }
     if not reaches:
         return next((at for at, row in enumerate(grid) if any(row)), 0)
     usual = Counter(reaches.values()).most_common(1)[0][0]
-    start = next(at for at, reach in reaches.items() if reach >= usual)
+    start, *later = (at for at, reach in reaches.items() if reach >= usual)
+    for at in takewhile(lambda at: not any(is_number(cell) or is_withheld(cell) for cell in grid[at]), later):
+        if not any(grid[at - 1]) and _tops_numbers(grid, at):
+            start = at
     # A row of numbers is no header if there is a row of words just above it, which leaves the last columns unnamed.
     is_data = any(map(is_number, grid[start])) and start - 1 in reaches and 2 * reaches[start - 1] > usual
     return start - 1 if is_data and not any(map(is_number, grid[start - 1])) else start

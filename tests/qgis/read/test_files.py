@@ -209,6 +209,13 @@ def test_the_cells_of_a_workbook_keep_their_dates_and_numbers(tmp_path, above):
     assert found.numbers("n").values[0] == 1.945
 
 
+def test_a_formula_that_was_never_computed_is_not_an_empty_cell(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", {"a": [["id", "n", "spare"], ["A", 1, "=1+1"], ["B", "=B2*2"]]})
+    assert cells(path, "id") == [["A"], ["B"]]
+    with pytest.raises(QgsProcessingException, match="formulas in B3 have no stored values"):
+        cells(path, "id", "n")
+
+
 def test_the_sheet_with_the_fields_is_read(tmp_path):
     notes, data = [["Read me"], ["id", "the zone"], ["n", "its trips"]], [["id", "n"], ["A", 1], ["B", 2]]
     path = workbook(tmp_path / "a.xlsx", {"notes": notes, "other": [["id", "x"], ["C", 3]], "data": data})
