@@ -13,7 +13,6 @@ from typing import Any
 from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
-    QgsDataProvider,
     QgsProcessingContext,
     QgsProcessingFeatureSource,
     QgsProcessingFeatureSourceDefinition,
@@ -104,13 +103,12 @@ class Source(Parameter):
             return path
         if QgsProcessingUtils.mapLayerFromString(path, context, True, QgsProcessingUtils.LayerHint.Vector) is not None:
             return path
-        uri = bytes(QUrl.fromLocalFile(str(Path(path).resolve())).toEncoded()).decode()
-        layer = QgsVectorLayer()
-        settings = "type=csv&geomType=none&detectTypes=no"
-        options, quickly = QgsDataProvider.ProviderOptions(), Qgis.DataProviderReadFlag.SkipFullScan
-        layer.setDataSource(f"{uri}?{settings}", Path(path).stem, "delimitedtext", options, quickly)
-        context.temporaryLayerStore().addMapLayer(layer)
-        return layer.id()
+        url = bytes(QUrl.fromLocalFile(str(Path(path).resolve())).toEncoded()).decode()
+        uri, store = f"{url}?type=csv&geomType=none&detectTypes=no", context.temporaryLayerStore()
+        # QGIS goes through the whole file to open it, so the layer that the check of the parameters made is kept.
+        if known := [each.id() for each in store.mapLayers().values() if each.source() == uri]:
+            return known[0]
+        return store.addMapLayer(QgsVectorLayer(uri, Path(path).stem, "delimitedtext")).id()
 
     def _define(self) -> QgsProcessingParameterDefinition:
         return QgsProcessingParameterFeatureSource(self.name, self.label, list(self.types), optional=self.optional)

@@ -21,7 +21,7 @@ from ...core.inputs.parsing.headers import matching
 from ...core.inputs.parsing.textfiles import SEPARATORS, TextFile
 from ...core.inputs.parsing.workbooks import EXCEL, WORKBOOKS, read_sheets, sheet_with
 from ...core.matrices.formulas import from_text, uncomputed
-from ...core.matrices.sheets import RECOMPUTE, column_name
+from ...core.matrices.sheets import RECOMPUTE, choose, column_name
 from ...core.wording import listing
 from ..sources import layer_file, uri_parts
 from .attributes import read_rows
@@ -147,13 +147,12 @@ def _filled_rows(frame: pd.DataFrame) -> list[int]:
 def _read_sheet(layer: QgsVectorLayer, path: Path, name: str, wanted: Collection[str], is_whole: bool) -> FileTable:
     parts = uri_parts(layer)
     sheet = parts.get("layerName")
-    if sheet is None and ("layerId" in parts or not is_whole):
-        sheet = list(read_sheets(path, limit=0))[int(parts.get("layerId", 0))]
-    sheet = sheet or sheet_with(path, wanted, name)
-    sheets = read_sheets(path, sheet)
-    if sheet not in sheets:
-        raise InputError(f"{name} has no sheet '{sheet}'. Its sheets are: {', '.join(read_sheets(path, limit=0))}.")
-    table = sheet_table(sheets[sheet], name, wanted)
+    if sheet is None and is_whole and "layerId" not in parts:
+        sheet = sheet_with(path, wanted, name)
+    else:
+        names = list(read_sheets(path, limit=0))
+        sheet = choose("layername", sheet or names[int(parts.get("layerId", 0))], names, f"sheets of '{path.name}'")
+    table = sheet_table(read_sheets(path, sheet)[sheet], name, wanted)
     if path.suffix.lower() in EXCEL:
         _refuse_uncomputed(table.frame, uncomputed(path, sheet), name, wanted)
     return table

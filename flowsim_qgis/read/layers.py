@@ -17,7 +17,13 @@ from .files import as_shown, differs_from_file, geometries_of, read_file
 from .positions import PlaceLayer, locate, mark_inside, project
 
 _SHAPEFILE_NAME_LENGTH = 10
-_FIELD_TYPES = {"i": QMetaType.Type.LongLong, "f": QMetaType.Type.Double, "M": QMetaType.Type.QDateTime}
+_FIELD_TYPES = {  # by what pandas calls the values. Any others are text.
+    "integer": QMetaType.Type.LongLong,
+    "floating": QMetaType.Type.Double,
+    "mixed-integer-float": QMetaType.Type.Double,
+    "boolean": QMetaType.Type.Bool,
+    "datetime64": QMetaType.Type.QDateTime,
+}
 
 
 class Features(NamedTuple):
@@ -96,8 +102,8 @@ def _read(parameter: Layer, run: Run) -> PlaceLayer | None:
 def _empty_layer(frame: pd.DataFrame, like: QgsFeatureSource) -> QgsVectorLayer:
     """A layer with the fields of a file's table, which need not be those that QGIS sees in the file."""
     fields = QgsFields()
-    for name, dtype in frame.dtypes.items():
-        fields.append(QgsField(name, _FIELD_TYPES.get(dtype.kind, QMetaType.Type.QString)))
+    for name, column in frame.items():
+        fields.append(QgsField(name, _FIELD_TYPES.get(pd.api.types.infer_dtype(column), QMetaType.Type.QString)))
     return QgsMemoryProviderUtils.createMemoryLayer(like.sourceName(), fields, like.wkbType(), like.sourceCrs())
 
 

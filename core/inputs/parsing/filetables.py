@@ -75,7 +75,7 @@ class _Body:
         named = [at for at, each in enumerate(header.names) if each != f"field_{at + 1}"]
         spare = usual > self._headings and any(len(row) == usual and not row[-1] for row in rows)
         self._width = usual if spare or max(named, default=usual) < usual < self._headings else self._headings
-        openings = [row[0] for row in rows if len(row) == self._width]
+        openings = [row[0] for row in rows if row and len(row) == self._width]
         self._most_words = max((len(each.split()) for each in openings), default=1)
         self._opens_as_notes = 2 * sum(_NOTE_OPENING.match(each) is not None for each in openings) > len(openings)
 
@@ -165,4 +165,7 @@ def _labelled(
     frame.attrs = {"aliases": header.aliases, "row_noun": row_noun}
     if header.start:
         log(f"{name}: the header was found below the first {row_noun}, and the {row_noun}s above it were skipped.")
+    if header.end - header.start > 1:
+        height = counted(header.end - header.start, row_noun)
+        log(f"{name}: the header takes {height}. Its fields are: {listing(header.names, 12)}.")
     return frame

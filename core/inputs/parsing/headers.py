@@ -43,6 +43,7 @@ class Header:
     """The headings of a table, which take the rows from ``start`` to just before ``end``.
 
     A column's name is its headings from top to bottom, such as ``Origin State code``. Each of them is an alias too.
+    Columns that would share a name get their numbers after it.
     """
 
     start: int
@@ -149,13 +150,16 @@ def _columns(rows: Grid, width: int) -> list[tuple[str, ...]]:
 
 def _named(grid: Grid, start: int, end: int) -> Header:
     """The header in just these rows. A heading spans the columns to its right that have only a lower heading."""
-    names, aliases, spanning = [], {}, [""] * (end - start)
-    for at, own in enumerate(_columns(grid[start:end], max(map(len, grid[start : max(end, start + 1)])))):
+    headings, spanning = [], [""] * (end - start)
+    for own in _columns(grid[start:end], max(map(len, grid[start : max(end, start + 1)]))):
         top = next((level for level, cell in enumerate(own) if cell), None)
         spanning = list(own) if top is None else [*spanning[:top], *own[top:]]
-        parts = [" ".join(cell.split()) for cell in spanning if cell]
-        names.append(" ".join(parts) or f"field_{at + 1}")
-        if len(parts) > 1:
+        headings.append(tuple(" ".join(cell.split()) for cell in spanning if cell))
+    names, aliases, counts = [], {}, Counter(map(" ".join, headings))
+    for at, parts in enumerate(headings):
+        name = " ".join(parts)
+        names.append(f"field_{at + 1}" if not name else name if counts[name] == 1 else f"{name} (column {at + 1})")
+        if len(parts) > 1 or (name and counts[name] > 1):
             runs = [(first, last) for last in range(1, len(parts) + 1) for first in range(last)]
             aliases[names[-1]] = [" ".join(parts[first:last]) for first, last in runs]
     return Header(start, end, names, aliases)

@@ -89,6 +89,18 @@ def test_a_dataframe_with_its_header_among_the_rows():
     assert [table.column(name).tolist() for name in NAMES] == [list(each) for each in zip(*ROWS)]
 
 
+def test_two_columns_of_one_name_must_be_told_apart(read):
+    assert read("id,n,n\nA,1,2\n", ["id", "n (column 3)"]) == [["A", "2"]]
+    with pytest.raises(InputError, match=r"n \(column 2\), n \(column 3\)"):
+        read("id,n,n\nA,1,2\n", ["id", "n"])
+
+
+@pytest.mark.parametrize("text", ["", "\n\n", ",,\n"])
+def test_an_empty_file_has_no_fields(read, text):
+    with pytest.raises(InputError, match="has no field 'origin'"):
+        read(text)
+
+
 def test_spaces_separate_where_the_header_shows_it(read):
     assert read(("origin,destination,trips\n" + BODY).replace(",", "  ")) == ROWS
     assert read("name\nNew York\nSan Jose\n", ["name"]) == [["New York"], ["San Jose"]]
