@@ -24,7 +24,7 @@ from .result import ComparisonResult
 def saved_model(comparison: ComparisonResult, all_data: FlowData, protection: Protection | None = None) -> SavedModel:
     """The best model, refitted on ``all_data``, with all that ``predict`` and ``scenario`` need beside it.
 
-    With a ``protection``, all that is stored is made from its flows. Only the errors are measured on the observed ones.
+    With a ``protection``, all that is stored is made from its flows.
     """
 
     def for_file(model: Model) -> Model:
@@ -42,8 +42,10 @@ def saved_model(comparison: ComparisonResult, all_data: FlowData, protection: Pr
     with stage(0.2, 0.3):
         name, rival = _forecasting_model(comparison, model, fit)
     with stage(0.3, 1):
-        folds, forecasters = comparison.evaluation.folds, (for_file(rival), for_file(Persistence()))
-        errors = measure_errors(data, comparison.tested(), pull, comparison.validation, folds, *forecasters)
+        tested, folds, forecasters = data, comparison.evaluation.folds, (for_file(rival), for_file(Persistence()))
+        if protection:
+            tested, folds = protection.flows(all_data, drawn=True), list(map(protection.with_synthetic_tests, folds))
+        errors = measure_errors(tested, comparison.tested(), pull, comparison.validation, folds, *forecasters)
     forecaster = _forecaster(comparison, name, rival, errors)
     log(forecaster.reason)
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from ... import options
 from ...data import SIDES, PairTable, PeriodFlows, Snapshot, union
-from ...fitting import Closures, Model
+from ...fitting import Closures, Fold, Model
 from ...inputs.flowdata import FlowData
 from ...models.baselines import Persistence
 from ...models.ensemble import Ensemble
@@ -56,7 +56,7 @@ class ProtectedPeriod:
             snapshot = _with_all_pairs(snapshot, large)
         hidden = replace(observed, snapshot=snapshot, flows=small, unknown=_joined(observed.unknown, large))
         spreader = Spreader(hidden)
-        disclosed = disclose(large, {side: hidden.totals(side) for side in SIDES}, spreader.pair_counts())
+        disclosed = disclose(large, {side: hidden.totals(side) for side in SIDES}, spreader.count_pairs)
         return cls(observed, disclosed, spreader.spread(disclosed, before), relisted)
 
     @cached_property
@@ -123,6 +123,11 @@ class Protection:
         if _stores_only_sums(model) and totals_are_told and self.count >= MIN_COUNTS_FOR_COEFFICIENTS:
             return train
         return self.flows(train, drawn=not _learns_only_means(model))
+
+    def with_synthetic_tests(self, fold: Fold) -> Fold:
+        """``fold``, to be scored on drawn counts. Errors on the observed ones would give those away."""
+        tests = [replace(test, observed=self._periods[test.observed.snapshot.step].drawn) for test in fold.tests]
+        return Fold(fold.train, tests)
 
     def describe(self) -> str:
         """What a file that is made from these flows holds, for the log."""
@@ -202,7 +207,7 @@ def _learns_only_means(model: Model) -> bool:
 
 @dataclass(eq=False)
 class OnProtectedFlows(Model):
-    """Stands for ``model`` in a test. It is scored on the observed flows, but fitted as it is for the file."""
+    """Stands for ``model`` in a test, so that it is fitted there as it is for the file."""
 
     model: Model
     protection: Protection

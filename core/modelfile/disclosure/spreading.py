@@ -45,9 +45,9 @@ class Spreader:
     def __init__(self, hidden: PeriodFlows) -> None:
         self.hidden, self.snapshot = hidden, hidden.snapshot
 
-    def pair_counts(self) -> BySide:
+    def count_pairs(self, remainders: BySide) -> BySide:
         """For each place, how many pairs its remainder could lie on. Their other end must have a remainder too."""
-        origins, destinations = (self.hidden.totals(side) > 0 for side in SIDES)
+        origins, destinations = (remainders[side] > 0 for side in SIDES)
         return place_totals(
             self.snapshot, lambda pairs: self.hidden.usable(pairs) & origins[pairs.i] & destinations[pairs.j]
         )
@@ -139,6 +139,9 @@ def drawn_counts(shares: PairTable, remainders: BySide, seed: int) -> PairTable:
     counts = replace(shares, values=np.random.default_rng(seed).poisson(shares.values).astype(float))
     at_empty_place = (counts.by_origin() == 0)[shares.i] | (counts.by_destination() == 0)[shares.j]
     counts.values[at_empty_place] = shares.values[at_empty_place]
+    if counts.values.all():  # A hurdle cannot be fitted without a zero.
+        can_be_spared = np.flatnonzero((np.bincount(shares.i)[shares.i] > 1) & (np.bincount(shares.j)[shares.j] > 1))
+        counts.values[can_be_spared[np.argsort(shares.values[can_be_spared])[:1]]] = 0
     return _scaled(counts.select(counts.values > 0), remainders)
 
 

@@ -3,7 +3,6 @@
 import io
 import json
 import zipfile
-from dataclasses import replace
 
 import markets
 import numpy as np
@@ -11,7 +10,7 @@ import pytest
 import worlds
 from markets import matrix
 
-from flowsim.core import FlowData, Gravity, compare, load_model, predict, save_model, scenario
+from flowsim.core import FlowData, Gravity, compare, predict, save_model, scenario
 from flowsim.core.data import SIDES
 from flowsim.core.modelfile.disclosure import OnProtectedFlows, Protection, has_small_counts
 from flowsim.core.modelfile.values import Encoder
@@ -88,10 +87,10 @@ def test_no_model_stores_anything_of_where_the_small_counts_are(name, twins):
     assert stored(first) == stored(second)
 
 
-def test_the_files_of_twins_differ_only_in_their_summaries_of_errors(twins, tmp_path):
+def test_twins_give_the_same_file(twins, tmp_path):
     def saved(data, **keywords):
         save_model(compare(data, ["gravity"]), tmp_path / "model.flowsim", **keywords)
-        return stored(replace(load_model(tmp_path / "model.flowsim"), interval_errors=None, forecaster=None))
+        return contents(tmp_path / "model.flowsim")[0]  # It names every array by its checksum.
 
     assert saved(twins[0]) == saved(twins[1])
     assert saved(twins[0], keep_small_counts=True) != saved(twins[1], keep_small_counts=True)
@@ -120,16 +119,27 @@ def test_only_counts_are_protected():
 @pytest.mark.parametrize("others", [0, 50], ids=["beside zeros", "beside large flows"])
 def test_a_total_less_its_large_flows_does_not_give_a_lone_count(others):
     counts = np.random.default_rng(1).poisson(3, (9, 8)).astype(float)
-    counts[0] = [60, *[others] * 7]
-    matrices = []
-    for lone in (1, 3):
-        # The two differ in the lone count, and have the same totals.
-        counts[[0, 0, 1, 1], [0, 1, 0, 1]] = 60 - lone, lone, lone, 4 - lone
-        matrices.append(told(data_of(counts)))
-        for axis in (0, 1):
-            np.testing.assert_allclose(matrices[-1].sum(axis), counts.sum(axis), rtol=1e-6)
-    np.testing.assert_array_equal(matrices[0][0], [60, 0, *[others] * 6])
-    np.testing.assert_array_equal(matrices[0][0], matrices[1][0])
+    counts[0] = [60, 3, *[others] * 6]
+    flows = told(data_of(counts))
+    # The origin looks like one with no small count.
+    assert (flows[0] % 1 == 0).all() and ((flows[0] == 0) == (counts[0] < 5)).all()
+    for axis in (0, 1):
+        np.testing.assert_allclose(flows.sum(axis), counts.sum(axis), rtol=1e-6)
+
+
+def test_a_dense_table_with_one_small_count_keeps_every_total():
+    counts = np.random.default_rng(1).poisson(40, (9, 8)).astype(float)
+    counts[2, 3] = 3
+    flows = told(data_of(counts))
+    assert flows[2, 3] == 0 and (flows % 1 == 0).all() and np.abs(flows - counts).max() == 3
+    for axis in (0, 1):
+        np.testing.assert_array_equal(flows.sum(axis), counts.sum(axis))
+
+
+def test_drawn_counts_keep_the_zero_that_a_hurdle_needs():
+    counts = np.random.default_rng(0).integers(3, 6, (6, 6)).astype(float)
+    counts[0, 0] = 0
+    assert (told(data_of(counts), drawn=True) == 0).any()
 
 
 def test_a_small_total_is_not_told_nor_left_over_from_the_others():
