@@ -24,7 +24,15 @@ def from_text(text: str) -> str:
 
 
 def uncomputed(path: Path, sheet: str) -> list[tuple[int, int]]:
-    """The row and column, from 0, of each formula with no stored value in an .xlsx sheet. GDAL reads those as empty.
+    """The row and column, from 0, of each formula with no stored value in an .xlsx sheet. Those read as empty."""
+    try:
+        return _uncomputed(path, sheet)
+    except (zipfile.BadZipFile, expat.ExpatError, KeyError, StopIteration, ValueError) as error:
+        raise InputError(f"'{path.name}' is damaged, or is no .xlsx workbook ({error}). Save it again.") from error
+
+
+def _uncomputed(path: Path, sheet: str) -> list[tuple[int, int]]:
+    """Go through the sheet's XML.
 
     A cell is written as ``<c r="B3"><f>10*3</f><v>30</v></c>``, where ``f`` is the formula and ``v`` its value. Each
     formula is listed, and is taken off the list when its value follows. Only a text (``t="str"``) may be empty.

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import pandas as pd
@@ -110,10 +109,7 @@ def _read_workbook(path: Path, wanted: str | None) -> Sheet:
     name = choose("SHEET", None, tables or names, what)
     log(f"Reading the sheet '{name}'.")
     if path.suffix.lower() in EXCEL:
-        try:
-            sheets[name].uncomputed = uncomputed(path, name)
-        except (zipfile.BadZipFile, ParseError, KeyError, StopIteration, ValueError) as error:
-            raise InputError(f"'{path.name}' is damaged, or is no .xlsx workbook ({error}). Save it again.") from error
+        sheets[name].uncomputed = uncomputed(path, name)
     if sheets[name].uncomputed:
         sheets[name].advice = f" Its formulas have no stored values. {RECOMPUTE}"
     return sheets[name]
