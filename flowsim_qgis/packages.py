@@ -11,7 +11,6 @@ import re
 import shutil
 import subprocess  # nosec B404
 import sys
-import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,7 +19,7 @@ from pathlib import Path
 
 from qgis.core import QgsApplication
 
-from ..core import runtime
+from ..core import runtime, staging
 from ..core.errors import InputError
 
 # The oldest version that serves, by import name.
@@ -100,8 +99,8 @@ def install(names: Sequence[str]) -> list[str]:
     target = folder()
     target.mkdir(parents=True, exist_ok=True)
     # Work beside the target and move in at the end, so that Cancel or a failure leaves no half of a package.
-    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-        work = Path(scratch)
+    with staging.open_stage(target, "The packages") as stage:
+        work = stage.file.parent
         with runtime.steps(1, 1) as next_step:
             runtime.log(f"Looking for {', '.join(names)}")
             pins = _resolve(names, work)

@@ -34,6 +34,7 @@ TESTS = (
     "tests/core/modelfile",
     "tests/core/test_runtime.py",
     "tests/core/test_sample.py",
+    "tests/core/test_staging.py",
 )
 WINE = {
     "WINEPREFIX": str(HOME / "prefix"),

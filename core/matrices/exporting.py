@@ -14,6 +14,7 @@ import pandas as pd
 from .. import options
 from ..data import PairTable
 from ..errors import InputError
+from ..gdal_dataset import closed_safely
 from ..inputs import Ids, text_of
 from ..inputs.flow_list import read_flow_list
 from ..inputs.keywords import FLOW_LIST, given_among
@@ -178,7 +179,7 @@ def _write_workbook(path: Path, matrix: Matrix) -> None:
 
     driver = gdal.GetDriverByName("XLSX")
     try:
-        with gdal.ExceptionMgr(), ogr.ExceptionMgr(), driver.Create(str(path), 0, 0, 0, 0) as book:
+        with gdal.ExceptionMgr(), ogr.ExceptionMgr(), closed_safely(driver.Create(str(path), 0, 0, 0, 0)) as book:
             sheet = book.CreateLayer("matrix")
             sheet.CreateField(ogr.FieldDefn(_CORNER))
             for destination in matrix.destinations.tolist():

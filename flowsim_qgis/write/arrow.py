@@ -13,6 +13,7 @@ from pyarrow import csv
 from qgis.core import Qgis, QgsWkbTypes
 
 from ...core import runtime
+from ...core.gdal_dataset import closed_safely
 from ...core.matrices.formulas import as_text
 from ..sources import gdal_errors
 from .features import Features
@@ -39,7 +40,7 @@ def write_geopackage(path: Path, name: str, features: Features) -> int:
             dataset = gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_UPDATE)
         else:
             dataset = gdal.GetDriverByName("GPKG").Create(str(path), 0, 0, 0, gdal.GDT_Unknown)
-        with dataset:
+        with closed_safely(dataset):
             geometry_type = ogr.GT_SetModifier(int(QgsWkbTypes.flatType(features.type)), has_z, has_m)
             layer = dataset.CreateLayer(name, crs, geometry_type, features.geopackage_options + no_index)
             for field, kind in features.fields.items():

@@ -17,6 +17,7 @@ from qgis.core import (
 )
 
 from ...core.errors import InputError
+from ...core.gdal_dataset import closed_safely
 from ..sources import gdal_errors, without_password
 
 _STYLE_FIELDS = ("f_table_catalog", "f_table_schema", "f_table_name", "f_geometry_column", "styleName", "styleQML")
@@ -77,7 +78,7 @@ def store_style(path: Path, name: str, qml: str) -> None:
 
     QGIS's own call would keep the file open in its pool of connections, and it could not then be moved.
     """
-    with gdal_errors(), gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_UPDATE) as dataset:
+    with gdal_errors(), closed_safely(gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_UPDATE)) as dataset:
         styles = dataset.GetLayerByName("layer_styles")
         if styles is None:
             styles = dataset.CreateLayer("layer_styles", geom_type=ogr.wkbNone, options=["FID=id"])

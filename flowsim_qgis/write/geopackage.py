@@ -135,14 +135,14 @@ def _create(source: sqlite3.Connection, database: sqlite3.Connection, table: str
 
 
 def _insert(database: sqlite3.Connection, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    names, marks = (", ".join([each] * len(columns)) for each in ("{}", "?"))
-    statement = " ".join(["INSERT INTO {}", f"({names})", f"VALUES ({marks})"])
-    database.executemany(_sql(statement, table, *columns), rows)
+    marks = ", ".join("?" * len(columns))
+    database.executemany(_sql("INSERT INTO {} ({}) VALUES", table, columns) + f" ({marks})", rows)
 
 
-def _sql(statement: str, *names: str) -> str:
-    """A statement with the names of tables or columns, quoted, in place of each ``{}``. SQL can bind only values."""
-    return statement.format(*map(quoted, names))
+def _sql(statement: str, *names: str | Sequence[str]) -> str:
+    """A statement with a quoted name, or a list of them, in place of each ``{}``. SQL can bind only values."""
+    lists = ([name] if isinstance(name, str) else name for name in names)
+    return statement.format(*(", ".join(map(quoted, each)) for each in lists))
 
 
 def _geometry_column(database: sqlite3.Connection, name: str) -> str:

@@ -75,7 +75,7 @@ def check_rows(path: Path, name: str, batch: Batch) -> dict[str, str]:
 @contextmanager
 def _layer(path: Path, name: str) -> Iterator[ogr.Layer]:
     if not path.exists():
-        raise OSError("no such file comes of it, as with a Shapefile of a table that has no geometry")
+        raise OSError("QGIS makes no such file, as happens with a .shp for a table without geometry")
     options = ["HEADERS=YES"] if format_of(path).driver == "CSV" else []
     with (
         gdal_errors(),
@@ -94,6 +94,8 @@ def _match(fields: Sequence[str], stored: Sequence[str]) -> dict[str, str]:
         return {field: by_lower_case[field.lower()] for field in fields}
     if len(stored) < len(fields):
         raise OSError(f"only {len(stored)} of the {len(fields)} fields would be kept")
+    if not any(field.lower().startswith(name) for field in fields for name in by_lower_case):
+        raise OSError("the names of the fields would be lost")
     if len(stored) == len(fields):
         return dict(zip(fields, stored, strict=True))
     kept = {field: by_lower_case[field.lower()] for field in fields if field.lower() in by_lower_case}

@@ -147,7 +147,7 @@ def test_a_layer_outlasts_a_disk_that_fills_at_any_point_of_its_replacement(tmp_
 @pytest.mark.parametrize("crs", ["EPSG:27700", "PROJ:+proj=laea +lat_0=10 +lon_0=20 +ellps=GRS80"])
 def test_a_layer_added_to_a_geopackage_has_its_crs_and_index_and_can_be_edited(tmp_path, crs):
     def points(definition):
-        made = layer(*ZONES)
+        made = layer(ZONES[0], [(7, "POINT(400000 300000)")])
         made.setCrs(QgsCoordinateReferenceSystem(definition))
         return made
 
@@ -163,9 +163,11 @@ def test_a_layer_added_to_a_geopackage_has_its_crs_and_index_and_can_be_edited(t
     assert "+lat_0=50" in QgsVectorLayer(other).crs().toProj()
     assert added.hasSpatialIndex() == Qgis.SpatialIndexPresence.Present
     feature = QgsFeature(added.fields())
-    feature.setGeometry(QgsGeometry.fromWkt("POINT(1 2.5)"))
+    feature.setGeometry(QgsGeometry.fromWkt("POINT(400001 300001)"))
     assert added.dataProvider().addFeature(feature)
-    assert len(list(added.getFeatures(QgsRectangle(0, 0, 3, 3)))) == QgsVectorLayer(added.source()).featureCount() == 2
+    assert (
+        len(list(added.getFeatures(QgsRectangle(0, 0, 5e5, 5e5)))) == QgsVectorLayer(added.source()).featureCount() == 2
+    )
 
 
 def appending_to(path):

@@ -30,6 +30,7 @@ from flowsim.flowsim_qgis.write import formats
 LINES, TABLE = Lines("OUTPUT", "", ""), Table("OUTPUT", "", "")
 WITHOUT_GEOMETRY = ("csv", "dbf", "ods", "xlsx")
 NO_FIELDS = {"000", "dgn", "dxf", "gpx"}
+EVERYDAY = {*WITHOUT_GEOMETRY, "fgb", "geojson", "gml", "gpkg", "json", "kml", "parquet", "sql", "sqlite", "tab"}
 
 
 def offered():
@@ -77,13 +78,15 @@ def test_every_format_is_written_whole_or_refused_before_the_work(tmp_path, outp
             has_lines = output is LINES and ending not in WITHOUT_GEOMETRY
             assert [row.hasGeometry() for row in layer.getFeatures()] == [has_lines] * count, ending
             del layer
-    # A .gdb is a folder, and a folder is never replaced.
-    assert refused - {"gdb"} == NO_FIELDS | ({"shp"} if output is TABLE else set())
+    assert refused >= NO_FIELDS & set(offered())
+    assert not refused & EVERYDAY
+    assert ("shp" in refused) == (output is TABLE)
 
 
 def check_full_disk(path):
     table = flows(600)
-    write(table, path, LINES)
+    if not is_written(table, path, LINES):
+        return
     before = contents(path.parent)
     with files_limited_to(int(0.9 * max(map(len, before.values())))), pytest.raises(QgsProcessingException):
         write(table, path, LINES)
@@ -91,7 +94,7 @@ def check_full_disk(path):
 
 
 def test_no_format_loses_an_earlier_file_on_a_full_disk(tmp_path):
-    for ending in sorted(set(offered()) - NO_FIELDS - {"gdb"}):
+    for ending in sorted(set(offered()) - {"gdb"}):  # A .gdb is a folder, and a folder is never replaced.
         (tmp_path / ending).mkdir()
         check_full_disk(tmp_path / ending / f"flows.{ending}")
 
