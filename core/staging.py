@@ -107,13 +107,13 @@ def staged_file(path: str | os.PathLike[str], subject: str) -> Iterator[Path]:
 def check_destination(path: Path, subject: str, companions: Sequence[Path] = ()) -> None:
     """Refuse a path that cannot be written, or whose earlier file or ``companions`` cannot be replaced."""
     with explained(subject, path):
-        if path.exists() and not path.is_file():
-            raise OSError("it is not a file. Give the name of a file to write")
         if not path.parent.is_dir():
             raise OSError(f"the folder {path.parent} does not exist. Create it, or choose another")
         with open_stage(path, subject) as stage:
             stage.file.touch()
         for file in filter(Path.exists, (path, *companions)):
+            if not file.is_file():
+                raise OSError(f"{file.name} is not a file, and cannot be replaced. Choose another name")
             if not os.access(file, os.W_OK):
                 raise OSError(f"{file.name} is read-only. Allow changes to it, or choose another name")
 

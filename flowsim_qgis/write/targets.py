@@ -134,8 +134,7 @@ def _parse(output: Output, given: Any, context: QgsProcessingContext) -> Target 
 def _check_file(target: Target) -> None:
     """Refuse a path or a format that cannot take this output, and find the target's ``companions``."""
     output, path = target.output, target.path
-    target.companions = formats.companions(path) if isinstance(output, Table) else []
-    staging.check_destination(path, output.name, target.companions)
+    staging.check_destination(path, output.name)
     if isinstance(output, Table):
         from .files import check_format  # Not at the top: an algorithm that writes no table must run without pandas.
 
@@ -145,7 +144,8 @@ def _check_file(target: Target) -> None:
             )
         with staging.open_stage(path, output.name) as stage, stage.writing():
             names = check_format(stage.file, target.layer, output)
-        target.companions += [path.with_name(name) for name in names if name != path.name]
+        target.companions = formats.companions(path) + [path.with_name(name) for name in names if name != path.name]
+        staging.check_destination(path, output.name, target.companions)
 
 
 def _keep_other_data(target: Target, context: QgsProcessingContext) -> None:

@@ -88,7 +88,10 @@ def check_full_disk(path):
     if not is_written(table, path, LINES):
         return
     before = contents(path.parent)
-    with files_limited_to(int(0.9 * max(map(len, before.values())))), pytest.raises(QgsProcessingException):
+    with (
+        files_limited_to(int(0.9 * max(len(data) for data in before.values() if data))),
+        pytest.raises(QgsProcessingException),
+    ):
         write(table, path, LINES)
     assert contents(path.parent) == before, path.name
 
