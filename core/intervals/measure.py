@@ -55,10 +55,13 @@ def measure_errors(
             log("Measuring forecast errors, for the intervals")
             folds = _forecast_folds(data, validation, fitted)
             trials = {"model": _Trial(forecaster), "persistence": _Trial(persistence)}
-            if any(_masses_differ(fold.train.snapshot, data.snapshot) for fold in folds):
+            if masses_change := any(_masses_differ(fold.train.snapshot, data.snapshot) for fold in folds):
                 trials["old masses"] = _Trial(forecaster, with_old_masses=True)
             reservoirs, changes = _run_tests(trials, folds, fitted, _stayed_open), recent_changes(data.observed)
-            found = {name: forecast_errors(tests, changes, data.snapshot) for name, tests in reservoirs.items()}
+            found = {
+                name: forecast_errors(tests, changes, data.snapshot, knows_masses=masses_change and name == "model")
+                for name, tests in reservoirs.items()
+            }
             errors = IntervalErrors(found["model"], found.get("old masses"), found["persistence"])
         closures = Closures.find(data.observed)
         still_open = {side: data.snapshot.side(side).among(getattr(closures, f"{side}s")) < 0 for side in SIDES}

@@ -4,9 +4,11 @@ The log of the total is taken as a Gaussian process (Rasmussen and Williams 2006
 Learning). Its change over a time h has the variance::
 
     scale² × ((1 - passing) × lasting(h) + passing)  +  chance²  +  seasonal² × [h is not a whole number of years]
+    lasting(h) = trend × h²  +  (1 - trend) × walk(h)
 
-- ``lasting(h)`` is the variance of the sum of a growth rate whose correlation fades as exp(-h / memory). It is 1 at
-  h = 1. With a short memory that is a random walk, and with a longer one the total drifts.
+- ``trend`` is the share of a lasting change that is steady growth or decline, at an unknown rate.
+- ``walk(h)`` is the variance of the sum of a growth rate whose correlation fades as exp(-h / memory). It is 1 at h = 1.
+  With a short memory that is a random walk, and with a longer one a boom or a slump goes on for some periods.
 - ``passing`` is the share of a change that is gone a period later.
 - ``chance`` is the change that the places' separate ups and downs would give the total if they shared nothing.
 
@@ -29,9 +31,10 @@ from .quantiles import MAX_LOG_RATIO
 SCALES = np.geomspace(0.001, 1, 37)
 # The prior of the scale is mostly log-normal. Its centre is on the high side for yearly totals, because a quiet year or
 # two is often followed by a boom or a slump. Its other two parts let a steady or a wild series show itself quickly.
-USUAL_SCALE, USUAL_SCALE_LOG_SD = 0.09, 0.3
+USUAL_SCALE, USUAL_SCALE_LOG_SD = 0.1, 0.3
 PRIOR_OF_NO_SHOCKS = PRIOR_OF_ANY_SCALE = 0.15
-MEMORIES = (0.2, 1.0, 2.0)  # in usual steps, and equally likely
+TRENDS = (0.2, 0.5)  # equally likely
+MEMORIES = (0.25, 1.0)  # in usual steps, and equally likely
 PASSING = {0.0: 0.9, 0.9: 0.1}  # with their prior probabilities
 SEASONAL_SDS = (0.0, 0.1, 0.3)  # equally likely, and only for months and quarters
 
@@ -65,9 +68,9 @@ class OverallTotal:
         self.times = np.array([changes[0].start, *(change.end for change in changes)] if changes else [0.0])
         self._log_totals = np.cumsum([0.0, *(common_error(change.totals) for change in changes)])
         self._chance_variance, self._seasons = _chance_variance(changes), seasons
-        shapes = product(MEMORIES, PASSING, SEASONAL_SDS if seasons > 1 else [0.0])
+        shapes = product(TRENDS, MEMORIES, PASSING, SEASONAL_SDS if seasons > 1 else [0.0])
         candidates = np.array([(scale, *shape) for shape, scale in product(shapes, SCALES)])
-        self._scale, self._memory, self._passing, self._seasonal_sd = candidates.T[:, :, None, None]
+        self._scale, self._trend, self._memory, self._passing, self._seasonal_sd = candidates.T[:, :, None, None]
         self._prior = np.array([PASSING[passing] for passing in self._passing.ravel()])
         self._prior *= np.resize(_scale_prior(), len(candidates))
 
@@ -102,7 +105,8 @@ class OverallTotal:
         """For each candidate, the variance of a change over each of ``lags``: the formula at the top of this module."""
         lags = np.abs(lags)
         summed, in_one_step = (lag / self._memory + np.expm1(-lag / self._memory) for lag in (lags, 1.0))
-        shocks = self._scale**2 * ((1 - self._passing) * summed / in_one_step + self._passing)
+        lasting = self._trend * lags**2 + (1 - self._trend) * summed / in_one_step
+        shocks = self._scale**2 * ((1 - self._passing) * lasting + self._passing)
         seasonal = self._seasonal_sd**2 * (lags % self._seasons > 0)
         return np.asarray((shocks + self._chance_variance + seasonal) * (lags > 0))
 

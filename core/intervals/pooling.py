@@ -35,14 +35,18 @@ def new_place_errors(tests: list[ErrorReservoir], side: str) -> HeldOutErrors | 
     )
 
 
-def forecast_errors(tests: list[ErrorReservoir], changes: list[Change], last: Snapshot) -> ForecastErrors:
+def forecast_errors(
+    tests: list[ErrorReservoir], changes: list[Change], last: Snapshot, knows_masses: bool
+) -> ForecastErrors:
     """The errors of a model's forecasts, from its ``tests`` and the ``changes`` up to the ``last`` observed period.
+
+    ``knows_masses`` says whether the tests gave the model new masses for the periods that it forecast.
 
     Pairs are many, so each lead has their quantiles from its own tests. Places are few, and the longest lead was tested
     on one date. So their totals at each lead also use the tests at shorter leads, with the errors grown to that lead.
     """
     common = [CommonError(test.start, test.lead, common_error(test.totals)) for test in tests]
-    errors = ForecastErrors(shock=CommonShock.of(OverallTotal(changes, last.seasons), common))
+    errors = ForecastErrors(shock=CommonShock.of(OverallTotal(changes, last.seasons), common, knows_masses))
     if not tests:
         return errors
     own = {}

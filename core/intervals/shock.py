@@ -35,23 +35,26 @@ class CommonShock(Stored):
     margins: np.ndarray  # a row for each lead, and a column for each of UPPER_Z_SCORES
 
     @classmethod
-    def of(cls, total: OverallTotal, tests: list[CommonError]) -> CommonShock:
+    def of(cls, total: OverallTotal, tests: list[CommonError], knows_masses: bool) -> CommonShock:
         """The shock of a model's forecasts, from the series of the ``total`` and any ``tests`` of that model.
 
         The series has more dates than the tests, so the margins start as those of its own forecast. A model may do
-        better than that, as when masses tell it the growth, or worse, as when it misses a trend. With r the ratio of
-        their squared errors in the tests, and e the model's root mean square error there::
+        worse than that, as when it misses a trend. One that ``knows_masses`` of the period to come may do better, which
+        in any other model would be luck. With r the ratio of the model's squared errors in the tests to the series',
+        and e the model's root mean square error there::
 
-            margin² = r × (the series' margin)²                      if r < 1
-            margin² = (the series' margin)² + (1 - 1 / r) × (z e)²   otherwise
+            margin² = (the series' margin)² + (1 - 1 / r) × (z e)²   if r > 1
+            margin² = r × (the series' margin)²                      if r < 1, and the model knows the masses
 
         Past the tested leads, e grows in proportion to the lead, as a missed trend does.
         """
         margins = np.array([growth.margins(UPPER_Z_SCORES) for growth in total.forecasts(total.times[-1], LEADS)])
         if tests := [test for test in tests if test.start >= total.times[0]]:
             ratio = _error_ratio(total, tests)
-            excess = np.sqrt(1 - 1 / max(ratio, 1)) * np.outer(_tested_error(tests), UPPER_Z_SCORES)
-            margins = np.hypot(np.sqrt(min(ratio, 1)) * margins, excess)
+            if ratio > 1:
+                margins = np.hypot(margins, np.sqrt(1 - 1 / ratio) * np.outer(_tested_error(tests), UPPER_Z_SCORES))
+            elif knows_masses:
+                margins *= np.sqrt(ratio)
         return cls(LEADS, np.maximum.accumulate(margins).astype(np.float32))
 
     def margin(self, level: float, lead: float) -> float:
