@@ -58,7 +58,7 @@ def test_places_take_the_polygons_of_the_input_by_id():
 
 def test_extended_features_stay_as_they_were(tmp_path, either_writer):
     uri = "PointZ?crs=EPSG:27700&field=fid:long&field=_note:string&field=empty:integer"
-    zones = layer(uri, [(9, "a", None, "POINT Z(1 2 3)"), (11, "b", None, None)])
+    zones = layer(uri, [(9, "a", None, "POINT Z(400000 300000 3)"), (11, "b", None, None)])
     declared = [Layer("INPUT", "", "", geometry=True), Extended("OUTPUT", "", "", source="INPUT")]
     parameters = {"INPUT": zones, "OUTPUT": str(tmp_path / "a.gpkg")}
     path = probe(declared, lambda run: {"OUTPUT": pd.DataFrame({"mass": {2: 5.0}})}, parameters)["OUTPUT"]
@@ -66,4 +66,4 @@ def test_extended_features_stay_as_they_were(tmp_path, either_writer):
     assert result.fields().names() == ["fid", "_note", "empty", "mass"]
     assert result.fields()[2].isNumeric() and result.crs() == zones.crs()
     assert (column(result, "fid"), column(result, "mass")) == ([9, 11], [None, 5])
-    assert shapes(path)[0].asWkt() == "Point Z (1 2 3)"
+    assert shapes(path)[0].asWkt() == "Point Z (400000 300000 3)"
