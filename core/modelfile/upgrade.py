@@ -48,6 +48,8 @@ _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
     "gravity_terms": {"shift": 0.0},
     # Learned models.
     # History.
+    "history": {"follows_origins_": False},
+    "credibility": {"max_model_weight": math.inf},
     # Intervals.
     "calibration": {"with_old_masses": None, "whole_leads": True},
     # Places, costs and periods.

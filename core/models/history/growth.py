@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...data import Places
+from ...data import PairTable, Places, ratio
 
 MIN_PLACES = 10  # to take a correlation from
 CORRELATION_POWER = 4  # It is high, so that only a strong correlation discounts the growth much.
@@ -28,6 +28,17 @@ def mass_growth(before: Places, now: Places, unexplained: np.ndarray) -> np.ndar
     if compared.shape[1] < MIN_PLACES or compared.std(axis=1).min() < 1e-9:
         return growth
     return growth * (1 - max(np.corrcoef(compared)[0, 1], 0) ** CORRELATION_POWER)
+
+
+def with_catchments(growth: np.ndarray, origin_growth: np.ndarray, flows: PairTable) -> np.ndarray:
+    """The destinations' ``growth``, in which one whose own mass says nothing grows with the origins that it serves.
+
+    Those are weighted by their ``flows`` to it. Their growth is net of that of all origins, since it moves a share.
+    """
+    before, grown = (
+        np.bincount(flows.j, flows.values * factor, len(growth)) for factor in (1, np.exp(origin_growth)[flows.i])
+    )
+    return np.where(growth == 0, np.log(ratio(grown / grown.sum(), before / before.sum(), otherwise=1)), growth)
 
 
 def overall_growth(totals: np.ndarray, growth: np.ndarray) -> np.ndarray:

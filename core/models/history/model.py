@@ -17,13 +17,14 @@ from ..learned.base import shared_sample
 from ..learned.boosted_gravity import BoostedGravity
 from ..learners.base import settings_table
 from ..solver.balancing import balance
-from .growth import mass_growth, overall_growth, unexplained_change
-from .panel import MAX_PANEL_PERIODS, Factors, Panel
-from .shrinkage import Shrinkage, from_forecasts, from_scatter, small_flow
+from .calibration import from_forecasts, from_one_period
+from .changes import like_for_like, reliability, since_opening
+from .growth import mass_growth, overall_growth, unexplained_change, with_catchments
+from .panel import MAX_PANEL_PERIODS, Factors, Panel, arrivals
+from .shrinkage import Shrinkage
 from .smoothing import Smoother
 
 MAX_TEST_PERIODS = 3  # that the shrinkage is chosen on
-SMALL_TOTAL = 10  # in small flows: a place's total whose changes are mostly chance
 FALLBACK_PERIODS = 4  # This many of the latest periods with flow always get some weight.
 FALLBACK_WEIGHT = 0.002  # That weight. It is just over the panel's NEGLIGIBLE_WEIGHT.
 MIN_SHARE_KEPT = 0.5  # of an origin's total, however much new destinations draw from it
@@ -52,11 +53,12 @@ class History(Model):
     2. Each pair's past is shrunk towards μ, the prediction of ``BoostedGravity``, by gamma-Poisson empirical Bayes
        (Clayton and Kaldor 1987, Biometrics 43)::
 
-           flow = μ (Y + κ) / (E + κ)
+           flow = μ (Y + k) / (E + k)
 
        Y and E are the pair's observed and expected flows, summed over past periods with more weight on recent ones.
-       κ is the weight of the model, and is chosen by forecasting the last training periods. So a large flow keeps its
-       own level, a small one moves towards μ, and a pair with no past gets μ.
+       k is the weight of the model, and is chosen by forecasting the last training periods. So a large flow keeps its
+       own level, a small one moves towards μ, and a pair with no past gets μ. With a single period, flows are repeated
+       unless they run both ways in like numbers, as moves and trips do.
     3. The pairs with a past are scaled to the totals of step 1, as in iterative proportional fitting.
 
     Attributes
@@ -66,7 +68,7 @@ class History(Model):
     gravity_ : Gravity
         A plain gravity fit, which says how much a change in costs changes a pair's flow.
     shrinkage_ : Shrinkage
-        κ and the weights of past periods. ``tables()["settings"]`` lists them, with the settings of the smoothing.
+        The weights of the model and of past periods. ``tables()["settings"]`` lists them, with those of the smoothing.
     notes_ : list of str
         What the fit found and handled, such as last periods with no flow.
 
@@ -93,7 +95,7 @@ class History(Model):
     """
 
     FILE_KEYS = Model.FILE_KEYS | file_keys(
-        "gravity_ panel_",
+        "gravity_ panel_ follows_origins_",
         "totals_",  # This and the next two are lists: the origins' entry, then the destinations'.
         surprise_="unexplained_",
         shares_="share_smoothers_",
@@ -112,6 +114,8 @@ class History(Model):
         if blank:
             self.notes_.append(f"No flow is recorded after {train.periods[-blank - 1]}, so forecasts start from there.")
         self.last_snapshot_ = train.snapshot
+        # A destination's total responds to what happens at its own origins. In older model files it does not.
+        self.follows_origins_ = True
         self._holdouts = train.observed[-1].holdouts  # Only a fold has any, and a fold is never saved.
         with steps(3, 1, 6) as next_step:
             self.prior_ = BoostedGravity().shared_fit(train.slice_periods(0, -blank) if blank else train)
@@ -127,33 +131,44 @@ class History(Model):
         samples = shared_sample(train).check
         count = min(MAX_TEST_PERIODS, max(1, len(samples) // 3))
         earlier = train.slice_periods(0, -count)
+        latest = max(index for index, observed in enumerate(train.observed) if len(observed.flows))
         if earlier.total <= 0:
             self.notes_.append("With one period to learn from, how far flows repeat is a guess, and there is no trend.")
-            return from_scatter(train, self.prior_, samples[-1])
+            return from_one_period(train.observed[latest], self.gravity_, samples[latest])
         tests = {train.observed[index].snapshot: samples[index] for index in range(-count, 0)}
-        return from_forecasts(self.panel_, BoostedGravity().shared_fit(earlier), tests, small_flow(train))
+        return from_forecasts(self.panel_, BoostedGravity().shared_fit(earlier), tests, train.observed[latest])
 
     def _fit_totals(self, train: FlowData) -> None:
         """Fit one smoother to the overall total, and one for each side to the places' shares of that total."""
-        snapshots = [observed.snapshot for observed in train.observed[-len(self.panel_.steps) :]]
-        self.totals_ = [np.array(side) for side in zip(*map(self.panel_.totals, range(len(snapshots))), strict=True)]
-        origin_totals, _ = self.totals_
-        overall = np.where(self.panel_.has_flow, np.nansum(origin_totals, axis=1), np.nan)[:, None]
-        small_share = SMALL_TOTAL * small_flow(train) / np.nanmean(overall)
+        panel, discount = self.panel_, self.shrinkage_.discount
+        snapshots = [observed.snapshot for observed in train.observed[-len(panel.times) :]]
+        self.totals_ = [np.array(side) for side in zip(*map(panel.totals, range(len(snapshots))), strict=True)]
+        closed = {"origin": self.closures_.origins, "destination": self.closures_.destinations}
         growth, self.unexplained_, self.share_smoothers_ = {}, [], []
-        for side, totals in zip(SIDES, self.totals_, strict=True):
+        for side, totals, ends in zip(SIDES, self.totals_, (panel.means.i, panel.means.j), strict=True):
             places = [snapshot.side(side) for snapshot in snapshots]
             unexplained = unexplained_change(totals, places)
             growth[side] = np.array([np.zeros(len(places[0])), *map(mass_growth, places, places[1:], unexplained)])
             self.unexplained_.append(unexplained[-1])
-            self.share_smoothers_.append(Smoother(totals / overall, growth[side], snapshots, small_share))
-        growth_of_all = np.array([[0.0], *map(overall_growth, origin_totals / overall, growth["origin"][1:])])
-        self.overall_smoother_ = Smoother(overall, growth_of_all, snapshots, small=0.0)
+            if side == "destination":
+                growth[side] = np.array(
+                    [with_catchments(*both, panel.means) for both in zip(growth[side], growth["origin"])]
+                )
+            opened, reliable = since_opening(totals), reliability(panel, ends, totals.shape[1])
+            shares = opened / like_for_like(opened)
+            shares[:, places[-1].among(closed[side]) >= 0] = np.nan
+            self.share_smoothers_.append(Smoother(shares, growth[side], snapshots, reliable, discount))
+        origin_totals, _ = self.totals_
+        growth_of_all = np.array([[0.0], *map(overall_growth, origin_totals, growth["origin"][1:])])
+        reliable = reliability(panel, np.zeros(len(panel.means), np.intp), 1)
+        self.overall_smoother_ = Smoother(
+            like_for_like(since_opening(origin_totals)), growth_of_all, snapshots, reliable, discount
+        )
 
     def _predictor(self, snapshot: Snapshot) -> Predictor:
         """Shrink each pair's past towards the prior, and then balance the pairs that have a past to their totals.
 
-            flow[i, j] = a[i] * b[j] * μ (Y + κ) / (E + κ)
+            flow[i, j] = a[i] * b[j] * μ (Y + k) / (E + k)
 
         The fraction is the gamma-Poisson posterior mean that ``Shrinkage`` explains. a and b are the factors of
         iterative proportional fitting, which make the rows and columns sum to the forecast totals. A pair with no
@@ -205,7 +220,7 @@ class History(Model):
         The shrinkage may put all weight on one period. A pair whose flow is unknown there would then have no past, so
         the latest periods always keep a little weight for it to fall back on.
         """
-        weights = self.shrinkage_.period_weights(self.panel_.steps, self.panel_.has_flow, snapshot)
+        weights = self.shrinkage_.period_weights(self.panel_.times, self.panel_.has_flow, snapshot)
         latest = np.flatnonzero(self.panel_.has_flow)[-FALLBACK_PERIODS:]
         weights[latest] = np.maximum(weights[latest], FALLBACK_WEIGHT)
         return weights
@@ -227,7 +242,7 @@ class History(Model):
         if snapshot.step <= last.step or snapshot.travel_costs is last.travel_costs:
             return 1.0
         origins, destinations = (_with_masses_of(last.side(side), snapshot.side(side)) for side in SIDES)
-        new_costs = replace(snapshot, origins=origins, destinations=destinations, step=last.step)
+        new_costs = replace(snapshot, origins=origins, destinations=destinations, step=last.step, time=last.time)
         pairs = last.pairs(self.panel_.means)
         i, j = (last.side(side).among(snapshot.side(side).keys)[pairs.end(side)] for side in SIDES)
         remains, after = (i >= 0) & (j >= 0), np.zeros(pairs.shape)
@@ -237,12 +252,14 @@ class History(Model):
     def _place_totals(self, snapshot: Snapshot) -> list[np.ndarray]:
         """The training origins' and destinations' totals in the period of ``snapshot``. A place that is gone gets 0."""
         last = self.last_snapshot_
-        if snapshot.step <= last.step:
-            totals = [side[max(snapshot.step - self.panel_.steps[0], 0)] for side in self.totals_]
-        else:
-            totals = self._forecast_totals(snapshot)
         exists = [last.side(side).align(snapshot.side(side).keys, snapshot.side(side).exists, False) for side in SIDES]
-        return [np.nan_to_num(total) * mask for total, mask in zip(totals, exists, strict=True)]
+        if snapshot.step <= last.step:
+            totals = [np.nan_to_num(_interpolated(side, self.panel_.times, snapshot.time)) for side in self.totals_]
+        else:
+            totals = list(map(np.nan_to_num, self._forecast_totals(snapshot)))
+            if self.follows_origins_ and any(total[~mask].any() for total, mask in zip(totals, exists, strict=True)):
+                totals[1] = self.panel_.after_closures(totals, Factors(*exists))
+        return [total * mask for total, mask in zip(totals, exists, strict=True)]
 
     def _forecast_totals(self, snapshot: Snapshot) -> list[np.ndarray]:
         """For the origins and then the destinations: each place's forecast share, times the forecast overall total.
@@ -250,12 +267,16 @@ class History(Model):
         The shares are scaled to sum to 1 over the places that had a total in the latest period with flow.
         """
         last = self.last_snapshot_
-        lead, latest = snapshot.step - last.step, np.flatnonzero(self.panel_.has_flow)[-1]
+        lead, latest = snapshot.time - last.time, np.flatnonzero(self.panel_.has_flow)[-1]
         growth = list(map(mass_growth, map(last.side, SIDES), map(snapshot.side, SIDES), self.unexplained_))
-        overall = self.overall_smoother_.forecast(lead, overall_growth(self.totals_[0][latest], growth[0]))
+        overall = self.overall_smoother_.forecast(
+            lead, snapshot.season, overall_growth(self.totals_[0][latest], growth[0])
+        )
+        if self.follows_origins_:
+            growth[1] = with_catchments(growth[1], growth[0], self.panel_.means)
         totals = []
         for smoother, side_growth, past_totals in zip(self.share_smoothers_, growth, self.totals_, strict=True):
-            shares = smoother.forecast(lead, side_growth)
+            shares = smoother.forecast(lead, snapshot.season, side_growth)
             totals.append(shares * overall / max(np.nansum(shares[np.isfinite(past_totals[latest])]), 1e-300))
         return totals
 
@@ -263,7 +284,7 @@ class History(Model):
         """The origins' and the destinations' totals over the pairs that have a past and are still modelled.
 
         In a forecast, a new destination adds nothing to demand. What the prior sends there from each origin is taken
-        off that origin's total, up to a limit.
+        off that origin's total, up to a limit, and so off the totals of the destinations that it used.
         """
         counted = snapshot.pairs(past.exposure).valid & (past.exposure.values > 0)
         if snapshot.only_pairs is not None:
@@ -271,6 +292,9 @@ class History(Model):
         flows = replace(past.scaled_means, values=past.scaled_means.values * counted)
         origin_totals = flows.by_origin()
         is_new = snapshot.destinations.exists & (past.presence.destination == 0)
+        if self.follows_origins_:  # One that was open, but had no known flow, has taken its share already.
+            before = self.last_snapshot_.destinations
+            is_new &= ~snapshot.destinations.align(before.keys, before.exists & np.isfinite(before.raw_mass), False)
         if is_new.any() and snapshot.step > self.last_snapshot_.step and snapshot.only_pairs is None:
             prior = self.prior_.predictor(snapshot)
 
@@ -280,6 +304,8 @@ class History(Model):
 
             lost = sum(snapshot.map(to_new_destinations))
             origin_totals = np.maximum(origin_totals - lost, MIN_SHARE_KEPT * origin_totals)
+            if self.follows_origins_:
+                return origin_totals, arrivals(flows, origin_totals)
         return origin_totals, flows.by_destination()
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -288,11 +314,20 @@ class History(Model):
             "weight of the model, as a flow (kappa)": self.shrinkage_.kappa,
             "weight left after a step": self.shrinkage_.discount,
         }
+        if np.isfinite(self.shrinkage_.max_model_weight):
+            chosen["most weight of the model, in periods"] = self.shrinkage_.max_model_weight
         if self.last_snapshot_.seasons > 1:
             chosen["extra weight of the same season"] = self.shrinkage_.season_weight
         for name, smoother in zip(("overall", *SIDES), (self.overall_smoother_, *self.share_smoothers_), strict=True):
             chosen |= {f"{name} total: {setting}": value for setting, value in smoother.settings().items()}
         return {"settings": settings_table(chosen)}
+
+
+def _interpolated(totals: np.ndarray, times: np.ndarray, time: float) -> np.ndarray:
+    """The ``totals`` (a row for each of ``times``) at ``time``, on a straight line between the rows on either side."""
+    row, share = divmod(np.interp(time, times, np.arange(len(times))), 1)
+    before, after = totals[int(row)], totals[min(int(row) + 1, len(times) - 1)]
+    return before + share * np.nan_to_num(after - before)
 
 
 def _with_masses_of(before: Places, places: Places) -> Places:

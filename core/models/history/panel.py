@@ -1,5 +1,6 @@
 """The recent flows of every pair that had one, and how each place's level moved from period to period."""
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -52,8 +53,8 @@ class Panel(Stored):
         a positive or an unknown flow, or were listed. Any other pair had no flow.
     flows : ndarray
         A row for each period and a column for each of the panel's pairs. An unknown flow is NaN.
-    steps : ndarray
-        The step of each row.
+    times : ndarray
+        The ``Snapshot.time`` of each row.
     factors, has_data : list of ndarray
         For the origins and then the destinations, a row for each period and a column for each place: its factor, and
         whether any of its flows is known.
@@ -61,7 +62,7 @@ class Panel(Stored):
         Whether the flow of a pair outside the panel is unknown (``ABSENT=unknown``) instead of zero.
     """
 
-    FILE_KEYS = file_keys("flows steps factors", listed="listed_only", pattern="means", seen="has_data")
+    FILE_KEYS = file_keys("flows factors", steps="times", listed="listed_only", pattern="means", seen="has_data")
 
     def __init__(self, observed: list[PeriodFlows]) -> None:
         periods = observed[-MAX_PANEL_PERIODS:]
@@ -77,7 +78,7 @@ class Panel(Stored):
             row[np.searchsorted(codes, period.flows.codes)] = period.flows.values
         times_known = np.isfinite(self.flows).sum(axis=0)
         self.means = PairTable(snapshot.shape, codes, np.nansum(self.flows, axis=0, dtype=float) / times_known.clip(1))
-        self.steps = np.array([period.snapshot.step for period in periods])
+        self.times = np.array([period.snapshot.time for period in periods])
         self.has_data = [np.array([period.places_with_data(side) for period in periods]) for side in SIDES]
 
         def fit_period(row: int) -> Factors:
@@ -114,6 +115,12 @@ class Panel(Stored):
             origin = ratio(origin_totals, matrix @ destination, otherwise=0)
         return Factors(origin, destination)
 
+    def after_closures(self, totals: list[np.ndarray], exists: Factors) -> np.ndarray:
+        """The destinations' ``totals`` when each origin that still ``exists`` shares its own among those that do."""
+        ends = self.means.i, self.means.j
+        flows = exists.scale(self.fit_factors(*totals).scale(self.means.values, *ends), *ends)
+        return arrivals(replace(self.means, values=flows), totals[0])
+
     def totals(self, row: int) -> list[np.ndarray]:
         """The origins' and the destinations' totals in one period, with mean * level in place of each unknown flow.
 
@@ -145,6 +152,12 @@ class Panel(Stored):
         """
         scale = 0.0 if self.listed_only or not weights.any() else weights.sum() ** -0.5
         return Factors(*(scale * (weights @ has_data) for has_data in self.has_data))
+
+
+def arrivals(flows: PairTable, origin_totals: np.ndarray) -> np.ndarray:
+    """The destinations' totals when each origin's ``flows`` are scaled to its total."""
+    factors = ratio(origin_totals, flows.by_origin(), otherwise=0)
+    return replace(flows, values=flows.values * factors[flows.i]).by_destination()
 
 
 def _fill_gaps(factors: np.ndarray, has_data: np.ndarray, exists: np.ndarray, sizes: np.ndarray) -> None:

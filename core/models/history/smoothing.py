@@ -4,20 +4,23 @@ from itertools import product
 
 import numpy as np
 
-from ...data import Snapshot
+from ...data import Snapshot, ratio
 from ...stored import Stored, file_keys
 
 # The values that each setting may take, with their prior probabilities.
 ELASTICITY = {0.0: 0.15, 0.5: 0.25, 1.0: 0.6}  # of a total to its mass
-LEVEL_GAIN = {1.0: 0.7, 0.7: 0.2, 0.4: 0.07, 0.15: 0.03}  # the share of a forecast's error that lasts
-TREND_SHARE = {0.0: 0.6, 0.5: 0.25, 1.0: 0.15}  # the share of past growth that goes on
-SLOPE_DISCOUNT = {0.5: 0.3, 1.0: 0.7}  # what is left of past growth's weight after a step
+# The share of a forecast's error that lasts, and whether its chance part is averaged over time as pairs' flows are.
+LEVEL_GAIN = {(1.0, False): 0.35, (1.0, True): 0.35, (0.7, True): 0.2, (0.4, True): 0.07, (0.15, True): 0.03}
+TREND_SHARE = {0.0: 0.4, 0.5: 0.3, 1.0: 0.3}  # the share of past growth that goes on
+# What is left of past growth's weight after a step, and the steps without growth that a series is taken to start with.
+SLOPE_WEIGHTS = {(0.5, 0): 0.15, (1.0, 0): 0.15, (1.0, 2): 0.7}
 SEASON_SHARE = {0.0: 0.25, 0.5: 0.35, 1.0: 0.4}  # the share of past years' seasonal change that returns
 
 DAMPING = 0.9  # of the trend, with each further step
 MAX_LOG_CHANGE = 0.7  # A larger change in one step is an opening or a closure, and not a trend.
 LOSS_DISCOUNT = 0.95  # what is left of a past error's weight after a step
 MAX_EFFECTIVE_PERIODS = MAX_EFFECTIVE_PLACES = 20  # the most that count as independent evidence
+SPREAD_WEIGHT = 0.01  # of a seasonal change that is spread over several seasons
 MIN_RELATIVE_WEIGHT = 1e-3  # A candidate that weighs less, beside the best, is dropped.
 
 
@@ -29,6 +32,9 @@ class Smoother(Stored):
 
     where growth and changes are in logs. Each period then moves the level towards the observed total. The slope is a
     discounted mean of the past changes that mass and season did not explain.
+
+    A step is the usual time between periods. Over a gap of g steps the gain is 1 - (1 - gain) ** g, each discount is
+    raised to the power g, and the change counts as g steps' growth.
 
     No setting is optimised. Every combination of the values at the top of this module is a *candidate*. All candidates
     run side by side, and a forecast is their mean, weighted by posterior probability (Bayesian model averaging). With a
@@ -42,56 +48,78 @@ class Smoother(Stored):
         A row for each period and a column for each place: the total, which is NaN where it is not known, and the log
         growth of mass since the period before. Several columns must be shares of one whole.
     snapshots : list of Snapshot
-        One for each period. Only their seasons are read.
-    small : float
-        A total whose changes are mostly chance. It is added to both totals before their log change is taken.
+        One for each period. Only their times and seasons are read.
+    reliability : ndarray
+        The share of each place's changes that is more than the sum of its pairs' chance changes. Only that share
+        sets a trend or a season. Most candidates average the rest over time, as the pairs' flows are averaged.
+    discount : float
+        What is left of the weight of a pair's flow after a step.
     """
 
     FILE_KEYS = file_keys(
         "level slope weight", response="elasticity", trend="trend_share", swing="season_share", season="last_season"
     ) | file_keys(jumps="season_sums", years="season_counts")
 
-    def __init__(self, totals: np.ndarray, growth: np.ndarray, snapshots: list[Snapshot], small: float) -> None:
-        periods, places = totals.shape
-        season_of, seasons = [snapshot.season for snapshot in snapshots], snapshots[-1].seasons
-        season_shares = SEASON_SHARE if 1 < seasons <= periods else {0.0: 1.0}
-        choices = (ELASTICITY, LEVEL_GAIN, TREND_SHARE, SLOPE_DISCOUNT, season_shares)
-        candidates = np.array(list(product(*choices)))
+    def __init__(
+        self,
+        totals: np.ndarray,
+        growth: np.ndarray,
+        snapshots: list[Snapshot],
+        reliability: np.ndarray,
+        discount: float,
+    ) -> None:
+        places, seasons = totals.shape[1], snapshots[-1].seasons
+        season_of, gaps = [snapshot.season for snapshot in snapshots], np.diff([each.time for each in snapshots])
+        has_year = seasons > 1 and (np.diff(season_of) % seasons).sum() >= seasons - 1
+        season_shares = SEASON_SHARE if has_year else {0.0: 1.0}
+        choices = (ELASTICITY, LEVEL_GAIN, TREND_SHARE, SLOPE_WEIGHTS, season_shares)
+        candidates = np.array([np.hstack(settings) for settings in product(*choices)]).T[:, :, None]
         prior = np.prod(list(product(*(choice.values() for choice in choices))), axis=1)
-        self.elasticity, level_gain, self.trend_share, slope_discount, self.season_share = candidates.T[:, :, None]
-        self.last_season = season_of[-1]
-        self.level = np.tile(np.where(totals[0] > 0, totals[0], np.nan), (len(candidates), 1))
-        self.slope, slope_weight = np.zeros((2, len(candidates), places))
+        self.elasticity, level_gain, pools, self.trend_share = candidates[:4]
+        slope_discount, slope_weight, self.season_share = candidates[4:]
+        pooled = pools * (1 - reliability)
+        self.last_season = season_of[0]
+        self.level = np.tile(np.where(totals[0] > 0, totals[0], np.nan), (len(prior), 1))
+        self.slope = np.zeros((len(prior), places))
         self.season_sums, self.season_counts = np.zeros((2, seasons, places))  # of the changes into each season
-        loss, scored_periods = np.zeros(len(candidates)), 0
+        pooled_weight = 1.0 * (totals[0] > 0)
+        errors: dict[float, np.ndarray] = {}  # of the candidates' forecasts, by time
 
-        for before, now, mass_growth, season in zip(totals[:-1], totals[1:], growth[1:], season_of[1:], strict=True):
-            from_mass, from_season = self.elasticity * mass_growth, self.season_share * self._seasonal_change()[season]
-            forecast = self.level * np.exp(from_mass + self.trend_share * self.slope + from_season)
+        for row, gap in enumerate(gaps, 1):
+            before, now, crossed = totals[row - 1], totals[row], self._seasons_until(season_of[row])
+            forecast = self._forecasts(gap, season_of[row], growth[row])
             scored = np.isfinite(forecast[0] + now)  # All candidates have a forecast for the same places.
             if now[scored].sum() > 0:
-                loss = LOSS_DISCOUNT * loss + _relative_error(forecast[:, scored], now[scored], as_shares=places > 1)
-                scored_periods += 1
-            self.level = _next_level(forecast, now, level_gain)
+                errors[snapshots[row].time] = _relative_error(forecast[:, scored], now[scored], as_shares=places > 1)
+            pooled_weight = discount**gap * pooled_weight + (scored | (now > 0))
+            gain = (1 - pooled) * (1 - (1 - level_gain) ** gap) + pooled / pooled_weight.clip(1)
+            self.level = _next_level(forecast, now, gain)
 
-            has_change = (before > 0) & (now > 0)
-            change = np.log(np.where(has_change, now + small, 1) / np.where(has_change, before + small, 1))
-            change = change.clip(-MAX_LOG_CHANGE, MAX_LOG_CHANGE)
-            slope_weight = slope_discount * slope_weight + has_change
-            self.slope += has_change * (change - from_mass - from_season - self.slope) / slope_weight.clip(1)
-            self.season_sums[season] += has_change * (change - mass_growth)
-            self.season_counts[season] += has_change
+            has_change, limit = (before > 0) & (now > 0), MAX_LOG_CHANGE * max(gap, 1)
+            change = np.log(np.where(has_change, now, 1) / np.where(has_change, before, 1)).clip(-limit, limit)
+            trend = reliability * (change - self._foreseen_change(season_of[row], growth[row]))
+            slope_weight = slope_discount**gap * slope_weight + has_change * gap
+            self.slope += has_change * (trend - self.slope * gap) / slope_weight.clip(gap)
+            # A change across missing seasons is spread over them, and serves only where nothing better is seen.
+            counted = has_change * (1.0 if len(crossed) == 1 else SPREAD_WEIGHT)
+            self.season_sums[crossed] += counted * reliability * (change - growth[row]) / max(len(crossed), 1)
+            self.season_counts[crossed] += counted
+            self.last_season = season_of[row]
 
-        self._weigh_candidates(prior, loss, scored_periods, places)
+        self._weigh_candidates(prior, errors, places)
 
-    def _weigh_candidates(self, prior: np.ndarray, loss: np.ndarray, periods: int, places: int) -> None:
+    def _weigh_candidates(self, prior: np.ndarray, errors: dict[float, np.ndarray], places: int) -> None:
         """Give each candidate its posterior probability as its ``weight``, and drop the improbable ones.
 
         For n Laplace errors of unknown scale, that is in proportion to prior * loss ** -n. Places err together, so
-        they count as the square root of their number.
+        they count as the square root of their number. The first error has a scale of its own: no candidate has a
+        slope yet, so it would blur what the later ones say of a trend.
         """
-        n = min(periods, MAX_EFFECTIVE_PERIODS) * min(np.sqrt(places), MAX_EFFECTIVE_PLACES)
-        log_posterior = np.log(prior) - n * np.log(loss + 1e-9)
+        log_posterior, all_times = np.log(prior), list(errors)
+        for times in filter(None, (all_times[:1], all_times[1:])):
+            loss = sum(errors[time] * LOSS_DISCOUNT ** (times[-1] - time) for time in times)
+            n = min(len(times), MAX_EFFECTIVE_PERIODS) * min(np.sqrt(places), MAX_EFFECTIVE_PLACES)
+            log_posterior -= n * np.log(loss + 1e-9)
         weight = np.exp(log_posterior - log_posterior.max())
         kept = weight > MIN_RELATIVE_WEIGHT
         self.weight = weight[kept] / weight[kept].sum()
@@ -103,18 +131,32 @@ class Smoother(Stored):
 
         One season that has not been seen is implied by the others. With more than one, the place's changes are all 0.
         """
-        seen, means = self.season_counts > 0, self.season_sums / self.season_counts.clip(1)
+        seen, means = self.season_counts > 0, ratio(self.season_sums, self.season_counts, otherwise=0)
         whole_year = np.where(seen, means, -means.sum(axis=0))
         return np.where((~seen).sum(axis=0) <= 1, whole_year - whole_year.mean(axis=0), 0.0)
 
-    def forecast(self, lead: int, growth: np.ndarray) -> np.ndarray:
-        """The totals ``lead`` steps on, given the log growth of mass by then. A place that never had flow gets NaN."""
-        by_season = self._seasonal_change()
-        seasons = len(by_season)
-        seasonal = by_season[(self.last_season + 1 + np.arange(lead % seasons)) % seasons].sum(axis=0)
-        damped_steps = (1 - DAMPING**lead) / (1 - DAMPING)  # 1 + DAMPING + DAMPING² + ..., with ``lead`` terms
-        change = self.elasticity * growth + self.trend_share * self.slope * damped_steps + self.season_share * seasonal
-        return self.weight @ (self.level * np.exp(change))
+    def _seasons_until(self, season: int) -> np.ndarray:
+        """The seasons that begin between the last one and ``season``. Whole years are left out, since they sum to 0."""
+        seasons = len(self.season_sums)
+        return (self.last_season + 1 + np.arange((season - self.last_season) % seasons)) % seasons
+
+    def _foreseen_change(self, season: int, growth: np.ndarray) -> np.ndarray:
+        """The log change that each candidate expects from the ``growth`` of mass and the seasons up to ``season``."""
+        seasonal = self._seasonal_change()[self._seasons_until(season)].sum(axis=0)
+        return self.elasticity * growth + self.season_share * seasonal
+
+    def _forecasts(self, trend_steps: float, season: int, growth: np.ndarray) -> np.ndarray:
+        """Each candidate's totals in ``season``, after so many steps of its trend and the ``growth`` of mass."""
+        return self.level * np.exp(self._foreseen_change(season, growth) + self.trend_share * self.slope * trend_steps)
+
+    def forecast(self, lead: float, season: int, growth: np.ndarray) -> np.ndarray:
+        """The totals ``lead`` usual steps on, in ``season``, given the log growth of mass by then.
+
+        A place that never had flow gets NaN.
+        """
+        # 1 + DAMPING + DAMPING² + ..., with ``lead`` terms. Within the first step the trend is not damped.
+        damped_steps = min(lead, (1 - DAMPING**lead) / (1 - DAMPING))
+        return self.weight @ self._forecasts(damped_steps, season, growth)
 
     def settings(self) -> dict[str, float]:
         """The averaged settings, by their names in the report."""
