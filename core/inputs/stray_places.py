@@ -25,12 +25,14 @@ class _Gap(NamedTuple):
         return np.maximum(self.km, self.radii * radius)
 
 
-_OUTSIDE = _Gap(km=100, radii=2)  # enough beside a second sign
+_OUTSIDE = _Gap(km=50, radii=2)  # enough beside a second sign
+_ISOLATED = _Gap(km=50, radii=5)  # and so is this, where the radius is that within which most places have a neighbour
 _FAR_OUT = _Gap(km=500, radii=20)  # enough for a few places
 _FAR_APART = _Gap(km=250, radii=10)  # enough for a whole layer
 _MIN_GROUP = 4  # Fewer places have no telling radius.
 _MAX_STRAY_SHARE = 0.25  # More places than this are a second region.
-_REPAIR = 10  # Undoing a slip brings a place this many times nearer to the others.
+_REPAIR = 10  # Undoing a slip brings a place this many times nearer to the others,
+_REPAIRED_KM = 100  # and at least this near. Among a few places all over the world, the first happens by chance.
 _OPEN_SEA = 500  # km. No land is this near to longitude and latitude 0, 0.
 _GO_ON = "If the positions are real, list those ids in TRUSTED_PLACES, or set it to all."
 
@@ -65,8 +67,8 @@ def check_strays(layers: Sequence[Layer], reach: float) -> None:
     _refuse(layers, _at_origin(layers, spots), "at 0, 0, which usually stands for a missing position")
     if len(layers) == 2:
         _check_apart(layers[0], layers[1], reach)
-    group, outside = _split(spots, trusted, _OUTSIDE)
-    for slip, repaired in _slips(outside, group):
+    outside = np.union1d(_split(spots, trusted, _OUTSIDE)[1], _isolated(spots))
+    for slip, repaired in _slips(outside, np.setdiff1d(spots, outside)):
         _refuse(layers, outside[repaired], f"far from the other places, as if {slip}")
     group, outside = _split(spots, trusted, _FAR_OUT)
     if len(outside) and len(group) >= _MIN_GROUP and len(outside) <= _MAX_STRAY_SHARE * len(spots):
@@ -123,6 +125,14 @@ def _split(spots: np.ndarray, trusted: np.ndarray, gap: _Gap) -> tuple[np.ndarra
     return group, outside
 
 
+def _isolated(spots: np.ndarray) -> np.ndarray:
+    """The positions that are much farther from their nearest neighbour than nine in ten are."""
+    if len(spots) < _MIN_GROUP:
+        return spots[:0]
+    km = nearest_km(spots.real, spots.imag, spots.real, spots.imag, rank=2)
+    return spots[km > _ISOLATED.around(float(np.quantile(km, 0.9)))]
+
+
 def _slips(spots: np.ndarray, group: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     """Each usual slip in words, with the mask of the ``spots`` that would lie by the ``group`` if it were undone."""
     # Around 0, 0, where only synthetic worlds are, every slip leads to another place of the same world.
@@ -142,7 +152,7 @@ def _slips(spots: np.ndarray, group: np.ndarray) -> Iterator[tuple[str, np.ndarr
     }
     for slip, candidates in repairs.items():
         x, y = np.stack(candidates, axis=1)
-        is_near = _nearest((x + 1j * y).ravel(), group).reshape(x.shape) < km / _REPAIR
+        is_near = _nearest((x + 1j * y).ravel(), group).reshape(x.shape) < np.minimum(km / _REPAIR, _REPAIRED_KM)
         yield slip, (is_near & (np.abs(x) <= 180) & (np.abs(y) <= 90)).any(axis=0)
 
 

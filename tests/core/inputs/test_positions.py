@@ -79,6 +79,11 @@ def test_0_0_is_refused_among_places_all_over_a_continent_and_on_a_map_grid():
         read(table, TRIP, table_crs=27700)
 
 
+def test_a_slip_is_refused_just_outside_a_wide_region():
+    with pytest.raises(InputError, match="S299 .* decimal mark"):
+        read(moved(stations(5.5, 52, count=300, km=300), (0.55, 52)), TRIP)
+
+
 def test_ordinary_worlds_pass():
     rng = np.random.default_rng(1)
     for seed in range(200):
