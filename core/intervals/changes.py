@@ -88,11 +88,11 @@ def stayed_open(before: PeriodFlows, after: PeriodFlows) -> BySide:
 
 
 def _closed(before: PeriodFlows, after: PeriodFlows, side: str) -> np.ndarray:
-    """The places that are not listed ``after``, or whose flow has stopped there too abruptly to be chance."""
+    """The places that are not listed or observed ``after``, or whose flow has stopped too abruptly to be chance."""
     silent = (before.totals(side) > 0) & (after.totals(side) == 0)
     if silent.any():
         silent &= log_chance_of_stopping(before.flows, after, side) < np.log(MAX_CHANCE_OF_SILENCE)
-    return np.asarray(silent | ~after.snapshot.side(side).exists)
+    return np.asarray(silent | after.unobserved_places(side) | ~after.snapshot.side(side).exists)
 
 
 def has_masses_of(places: Places, earlier: Places) -> bool:

@@ -92,22 +92,22 @@ class OverallTotal:
         inverse = np.linalg.inv(covariance)
         weights = softmax(np.log(self._prior) - (inverse @ values @ values + np.linalg.slogdet(covariance)[1]) / 2)
         gain = inverse @ cross
-        means, variances = values @ gain, self._variogram(leads)[:, 0] - (gain * cross).sum(axis=1)
+        means, variances = values @ gain, self._variogram(0.0, leads)[:, 0] - (gain * cross).sum(axis=1)
         kept = weights > MIN_WEIGHT
         return [Growth(weights[kept], *each) for each in zip(means[kept].T, np.sqrt(variances[kept]).T, strict=True)]
 
     def _covariance(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """For each candidate, the covariances of the changes from the time 0 to the times ``rows`` and ``columns``."""
-        rows = rows[:, None]
-        return np.asarray(self._variogram(rows) + self._variogram(columns) - self._variogram(rows - columns)) / 2
+        rows, variogram = rows[:, None], self._variogram
+        return np.asarray(variogram(0.0, rows) + variogram(0.0, columns) - variogram(rows, columns)) / 2
 
-    def _variogram(self, lags: np.ndarray) -> np.ndarray:
-        """For each candidate, the variance of a change over each of ``lags``: the formula at the top of this module."""
-        lags = np.abs(lags)
+    def _variogram(self, starts: np.ndarray | float, ends: np.ndarray) -> np.ndarray:
+        """For each candidate, the variance of the change between two times: the formula at the top of this module."""
+        lags = np.abs(ends - starts)
         summed, in_one_step = (lag / self._memory + np.expm1(-lag / self._memory) for lag in (lags, 1.0))
         lasting = self._trend * lags**2 + (1 - self._trend) * summed / in_one_step
         shocks = self._scale**2 * ((1 - self._passing) * lasting + self._passing)
-        seasonal = self._seasonal_sd**2 * (lags % self._seasons > 0)
+        seasonal = self._seasonal_sd**2 * ((np.round(ends) - np.round(starts)) % self._seasons > 0)
         return np.asarray((shocks + self._chance_variance + seasonal) * (lags > 0))
 
 
