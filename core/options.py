@@ -33,6 +33,7 @@ CONSTRAINED_SIDES = {
 }
 CONSTRAINT = tuple(CONSTRAINED_SIDES)
 COST_DIRECTION = ("auto", "one_way", "both_ways")
+DATE_ORDER = ("auto", "day_first", "month_first")
 DECAY = ("power", "exponential", "combined", "shifted_power", "auto")
 DECIMAL_MARK = ("auto", "point", "comma")
 DIRECTION = ("directed", "two_way", "net")

@@ -14,7 +14,7 @@ the same pieces::
 """
 
 from .geography import Geography
-from .parsing import Ids, Table, text_of
+from .parsing import Ids, Notation, Table, text_of
 from .parsing.ids import id_key
 from .parsing.numbers import parse_numbers
 from .parsing.periods import parse_periods

@@ -35,7 +35,7 @@ def edited_places(
     if old.mass is None and "mass" in named:
         raise InputError(f"{side.upper()}_MASS is given, but the model was fitted without that mass. Leave it out.")
     fields = inheritable(old.fields) | named
-    table = Table(frame, layer.upper(), field_names(fields), notes, given.choice("decimal_mark"))
+    table = Table(frame, layer.upper(), field_names(fields), notes, given.notation())
     if "period" not in named and fields["period"] is not None and table.find(fields["period"]) is None:
         fields["period"] = None
     plane = plane_of(given.get("origins"), placing.table_crs) or plane_of(frame, placing.table_crs)
@@ -76,7 +76,7 @@ def check_same_plane(old: PlaceTable, new: PlaceTable) -> None:
 def edited_costs(old: CostTable | None, sides: Sides, given: Keywords, notes: list[str]) -> CostTable:
     """The costs between the edited places from COSTS, with the field names and the terms of ``old``."""
     named, inherited = given.fields("cost"), {} if old is None else old.fields
-    table = Table(given.get("costs"), "COSTS", header_names(inherited | named), notes, given.choice("decimal_mark"))
+    table = Table(given.get("costs"), "COSTS", header_names(inherited | named), notes, given.notation())
     if old is None and "fields" in named:
         raise InputError("COST_FIELDS is given, but the model was fitted without attributes of pairs. Leave it out.")
     # A table in one of the known layouts needs none of the model's names, and one without periods holds in all.

@@ -13,6 +13,7 @@ from ..wording import counted, listing
 from .flows import FlowTable
 from .keywords import Keywords
 from .parsing import Ids, Period, select, text_of
+from .parsing.periods import parse_period
 from .places import PlaceTable
 
 _TOTALS = ("total", "totals", "grand total")  # With no places to check against, "Total Fitness" must stay an id.
@@ -73,8 +74,10 @@ class _OnePeriod(FlowTable):
         codes, periods = table.periods(field, "FLOW_PERIOD")
         steps, self.periods = np.r_[np.full(len(periods) - 1, -1), 0], periods[-1:]
         if typed is not None:
+            order = table.notation.date_order
+            parse_period(typed, "PERIOD", periods, order)  # If it cannot be read, that is the error to give.
             try:
-                steps, self.periods = select(periods, "as_is", typed, typed, table.where(field), table.notes)
+                steps, self.periods = select(periods, "as_is", typed, typed, table.where(field), table.notes, order)
             except InputError as error:
                 labels = listing([each.label for each in periods], 12)
                 raise InputError(f"PERIOD is '{typed}', but {table.where(field)} holds {labels}.") from error

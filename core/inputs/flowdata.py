@@ -86,6 +86,8 @@ class FlowData(Memo):
         by the observed flows, and stops where there are none or they do not tell.
     decimal_mark : {"auto", "point", "comma"}
         Needed only where a table leaves open whether 1.234 or 1,234 is about one or about a thousand.
+    date_order : {"auto", "day_first", "month_first"}
+        How to read a date such as 03/04/2018, where the other dates do not show it.
     area : GeoDataFrame, GeoSeries or Shapely geometry in WGS 84, optional
         Polygons. Every place takes part, but scores and lines cover only the pairs with an end inside.
 
@@ -147,6 +149,7 @@ class FlowData(Memo):
         intrazonal: str = "auto",
         unmatched: str = "error",
         decimal_mark: str = "auto",
+        date_order: str = "auto",
         table_crs: str | int | None = None,
         trusted_places: str | int | Sequence[str | int] | None = None,
         no_route: str | float | Sequence[float] | None = None,

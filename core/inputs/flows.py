@@ -96,7 +96,7 @@ class FlowTable:
         self.given, self.places = given, places
         self.ids = {side: each.ids for side, each in places.items()}
         self.fields = fields = given.fields("flow")
-        self.table = table = Table(given.get("flows"), "FLOWS", fields.values(), notes, given.choice("decimal_mark"))
+        self.table = table = Table(given.get("flows"), "FLOWS", fields.values(), notes, given.notation())
         origin, destination = (table.field(fields.get(side), f"FLOW_{side.upper()}") for side in SIDES)
         if origin == destination:
             raise InputError(
@@ -124,7 +124,8 @@ class FlowTable:
                 )
             return
         codes, periods = table.periods(field, "FLOW_PERIOD", by_day=unit != "as_is")
-        steps, self.periods = select(periods, unit, first, last, table.where(field), table.notes)
+        order = table.notation.date_order
+        steps, self.periods = select(periods, unit, first, last, table.where(field), table.notes, order)
         if len(self.periods) > options.MAX_PERIODS:
             raise too_many_periods(table.where(field), len(self.periods))
         self.step = np.append(steps, -1).astype(np.int16)[codes]

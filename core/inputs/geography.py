@@ -237,6 +237,8 @@ class Geography(Stored, Memo):
         the medians all come from this one. A table without the period field holds in every period. Where both sides
         came from ``one_layer``, ``origins`` replaces both unless ``destinations`` is given too.
         """
+        if keywords.get("date_order", "auto") == "auto":
+            keywords["date_order"] = self.timeline.date_order
         given, notes = Keywords(keywords), list[str]()
         has_costs = given.has_costs() or bool(self.costs and self.costs.costs)
         placing = Placing(given.get("table_crs") or self.table_crs, area=given.get("area"), optional=has_costs)

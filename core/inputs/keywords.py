@@ -8,14 +8,16 @@ from .. import options
 from ..errors import InputError
 from ..place_roles import PLACE_ROLES
 from . import costs
+from .parsing import Notation
 
+NOTATION = ("decimal_mark", "date_order")
 _PLACE_FIELDS = {f"{side}_{name}": role for name, role in PLACE_ROLES.items() for side in role.sides}
 _FLOW_FIELDS = ("flow_origin", "flow_destination", "flow_value", "flow_period")
 _COST_FIELDS = tuple(f"cost_{name}" for name in costs.FIELDS)
 
 # The keywords of ``Geography.edited``, ``read_geography``, ``FlowData`` and ``read_flow_list``.
 TABLES = (
-    *("origins", "destinations", "costs", "area", "decimal_mark", *_PLACE_FIELDS, *_COST_FIELDS),
+    *("origins", "destinations", "costs", "area", *NOTATION, *_PLACE_FIELDS, *_COST_FIELDS),
     *("table_crs", "trusted_places", "no_route", "cost_direction"),
 )
 GEOGRAPHY = (*TABLES, "cost_unit", "distance", "max_distance", "intrazonal")
@@ -23,9 +25,9 @@ FLOWS = (
     *(name for name in GEOGRAPHY if name not in _PLACE_FIELDS or not _PLACE_FIELDS[name].per_run),
     *("flows", *_FLOW_FIELDS, "period_unit", "first_period", "last_period", "absent", "unmatched"),
 )
-FLOW_LIST = (*_FLOW_FIELDS, "period", "decimal_mark", "unmatched")
+FLOW_LIST = (*_FLOW_FIELDS, "period", *NOTATION, "unmatched")
 _COST_SETTINGS = ("cost_unit", "cost_direction")  # These name no field.
-_CHOICES = ("absent", "cost_direction", "decimal_mark", "distance", "intrazonal", "period_unit", "unmatched")
+_CHOICES = ("absent", "cost_direction", *NOTATION, "distance", "intrazonal", "period_unit", "unmatched")
 
 
 def given_among(arguments: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
@@ -63,6 +65,10 @@ class Keywords:
     def choice(self, name: str) -> str:
         """A choice, or its default."""
         return str(self.given.get(name, getattr(options, name.upper())[0]))
+
+    def notation(self) -> Notation:
+        """DECIMAL_MARK and DATE_ORDER."""
+        return Notation(*map(self.choice, NOTATION))
 
     def required(self, name: str) -> Any:
         """A layer that must be given."""

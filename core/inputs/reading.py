@@ -90,7 +90,7 @@ def read(**keywords: Any) -> Reading:
     rows, intrazonal = _settle_intrazonal(geography, rows, given.choice("intrazonal"))
     rows = flows.without_empty_periods(rows)
     periods = [*flows.periods] or [None]
-    geography.timeline, geography.has_flows = Timeline(flows.periods), True
+    geography.timeline, geography.has_flows = Timeline(flows.periods, given.choice("date_order")), True
     if geography.costs is not None:
         geography.costs = settled(geography.costs, (rows.i, rows.j, rows.values), notes)
     observed = [
@@ -132,11 +132,14 @@ def _geography(given: Keywords, *, borrow_fields: bool = True) -> Geography:
     sides, costs = read_sides(given, notes, borrow_fields=borrow_fields), None
     if given.has_costs():
         fields = given.fields("cost")
-        table = Table(given.get("costs"), "COSTS", header_names(fields), notes, given.choice("decimal_mark"))
+        table = Table(given.get("costs"), "COSTS", header_names(fields), notes, given.notation())
         costs = read_costs(table, fields, sides, given.cost_settings())
     unit = (given.get("cost_unit") or UNNAMED_UNIT) if costs is not None and costs.costs else "km"
     crs, trusted = given.get("table_crs"), trusted_ids(given, sides.origins, sides.destinations)
-    return Geography(*sides, costs, given.choice("distance"), cutoff, unit, table_crs=crs, trusted=trusted, notes=notes)
+    metric, timeline = given.choice("distance"), Timeline([], given.choice("date_order"))
+    return Geography(
+        *sides, costs, metric, cutoff, unit, timeline=timeline, table_crs=crs, trusted=trusted, notes=notes
+    )
 
 
 def _check_periods(geography: Geography, periods: list[Period]) -> None:

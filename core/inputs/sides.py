@@ -24,9 +24,9 @@ def read_sides(given: Keywords, notes: list[str], *, borrow_fields: bool) -> Sid
     """
     first, second = given.required("origins"), given.get("destinations")
     own, other = given.fields("origin"), given.fields("destination")
-    mark, crs = given.choice("decimal_mark"), given.get("table_crs")
+    notation, crs = given.notation(), given.get("table_crs")
     placing = Placing(crs, plane_of(first, crs), given.get("area"), optional=given.has_costs())
-    table = Table(first, "ORIGINS", field_names(own), notes, mark)
+    table = Table(first, "ORIGINS", field_names(own), notes, notation)
     origins = destinations = read_places(table, "origin", own, placing)
 
     same_id = other.get("id", own["id"]).casefold() == own["id"].casefold()
@@ -35,7 +35,7 @@ def read_sides(given: Keywords, notes: list[str], *, borrow_fields: bool) -> Sid
         other = inheritable(own) | other
     one_layer = second is None or (equal_tables and (second is first or _have_one_name(first, second)))
     if not one_layer:
-        table = Table(second, "DESTINATIONS", field_names({"id": own["id"]} | other), notes, mark)
+        table = Table(second, "DESTINATIONS", field_names({"id": own["id"]} | other), notes, notation)
         for role, field in inheritable(own).items():
             if borrow_fields and role not in other and isinstance(field, str) and table.find(field) is not None:
                 other[role] = field

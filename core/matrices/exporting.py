@@ -77,6 +77,7 @@ def export_matrix(
     flow_period: str | None = None,
     period: str | float | None = None,
     decimal_mark: str = "auto",
+    date_order: str = "auto",
 ) -> None:
     """Write a table of flows or costs as a matrix, with a row for each origin and a column for each destination.
 
@@ -102,6 +103,8 @@ def export_matrix(
         The period to write. By default it is the last.
     decimal_mark : {"auto", "point", "comma"}
         The decimal mark of values that are given as text.
+    date_order : {"auto", "day_first", "month_first"}
+        How to read a date such as 03/04/2018, where the other dates do not show it.
 
     Examples
     --------

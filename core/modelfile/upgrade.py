@@ -56,6 +56,7 @@ _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
     "place_table": {"zero_means_shut": np.array([], str)},
     "cost_table": {"direction": "auto", "no_route": []},
     "geography": {"table_crs": None, "trusted": []},
+    "timeline": {"date_order": "auto"},
     # The saved model.
     "last_flows": {"unobserved": {}},
     "saved_model": {"forecaster": None, "hides_small_counts": False},

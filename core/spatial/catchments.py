@@ -30,6 +30,7 @@ def catchments(
     flow_period: str | None = None,
     period: str | float | None = None,
     decimal_mark: str = "auto",
+    date_order: str = "auto",
     table_crs: str | int | None = None,
     trusted_places: str | int | Sequence[str | int] | None = None,
     unmatched: str = "error",
@@ -64,6 +65,8 @@ def catchments(
         Places whose positions are real, however far out. Without it, those that look wrong stop the run.
     decimal_mark : {"auto", "point", "comma"}
         Needed only where the table leaves open whether 1.234 or 1,234 is about one or about a thousand.
+    date_order : {"auto", "day_first", "month_first"}
+        How to read a date such as 03/04/2018, where the other dates do not show it.
     unmatched : {"error", "skip"}
         What happens to a flow that names an unknown place.
 

@@ -47,6 +47,7 @@ def distances(
     max_distance: float | None = None,
     nearest: int | None = None,
     roads: Callable[[], Streets] | None = None,
+    date_order: str = "auto",
     table_crs: str | int | None = None,
     trusted_places: str | int | Sequence[str | int] | None = None,
 ) -> pd.DataFrame:
@@ -70,6 +71,8 @@ def distances(
         List only this many destinations for each origin, nearest first.
     roads : callable, optional
         A function that builds the road network, as the QGIS algorithm passes. Distances are then least costs on it.
+    date_order : {"auto", "day_first", "month_first"}
+        How to read a date such as 03/04/2018, where the other dates do not show it.
     table_crs : str or int, optional
         The CRS of the fields ``X`` and ``Y``, such as "EPSG:27700". By default they must be WGS 84 degrees.
     trusted_places : id, list of ids or "all", optional

@@ -10,7 +10,7 @@ from .. import options
 from ..data import ratio
 from ..data.geometry import EARTH_RADIUS
 from ..errors import InputError
-from ..inputs import Table
+from ..inputs import Notation, Table
 from ..inputs.parsing.positions import Placing, no_positions, read_positions, with_crs
 from ..runtime import log
 from ..wording import counted
@@ -97,7 +97,7 @@ def mass_in_radius(
         grid = raster if isinstance(raster, Raster) else Raster(str(raster), band)
         name, (sums, weights) = f"'{grid.name}'", grid.sums(spots.real, spots.imag, radius)
     else:
-        table = Table(source, "SOURCE", [source_field], None, decimal_mark)
+        table = Table(source, "SOURCE", [source_field], None, Notation(decimal_mark))
         name, (sums, weights) = table.name, _sum_layer(table, crs, source_field, spots, radius, statistic == "mean")
     out_of_reach = 0.0 if raster is None and statistic == "sum" else np.nan
     by_spot = ratio(sums, weights) if statistic == "mean" else np.where(weights > 0, sums, out_of_reach)

@@ -79,6 +79,7 @@ class Allocate(FlowAlgorithm):
         *groups.POSITION_SETTINGS,
         replace(groups.INTRAZONAL, default="include"),
         groups.DECIMAL_MARK,
+        groups.DATE_ORDER,
         groups.MAX_LINES,
     ]
     OUTPUTS = [

@@ -41,6 +41,7 @@ class Distances(FlowAlgorithm):
             optional=True,
         ),
         *groups.POSITION_SETTINGS,
+        groups.DATE_ORDER,
     ]
     INPUTS = [
         *PAIR_SETTINGS,

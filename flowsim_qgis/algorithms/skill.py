@@ -62,6 +62,7 @@ class Skill(FlowAlgorithm):
             advanced=True,
         ),
         groups.DECIMAL_MARK,
+        groups.DATE_ORDER,
     ]
     OUTPUTS = [
         Table("SKILL", tr("Skill table"), tr("A row for each model, group and lead.")),

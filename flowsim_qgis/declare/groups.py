@@ -115,7 +115,6 @@ COST_TABLE: list[Layer | Field] = [
         tr("Costs"),
         tr("A table of travel times or other costs that replace distance. A pair with no cost is unreachable."),
         narrow=True,
-        also=(options.DIRECTED_FIELD,),
         optional=True,
         advanced=True,
     ),
@@ -208,6 +207,13 @@ DECIMAL_MARK = Choice(
     choices=options.DECIMAL_MARK,
     advanced=True,
 )
+DATE_ORDER = Choice(
+    "DATE_ORDER",
+    tr("Order of day and month"),
+    tr("Needed only where the dates leave it open whether 03/04/2018 is in April or in March."),
+    choices=options.DATE_ORDER,
+    advanced=True,
+)
 AREA = Area(
     "AREA",
     tr("Area of interest"),
@@ -239,5 +245,5 @@ MODEL_OUTPUT = OutputFile(
 def flow_data() -> list[Parameter]:
     """All that a ``FlowData`` of observed flows is made from."""
     costs = [*COST_TABLE, COST_UNIT, *COST_SETTINGS]
-    reading = [ABSENT, INTRAZONAL, UNMATCHED, DECIMAL_MARK, AREA]
+    reading = [ABSENT, INTRAZONAL, UNMATCHED, DECIMAL_MARK, DATE_ORDER, AREA]
     return [*places(), *FLOW_TABLE, *PERIODS, *costs, DISTANCE, MAX_DISTANCE, *POSITION_SETTINGS, *reading]

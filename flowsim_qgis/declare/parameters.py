@@ -90,7 +90,6 @@ class Source(Parameter):
     """Features that an algorithm reads for itself, as a ``QgsProcessingFeatureSource`` that lets invalid ones pass."""
 
     types: Sequence[Qgis.ProcessingSourceType] = (Qgis.ProcessingSourceType.Vector,)
-    also: Sequence[str] = ()  # Fields that are read if the layer has them, though no parameter names them.
 
     def openable(self, given: Any, context: QgsProcessingContext) -> Any:
         """What the user gave; or a layer of it, if it is a text file that QGIS does not open, such as a .txt."""

@@ -57,7 +57,6 @@ def read_features(parameter: Source, run: Run, *, geometry: bool, narrow: bool) 
     layer, name = _layer_and_name(parameter, run)
     named, needs_no_others = _named_fields(parameter, run)
     narrow = narrow and needs_no_others
-    named += [field for field in source.fields().names() if field.lower() in parameter.also]
     spatial = geometry and source.wkbType() != Qgis.WkbType.NoGeometry
     geometries: list[QgsGeometry] = []
     is_narrowed_down = is_narrowed(run.given[parameter.name])

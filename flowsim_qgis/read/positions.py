@@ -26,7 +26,7 @@ from qgis.core import (
 
 from ...core import runtime
 from ...core.errors import InputError
-from ...core.inputs import Table
+from ...core.inputs import Notation, Table
 from ...core.inputs.parsing.coordinates import SET_LAYER_CRS, check_crs, read_coordinates
 from ...core.inputs.parsing.main_body import centre_across_antimeridian, main_body
 from ...core.inputs.parsing.positions import Placing, read_positions
@@ -120,7 +120,7 @@ def check_extents(
 
 def _locate_fields(places: PlaceLayer, run: Run) -> None:
     """Add ``_lon`` and ``_lat`` from fields, even if they stay empty: the core then leaves TABLE_CRS alone."""
-    table = Table(places.frame, places.parameter, places.named, decimal_mark=run.get("DECIMAL_MARK", "auto"))
+    table = Table(places.frame, places.parameter, places.named, notation=Notation(run.get("DECIMAL_MARK", "auto")))
     found, points = read_coordinates(table, places.crs.isGeographic()), np.full((len(table), 2), np.nan)
     if found is not None:
         given = np.column_stack([found.x, found.y])

@@ -9,7 +9,7 @@ from qgis.PyQt.QtCore import Qt
 
 from ...core import runtime
 from ...core.errors import CancelledError, InputError
-from ...core.inputs import Table
+from ...core.inputs import Notation, Table
 from ...core.spatial.speeds import speeds
 from ...core.spatial.streets import Streets, one_way
 from ..run import Run
@@ -41,7 +41,7 @@ def read_streets(run: Run) -> Streets:
     # If a named field is not there, all are read, so that the core's error can list them.
     frame = read_rows(source, sorted(named) if named <= set(present) else present)
     frame.attrs["name"] = name
-    table = Table(frame, "ROADS", [], None, run["DECIMAL_MARK"])
+    table = Table(frame, "ROADS", [], None, Notation(run["DECIMAL_MARK"]))
     table.frame = frame  # A road with empty attributes is a road all the same.
     table.notes.clear()
     direction = one_way(table, run["DIRECTION_FIELD"], run["VALUE_FORWARD"], run["VALUE_BACKWARD"])

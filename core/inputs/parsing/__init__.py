@@ -7,5 +7,5 @@ is what a table prints in its place, such as ``*`` or ``<5``.
 from .cells import is_total, text_of
 from .ids import Ids
 from .periods import Label, Period
-from .tables import Table
+from .tables import Notation, Table
 from .timeline import Timeline, covering, select

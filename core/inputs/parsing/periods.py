@@ -61,14 +61,17 @@ def dated(label: Label, day: float, days: float = 1.0) -> Period:
     return Period(label, months(day), max(months(day + days), months(day) + _INSTANT), day)
 
 
-def parse_periods(values: Sequence[Any], where: str, notes: list[str] | None = None) -> tuple[np.ndarray, list[Period]]:
+def parse_periods(
+    values: Sequence[Any], where: str, notes: list[str] | None = None, date_order: str = "auto"
+) -> tuple[np.ndarray, list[Period]]:
     """Each value's position among the distinct periods, -1 if it is empty, and those periods in time order.
 
-    The values are judged together: ``03/04/2018`` is read by what the other dates show. ``where`` opens any message.
+    The values are judged together: ``03/04/2018`` is read by what the other dates show, and by ``date_order`` if they
+    show nothing. ``where`` opens any message.
     """
     texts = [_text(value) for value in values]
     given, notes = sorted(set(texts) - {""}), [] if notes is None else notes
-    periods = _serial_dates(given, where, notes) or _numbered(given) or _calendar(given, where, notes)
+    periods = _serial_dates(given, where, notes) or _numbered(given) or _calendar(given, where, notes, date_order)
     distinct: dict[float, Period] = {}
     for period in periods:
         twin = distinct.setdefault(period.start, period)
@@ -85,7 +88,7 @@ def mixed_lengths(where: str, one: Period, other: Period) -> InputError:
     return InputError(f"{where} mixes periods of different lengths: '{one.label}' and '{other.label}'. Keep one kind.")
 
 
-def parse_period(value: Any, where: str, like: Sequence[Period] = ()) -> Period:
+def parse_period(value: Any, where: str, like: Sequence[Period] = (), date_order: str = "auto") -> Period:
     """One typed period, read as the periods ``like`` were where its spelling has two readings."""
     if not _text(value):
         raise InputError(f"{where} is empty. Give a period such as 2018, 2018Q1 or 2018-03.")
@@ -93,12 +96,19 @@ def parse_period(value: Any, where: str, like: Sequence[Period] = ()) -> Period:
         if _text(period.label) == _text(value):
             return period
     try:
-        codes, periods = parse_periods([value, *(period.label for period in like)], where)
+        codes, periods = parse_periods([value, *(period.label for period in like)], where, None, date_order)
         if all(periods[code].start == period.start for code, period in zip(codes[1:], like, strict=True)):
             return periods[codes[0]]
     except InputError:
         pass  # It is of another kind, as a year is beside months.
-    return parse_periods([value], where)[1][0]
+    return parse_periods([value], where, None, date_order)[1][0]
+
+
+def year_first(value: Any, where: str, date_order: str) -> Any:
+    """A typed date such as 03/04/2018 as year-month-day, which has only one reading. Any other value as it is."""
+    if (match := _DAY_OR_MONTH.match(text := _text(value))) is None:
+        return value
+    return date.fromordinal(int(parse_period(value, where, (), date_order).day)).isoformat() + text[match.end() :]
 
 
 def _text(value: Any) -> str:
@@ -154,9 +164,9 @@ def _year(digits: str) -> int:
     return int(digits) if len(digits) == 4 else int(digits) + (2000 if int(digits) < 69 else 1900)
 
 
-def _calendar(texts: list[str], where: str, notes: list[str]) -> list[Period]:
+def _calendar(texts: list[str], where: str, notes: list[str], date_order: str) -> list[Period]:
     """Each text as a date or as a longer stretch of the calendar. A text that is neither is an error."""
-    day_first = _day_first(texts, where, notes)
+    day_first = _day_first(texts, where, notes, date_order)
     # 2011-12 is a school year if every value's second part follows its first, and otherwise December.
     short = [match for text in texts if (match := re.fullmatch(r"(\d{4})[-/](\d\d)", text))]
     spans = all((int(match[1]) + 1) % 100 == int(match[2]) for match in short) and not (
@@ -226,21 +236,30 @@ def _date(label: str, day_first: bool) -> Period:
     return dated(int(label) if label.isdigit() else label, ordinal, 0.0 if seconds else 1.0)
 
 
-def _day_first(texts: list[str], where: str, notes: list[str]) -> bool:
+def _day_first(texts: list[str], where: str, notes: list[str], date_order: str) -> bool:
     """Whether dates such as 03/04/2018 start with the day."""
     dates = [match for text in texts if (match := _DAY_OR_MONTH.match(text))]
     firsts, seconds = {int(match[1]) for match in dates}, {int(match[3]) for match in dates}
     open_ = [match[0] for match in dates if int(match[1]) != int(match[3]) and match[2] != "."]
     if dates and max(firsts | seconds) > 12:
-        return max(firsts) > 12
+        shown = "day_first" if max(firsts) > 12 else "month_first"
+        if date_order not in ("auto", shown):
+            proof = next(match[0] for match in dates if max(int(match[1]), int(match[3])) > 12)
+            notes.append(f"{where} was read as {shown} in spite of DATE_ORDER, since it holds '{proof}'.")
+        return shown == "day_first"
+    if date_order != "auto":
+        return date_order == "day_first"
     if not open_:
         return True
     if {1} in (firsts, seconds) and len({match[4] for match in dates}) > 1:
-        notes.append(f"{where}: dates such as '{open_[0]}' were read as the first day of a month.")
+        notes.append(
+            f"{where}: dates such as '{open_[0]}' were read as the first day of a month. If that is wrong, "
+            "set DATE_ORDER."
+        )
         return firsts == {1}
     raise InputError(
         f"{where}: the date '{open_[0]}' is ambiguous: it may be day/month or month/day, and no other date "
-        "shows which. Write dates as year-month-day (2018-03-31)."
+        "shows which. Set DATE_ORDER to day_first or month_first."
     )
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,18 @@ from .periods import TIME, Period, parse_periods
 POSITION_COLUMNS = ("_lon", "_lat", "_x", "_y", "_area", "_inside")
 _EDGE = 30  # rows searched for totals and footnotes at the bottom
 _MARKS = {"auto": None, "point": ".", "comma": ","}
+
+
+@dataclass(frozen=True)
+class Notation:
+    """DECIMAL_MARK and DATE_ORDER: how to read 1.234 and 03/04/2018 where their own column does not show it."""
+
+    decimal_mark: str = "auto"
+    date_order: str = "auto"
+
+    def __post_init__(self) -> None:
+        options.check_choice("decimal_mark", self.decimal_mark, options.DECIMAL_MARK)
+        options.check_choice("date_order", self.date_order, options.DATE_ORDER)
 
 
 class Table:
@@ -46,14 +59,14 @@ class Table:
         layer: str,
         fields: Iterable[str | None] = (),
         notes: list[str] | None = None,
-        decimal_mark: str = "auto",
+        notation: Notation | None = None,
     ) -> None:
         if not isinstance(frame, pd.DataFrame):
             raise InputError(f"{layer} must be a DataFrame or a GeoDataFrame, not {type(frame).__name__}.")
-        options.check_choice("decimal_mark", decimal_mark, options.DECIMAL_MARK)
+        self.notation = notation or Notation()
         self.name = f"Layer '{frame.attrs['name']}' ({layer})" if frame.attrs.get("name") else f"Layer {layer}"
         self.notes = [] if notes is None else notes
-        self.mark = _MARKS[decimal_mark] or _MARKS[frame.attrs.get("decimal_mark", "auto")]
+        self.mark = _MARKS[self.notation.decimal_mark] or _MARKS[frame.attrs.get("decimal_mark", "auto")]
         self._aliases = frame.attrs.get("aliases", {})
         self.frame = frame
         wanted = {folded(name) for name in fields if name is not None}
@@ -206,7 +219,7 @@ class Table:
         if len(distinct) > 20 * options.MAX_PERIODS:
             raise too_many_periods(self.where(name), len(distinct))
         values = [None if isinstance(value, str) and is_total(value) else value for value in distinct.tolist()]
-        position, periods = parse_periods(values, self.where(name), self.notes)
+        position, periods = parse_periods(values, self.where(name), self.notes, self.notation.date_order)
         if not periods:
             raise InputError(f"{self.where(name)} is empty in every row. Choose another field, or leave it out.")
         return np.append(position[merged], -1).astype(np.int32)[codes], periods

@@ -15,7 +15,7 @@ from ...data import Snapshot
 from ...errors import InputError
 from ...stored import Stored, file_keys
 from ...wording import listing
-from .periods import MONTHS, Label, Period, dated, mixed_lengths, parse_period
+from .periods import MONTHS, Label, Period, dated, mixed_lengths, parse_period, year_first
 
 _UNITS = {"month": 1, "quarter": 3, "year": 12}
 _TIME_DECIMALS = 5  # of a usual step
@@ -27,15 +27,15 @@ def _in_calendar(period: Period) -> bool:
 
 
 def select(
-    periods: list[Period], unit: str, first: Any, last: Any, where: str, notes: list[str]
+    periods: list[Period], unit: str, first: Any, last: Any, where: str, notes: list[str], date_order: str = "auto"
 ) -> tuple[np.ndarray, list[Period]]:
     """Each period's step, or -1 where it is left out, and the periods of those steps."""
     kept = np.ones(len(periods), bool)
     if first is not None:
-        bound = parse_period(first, "FIRST_PERIOD", periods)
+        bound = parse_period(first, "FIRST_PERIOD", periods, date_order)
         kept &= [period.start >= bound.start or period.overlaps(bound) for period in periods]
     if last is not None:
-        bound = parse_period(last, "LAST_PERIOD", periods)
+        bound = parse_period(last, "LAST_PERIOD", periods, date_order)
         kept &= [period.start <= bound.start or period.overlaps(bound) for period in periods]
     if not kept.any():
         raise InputError(
@@ -124,9 +124,10 @@ class Timeline(Stored):
     and the times 0, 1, 2 and 4. The year 2026 has the step 4 and the time 4.2.
     """
 
-    FILE_KEYS = file_keys("periods times")
+    FILE_KEYS = file_keys("periods times date_order")
 
     periods: list[Period]
+    date_order: str = "auto"  # DATE_ORDER, which holds for typed periods and edited tables too
 
     def __post_init__(self) -> None:
         self.times = [self._usual_steps(self.periods[0], period) for period in self.periods]
@@ -175,7 +176,11 @@ class Timeline(Stored):
         """A typed period. None stands for the last one, if there is any."""
         if typed is None:
             return self.periods[-1] if self.periods else None
-        return parse_period(typed, "PERIOD", self.periods)
+        return parse_period(typed, "PERIOD", self.periods, self.date_order)
+
+    def respelt(self, typed: Any, date_order: str) -> Any:
+        """A period that was typed under another ``date_order``, spelt so that ``parse`` reads it as it was meant."""
+        return typed if date_order in ("auto", self.date_order) else year_first(typed, "PERIOD", date_order)
 
     def place(self, snapshot: Snapshot, period: Period | None) -> Snapshot:
         """A copy of a snapshot of ``period``, with the label, step, time and season that it has on this timeline.

@@ -60,6 +60,7 @@ def allocate(
     max_distance: float | None = None,
     intrazonal: str = "auto",
     decimal_mark: str = "auto",
+    date_order: str = "auto",
     table_crs: str | int | None = None,
     trusted_places: str | int | Sequence[str | int] | None = None,
     no_route: str | float | Sequence[float] | None = None,
@@ -122,6 +123,8 @@ def allocate(
         Whether a cost holds for the way back too, where that has no row. If a table lists each pair once, "auto" stops.
     decimal_mark : {"auto", "point", "comma"}
         How to read numbers that are stored as text.
+    date_order : {"auto", "day_first", "month_first"}
+        How to read a date such as 03/04/2018, where the other dates do not show it.
     max_lines : int
         How many of the largest pairs the result's ``lines`` holds.
 

@@ -44,6 +44,7 @@ def predict(
     cost_fields: str | Sequence[str] | None = None,
     cost_period: str | None = None,
     decimal_mark: str = "auto",
+    date_order: str = "auto",
     table_crs: str | int | None = None,
     trusted_places: str | int | Sequence[str | int] | None = None,
     no_route: str | float | Sequence[float] | None = None,
@@ -86,6 +87,8 @@ def predict(
         New or moved places whose positions and costs are real, however far out.
     decimal_mark : {"auto", "point", "comma"}
         How to read numbers that are stored as text.
+    date_order : {"auto", "day_first", "month_first"}
+        How to read a date such as 03/04/2018, where the other dates do not show it. "auto" is as in the model.
     max_lines : int
         How many of the largest pairs the result's ``lines`` holds.
 
@@ -117,6 +120,7 @@ def predict(
     check_whole("max_lines", max_lines, 1)
     saved = as_saved(model)
     geography = saved.geography.edited(**tables)
+    period = geography.timeline.respelt(period, date_order)
     snapshot = geography.snapshot(period)
     notes = [*geography.notes, *closure_notes(saved, snapshot)]
     sides = sides_with_totals(tables)

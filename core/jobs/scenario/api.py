@@ -13,7 +13,7 @@ import pandas as pd
 from ...data import SIDES, Predictor, Snapshot
 from ...errors import InputError
 from ...inputs import Geography
-from ...inputs.keywords import TABLES, given_among
+from ...inputs.keywords import NOTATION, TABLES, given_among
 from ...intervals.bounds import check_level
 from ...modelfile.saved import Savable, SavedModel, as_saved
 from ...options import MAX_LINES, NEW_SITES, check_choice, check_whole, checks_keywords
@@ -28,7 +28,7 @@ from .result import ScenarioResult
 # Pull never favours a farther site, so it is preferred unless its error is more than this many times the model's.
 MAX_PULL_ERROR_RATIO = 1.25
 
-_FOR_EVERY_TABLE = ("decimal_mark", "table_crs", "trusted_places")
+_FOR_EVERY_TABLE = (*NOTATION, "table_crs", "trusted_places")
 
 
 @checks_keywords
@@ -63,6 +63,7 @@ def scenario(
     base_destinations: pd.DataFrame | None = None,
     base_costs: pd.DataFrame | None = None,
     decimal_mark: str = "auto",
+    date_order: str = "auto",
     table_crs: str | int | None = None,
     trusted_places: str | int | Sequence[str | int] | None = None,
     no_route: str | float | Sequence[float] | None = None,
@@ -110,6 +111,8 @@ def scenario(
         New or moved places whose positions and costs are real, however far out.
     decimal_mark : {"auto", "point", "comma"}
         How to read numbers that are stored as text.
+    date_order : {"auto", "day_first", "month_first"}
+        How to read a date such as 03/04/2018, where the other dates do not show it. "auto" is as in the model.
     max_lines : int
         How many of the largest pairs the result's ``lines`` holds.
 
@@ -147,6 +150,7 @@ def scenario(
     saved = as_saved(model)
     base_tables = {"origins": base_origins, "destinations": base_destinations, "costs": base_costs}
     base, edited = _geographies(saved.geography, base_tables, tables)
+    period = base.timeline.respelt(period, date_order)
     before, after = base.snapshot(period), edited.snapshot(period)
     if any(table is not None for table in base_tables.values()):
         saved.geography.check_scale(before)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...errors import InputError
-from ...inputs import Table
+from ...inputs import Notation, Table
 from ...options import TABLE_RANK_BY, check_choice, checks_keywords
 from .columns import InputColumns
 from .result import SkillResult
@@ -27,6 +27,7 @@ def skill(
     threshold: float | None = None,
     rank_by: str = "auto",
     decimal_mark: str = "auto",
+    date_order: str = "auto",
 ) -> Skill:
     """Score the fields ``predicted`` against the field ``observed``, for each ``lead`` and each group of ``by``.
 
@@ -54,6 +55,8 @@ def skill(
         the positive ones differ at least thirtyfold), and otherwise ``"rmse"``.
     decimal_mark : {"auto", "point", "comma"}
         How to read numbers that are stored as text.
+    date_order : {"auto", "day_first", "month_first"}
+        How to read a date such as 03/04/2018, where the other dates do not show it.
 
     Returns
     -------
@@ -80,7 +83,7 @@ def skill(
         raise InputError(f"THRESHOLD is {threshold}, but must be a number.")
     fields = [predicted] if isinstance(predicted, str) else list(predicted)
     groups = [by] if isinstance(by, str) else [] if by is None else list(by)
-    table = Table(input, "INPUT", [observed, *fields, lead, time, *groups], decimal_mark=decimal_mark)
+    table = Table(input, "INPUT", [observed, *fields, lead, time, *groups], notation=Notation(decimal_mark, date_order))
     return Skill(InputColumns(table, observed, fields, lead, time, groups), threshold, rank_by)
 
 

@@ -73,6 +73,7 @@ def new_tables(origins: str, destinations: str) -> list[Parameter]:
         replace(groups.TABLE_CRS, help=tr("For places in a table, or in a layer with no CRS. Left out, the model's.")),
         groups.TRUSTED_PLACES,
         groups.DECIMAL_MARK,
+        replace(groups.DATE_ORDER, help=tr("Whether 03/04/2018 is in April or in March. auto is as in the model.")),
     ]
 
 

@@ -28,4 +28,5 @@ FLOW_LIST = [
     replace(_PERIOD, help=tr("With this field, one period is used. Left out, all periods are summed.")),
     Text("PERIOD", tr("Period"), tr("The period to use. Left out, the last."), optional=True),
     groups.DECIMAL_MARK,
+    groups.DATE_ORDER,
 ]

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from flowsim.core import InputError
-from flowsim.core.inputs import Ids, Table, parse_numbers, parse_periods
+from flowsim.core.inputs import Ids, Notation, Table, parse_numbers, parse_periods
 from flowsim.core.inputs.parsing.timeline import Timeline, select
 
 NAN = np.nan
@@ -60,7 +60,7 @@ def test_ambiguous_numbers_follow_the_setting_or_the_other_fields():
     table = Table(frame, "INPUT")
     assert table.numbers("mass").values.tolist() == [1234, 5678]
     assert "'1.234' was read as 1234" in table.notes[0]
-    assert Table(frame, "INPUT", decimal_mark="point").numbers("mass").values.tolist() == [1.234, 5.678]
+    assert Table(frame, "INPUT", notation=Notation("point")).numbers("mass").values.tolist() == [1.234, 5.678]
 
 
 def test_decimal_points_elsewhere_do_not_turn_thousands_into_fractions():

@@ -21,7 +21,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QMetaType
 
 from flowsim.core.errors import InputError
-from flowsim.core.inputs import Table
+from flowsim.core.inputs import Notation, Table
 from flowsim.flowsim_qgis.declare import parameters as p
 
 TEXT = 'id,name,n\r\n01001,Genève,1.945\r\n\r\n01002,"two\nlines",12\r\n,,\r\n01003,Zürich,7\r\n'
@@ -45,7 +45,9 @@ def in_project(path):
 
 def table(source, *names, **keywords):
     declared = [p.Layer("INPUT", "", "", narrow=True), p.Field("F", "", "", parent="INPUT", multiple=True)]
-    return Table(received(declared, INPUT=source, F=list(names))["INPUT"], "INPUT", names, **keywords)
+    return Table(
+        received(declared, INPUT=source, F=list(names))["INPUT"], "INPUT", names, notation=Notation(**keywords)
+    )
 
 
 def cells(source, *names):
