@@ -52,7 +52,7 @@ from contextlib import ExitStack
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from qgis.core import QgsProcessingAlgorithm, QgsProcessingContext, QgsProcessingException, QgsProcessingFeedback
 from qgis.PyQt.QtGui import QIcon
@@ -63,6 +63,9 @@ from ..core.errors import CancelledError, InputError
 from . import packages
 from .declare import Choice, Layer, Output, Parameter, Value, tr
 from .run import Run, openable
+
+if TYPE_CHECKING:
+    from .write.targets import Target
 
 ROOT = Path(__file__).resolve().parents[1]
 # The groups of the Toolbox by id, in the order of the manual.
@@ -158,18 +161,32 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
                 message = str(error)
         return is_valid, message
 
+    def prepareAlgorithm(
+        self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> bool:
+        """Do all that needs the project's layers. QGIS calls this on its main thread, and the work on another."""
+        try:
+            with packages.explained():
+                self._prepared: tuple[Run, list[Target]] | InputError = self._prepare(parameters, context, feedback)
+        except InputError as error:
+            self._prepared = error  # Raised here, its message would never reach a script.
+        return True
+
     def processAlgorithm(
         self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> dict[str, Any]:
         monitor = runtime.Monitor(lambda done: feedback.setProgress(100 * done), feedback.isCanceled, feedback.pushInfo)
         if context.maximumThreads() > 0:
             monitor.threads = min(monitor.threads, context.maximumThreads())
+        prepared = self._prepared
+        del self._prepared  # QGIS may keep the algorithm for long, and must not keep the run's data with it.
         try:
+            if isinstance(prepared, InputError):
+                raise prepared
+            run, targets = prepared
+            run.context, run.feedback = context, feedback  # This thread has a context of its own.
             with runtime.monitored(monitor), packages.explained():
-                self._refuse_unknown(parameters)
-                has_report = any(each.name == "REPORT" for each in self.OUTPUTS)
-                packages.require(*self.PACKAGES, *(["jinja2"] if has_report else []))
-                return self._execute(Run(self.INPUTS, parameters, context, feedback))
+                return self._execute(run, targets)
         except InputError as error:
             message = str(error)
         except CancelledError:
@@ -178,18 +195,29 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
             message = tr("The computer ran out of memory. Use fewer places or periods, or set MAX_DISTANCE.")
         raise QgsProcessingException(message)
 
-    def _execute(self, run: Run) -> dict[str, Any]:
-        """Check where the outputs go, read the layers, call ``compute`` and write. Return what QGIS is told."""
+    def _prepare(
+        self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> tuple[Run, list[Target]]:
+        """Check the packages and the parameters, note the state of the layers, and decide where the outputs go."""
         # Imported here, so that loading the plugin loads neither GDAL nor pandas.
         from .command import repeat_command
-        from .write.deliver import deliver, stage_outputs
         from .write.targets import plan_targets
 
+        self._refuse_unknown(parameters)
+        has_report = any(each.name == "REPORT" for each in self.OUTPUTS)
+        packages.require(*self.PACKAGES, *(["jinja2"] if has_report else []))
+        run = Run(self.INPUTS, parameters, context, feedback)
         targets = plan_targets([each for each in self.OUTPUTS if isinstance(each, Output)], run)
-        for name in self.extra_packages(run):
-            import_module(name)
         run.targets = {target.output.name: target.text for target in targets}
         run.command = repeat_command(self.id(), run, {target.output.name: target.argument for target in targets})
+        return run, targets
+
+    def _execute(self, run: Run, targets: list[Target]) -> dict[str, Any]:
+        """Read the layers, call ``compute`` and write. Return what QGIS is told."""
+        from .write.deliver import deliver, stage_outputs
+
+        for name in self.extra_packages(run):
+            import_module(name)
         with ExitStack() as cleanup:
             with runtime.steps(8, 80, 12) as next_step:
                 place_layers = {}

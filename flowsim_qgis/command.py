@@ -5,12 +5,12 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from qgis.core import QgsProcessingUtils, QgsVectorLayer
+from qgis.core import QgsProcessingUtils
 
 from .declare import Field, Raster, Source
 from .run import Run
 from .shell import CMD, POSIX, program_name
-from .sources import given_layer, is_narrowed, without_password
+from .sources import LayerState, is_narrowed, without_password
 
 
 def repeat_command(algorithm: str, run: Run, outputs: Mapping[str, str]) -> str:
@@ -22,9 +22,9 @@ def repeat_command(algorithm: str, run: Run, outputs: Mapping[str, str]) -> str:
     for each in run.inputs:
         value = run[each.name]
         if isinstance(each, Source):
-            if (layer := given_layer(run.given.get(each.name), run.context)) is not None:
+            if layer := run.layers.get(each.name):
                 texts[each.name] = _source(layer)
-                if is_narrowed(run.given[each.name]) or not _is_stored(layer):
+                if is_narrowed(run.given[each.name]) or not layer.is_stored:
                     comments.append(f"{each.name} was selected, filtered or changed in QGIS: export it first.")
         elif isinstance(each, Raster) and value is not None:
             texts[each.name] = without_password(value.source())
@@ -35,19 +35,13 @@ def repeat_command(algorithm: str, run: Run, outputs: Mapping[str, str]) -> str:
     return shell.command(f"{program_name(os.environ)} run {algorithm} --", arguments, comments)
 
 
-def _source(layer: QgsVectorLayer) -> str:
-    if layer.providerType() == "memory":
-        return layer.name()
-    source = without_password(layer.source())
-    if layer.providerType() == "ogr":
+def _source(layer: LayerState) -> str:
+    if layer.provider == "memory":
+        return layer.name
+    source = without_password(layer.source)
+    if layer.provider == "ogr":
         return source
-    return QgsProcessingUtils.encodeProviderKeyAndUri(layer.providerType(), source)
-
-
-def _is_stored(layer: QgsVectorLayer) -> bool:
-    """Whether opening the layer's source again would give the same rows and fields."""
-    added_fields = layer.fields().count() != layer.dataProvider().fields().count()
-    return not (layer.providerType() == "memory" or layer.isModified() or added_fields)
+    return QgsProcessingUtils.encodeProviderKeyAndUri(layer.provider, source)
 
 
 def _text(value: Any, separator: str) -> str:

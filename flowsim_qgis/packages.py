@@ -96,6 +96,12 @@ def install(names: Sequence[str]) -> list[str]:
     """Install these packages and whatever they need that QGIS lacks. Return each as ``name==version``."""
     if missing(["pip"]):
         raise InputError("This QGIS has no pip. Add it as you added QGIS (the package is python3-pip), and run again.")
+    if OMX.keys() & names and "OSGEO4W_ROOT" in os.environ and missing(["h5py"]):
+        # h5py's wheel has its own HDF5 library, which cannot be loaded beside the one of QGIS (QGIS issue 54643).
+        raise InputError(
+            "OMX files need h5py, and pip's cannot run inside this QGIS. Start OSGeo4W Setup, add the package "
+            "python3-h5py, and run this again."
+        )
     target = folder()
     target.mkdir(parents=True, exist_ok=True)
     # Work beside the target and move in at the end, so that Cancel or a failure leaves no half of a package.

@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from qgis.core import QgsProcessingContext, QgsProcessingFeedback
 
+from ..core.errors import InputError
 from .declare import Parameter, Source
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from .sources import LayerState
 
 
 def openable(inputs: Sequence[Parameter], given: dict[str, Any], context: QgsProcessingContext) -> dict[str, Any]:
@@ -35,6 +38,8 @@ class Run(dict[str, Any]):
         The inputs and outputs as QGIS handed them over, before any conversion.
     context, feedback
         Those of QGIS.
+    layers
+        The state of the layer behind each input that has one.
     targets
         For each output that was asked for, where it will be written.
     command
@@ -45,12 +50,20 @@ class Run(dict[str, Any]):
     given: dict[str, Any]
     context: QgsProcessingContext
     feedback: QgsProcessingFeedback
+    layers: dict[str, LayerState] = field(default_factory=dict)
     targets: dict[str, str] = field(default_factory=dict)
     command: str = ""
 
     def __post_init__(self) -> None:
+        from .sources import LayerState, given_layer  # Imported here, so that loading the plugin does not load GDAL.
+
         self.given = openable(self.inputs, self.given, self.context)
         self.update({each.name: each.read(self.given.get(each.name), self.context) for each in self.inputs})
+        for name in (each.name for each in self.inputs if isinstance(each, Source) and self[each.name] is not None):
+            layer = given_layer(self.given[name], self.context)
+            if layer is None or not layer.isValid():
+                raise InputError(f"{name}: the layer's data cannot be found. Repair its data source.")
+            self.layers[name] = LayerState.of(layer)
 
     def keywords(self, parameters: Iterable[Parameter | str]) -> dict[str, Any]:
         """These inputs as the core's keywords: named in lower case, and without those that were left out."""

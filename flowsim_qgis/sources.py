@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 
 from osgeo import gdal, ogr, osr
 from qgis.core import (
+    QgsFields,
     QgsMapLayer,
     QgsProcessingContext,
     QgsProcessingFeatureSourceDefinition,
@@ -64,6 +66,54 @@ def layer_file(layer: QgsMapLayer) -> Path | None:
     """The file that holds a layer, if it is in one."""
     path = uri_parts(layer).get("path")
     return Path(path).resolve() if path else None
+
+
+@dataclass(frozen=True)
+class LayerState:
+    """What reading needs to know of a layer, as it was when the run started.
+
+    A project's layers belong to QGIS's main thread, where the user may edit or remove them while a run goes on. So this
+    is taken there, and the thread that does the work never asks the layer itself.
+    """
+
+    name: str  # what messages call it
+    provider: str
+    source: str
+    parts: dict[str, Any]  # of the source, as ``uri_parts`` gives them
+    file: Path | None
+    storage: str  # the format, such as CSV
+    encoding: str
+    fields: QgsFields  # as shown
+    stored_fields: QgsFields  # as the provider has them: with no joined, virtual or unsaved ones
+    has_filter: bool
+    has_edits: bool
+    edited_cells: dict[int, set[int]]  # by the id of a feature, the positions of its changed fields
+
+    @classmethod
+    def of(cls, layer: QgsVectorLayer) -> "LayerState":
+        """The state of a valid layer."""
+        parts, provider, buffer = uri_parts(layer), layer.dataProvider(), layer.editBuffer()
+        # A layer that was opened from a path is named after its file, which may hold several.
+        name = layer.name() if layer.project() else parts.get("layerName", layer.name())
+        return cls(
+            name=without_password(name),
+            provider=layer.providerType(),
+            source=layer.source(),
+            parts=parts,
+            file=layer_file(layer),
+            storage=layer.storageType(),
+            encoding=provider.encoding(),
+            fields=layer.fields(),
+            stored_fields=provider.fields(),
+            has_filter=bool(layer.subsetString()),
+            has_edits=layer.isModified(),
+            edited_cells={key: set(cells) for key, cells in buffer.changedAttributeValues().items()} if buffer else {},
+        )
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether opening the layer's source again would give the same rows and fields."""
+        return not (self.provider == "memory" or self.has_edits or len(self.fields) != len(self.stored_fields))
 
 
 def without_password(source: str) -> str:

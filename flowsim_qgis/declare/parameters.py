@@ -145,7 +145,10 @@ class Raster(Parameter):
         layer = QgsProcessingParameters.parameterAsRasterLayer(self._define(), {self.name: value}, context)
         if layer is None:
             raise InputError(f"{self.name}: QGIS cannot open it as a raster. Check its path.")
-        return layer
+        copy = layer.clone()  # The run's own, since the project's layer belongs to the main thread.
+        for band in range(1, layer.bandCount() + 1):
+            copy.dataProvider().setUserNoDataValue(band, layer.dataProvider().userNoDataValues(band))
+        return copy
 
 
 class Crs(Parameter):

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from osgeo import gdal, ogr
-from qgis.core import Qgis, QgsFeatureRequest, QgsGeometry, QgsProcessingFeatureSource, QgsVectorLayer
+from qgis.core import Qgis, QgsFeatureRequest, QgsGeometry, QgsProcessingFeatureSource
 from qgis.PyQt.QtCore import QDate, QDateTime, QMetaType, Qt, QTime, QVariant
 
 from ...core import runtime
 from ...core.errors import InputError
-from ..sources import gdal_errors, has_arrow, uri_parts, without_password
+from ..sources import LayerState, gdal_errors, has_arrow, without_password
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -64,19 +64,19 @@ def read_rows(
     return pd.DataFrame(columns, index=np.array(ids, dtype=np.int64), copy=False)
 
 
-def read_columns(layer: QgsVectorLayer, names: Sequence[str]) -> pd.DataFrame | None:
+def read_columns(layer: LayerState, names: Sequence[str]) -> pd.DataFrame | None:
     """What ``read_rows`` gives for the whole layer, many times faster; or None where that is not certain.
 
     It is certain for a file that QGIS shows just as GDAL reads it: no edits, filter, join, expression or recoding.
     The text of a long table comes as categories.
     """
-    parts, fields = uri_parts(layer), layer.fields()
+    parts, fields = layer.parts, layer.fields
     if not (
         has_arrow()
-        and layer.providerType() == "ogr"
-        and layer.storageType() in _EXACT_DRIVERS
-        and layer.dataProvider().encoding().upper() == "UTF-8"
-        and not (layer.isEditable() or layer.subsetString())
+        and layer.provider == "ogr"
+        and layer.storage in _EXACT_DRIVERS
+        and layer.encoding.upper() == "UTF-8"
+        and not (layer.has_edits or layer.has_filter)
         and parts.keys() <= {"path", "layerName", "vsiPrefix", "vsiSuffix", "openOptions"}
         and all(fields.fieldOrigin(fields.indexOf(name)) == Qgis.FieldOrigin.Provider for name in names)
     ):
@@ -84,7 +84,7 @@ def read_columns(layer: QgsVectorLayer, names: Sequence[str]) -> pd.DataFrame | 
     try:
         return _read_file(parts, names)
     except OSError as error:
-        raise _damaged(layer.name(), str(error)) from error
+        raise _damaged(layer.name, str(error)) from error
 
 
 def _read_file(parts: dict[str, Any], names: Sequence[str]) -> pd.DataFrame | None:

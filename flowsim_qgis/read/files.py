@@ -23,7 +23,7 @@ from ...core.inputs.parsing.workbooks import EXCEL, WORKBOOKS, read_sheets, shee
 from ...core.matrices.formulas import from_text, uncomputed
 from ...core.matrices.sheets import RECOMPUTE, choose, column_name
 from ...core.wording import listing
-from ..sources import layer_file, uri_parts
+from ..sources import LayerState
 from .attributes import read_rows
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".psv")  # that GDAL opens inside a ZIP file
@@ -31,50 +31,45 @@ _YES = ("y", "t", "1")
 
 
 def read_file(
-    layer: QgsVectorLayer, name: str, wanted: Collection[str], *, narrow: bool, is_whole: bool
+    layer: LayerState, name: str, wanted: Collection[str], *, narrow: bool, is_whole: bool
 ) -> FileTable | None:
     """The whole table of a layer's text file or sheet; or None for any other layer. ``name`` opens a message.
 
     ``wanted`` and ``narrow`` are those of ``read_text_table``. If the layer ``is_whole``, with no selection or the
     like, and names no sheet, then the table may be on another sheet than the one that QGIS shows.
     """
-    path = layer_file(layer)
+    path = layer.file
     if path is None or not path.is_file():
         return None
-    if layer.providerType() == "ogr" and path.suffix.lower() in WORKBOOKS:
+    if layer.provider == "ogr" and path.suffix.lower() in WORKBOOKS:
         table = _read_sheet(layer, path, name, wanted, is_whole)
-    elif layer.providerType() == "delimitedtext":
+    elif layer.provider == "delimitedtext":
         table = _read_delimited(layer, path, name, wanted, narrow)
-    elif layer.providerType() == "ogr" and layer.storageType() == "CSV":
-        file = TextFile(path, name, _chosen(layer.dataProvider().encoding()), member=_member(layer, path))
+    elif layer.provider == "ogr" and layer.storage == "CSV":
+        file = TextFile(path, name, _chosen(layer.encoding), member=_member(layer, path))
         table = read_text_table(file, wanted, narrow=narrow)
-        if path.with_suffix(".csvt").is_file() and QMetaType.Type.Double in (each.type() for each in layer.fields()):
+        if path.with_suffix(".csvt").is_file() and QMetaType.Type.Double in (each.type() for each in layer.fields):
             table.frame.attrs["decimal_mark"] = "point"
     else:
         return None
     if path.suffix.lower() not in WORKBOOKS:
         _unprotect(table.frame)
     # The dialog offers QGIS's names for the fields, such as Field7 under a title.
-    offered, aliases = layer.dataProvider().fields().names(), table.frame.attrs.setdefault("aliases", {})
+    offered, aliases = layer.stored_fields.names(), table.frame.attrs.setdefault("aliases", {})
     for column, at in zip(table.frame.columns, table.positions, strict=True):
         if at < len(offered) and offered[at] != column:
             aliases.setdefault(column, []).append(offered[at])
     return table
 
 
-def differs_from_file(layer: QgsVectorLayer) -> bool:
-    """Whether a layer has a filter, unsaved edits, or joined or virtual fields."""
-    return bool(layer.subsetString() or layer.isModified()) or len(layer.fields()) != len(layer.dataProvider().fields())
-
-
 def as_shown(
-    table: FileTable, layer: QgsVectorLayer, source: QgsProcessingFeatureSource, geometries: list[QgsGeometry] | None
+    table: FileTable, layer: LayerState, source: QgsProcessingFeatureSource, geometries: list[QgsGeometry] | None
 ) -> pd.DataFrame:
     """The rows and fields that ``source`` shows, with the file's own cells wherever they were not edited.
 
     The rows' geometries are added to ``geometries``, if it is given.
     """
-    fields, stored, buffer = layer.fields(), layer.dataProvider().fields(), layer.editBuffer()
+    fields, stored = layer.fields, layer.stored_fields
     in_file = {
         fields.fieldOriginIndex(at): at
         for at in range(len(fields))
@@ -82,19 +77,18 @@ def as_shown(
     }
     added = [field.name() for at, field in enumerate(fields) if at not in in_file.values()]
     shapes: list[QgsGeometry] = []
-    shown = read_rows(source, fields.names() if layer.isModified() else added, None if geometries is None else shapes)
+    shown = read_rows(source, fields.names() if layer.has_edits else added, None if geometries is None else shapes)
     lines = _lines(table, layer, shown.index.to_numpy())
     is_data = (lines < 0) | np.isin(lines, table.frame.index)
     if geometries is not None:
         geometries += [shape for shape, keep in zip(shapes, is_data, strict=True) if keep]
     shown, frame = shown[is_data], table.frame.reindex(lines[is_data])
 
-    changes = buffer.changedAttributeValues() if buffer else {}
     columns = []
     for (name, column), position in zip(frame.items(), table.positions, strict=True):
         if (at := in_file.get(position)) is not None:
-            field = fields[at].name()
-            edited = (shown.index < 0) | shown.index.isin([fid for fid, values in changes.items() if at in values])
+            field, changed = fields[at].name(), [key for key, cells in layer.edited_cells.items() if at in cells]
+            edited = (shown.index < 0) | shown.index.isin(changed)
             if edited.any():
                 column = column.astype(object)
                 column[edited] = shown[field].astype(object).to_numpy()[edited]
@@ -106,7 +100,7 @@ def as_shown(
     return result
 
 
-def geometries_of(table: FileTable, layer: QgsVectorLayer, source: QgsProcessingFeatureSource) -> list[QgsGeometry]:
+def geometries_of(table: FileTable, layer: LayerState, source: QgsProcessingFeatureSource) -> list[QgsGeometry]:
     """The geometry of each of the table's rows. QGIS drops a row whose coordinates it cannot read: that has none."""
     shapes: list[QgsGeometry] = []
     ids = read_rows(source, [], shapes).index.to_numpy()
@@ -114,17 +108,17 @@ def geometries_of(table: FileTable, layer: QgsVectorLayer, source: QgsProcessing
     return [by_line.get(line, QgsGeometry()) for line in table.frame.index]
 
 
-def _lines(table: FileTable, layer: QgsVectorLayer, ids: np.ndarray) -> np.ndarray:
+def _lines(table: FileTable, layer: LayerState, ids: np.ndarray) -> np.ndarray:
     """The line, or the row of the sheet, of each feature. An unsaved feature keeps its id, which is negative."""
-    if layer.storageType() == "CSV":
+    if layer.storage == "CSV":
         # GDAL numbers the lines that are not empty, after the first if it takes that for a header.
         lines = sorted([*table.other_lines, *table.frame.index])
-        whole = QgsVectorLayer(layer.source(), "", "ogr")
+        whole = QgsVectorLayer(layer.source, "", "ogr")
         whole.setSubsetString("")
         features = np.arange(whole.featureCount()) + 1
         if whole.fields().names()[:1] != ["field_1"] or len(features) == len(lines) - 1:
             del lines[:1]
-    elif layer.providerType() == "delimitedtext" and not _has_own_rules(_settings(layer)):
+    elif layer.provider == "delimitedtext" and not _has_own_rules(_settings(layer)):
         # QGIS takes the first line for a header, passes over rows of empty cells, and counts lines in its own way.
         first = min(table.other_lines or table.frame.index, default=0)
         filled = [line for line, cells in table.other_lines.items() if any(map(text_of, cells))]
@@ -134,7 +128,7 @@ def _lines(table: FileTable, layer: QgsVectorLayer, ids: np.ndarray) -> np.ndarr
         return ids
     if len(features) != len(lines):
         raise InputError(
-            f"Layer '{layer.name()}' has {len(features):,} rows in QGIS, but its file has {len(lines):,}. Its "
+            f"Layer '{layer.name}' has {len(features):,} rows in QGIS, but its file has {len(lines):,}. Its "
             "selection, filter, edits or geometry cannot be matched to them: save the file again as CSV UTF-8."
         )
     return np.where(ids < 0, ids, pd.Series(lines, features, np.int64).reindex(ids, fill_value=0).to_numpy())
@@ -144,8 +138,8 @@ def _filled_rows(frame: pd.DataFrame) -> list[int]:
     return [line for line, *cells in frame.itertuples(name=None) if any(map(text_of, cells))]
 
 
-def _read_sheet(layer: QgsVectorLayer, path: Path, name: str, wanted: Collection[str], is_whole: bool) -> FileTable:
-    parts = uri_parts(layer)
+def _read_sheet(layer: LayerState, path: Path, name: str, wanted: Collection[str], is_whole: bool) -> FileTable:
+    parts = layer.parts
     sheet = parts.get("layerName")
     if sheet is None and is_whole and "layerId" not in parts:
         sheet = sheet_with(path, wanted, name)
@@ -166,7 +160,7 @@ def _refuse_uncomputed(frame: pd.DataFrame, cells: list[tuple[int, int]], name: 
         raise InputError(f"{name}: the formulas in {listing(found)} have no stored values. {RECOMPUTE}")
 
 
-def _read_delimited(layer: QgsVectorLayer, path: Path, name: str, wanted: Collection[str], narrow: bool) -> FileTable:
+def _read_delimited(layer: LayerState, path: Path, name: str, wanted: Collection[str], narrow: bool) -> FileTable:
     """The table of a layer from Add Delimited Text Layer, with the settings that it was given there."""
     settings = _settings(layer)
     if _has_own_rules(settings):
@@ -184,9 +178,9 @@ def _read_delimited(layer: QgsVectorLayer, path: Path, name: str, wanted: Collec
     return table
 
 
-def _settings(layer: QgsVectorLayer) -> dict[str, str]:
+def _settings(layer: LayerState) -> dict[str, str]:
     """The settings in the source of a delimited-text layer."""
-    pairs = (option.partition("=") for option in uri_parts(layer).get("openOptions", []))
+    pairs = (option.partition("=") for option in layer.parts.get("openOptions", []))
     return {"delimiter": ","} | {key: unquote(value).replace("\\t", "\t") for key, _, value in pairs}
 
 
@@ -202,9 +196,9 @@ def _has_own_rules(settings: dict[str, str]) -> bool:
     )
 
 
-def _split_by_qgis(layer: QgsVectorLayer) -> FileTable:
+def _split_by_qgis(layer: LayerState) -> FileTable:
     """The rows as QGIS splits them, all of them and all as text."""
-    url = QUrl.fromEncoded(layer.source().encode())
+    url = QUrl.fromEncoded(layer.source.encode())
     query = QUrlQuery(url)
     for key in ("detectTypes", "field", "subset", "geomType", "wktField", "xField", "yField"):
         query.removeAllQueryItems(key)
@@ -222,11 +216,11 @@ def _chosen(encoding: str) -> str | None:
     return None if encoding.upper() in ("", "UTF-8", "SYSTEM") else encoding
 
 
-def _member(layer: QgsVectorLayer, path: Path) -> str | None:
+def _member(layer: LayerState, path: Path) -> str | None:
     """The layer's file inside a ZIP file."""
     if path.suffix.lower() != ".zip":
         return None
-    parts = uri_parts(layer)
+    parts = layer.parts
     if "vsiSuffix" in parts:
         return str(parts["vsiSuffix"]).lstrip("/")
     with zipfile.ZipFile(path) as archive:

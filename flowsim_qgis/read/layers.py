@@ -9,11 +9,11 @@ from qgis.PyQt.QtCore import QMetaType
 from ...core import runtime
 from ...core.errors import InputError
 from ...core.inputs.parsing.cells import SAMPLE_CELLS, could_be_categories
-from ..declare import Area, Field, Layer, Parameter, Source
+from ..declare import Area, Field, Layer, Source
 from ..run import Run
-from ..sources import given_layer, is_narrowed, uri_parts, without_password
+from ..sources import is_narrowed
 from .attributes import read_columns, read_rows
-from .files import as_shown, differs_from_file, geometries_of, read_file
+from .files import as_shown, geometries_of, read_file
 from .positions import PlaceLayer, locate, mark_inside, project
 
 _SHAPEFILE_NAME_LENGTH = 10
@@ -43,7 +43,7 @@ def read_layers(run: Run) -> dict[str, PlaceLayer]:
         for each in places:
             project(each, places[0].crs, run.context)
     for area in (each for each in given if isinstance(each, Area)):
-        _, name = _layer_and_name(area, run)
+        name = run.layers[area.name].name
         mark_inside(places, run[area.name], name, run.context)
         if not any(each.frame["_inside"].any() for each in places):
             raise InputError(f"{area.name}: no place lies inside layer '{name}'. Check its CRS and its selection.")
@@ -54,13 +54,14 @@ def read_layers(run: Run) -> dict[str, PlaceLayer]:
 def read_features(parameter: Source, run: Run, *, geometry: bool, narrow: bool) -> Features:
     """The rows of a layer, with their ``geometry`` if it has any. For ``narrow``, see ``Layer``."""
     source = run[parameter.name]
-    layer, name = _layer_and_name(parameter, run)
+    layer = run.layers[parameter.name]
+    name = layer.name
     named, needs_no_others = _named_fields(parameter, run)
     narrow = narrow and needs_no_others
     spatial = geometry and source.wkbType() != Qgis.WkbType.NoGeometry
     geometries: list[QgsGeometry] = []
     is_narrowed_down = is_narrowed(run.given[parameter.name])
-    is_whole = not (is_narrowed_down or differs_from_file(layer))
+    is_whole = layer.is_stored and not (is_narrowed_down or layer.has_filter)
     table = read_file(
         layer,
         f"Layer '{name}' ({parameter.name})",
@@ -76,7 +77,7 @@ def read_features(parameter: Source, run: Run, *, geometry: bool, narrow: bool) 
         frame = None if spatial or is_narrowed_down else read_columns(layer, names)
         if frame is None:
             frame = read_rows(source, names, geometries if spatial else None)
-        if layer.storageType() == "ESRI Shapefile":
+        if layer.storage == "ESRI Shapefile":
             frame.attrs["name_length"] = _SHAPEFILE_NAME_LENGTH
     else:
         frame = table.frame if is_whole else as_shown(table, layer, source, geometries if spatial else None)
@@ -114,16 +115,6 @@ def _table_crs(places: PlaceLayer, run: Run) -> str | None:
 
     run["MODEL"] = as_saved(run["MODEL"])  # The core takes it as it is, and does not load it again.
     return run["MODEL"].geography.table_crs
-
-
-def _layer_and_name(parameter: Parameter, run: Run) -> tuple[QgsVectorLayer, str]:
-    """The whole layer behind a parameter, and what messages call it."""
-    layer = given_layer(run.given[parameter.name], run.context)
-    if layer is None or not layer.isValid():
-        raise InputError(f"{parameter.name}: the layer's data cannot be found. Repair its data source.")
-    # A layer that was opened from a path is named after its file, which may hold several.
-    name = layer.name() if layer.project() else uri_parts(layer).get("layerName", layer.name())
-    return layer, without_password(name)
 
 
 def _named_fields(layer: Source, run: Run) -> tuple[list[str], bool]:

@@ -2,16 +2,21 @@
 
 import re
 import textwrap
+import threading
 
 import processing
 import pytest
 from probe import column, probe
 from qgis.core import (
     QgsApplication,
+    QgsProcessingAlgRunnerTask,
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeedback,
+    QgsProject,
+    QgsVectorLayer,
 )
+from qgis.PyQt.QtCore import QEventLoop
 
 from flowsim.core import runtime
 from flowsim.flowsim_qgis import algorithm, algorithms
@@ -50,3 +55,30 @@ def test_cancel_stops_the_run_and_writes_nothing(small, tmp_path, percent):
         processing.run("flowsim:gravity", small | outputs, feedback=feedback)
     assert len(steps) == 1
     assert {file.name for file in tmp_path.iterdir()} == {"zones.csv", "flows.csv"}
+
+
+def test_only_the_main_thread_asks_the_projects_layers(small, tmp_path):
+    asked = set()
+
+    def watched(name):
+        def method(self):
+            asked.add(threading.current_thread())
+            return getattr(QgsVectorLayer, name)(self)
+
+        return method
+
+    names = "providerType source name fields dataProvider storageType subsetString isModified isEditable editBuffer"
+    watching = type("Watching", (QgsVectorLayer,), {name: watched(name) for name in names.split()})
+    layers = {name: QgsProject.instance().addMapLayer(watching(small[name], name)) for name in ("ORIGINS", "FLOWS")}
+    layers["FLOWS"].setSubsetString("origin != '9'")
+    parameters = small | {name: each.id() for name, each in layers.items()} | {"OUTPUT": str(tmp_path / "lines.gpkg")}
+    context, feedback, loop = QgsProcessingContext(), QgsProcessingFeedback(), QEventLoop()
+    context.setProject(QgsProject.instance())
+    algorithm = QgsApplication.processingRegistry().algorithmById("flowsim:gravity")
+    task = QgsProcessingAlgRunnerTask(algorithm, parameters, context, feedback)
+    task.executed.connect(loop.quit)
+    QgsApplication.taskManager().addTask(task)
+    loop.exec()
+    QgsProject.instance().removeAllMapLayers()
+    assert (tmp_path / "lines.gpkg").exists(), feedback.textLog()
+    assert asked == {threading.main_thread()}

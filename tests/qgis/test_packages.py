@@ -11,7 +11,7 @@ import pytest
 from qgis.core import QgsProcessingException
 
 from flowsim.core import runtime
-from flowsim.core.errors import CancelledError
+from flowsim.core.errors import CancelledError, InputError
 from flowsim.flowsim_qgis import packages
 
 
@@ -91,3 +91,10 @@ def test_without_its_packages_the_provider_loads_and_an_algorithm_names_the_fix(
     assert refused.returncode == 1
     assert "lacks the Python package pandas" in refused.stderr and "flowsim:installpackages" in refused.stderr
     assert "Traceback" not in refused.stderr
+
+
+def test_on_osgeo4w_h5py_is_never_taken_from_pip(monkeypatch):
+    monkeypatch.setenv("OSGEO4W_ROOT", "C:/OSGeo4W")
+    monkeypatch.setitem(sys.modules, "h5py", None)
+    with pytest.raises(InputError, match="python3-h5py"):
+        packages.install(["openmatrix"])

@@ -12,7 +12,7 @@ from qgis.core import (
 )
 
 from flowsim.flowsim_qgis.read.attributes import read_columns, read_rows
-from flowsim.flowsim_qgis.sources import has_arrow
+from flowsim.flowsim_qgis.sources import LayerState, has_arrow
 
 
 def plain(frame):
@@ -27,7 +27,7 @@ def test_whole_columns_equal_the_rows_that_qgis_gives(tmp_path, monkeypatch, typ
     names = source.fields().names()
     rows = read_rows(QgsProcessingFeatureSource(source, Context()), names)
     assert len(rows) == 4
-    assert plain(read_columns(source, names)) == plain(rows)
+    assert plain(read_columns(LayerState.of(source), names)) == plain(rows)
 
 
 def test_values_stay_raw(flows):
