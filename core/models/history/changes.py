@@ -23,6 +23,25 @@ def since_opening(totals: np.ndarray) -> np.ndarray:
     return np.vstack([np.where(opens_later, np.nan, totals[:-1]), totals[-1]])
 
 
+def with_last_rivals(totals: np.ndarray, panel: Panel) -> np.ndarray:
+    """The destinations' ``totals`` by period (rows), as if they had always had the rivals of the last period.
+
+    When destinations open or close, the share of an origin's flow that goes to the others changes by some factor. Each
+    of those others' earlier totals are multiplied by the mean factor of its origins. So the shift is no trend.
+    """
+    adjusted, i, j = totals.copy(), panel.means.i, panel.means.j
+    for earlier, later in pairwise(np.flatnonzero(panel.has_flow).tolist()):
+        is_open = totals[[earlier, later]] > 0
+        if (is_open[0] == is_open[1]).all():
+            continue
+        stays, before, now = is_open.all(axis=0)[j], panel.filled(earlier), panel.filled(later)
+        share_before, share_now = (ratio(np.bincount(i, y * stays), np.bincount(i, y)) for y in (before, now))
+        factor = np.where(share_now > 0, ratio(share_now, share_before, otherwise=1), 1)
+        old, shifted = (np.bincount(j, y, totals.shape[1]) for y in (before, before * factor[i]))
+        adjusted[:later] *= ratio(shifted, old, otherwise=1)
+    return adjusted
+
+
 def like_for_like(totals: np.ndarray) -> np.ndarray:
     """The sum of each period's (rows) ``totals``, as if the places (columns) had always been those of the last one.
 

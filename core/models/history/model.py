@@ -18,7 +18,7 @@ from ..learned.boosted_gravity import BoostedGravity
 from ..learners.base import settings_table
 from ..solver.balancing import balance
 from .calibration import from_forecasts, from_one_period
-from .changes import like_for_like, reliability, since_opening
+from .changes import like_for_like, reliability, since_opening, with_last_rivals
 from .growth import mass_growth, overall_growth, unexplained_change, with_catchments
 from .panel import MAX_PANEL_PERIODS, Factors, Panel, arrivals
 from .shrinkage import Shrinkage
@@ -155,6 +155,8 @@ class History(Model):
                     [with_catchments(*both, panel.means) for both in zip(growth[side], growth["origin"])]
                 )
             opened, reliable = since_opening(totals), reliability(panel, ends, totals.shape[1])
+            if side == "destination":
+                opened = with_last_rivals(opened, panel)
             shares = opened / like_for_like(opened)
             shares[:, places[-1].among(closed[side]) >= 0] = np.nan
             self.share_smoothers_.append(Smoother(shares, growth[side], snapshots, reliable, discount))
@@ -256,7 +258,9 @@ class History(Model):
         if snapshot.step <= last.step:
             totals = [np.nan_to_num(_interpolated(side, self.panel_.times, snapshot.time)) for side in self.totals_]
         else:
-            totals = list(map(np.nan_to_num, self._forecast_totals(snapshot)))
+            # The flow of a place that closed during training has gone to the others already.
+            counts = [mask | last.side(side).exists for side, mask in zip(SIDES, exists, strict=True)]
+            totals = [np.nan_to_num(total) * mask for total, mask in zip(self._forecast_totals(snapshot), counts)]
             if self.follows_origins_ and any(total[~mask].any() for total, mask in zip(totals, exists, strict=True)):
                 totals[1] = self.panel_.after_closures(totals, Factors(*exists))
         return [total * mask for total, mask in zip(totals, exists, strict=True)]

@@ -121,13 +121,17 @@ class Panel(Stored):
         flows = exists.scale(self.fit_factors(*totals).scale(self.means.values, *ends), *ends)
         return arrivals(replace(self.means, values=flows), totals[0])
 
+    def filled(self, row: int) -> np.ndarray:
+        """The flows of one period, with mean * level in place of each unknown one."""
+        usual = self.factors_of(row).scale(self.means.values, self.means.i, self.means.j)
+        return np.where(np.isnan(self.flows[row]), usual, self.flows[row])
+
     def totals(self, row: int) -> list[np.ndarray]:
-        """The origins' and the destinations' totals in one period, with mean * level in place of each unknown flow.
+        """The origins' and the destinations' totals of the ``filled`` flows of one period.
 
         A place that has neither a known flow nor a factor gets NaN.
         """
-        ends, factors = (self.means.i, self.means.j), self.factors_of(row)
-        flows = np.where(np.isnan(self.flows[row]), factors.scale(self.means.values, *ends), self.flows[row])
+        ends, factors, flows = (self.means.i, self.means.j), self.factors_of(row), self.filled(row)
         return [
             np.where(has_data[row] | (factor > 0), np.bincount(end, flows, len(factor)), np.nan)
             for end, has_data, factor in zip(ends, self.has_data, factors, strict=True)

@@ -127,3 +127,21 @@ def test_homes_that_open_in_the_last_period_start_no_trend(stray):
     counts[:-1, :2, 0] = stray
     totals = forecast(panel(inputs, counts)).sum(axis=1)
     assert totals.to_numpy() == pytest.approx(404, rel=0.01)
+
+
+def test_a_shop_that_opens_in_the_last_period_starts_no_trend_in_its_rivals():
+    inputs, counts = two_towns()
+    counts[:-1, :, :3] *= 4 / 3
+    counts[:-1, :, 3] = 0
+    totals = forecast(panel(without(inputs, "destinations", "id == 3 and year < 2004"), counts)).sum()
+    assert totals.to_numpy() == pytest.approx(606, rel=0.005)
+
+
+@pytest.mark.parametrize("still_listed", [False, True])
+def test_a_closure_in_the_last_period_is_counted_once(still_listed):
+    inputs, counts = two_towns()
+    counts[-1, :, :3] *= 4 / 3
+    counts[-1, :, 3] = 0
+    inputs = inputs if still_listed else without(inputs, "destinations", "id == 3 and year >= 2004")
+    totals = forecast(panel(inputs, counts)).sum().drop(3, errors="ignore")
+    assert totals.to_numpy() == pytest.approx([808] * 3 + [606] * 4, rel=0.002)
