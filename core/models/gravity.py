@@ -12,6 +12,7 @@ from ..options import CONSTRAINED_SIDES, CONSTRAINT, DECAY, FAMILY, LOCAL_DECAY,
 from ..runtime import steps
 from ..stored import file_keys
 from .loglinear import MAX_LOG_FLOW, LogLinear
+from .solver import default_errors
 from .solver.decay import POWER, SHIFT, DecayCurve
 from .solver.decay_search import DecaySearch
 from .solver.estimation import MIN_ALPHA, Estimate
@@ -20,7 +21,11 @@ from .solver.goodness import goodness
 from .solver.inference import CLUSTERS, count_fit, covariance
 from .solver.terms import Terms
 
-NORMAL_975 = 1.959963984540054  # the 97.5th percentile of the standard normal distribution
+UPPER = 0.975  # the quantile at which a 95% interval ends
+DESCRIPTIONS = {kind: f"clustered by {kind}" for kind in ("origin", "destination", "pair")} | {
+    "both": "clustered by origin and destination",
+    "auto": "clustered by origin and destination, and corrected for few or unequal places",
+}
 MIN_CLUSTERS = 20  # With fewer, clustered standard errors tend to be too small.
 
 
@@ -133,12 +138,12 @@ class Gravity(LogLinear):
             if local:
                 self._add_local_decay_notes(train, local, fit)
             next_step()
-            errors = self._infer(train, fit) if fit.solver.converged and not train.is_fold else np.nan
+            errors, reach = self._infer(fit) if fit.solver.converged and not train.is_fold else (np.nan, np.nan)
         has_estimate = ~(fit.collinear | fit.separated | fit.no_flow) & fit.solver.converged
         estimates = np.where(has_estimate, self.theta_, np.nan)
         errors = np.where(has_estimate, errors, np.nan)
         columns = {"estimate": estimates, "std_error": errors}
-        columns |= {"ci_low": estimates - NORMAL_975 * errors, "ci_high": estimates + NORMAL_975 * errors}
+        columns |= {"ci_low": estimates - reach * errors, "ci_high": estimates + reach * errors}
         self.coefficients_ = pd.DataFrame(columns, pd.Index(self.terms_.names, name="term"))
         if SHIFT in terms.pair:
             self._report_shift()
@@ -159,32 +164,34 @@ class Gravity(LogLinear):
             _, error, low, high = table.loc[SHIFT] / abs(table.loc[POWER, "estimate"])
             table.loc[SHIFT] = shift * np.r_[1, error, np.exp(np.minimum([low, high], MAX_LOG_FLOW))]
 
-    def _infer(self, train: FlowData, fit: Estimate) -> np.ndarray:
-        """Fill ``fit_``, and return the standard errors."""
-        kind = self.std_errors
-        if kind == "auto":
-            kind = "robust" if len(train.observed) == 1 else "pair"
-        errors = np.full(len(self.theta_), np.nan)
+    def _infer(self, fit: Estimate) -> tuple[np.ndarray, float]:
+        """Fill ``fit_``. Return the standard errors, and how many of them a 95% interval reaches to each side."""
+        from scipy.special import ndtri, stdtrit
+
+        kind, errors = self.std_errors, np.full(len(self.theta_), np.nan)
         # A fit with local decay holds the common decay fixed, so that keeps its error from the fit before.
         for solver in [fit.common] if fit.common is fit.solver else [fit.common, fit.solver]:
             with steps(1, 4) as next_step:
                 counts = count_fit(solver)
                 next_step()
                 self.fit_ = goodness(solver, counts)
-                degrees_of_freedom, variance = counts.observations - counts.parameters, 1.0
+                spare, variance = counts.observations - counts.parameters, 1.0
                 if self.family == "lognormal":
-                    variance = self.fit_["deviance"] / degrees_of_freedom if degrees_of_freedom > 0 else np.nan
+                    variance = self.fit_["deviance"] / spare if spare > 0 else np.nan
                 transform = fit.transform[np.ix_(solver.free, solver.free)]
-                variances = np.diag(transform @ covariance(solver, kind, counts, variance) @ transform.T)
+                if kind == "auto":
+                    variances = default_errors.variances(solver, counts, transform)
+                else:
+                    variances = np.diag(transform @ covariance(solver, kind, counts, variance) @ transform.T)
             errors[solver.free] = np.sqrt(np.where(variances >= 0, variances, np.nan))
-        described = f"clustered by {kind.replace('both', 'origin and destination')}" if kind in CLUSTERS else kind
-        self.notes_.append(f"Standard errors are {described}.")
+        self.notes_.append(f"Standard errors are {DESCRIPTIONS.get(kind, kind)}.")
         clusters = dict(zip(SIDES, counts.places, strict=True), both=min(counts.places))
         if np.isnan(errors[fit.solver.free & ~fit.separated]).any():
             self.warnings_.append(f"There are too few {CLUSTERS.get(kind, 'pairs')} for some standard errors.")
         elif kind in clusters and clusters[kind] < MIN_CLUSTERS:
             self.warnings_.append(f"With only {clusters[kind]} clusters, the standard errors are likely too small.")
-        return errors
+        reach = stdtrit(default_errors.degrees_of_freedom(solver, counts), UPPER) if kind == "auto" else ndtri(UPPER)
+        return errors, float(reach)
 
     def _add_model_notes(self, terms: Terms) -> None:
         """Tell the user what follows from the constraint and the family."""

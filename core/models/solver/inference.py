@@ -56,29 +56,32 @@ def _active(design: Design, group: PeriodGroup, block: PairBlock) -> tuple[np.nd
     return rows.astype(np.float32), columns.astype(np.float32)
 
 
+def small_sample_factor(counts: FitCounts, clusters: int) -> float:
+    """G / (G - 1) * (n - 1) / (n - k) for G ``clusters``, or NaN where there are too few observations."""
+    n, k = counts.observations, counts.parameters
+    return clusters / (clusters - 1) * (n - 1) / (n - k) if clusters > 1 and n > k else np.nan
+
+
 def covariance(solver: Solver, kind: str, counts: FitCounts, variance: float) -> np.ndarray:
     """The covariance of the free coefficients, or NaN where there are too few observations to give one.
 
-    ``variance`` scales the ``classical`` kind. Each clustering into G groups gets the factor G / (G - 1) * (n - 1) /
-    (n - k). ``robust`` has one observation to a group, and ``both`` is origin + destination - pair.
+    ``variance`` scales the ``classical`` kind. Each clustering gets its ``small_sample_factor``. ``robust`` has one
+    observation to a cluster, and ``both`` is origin + destination - pair.
     """
     reduced = solver.system.reduce(solver.state, solver.free, PROJECTION_TOLERANCE.of(solver.design))
     bread, _ = reduced.inverse()
     if kind == "classical" or not len(bread):
         return bread * variance
-    n, k = counts.observations, counts.parameters
-
-    def corrected(meat: np.ndarray, clusters: int) -> np.ndarray:
-        return meat * (clusters / (clusters - 1) * (n - 1) / (n - k) if clusters > 1 and n > k else np.nan)
-
-    products, pair_count, by_place = _Scores(solver, reduced.projections).summed(kind)
-    origin, destination = (corrected(sums @ sums.T, count) for sums, count in zip(by_place, counts.places, strict=True))
-    pair = corrected(products, pair_count or n)
+    products, pair_count, by_place = Scores(solver, reduced.projections).summed(kind)
+    origin, destination = (
+        sums @ sums.T * small_sample_factor(counts, count) for sums, count in zip(by_place, counts.places, strict=True)
+    )
+    pair = products * small_sample_factor(counts, pair_count or counts.observations)
     meat = {"origin": origin, "destination": destination, "both": origin + destination - pair}.get(kind, pair)
     return bread @ meat @ bread
 
 
-class _Scores:
+class Scores:
     """Each pair's score for each free term: its residual times the term, with the effects partialled out of the term.
 
     That partialled term is a sum of three parts: one by origin, one by destination and one by pair.
