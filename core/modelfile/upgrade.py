@@ -34,10 +34,7 @@ class Record:
 
 VERSION = 2
 
-_NO_LIMITS = Record(
-    "gravity_support",
-    {key: {} for key in ("ranges", "keys", "rates", "new_rates", "total_masses", "fitted_to")} | {"short_trips": None},
-)
+_NO_LIMITS = Record("gravity_support", {"ranges": {}, "keys": {}, "fitted_to": {}, "short_trips": None, "ceilings": []})
 
 # By kind, the keys that version 2 added, each with the value that makes a version-1 object behave as it did.
 _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {

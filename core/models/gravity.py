@@ -11,8 +11,9 @@ from ..inputs.flowdata import FlowData
 from ..options import CONSTRAINED_SIDES, CONSTRAINT, DECAY, FAMILY, LOCAL_DECAY, STD_ERRORS, check_choice
 from ..runtime import steps
 from ..stored import file_keys
-from .loglinear import MAX_LOG_FLOW, LogLinear
+from .loglinear import LogLinear
 from .solver import default_errors
+from .solver.balancing import MAX_EXPONENT
 from .solver.decay import POWER, SHIFT, DecayCurve
 from .solver.decay_search import DecaySearch
 from .solver.estimation import MIN_ALPHA, Estimate
@@ -162,7 +163,11 @@ class Gravity(LogLinear):
         table, shift = self.coefficients_, self.terms_.shift
         if not np.isnan(table.loc[SHIFT, "estimate"]):
             _, error, low, high = table.loc[SHIFT] / abs(table.loc[POWER, "estimate"])
-            table.loc[SHIFT] = shift * np.r_[1, error, np.exp(np.minimum([low, high], MAX_LOG_FLOW))]
+            table.loc[SHIFT] = [
+                shift,
+                shift * error,
+                *np.exp(np.minimum(np.log(shift) + np.r_[low, high], MAX_EXPONENT)),
+            ]
 
     def _infer(self, fit: Estimate) -> tuple[np.ndarray, float]:
         """Fill ``fit_``. Return the standard errors, and how many of them a 95% interval reaches to each side."""

@@ -17,8 +17,6 @@ from .solver.estimation import Estimate, estimate
 from .solver.support import Support
 from .solver.terms import Terms, pair_values
 
-MAX_LOG_FLOW = 200.0  # Where a model has no ceilings, this one keeps a wild extrapolation finite.
-
 
 class LogLinear(Model):
     """A model whose expected flow is exp(terms . coefficients + place effects + offset).
@@ -114,7 +112,7 @@ class LogLinear(Model):
         for index, period in enumerate(observed):
             parts = (self._place_part(period.snapshot, side, index) for side in SIDES)
             undecayed.append(sum(np.logaddexp.reduce(part[sums[index] > 0]) for part, sums in zip(parts, totals)))
-        self.remote_ = float(np.log(totals[0].sum()) - np.logaddexp.reduce(undecayed))
+        self.remote_ = float(np.log(totals[0].sum()) - np.logaddexp.reduce(undecayed)) - self.level_
         if observed[-1].snapshot.destinations.remote.any():
             self.notes_.append(
                 "No remote destination's flows were known, so one draws as an average place of its mass."
@@ -159,7 +157,7 @@ class LogLinear(Model):
         return self.periods_.index(snapshot.period) if snapshot.period in self.periods_ else None
 
     def _place_part(self, snapshot: Snapshot, side: str, period: int) -> np.ndarray:
-        """One side's part of the linear predictor."""
+        """One side's part of the linear predictor, before ``level_``."""
         if side in self.effects_:
             part = self.effects_[side].values(snapshot, period, self.support_)
         else:
@@ -167,7 +165,7 @@ class LogLinear(Model):
             part = self.support_.place_part(
                 self.terms_, self.theta_[first:][: len(self.terms_.of_side(side))], snapshot, side
             )
-        return part + (self.level_ if side == "origin" else self.remote_ * snapshot.destinations.remote)
+        return part if side == "origin" else part + self.remote_ * snapshot.destinations.remote
 
     def _decay_curve(self) -> DecayCurve:
         """The common decay."""
@@ -181,7 +179,6 @@ class LogLinear(Model):
         additions = [self._local_decay(snapshot, side) for side in self.slopes_]
         if offset := self._offset(snapshot):
             additions.append(offset)
-        ceilings = support.log_ceilings(snapshot) or [lambda _: np.array(MAX_LOG_FLOW)]
         # Only a Poisson fit answers for its own short trips, by meeting totals. Others can be far off on those too.
         meets_totals = support.short_trips is not None and self._meets_totals
         fitted_to = [support.least_costs(snapshot, side) for side in SIDES] if meets_totals else None
@@ -197,11 +194,10 @@ class LogLinear(Model):
                 eta += addition(pairs)
             if support.short_trips is not None:
                 support.short_trips.correct(eta, pairs, decay, fitted_to)
-            for ceiling in ceilings:
-                np.minimum(eta, ceiling(pairs) + self.level_, out=eta)
             return eta
 
-        return linear
+        bounded = support.under_ceilings(linear, snapshot)
+        return (lambda pairs: bounded(pairs) + self.level_) if self.level_ else bounded
 
     def _local_decay(self, snapshot: Snapshot, side: str) -> Predictor:
         """What one side's own decays add to the common one. It stays level below a place's shortest fitted trip."""

@@ -6,8 +6,7 @@ back. None of them changes the prediction for a pair that a Poisson fit used.
 - The decay of a short trip follows ``short_trips``.
 - A coefficient applies up to ``REACH`` times the width of its term's fitted range beyond that range. Further out, flow
   is in proportion to a mass, and does not respond to any other term.
-- No pair's flow is over ``MARGIN`` times the total that its origin can be expected to have, nor that of a constrained
-  destination. That ceiling is raised in proportion if the pair's other end outweighs all fitted places together.
+- A place's flows stay under its ceiling, as ``ceilings`` describes.
 """
 
 from __future__ import annotations
@@ -20,6 +19,7 @@ import numpy as np
 
 from ...data import SIDES, Pairs, PeriodFlows, Predictor, Snapshot
 from ...stored import Stored, file_keys
+from .ceilings import Ceilings, held_under
 from .decay import DECAY_TERMS, DecayCurve, decay_cost, measured_cost
 from .design import Design
 from .estimation import typical_trip
@@ -29,9 +29,7 @@ from .solver import Solver
 from .terms import Terms, pair_values
 
 REACH = 0.5
-MARGIN = 2.0
-# Some of a place's flow may be unknown, so its total may be as high, for its mass, as this quantile of all places'.
-HIGH_RATE = 0.9
+MAX_LOG_FLOW = 200.0  # Where there are no ceilings, this one keeps a wild extrapolation finite.
 # In typical trips. A model with no decay, which knows only the order of the distances, already favours the nearest
 # places. So its anchor is lower, and the rule is only for trips that are far shorter than any such order could tell.
 RANK_ANCHOR, RANK_LIMIT = 0.4, 0.05
@@ -42,15 +40,13 @@ FAR = 1e300  # the cost of reaching a remote destination, in the search for leas
 class Support(Stored):
     """The limits of one fit. With the defaults there are none. Arrays are by side, in the order of ``keys``."""
 
-    FILE_KEYS = file_keys("ranges keys rates new_rates total_masses fitted_to short_trips")
+    FILE_KEYS = file_keys("ranges keys fitted_to short_trips ceilings")
 
     ranges: dict[str, list[float]] = field(default_factory=dict)  # by term: where its coefficient applies
     keys: dict[str, np.ndarray] = field(default_factory=dict)
-    rates: dict[str, np.ndarray] = field(default_factory=dict)  # the greatest flow of a pair, for a unit of mass
-    new_rates: dict[str, float] = field(default_factory=dict)  # the same for a place that the fit did not list
-    total_masses: dict[str, float] = field(default_factory=dict)  # of the places in the fit
-    fitted_to: dict[str, np.ndarray] = field(default_factory=dict)  # each place's least cost in the fit, or infinity
+    fitted_to: dict[str, np.ndarray] = field(default_factory=dict)  # each place's least cost in the fit, as in _Survey
     short_trips: ShortTrips | None = None
+    ceilings: list[Ceilings] = field(default_factory=list)
 
     @classmethod
     def of(cls, observed: list[PeriodFlows], terms: Terms, solver: Solver, guide: DecayCurve) -> Support:
@@ -59,24 +55,22 @@ class Support(Stored):
         ``guide`` is as in ``short_trips``.
         """
         design = solver.design
-        support, seen = cls(), _survey(design)
+        support, seen, snapshots = cls(), _survey(design), [period.snapshot for period in observed]
+        masses = [np.array([snapshot.side(side).mass for snapshot in snapshots]) for side in SIDES]
+        used = [has_data & [each.side(side).exists for each in snapshots] for side, has_data in zip(SIDES, seen.places)]
         for index, side in enumerate(SIDES):
-            snapshots = [period.snapshot for period in observed]
-            used = seen.places[index] & [snapshot.side(side).exists for snapshot in snapshots]
-            values = np.concatenate(
-                [terms.place_values(each, side)[:, at] for each, at in zip(snapshots, used)], axis=1
-            )
+            values = np.hstack([terms.place_values(each, side)[:, at] for each, at in zip(snapshots, used[index])])
             support.ranges |= {name: _widened(row.min(), row.max()) for name, row in zip(terms.of_side(side), values)}
             support.keys[side], support.fitted_to[side] = snapshots[-1].side(side).keys, seen.least_costs[index]
-            masses = np.array([snapshot.side(side).mass for snapshot in snapshots])
-            support.total_masses[side] = float((masses * used).sum(axis=1).max())
             if side == "origin" or design.has_effects[index]:
                 fitted = solver.state.hessian.weights[index] if isinstance(solver.family, Poisson) else 0.0
-                rates = np.fmax(design.totals[index], fitted) / masses
-                high = float(np.quantile(rates[design.totals[index] > 0], HIGH_RATE, method="higher"))
-                support.rates[side], support.new_rates[side] = MARGIN * rates.max(axis=0, initial=high), MARGIN * high
+                rates = np.fmax(design.totals[index], fitted) / masses[index]
+                other_mass = float((masses[1 - index] * used[1 - index]).sum(axis=1).max())
+                support.ceilings.append(
+                    Ceilings.of(side, support.keys[side], rates, used[index].any(axis=0), other_mass)
+                )
         support.ranges |= {name: _widened(*ends) for name, ends in seen.pair_ranges.items()}
-        if np.isfinite(shortest := seen.least_costs[0].min()):
+        if (shortest := seen.least_costs[0].min()) < FAR:
             typical = typical_trip(observed)
             has_decay = any(name in DECAY_TERMS for name in design.groups[0].terms)
             anchor, limit = (typical, typical) if has_decay else (RANK_ANCHOR * typical, RANK_LIMIT * typical)
@@ -98,23 +92,16 @@ class Support(Stored):
             row[:] = within
         return coefficients @ values + beyond
 
-    def log_ceilings(self, snapshot: Snapshot) -> list[Predictor]:
-        """For each side that has a ceiling, a function from pairs to the logarithm of their greatest flow."""
-        return [self._log_ceiling(snapshot, *sides) for sides in (SIDES, SIDES[::-1]) if sides[0] in self.rates]
-
-    def _log_ceiling(self, snapshot: Snapshot, side: str, other: str) -> Predictor:
-        own = np.log(self._aligned(snapshot, side, self.rates[side], self.new_rates[side]) * snapshot.side(side).mass)
-        raised = np.log(np.maximum(snapshot.side(other).mass / self.total_masses[other], 1.0))
-        if raised.any():
-            return lambda pairs: own[pairs.end(side)] + raised[pairs.end(other)]
-        return lambda pairs: own[pairs.end(side)]
-
     def least_costs(self, snapshot: Snapshot, side: str) -> np.ndarray:
         """``fitted_to`` for the places of a snapshot."""
-        return self._aligned(snapshot, side, self.fitted_to[side], np.inf)
+        return snapshot.side(side).align(self.keys[side], self.fitted_to[side], np.inf)
 
-    def _aligned(self, snapshot: Snapshot, side: str, values: np.ndarray, new: float) -> np.ndarray:
-        return snapshot.side(side).align(self.keys[side], values, new)
+    def under_ceilings(self, log_flow: Predictor, snapshot: Snapshot) -> Predictor:
+        """``log_flow``, which gives a new array of the logarithms of flows, held under the ceilings."""
+        if not self.ceilings:
+            return lambda pairs: np.minimum(log_flow(pairs), MAX_LOG_FLOW)
+        unseen = {side: np.isinf(self.least_costs(snapshot, side)) & snapshot.side(side).exists for side in SIDES}
+        return held_under(self.ceilings, log_flow, snapshot, unseen)
 
 
 def _widened(low: float, high: float) -> list[float]:
@@ -125,7 +112,7 @@ class _Survey(NamedTuple):
     """What the usable pairs of a design cover."""
 
     places: list[np.ndarray]  # by side, period and place: whether it has such a pair
-    least_costs: list[np.ndarray]  # by side and place, leaving out remote destinations
+    least_costs: list[np.ndarray]  # by side and place: ``FAR`` to a remote destination, and infinite with no pair
     pair_ranges: dict[str, tuple[float, float]]  # by attribute of pairs: its least and greatest value
     has_zero: bool  # whether the two ends of a pair are on one spot
 
@@ -155,7 +142,6 @@ def _survey(design: Design) -> _Survey:
                 places[side][group.periods] |= np.isfinite(least[side])
                 np.minimum(least_costs[side], least[side], out=least_costs[side])
             lows, highs, has_zero = np.minimum(lows, ends[:, 0]), np.maximum(highs, ends[:, 1]), has_zero or zero
-    least_costs = [np.where(costs < FAR, costs, np.inf) for costs in least_costs]
     return _Survey(places, least_costs, dict(zip(names, zip(lows, highs, strict=True), strict=True)), has_zero)
 
 
