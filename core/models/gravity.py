@@ -27,6 +27,13 @@ DESCRIPTIONS = {kind: f"clustered by {kind}" for kind in ("origin", "destination
     "both": "clustered by origin and destination",
     "auto": "clustered by origin and destination, and corrected for few or unequal places",
 }
+FORM_NAMES = {
+    "power": "a power",
+    "exponential": "an exponential",
+    "combined": "a power times an exponential",
+    "shifted_power": "a shifted power",
+    "shifted_combined": "a shifted power times an exponential",
+}
 MIN_CLUSTERS = 20  # With fewer, clustered standard errors tend to be too small.
 
 
@@ -50,13 +57,16 @@ class Gravity(LogLinear):
     ----------
     constraint : {"none", "production", "attraction", "doubly"}, default "none"
         Whose totals are kept: no place's, the origins', the destinations', or both.
-    decay : {"power", "exponential", "combined"}, default "power"
-        Whether the decay term is ``log_distance``, ``distance`` or both.
+    decay : {"power", "exponential", "combined", "shifted_power", "auto"}, optional
+        The first three have the term ``log_distance``, ``distance`` or both. ``shifted_power`` takes the logarithm of
+        the distance plus a fitted ``distance_shift``. ``auto`` is the form that fits best, and may have all three
+        terms. By default the model has power decay, and a scenario on it moves flow by the form that fits best.
     family : {"poisson", "lognormal", "negative_binomial"}, default "poisson"
         The likelihood. Poisson uses all pairs, zeros too, and allows fractional flows. Log-normal is least squares on
         the logarithms of the positive flows. Negative binomial allows no constraint and no local decay.
     std_errors : {"auto", "classical", "robust", "origin", "destination", "both", "pair"}, default "auto"
-        The kind of standard error. The last four are clustered. ``auto`` is ``robust`` for one period, else ``pair``.
+        The kind of standard error. The last four are clustered. ``auto`` is ``both``, corrected for few or unequal
+        places.
     local_decay : {"none", "origin", "destination"}, default "none"
         The side whose places each get their own beta. That side is then constrained too.
     competing_destinations : bool, default False
@@ -136,6 +146,7 @@ class Gravity(LogLinear):
             fit = self._fit_terms(train, terms, constrained, self.family, local, start)
             self.alpha_ = fit.solver.family.alpha if isinstance(fit.solver.family, NegativeBinomial) else np.nan
             self._add_model_notes(terms)
+            self._add_decay_notes(form, fit)
             if local:
                 self._add_local_decay_notes(train, local, fit)
             next_step()
@@ -210,6 +221,16 @@ class Gravity(LogLinear):
             self.notes_.append(f"The variance is mean + alpha × mean², with alpha = {self.alpha_:.6g}.{like_poisson}")
         if self.family != "poisson":
             self.notes_.append(f"Predictions are multiplied by {np.exp(self.level_):.4g} to meet the observed total.")
+
+    def _add_decay_notes(self, form: str, fit: Estimate) -> None:
+        """Tell the user which form was chosen, and why a shift has no standard error."""
+        if self.decay == "auto":
+            self.notes_.append(f"The decay that fits best is {FORM_NAMES[form]}.")
+        if fit.shift_at_limit:
+            self.notes_.append(
+                f"{SHIFT} is at an end of its range, so it has no standard error. The decay is as good as a pure power "
+                "if it is small, or an exponential if it is large."
+            )
 
     def _add_local_decay_notes(self, train: FlowData, side: str, fit: Estimate) -> None:
         """Tell the user which places have no decay of their own, and why."""

@@ -58,7 +58,7 @@ class FitGravity(fitting.FittingAlgorithm):
             tr("Standard errors"),
             tr(
                 "classical trusts the family's variance, and robust does not. origin, destination, both and pair "
-                "cluster by those. auto is robust for one period, and pair for several."
+                "cluster by those. auto is both, corrected for few or unequal places."
             ),
             choices=options.STD_ERRORS,
             advanced=True,

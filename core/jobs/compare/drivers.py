@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...data import Snapshot
+from ...models.solver.decay import DECAY_TERMS, POWER, RATE, SHIFT, DecayCurve
 from ...report.page import Cell, Figure, Heading, ReportItem, Section, Table
 from ...report.plot import Plot, bars
 from ...report.scales import Log
@@ -16,7 +17,6 @@ from .failures import distance_title, distance_word
 from .result import ComparisonResult
 
 MAX_TERMS, MAX_FEATURES = 40, 10
-_DECAY = ("log_distance", "distance")
 
 
 def drivers(comparison: ComparisonResult, scored: ScoredModels) -> Section:
@@ -47,7 +47,7 @@ def _step(estimate: float) -> float:
     return 1.0 if not estimate or 0.02 <= abs(estimate) < 5 else 10.0 ** math.ceil(math.log10(0.05 / abs(estimate)))
 
 
-def sentence(term: str, estimate: float, snapshot: Snapshot) -> str:
+def sentence(term: str, estimate: float, snapshot: Snapshot, is_shifted: bool = False) -> str:
     """What a coefficient means, such as "Twice the distance, 68% less flow."."""
     side, _, name = term.partition(":")
     if term == "intercept":
@@ -55,9 +55,11 @@ def sentence(term: str, estimate: float, snapshot: Snapshot) -> str:
     if not math.isfinite(estimate):
         return "Cannot be estimated from this data."
     step, doubled = _step(estimate), _change(estimate * math.log(2))
-    if term == "log_distance":
-        return f"Twice the {distance_word(snapshot)}, {doubled}."
-    if term == "distance":
+    if term == POWER:
+        return f"Twice the {'shifted ' if is_shifted else ''}{distance_word(snapshot)}, {doubled}."
+    if term == SHIFT:
+        return f"Every trip counts as {number(estimate)} {snapshot.travel_costs.unit} longer, as if to set out."
+    if term == RATE:
         return f"Each further {number(step, 1)} {snapshot.travel_costs.unit}, {_change(estimate * step)}."
     if term == "intrazonal":
         return f"Within one place, {_change(estimate)}."
@@ -66,7 +68,8 @@ def sentence(term: str, estimate: float, snapshot: Snapshot) -> str:
     if side != "pair" and name == snapshot.side(side).mass_name:
         return f"Twice the {side}'s {name}, {doubled}."
     if term == "destination:remote" and snapshot.destinations.remote.any():
-        return f"A remote destination, {_change(estimate)} than one at 1 {snapshot.travel_costs.unit}."
+        near = "with no decay" if is_shifted else f"at 1 {snapshot.travel_costs.unit}"
+        return f"A remote destination, {_change(estimate)} than one {near}."
     if name.endswith(":missing"):
         return f"Where the {side} has no {name.removesuffix(':missing')}, {_change(estimate)}."
     if "=" in name:
@@ -76,14 +79,15 @@ def sentence(term: str, estimate: float, snapshot: Snapshot) -> str:
 
 def _coefficients(model: str, fit: pd.DataFrame, snapshot: Snapshot) -> Table:
     rows: list[list[str | Cell]] = []
+    is_shifted = bool(fit.loc[fit["term"] == SHIFT, "estimate"].notna().any())
     for term, estimate, low, high in fit[["term", "estimate", "ci_low", "ci_high"]].head(MAX_TERMS).to_numpy():
-        meaning = sentence(term, estimate, snapshot)
+        meaning = sentence(term, estimate, snapshot, is_shifted)
         if low < 0 < high and term != "intercept":
             meaning += " This could be chance."
         interval = f"{number(low)} to {number(high)}" if math.isfinite(low + high) else DASH
         rows.append([term, number(estimate), interval, meaning])
-    has_both = set(_DECAY) <= set(fit["term"])
-    caption = "The two distance terms act together, as the decay curve shows." if has_both else ""
+    has_several = fit["term"].isin(DECAY_TERMS).sum() > 1
+    caption = "The distance terms act together, as the decay curve shows." if has_several else ""
     if any("=" in term for term in fit["term"]):
         caption += " Each category is compared with the one that has no term."
     if len(fit) > MAX_TERMS:
@@ -92,7 +96,7 @@ def _coefficients(model: str, fit: pd.DataFrame, snapshot: Snapshot) -> Table:
 
 
 def _decay(comparison: ComparisonResult, scored: ScoredModels, fits: dict[str, pd.DataFrame]) -> Figure | None:
-    """exp(β ln d + γ d) for each model whose decay is those terms alone, over the distances that hold the flow."""
+    """The decay of each model that has coefficients for it, over the distances that hold the flow."""
     snapshot = comparison.data.snapshot
     flows = comparison.scores.charts.by_distance.observed[1:]  # Bin 0 starts at 0, which a log axis cannot show.
     if np.count_nonzero(flows) < 2:
@@ -103,16 +107,16 @@ def _decay(comparison: ComparisonResult, scored: ScoredModels, fits: dict[str, p
     reference, curves = float(f"{np.sqrt(x[0] * x[-1]):.0e}"), {}
     for name, fit in fits.items():
         terms = fit.set_index("term")["estimate"].dropna()
-        if terms.index.isin(_DECAY).any():
-            beta, gamma = (terms.get(term, 0.0) for term in _DECAY)
-            exponent = beta * np.log(x / reference) + gamma * (x - reference)
+        if terms.index.isin(DECAY_TERMS).any():
+            curve = DecayCurve.of(dict(terms), terms.get(SHIFT, 0.0))
+            exponent = curve.log(x) - curve.log(np.array(reference))
             curves[name] = np.exp(np.where(np.abs(exponent) < 15, exponent, np.nan))
     if not curves:
         return None
     title = f"Flow (times that at {number(reference, 1)} {snapshot.travel_costs.unit})"
     plot = Plot(Log(distance_title(snapshot), x), Log(title, *curves.values()))
-    for name, curve in curves.items():
-        plot.line(x, curve, scored.pens[name], name)
+    for name, values in curves.items():
+        plot.line(x, values, scored.pens[name], name)
     caption = "Between places that are otherwise alike. Both axes are logarithmic."
     return Figure("The fitted decay", plot.chart(), caption)
 

@@ -12,8 +12,8 @@ from ...data import PeriodFlows
 from ...runtime import in_steps, steps
 from .decay import FORMS, POWER, RATE, SHIFT, DecayCurve
 from .design import Design, Tolerance
-from .estimation import Problem, typical_trip
 from .inference import count_fit, covariance
+from .problem import Problem, typical_trip
 from .shift import fit_shift
 from .solver import Solver
 from .terms import Terms
@@ -40,11 +40,12 @@ ROUNDING = 1e-7  # of a log-likelihood, for a unit of weight
 class _Fit(NamedTuple):
     solver: Solver
     curve: DecayCurve
+    knows_shift: bool
 
 
 def short_trip_guide(observed: list[PeriodFlows], terms: Terms, constrained: list[str]) -> DecayCurve:
     """The guide that ``short_trips`` describes. It is a Poisson fit, which gives the large flows nearby most weight."""
-    return DecaySearch(observed, terms, constrained, effort=ROUGH).curve("shifted_power")
+    return DecaySearch(observed, terms, constrained, effort=ROUGH).fit("shifted_power").curve
 
 
 class DecaySearch:
@@ -64,8 +65,9 @@ class DecaySearch:
         self._fits: dict[str, _Fit] = {}
 
     def curve(self, form: str) -> DecayCurve:
-        """The best curve of one of ``FORMS``. Where the flows cannot tell a shift, it stays at ``FIRST_SHIFT``."""
-        return self._fit(form).curve
+        """The best curve of one of ``FORMS``. Where the flows cannot tell a shift, it has none."""
+        fit = self.fit(form)
+        return fit.curve if fit.knows_shift or SHIFT not in FORMS[form] else self.fit("power").curve
 
     def best_form(self) -> str:
         """The form with the greatest log-likelihood, less ``PENALTY`` times the dispersion for each parameter.
@@ -73,14 +75,15 @@ class DecaySearch:
         This is the quasi-likelihood form of an information criterion. A form of several terms counts only if each of
         them makes flows fall with cost, since one that rises would take over outside the fitted distances.
         """
-        fits = {form: fit.solver for form, fit in zip(FORMS, in_steps(self._fit, list(FORMS)), strict=True)}
+        fits = {form: fit.solver for form, fit in zip(FORMS, in_steps(self.fit, list(FORMS)), strict=True)}
         usable = {form: fit for form, fit in fits.items() if self._is_usable(form, fit)} or {"power": fits["power"]}
         penalty = PENALTY * _dispersion(max(usable.values(), key=lambda fit: fit.value))
         scores = {form: fit.value - (len(FORMS[form]) - 1) * penalty for form, fit in usable.items()}
         best = max(scores.values()) - ROUNDING * fits["power"].state.hessian.total_weight
         return next(form for form in usable if not scores[form] < best)  # A tie goes to the simplest.
 
-    def _fit(self, form: str) -> _Fit:
+    def fit(self, form: str) -> _Fit:
+        """The fit of one of ``FORMS``. A shift that the flows cannot tell stays at ``FIRST_SHIFT``."""
         if form not in self._fits:
             self._fits[form] = self._solve(form)
         return self._fits[form]
@@ -93,14 +96,14 @@ class DecaySearch:
             family = problem.family(_sample(problem.design, self.effort))
             solver = Solver(family, problem.free, MOVE_TOLERANCE).run(problem.start)
             next_step()
-            theta, shift = solver.point.theta, 0.0
+            theta, shift, knows_shift = solver.point.theta, 0.0, False
             if is_shifted:
-                solver, theta, shift, *_ = fit_shift(solver, self.typical_trip, self.effort.shift_tolerance)
+                solver, theta, shift, knows_shift, _ = fit_shift(solver, self.typical_trip, self.effort.shift_tolerance)
         slopes = np.where(solver.separated | (not solver.converged), 0.0, theta)
-        return _Fit(solver, DecayCurve.of(dict(zip(terms.names, slopes, strict=True)), shift))
+        return _Fit(solver, DecayCurve.of(dict(zip(terms.names, slopes, strict=True)), shift), knows_shift)
 
     def _is_usable(self, form: str, fit: Solver) -> bool:
-        curve = self.curve(form)
+        curve = self.fit(form).curve
         slopes = [slope for term, slope in ((POWER, curve.power), (RATE, curve.rate)) if term in FORMS[form]]
         if len(FORMS[form]) == 1:
             return all(slopes)

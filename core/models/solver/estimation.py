@@ -1,26 +1,24 @@
 """Fit a log-linear model of one family to observed flows."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from ...data import SIDES, PeriodFlows, Predictor, ratio
+from ...data import PeriodFlows, Predictor, ratio
 from ...runtime import stage, steps
 from .blocks import PairBlock, PeriodGroup
-from .decay import POWER, RATE, SHIFT, DecayCurve
+from .decay import SHIFT, DecayCurve
 from .design import Design, Point, Tolerance, lay_out
-from .families import Family, LogNormal, NegativeBinomial, Poisson
+from .families import LogNormal, NegativeBinomial, Poisson
+from .problem import Problem, typical_trip
 from .shift import fit_shift, shift_term
 from .solver import Solver
-from .terms import REMOTE, Terms
+from .terms import Terms
 
-NO_FLOW_COEFFICIENT = -40.0  # stands for minus infinity, for an indicator of places that have no flow at all
 MIN_ALPHA, MAX_ALPHA = 1e-6, 1e6
 LOG_ALPHA_STRIDE, LOG_ALPHA_TOLERANCE = 2.0, Tolerance(small=1e-9, large=1e-5)
 SHIFT_TOLERANCE = Tolerance(small=1e-5, large=5e-3)  # of log(shift)
-MAX_MEASURED_FLOWS = 20_000  # A sample of this many gives the typical trip.
 MIN_PILOT_STRIDE, MAX_PILOT_STRIDE = 6, 16  # A pilot fit uses one run of origins in this many.
 MAX_PILOT_MOVE = 10  # A coefficient that changes a linear predictor by more is taken to be unbounded.
 
@@ -36,6 +34,7 @@ class Estimate:
     separated: np.ndarray  # by term, as in ``Solver``
     no_flow: np.ndarray  # by term: whether it is an indicator of places with no flow
     local_decay_failed: bool  # The local decays did not converge, so the common fit stands.
+    shift_at_limit: bool  # The shift was fitted, and is at an end of its range.
 
     @property
     def transform(self) -> np.ndarray:
@@ -70,43 +69,6 @@ class Estimate:
         return np.where(design.active[side], effects, -np.inf)
 
 
-@dataclass
-class Problem:
-    """A design that is ready for its first fit, which is Poisson or log-normal. Its place terms are centred."""
-
-    design: Design
-    family: type[Family]
-    start: Point
-    free: np.ndarray  # by term: whether the solver fits its coefficient
-    centres: np.ndarray  # as in ``Estimate``
-    no_flow: np.ndarray  # as in ``Estimate``
-
-    @classmethod
-    def of(
-        cls,
-        observed: list[PeriodFlows],
-        terms: Terms,
-        has_effects: tuple[bool, bool],
-        family: str,
-        offsets: Sequence[Predictor] = (),
-        decay: DecayCurve | None = None,
-    ) -> Self:
-        """The problem of some periods' flows. ``decay`` is a curve to start from."""
-        fixed = np.array([name == SHIFT for name in terms.names], bool)
-        if family == "lognormal":
-            positive = [
-                replace(each, snapshot=replace(each.snapshot, only_pairs=each.flows.codes)) for each in observed
-            ]
-            design = lay_out(positive, terms, has_effects, False, offsets)
-            return cls(design, LogNormal, design.zero(), ~fixed, _centre_place_terms(design), np.zeros_like(fixed))
-        design = lay_out(observed, terms, has_effects, True, offsets)
-        no_flow = _no_flow_indicators(design, observed)
-        start = replace(design.zero(), theta=np.where(no_flow, NO_FLOW_COEFFICIENT, _guess(observed, terms, decay)))
-        if has_effects[1]:
-            start.effects[1][:] = np.log(np.where(design.active[1], design.totals[1], 1.0))
-        return cls(design, Poisson, start, ~fixed & ~no_flow, _centre_place_terms(design), no_flow)
-
-
 def estimate(
     observed: list[PeriodFlows],
     terms: Terms,
@@ -123,11 +85,10 @@ def estimate(
     negative binomial fit, or one with local decay, then starts from its result. The shift of ``terms`` is taken as it
     is, unless ``refine_shift`` has it fitted along with the common decay.
     """
-    problem, shift = Problem.of(observed, terms, has_effects, family, offsets, decay), None
-    is_binomial, refine_shift = family == "negative_binomial", refine_shift and SHIFT in terms.pair
-    with steps(
-        3, 7 * is_binomial, 3 * refine_shift, 7 * (is_binomial and refine_shift or local_side is not None)
-    ) as next_step:
+    problem = Problem.of(observed, terms, has_effects, family, offsets, decay)
+    is_binomial, refines_shift, shift = family == "negative_binomial", refine_shift and SHIFT in terms.pair, None
+    has_last_fit = local_side is not None or (is_binomial and refines_shift)
+    with steps(3, 7 * is_binomial, 3 * refines_shift, 7 * has_last_fit) as next_step:
         if problem.family is LogNormal:
             first = Solver(LogNormal(problem.design), problem.free).run(problem.start)
         else:
@@ -135,74 +96,25 @@ def estimate(
         next_step()
         common = _fit_negative_binomial(first, observed, terms) if is_binomial else first
         next_step()
-        if refine_shift:
+        if refines_shift:
             shift = fit_shift(common, typical_trip(observed), SHIFT_TOLERANCE.of(common.design))
             common = shift.solver
         next_step()
         solver = common
-        if is_binomial and refine_shift:  # Alpha is orthogonal to the mean's parameters, so once more is enough.
+        if is_binomial and refines_shift:  # Alpha is orthogonal to the mean's parameters, so once more is enough.
             solver = common = _fit_negative_binomial(common, observed, replace(terms, shift=common.design.shift))
-        elif (
-            local_side is not None and common.converged and (common.free & ~common.separated)[common.design.decay_term]
-        ):
+        elif local_side is not None and common.converged and (common.free & ~common.separated)[first.design.decay_term]:
             solver = _fit_local_decay(common, local_side)
     local_decay_failed = solver is not common and not solver.converged
     solver = common if local_decay_failed else solver
     collinear, separated = first.collinear | solver.collinear, first.separated | solver.separated
-    if shift is not None:
+    if shift is not None:  # Its term now counts as free, so that the standard errors allow for it.
         term = shift_term(common.design)
         collinear[term], common.free[term] = not shift.is_known, shift.is_known and not shift.at_limit
-    return Estimate(solver, common, problem.centres, collinear, separated, problem.no_flow, local_decay_failed)
-
-
-def typical_trip(observed: list[PeriodFlows]) -> float:
-    """The median distance or cost of a unit of flow, other than to remote places. It is 1 if there is no such flow."""
-    lengths, flows = [], []
-    for period in observed:
-        some = period.flows.select(slice(None, None, 1 + len(period.flows) * len(observed) // MAX_MEASURED_FLOWS))
-        some = some.select(~period.snapshot.destinations.remote[some.j])
-        lengths.append(period.snapshot.pairs(some).distance)
-        flows.append(some.values)
-    return weighted_quantile(np.concatenate(lengths), np.concatenate(flows), 0.5) if any(map(len, flows)) else 1.0
-
-
-def weighted_quantile(values: np.ndarray, weights: np.ndarray, share: float) -> float:
-    """The least of ``values`` at or below which lies ``share`` of the weight."""
-    order = np.argsort(values)
-    running = np.cumsum(weights[order])
-    return float(values[order[np.searchsorted(running, share * running[-1])]])
-
-
-def _no_flow_indicators(design: Design, observed: list[PeriodFlows]) -> np.ndarray:
-    """The indicators of places that have data and no flow. Newton's method would only crawl after minus infinity."""
-    no_flow = np.zeros(design.term_count, bool)
-    for side, name in enumerate(SIDES):
-        for term, values in enumerate(design.place_values[side], design.place_terms[side].start):
-            marked = values == 1
-            if marked.any() and not design.totals[side][marked].any() and (marked | (values == 0)).all():
-                no_flow[term] = any(each.places_with_data(name)[row].any() for each, row in zip(observed, marked))
-    return no_flow
-
-
-def _centre_place_terms(design: Design) -> np.ndarray:
-    """Subtract from each place term, other than the intercept, its mean weighted by flow. Return those means."""
-    centres = np.zeros(design.term_count)
-    for terms, values, totals in zip(design.place_terms, design.place_values, design.totals, strict=True):
-        centres[terms] = np.einsum("ktn,tn->k", values, totals) / design.totals[0].sum()
-        if not any(design.has_effects):
-            centres[0] = 0.0
-        values -= centres[terms, None, None]
-    return centres
-
-
-def _guess(observed: list[PeriodFlows], terms: Terms, decay: DecayCurve | None) -> np.ndarray:
-    """Coefficients to start from: flows nearly in proportion to the masses, with ``decay`` or else a mild one."""
-    if decay is None:
-        decay = DecayCurve(rate=-0.3 / typical_trip(observed)) if terms.pair[:1] == [RATE] else DecayCurve(power=-1.2)
-    guess = dict.fromkeys(terms.masses, 0.8) | {POWER: decay.power, RATE: decay.rate}
-    # A remote destination has no decay, so it starts as one at the shift's distance.
-    guess[REMOTE] = decay.power * np.log(2 * terms.shift) if terms.shift else 0.0
-    return np.array([guess.get(name, 0.0) for name in terms.names])
+    at_limit = shift is not None and shift.at_limit
+    return Estimate(
+        solver, common, problem.centres, collinear, separated, problem.no_flow, local_decay_failed, at_limit
+    )
 
 
 def _fit_poisson(design: Design, free: np.ndarray, start: Point) -> Solver:

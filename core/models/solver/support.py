@@ -22,8 +22,8 @@ from ...stored import Stored, file_keys
 from .ceilings import Ceilings, held_under
 from .decay import DECAY_TERMS, DecayCurve, decay_cost, measured_cost
 from .design import Design
-from .estimation import typical_trip
 from .families import Poisson
+from .problem import typical_trip
 from .short_trips import ShortTrips
 from .solver import Solver
 from .terms import Terms, pair_values
@@ -79,7 +79,10 @@ class Support(Stored):
 
     def within_range(self, name: str, values: np.ndarray) -> np.ndarray:
         """A term's values, brought into the range where its coefficient applies."""
-        return np.clip(values, *self.ranges[name]) if name in self.ranges else values
+        if name not in self.ranges:
+            return values
+        low, high = self.ranges[name]
+        return np.clip(values, low, high)
 
     def place_part(self, terms: Terms, coefficients: np.ndarray, snapshot: Snapshot, side: str) -> np.ndarray:
         """By place, the sum of one side's ``terms`` times their ``coefficients``."""

@@ -81,7 +81,7 @@ def test_local_decay_agrees_with_statsmodels(constraint, local, family):
     sides = [side for side in ("origin", "destination") if side in CONSTRAINED_SIDES[constraint] or side == local]
     table = used(table, sides, family)
     expected = oracle(table, regressors(table, sides, "power", local), family, "pair")
-    model = Gravity(constraint, family=family, local_decay=local).fit(data)
+    model = Gravity(constraint, family=family, std_errors="pair", local_decay=local).fit(data)
     assert_agrees(model, expected)
     decays = model.tables()[f"{local}_effects"]
     np.testing.assert_allclose(decays["decay"], expected.params[[f"decay {id_}" for id_ in decays["id"]]], rtol=1e-6)

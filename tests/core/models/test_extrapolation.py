@@ -1,0 +1,89 @@
+"""Gravity, radiation and pull on very short trips, and on places far outside those of the fit."""
+
+import numpy as np
+import pytest
+from markets import edited, places_of
+from short_trips import town
+
+from flowsim.core import FlowData, Gravity, Radiation, allocate, compare, scenario
+from flowsim.core.data import Holdout
+
+pytestmark = [pytest.mark.usefixtures("frugal"), pytest.mark.filterwarnings("error::RuntimeWarning")]
+
+METRES = (50, 10, 1, 0)
+FIRST = np.arange(10) == 0
+MODELS = [
+    *(Gravity(constraint) for constraint in ("none", "production", "attraction", "doubly")),
+    *(Gravity(family=family) for family in ("lognormal", "negative_binomial")),
+    *(Gravity("production", decay) for decay in ("exponential", "combined", "shifted_power", "auto")),
+    *(Gravity(local_decay=side) for side in ("origin", "destination")),
+    Radiation(),
+]
+
+
+def flows_of(model, data):
+    return model.predict(data)["predicted"].to_numpy().reshape(10, 10)
+
+
+@pytest.mark.parametrize("metres", METRES)
+@pytest.mark.parametrize(("seed", "constrained"), [(0, True), (6, False)])
+def test_a_held_out_place_next_door_draws_within_three_times_the_truth(seed, constrained, metres):
+    inputs, truth = town(seed, metres=metres, constrained=constrained)
+    data = FlowData(**inputs)
+    train = data.without(Holdout(destinations=FIRST))
+    for model in MODELS:
+        assert 1 / 3 < flows_of(model.clone().fit(train), data)[0, 0] / truth[0, 0] < 3, model
+
+
+@pytest.mark.parametrize("family", ["poisson", "lognormal", "negative_binomial"])
+def test_a_very_short_trip_in_the_fit_does_not_take_the_others_flow(family):
+    inputs, truth = town(size=40, metres=1, constrained=False)
+    data = FlowData(**inputs)
+    predicted = Gravity(family=family).fit(data).predict(data)["predicted"].to_numpy()
+    assert 0.8 < predicted[1:].sum() / truth.ravel()[1:].sum() < 1.2
+
+
+@pytest.mark.parametrize("model", [Gravity("production"), Gravity("doubly"), Radiation()], ids=lambda model: model.name)
+def test_several_unseen_neighbours_do_not_dwarf_an_origins_total(model):
+    inputs, truth = town(metres=5)
+    for row in (1, 2, 3):
+        inputs["destinations"].loc[row, ["lon", "lat"]] = inputs["destinations"].loc[0, ["lon", "lat"]]
+    data = FlowData(**inputs)
+    fitted = model.fit(data.without(Holdout(destinations=np.arange(10) < 4)))
+    assert flows_of(fitted, data)[0].sum() < 3 * truth[0].sum()
+
+
+def test_far_outside_their_fitted_range_flow_follows_a_mass_and_ignores_an_attribute():
+    inputs, _ = town()
+    shops = inputs["destinations"].assign(rating=np.linspace(3, 4, 10))
+    inputs |= {"destinations": shops, "destination_fields": "rating"}
+    inputs["flows"]["flow"] *= np.exp(shops["rating"].to_numpy())[inputs["flows"]["destination"]]
+    model = Gravity().fit(FlowData(**inputs))
+
+    def drawn(**values):
+        return flows_of(model, FlowData(**inputs | {"destinations": edited(shops, 0, **values)}))[:, 0].sum()
+
+    assert drawn(mass=2.0) == pytest.approx(2 * drawn(mass=1.0))
+    assert drawn(rating=3.5) < drawn(rating=4.4) < drawn(rating=5) == pytest.approx(drawn(rating=500))
+
+
+@pytest.mark.parametrize("decay", [None, "power", "exponential"])
+def test_a_new_site_next_door_pulls_within_three_times_the_truth(decay):
+    before, drawn = town(metres=10)[0], []
+    before |= {"destinations": before["destinations"][1:], "flows": before["flows"].query("destination > 0")}
+    comparison = compare(FlowData(**before), [Gravity("production", decay)], validation="none")
+    assert (comparison.saved.pull_model.decay.shift > 0) == (decay is None)
+    for metres in METRES:
+        inputs, truth = town(metres=metres)
+        pairs = scenario(comparison, destinations=inputs["destinations"], new_sites="pull").pairs
+        own = pairs[pairs["origin"] == 0].set_index("destination")["predicted"]
+        drawn.append(own[0] / own.sum())
+        assert 1 / 1.5 < drawn[-1] / (truth[0, 0] / truth[0].sum()) < 1.5
+    assert (np.diff(drawn) > -1e-9).all()  # Nearer never draws less.
+
+
+@pytest.mark.parametrize("metres", METRES)
+def test_huff_with_a_typed_power_stays_within_three_times_the_true_share(metres):
+    inputs, truth = town(metres=metres)
+    share = allocate(**places_of(inputs), decay_value=2).pairs["share"][0]
+    assert 1 / 3 < share / (truth[0, 0] / truth[0].sum()) < 3
