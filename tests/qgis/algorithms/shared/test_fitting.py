@@ -95,3 +95,11 @@ def test_a_total_in_a_field_that_no_parameter_names_counts_once(small, tmp_path,
     inputs = {name: value for name, value in small.items() if name != "ORIGIN_MASS"}
     lines = processing.run(f"flowsim:{algorithm}", inputs | {"FLOWS": path["OUTPUT"], "OUTPUT": "memory:"})["OUTPUT"]
     assert sum(column(lines, "observed" if algorithm == "gravity" else "flow")) == flows["flow"].sum()
+
+
+@pytest.mark.parametrize("keep", [False, True])
+def test_the_saved_model_holds_a_small_count_only_on_request(small, tmp_path, keep):
+    model, pairs = str(tmp_path / "model.flowsim"), str(tmp_path / "pairs.csv")
+    processing.run("flowsim:gravity", small | {"MODEL": model, "KEEP_SMALL_COUNTS": keep})
+    processing.run("flowsim:predict", {"MODEL": model, "PIVOT": True, "PAIRS": pairs})
+    assert (pd.read_csv(pairs).query("origin == 1 and destination == 2")["predicted"].item() == 3) == keep
