@@ -127,3 +127,11 @@ def test_history_forecasts_known_places_and_the_best_model_new_ones(frugal, tmp_
     by_best = result.refitted().predict(FlowData(**inputs | {"destinations": shops}), 2021).query("destination == 99")
     with_new_shop = matrix(predict(tmp_path / "model.flowsim", destinations=shops))
     np.testing.assert_allclose(with_new_shop[99], by_best["predicted"])
+
+
+def test_one_year_of_pupils_is_forecast_as_well_as_by_repeating_it(real_data, frugal, tmp_path):
+    inputs = markets.real(real_data, "chicago_high_schools")
+    compare(FlowData(**inputs, last_period=2018), ["gravity", "boosted_gravity"], folds=2).save(tmp_path / "a.flowsim")
+    pupils = inputs["flows"].pivot_table("flow", "destination", "period", "sum", fill_value=0)
+    predicted = predict(tmp_path / "a.flowsim").destination_totals.set_index("id")["predicted"]
+    assert (predicted - pupils[2019]).abs().mean() <= (pupils[2018] - pupils[2019]).abs().mean()
