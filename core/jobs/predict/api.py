@@ -140,7 +140,7 @@ def predict(
             intervals = saved.intervals(places, level, source.pivot)
             return Forecast(saved, source.name, places, flows, intervals, fixed_sides, max_lines, found)
 
-    source = source_of(saved, snapshot, pivot)
+    source = source_of(saved, snapshot, pivot, places_given=origins is not None or destinations is not None)
     try:
         return forecast(source)
     except UnmetTotalsError:

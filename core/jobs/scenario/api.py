@@ -157,7 +157,7 @@ def scenario(
     notes = list(dict.fromkeys([*base.notes, *edited.notes, *closure_notes(saved, before)]))
     after, notes = _with_closures(before, after, _listed_closures(close, base, edited), notes)
     by_pull, rule_note = _new_site_rule(saved, new_sites)
-    source = source_of(saved, before, pivot)
+    source = source_of(saved, before, pivot, places_given=base_origins is not None or base_destinations is not None)
     notes += source.notes
     log(f"Predicting the baseline with {source.name}")
     with steps(1, 1) as next_step:

@@ -99,7 +99,8 @@ def _distances(result: ScenarioResult) -> Section:
 
 def _method(result: ScenarioResult) -> Section:
     saved, source = result.saved, result.source
-    baseline = "the last observed flows, grown with the masses" if source.pivot else f"what {source.name} predicts"
+    last_flows = "the last observed flows" + (", grown with the masses" if source.grows else "")
+    baseline = last_flows if source.pivot else f"what {source.name} predicts"
     text = (
         f"The baseline is {baseline}. A pair keeps its baseline, times the change in its destination's pull: "
         f"{saved.pull_model.describe(result.snapshot.travel_costs.unit)}. A pair with a new place gets the share that "

@@ -17,6 +17,7 @@ class Source(NamedTuple):
 
     name: str
     notes: list[str]
+    grows: bool = True  # whether the last observed flows follow changes in the masses
 
     @property
     def pivot(self) -> bool:
@@ -24,10 +25,11 @@ class Source(NamedTuple):
         return self.name == PERSISTENCE
 
 
-def source_of(saved: SavedModel, snapshot: Snapshot, pivot: bool) -> Source:
+def source_of(saved: SavedModel, snapshot: Snapshot, pivot: bool, places_given: bool) -> Source:
     """The last observed flows if the user asks to ``pivot``, and else what was chosen when the model was saved.
 
     The saved model stands in where that choice has nothing to go on: no known places, or a period before the flows.
+    Last flows that were chosen are repeated as they were tested. They follow the masses only if ``places_given``.
     """
     forecaster, unseen = saved.forecaster, saved.unseen(snapshot)
     estimates = f"The model file holds no count under {MIN_SHARED_COUNT}, so flows of that size start from estimates."
@@ -38,7 +40,7 @@ def source_of(saved: SavedModel, snapshot: Snapshot, pivot: bool) -> Source:
         return Source(saved.name, [])
     if forecaster.model is None and snapshot.step < saved.geography.timeline.last_step:
         return Source(saved.name, [])
-    return Source(forecaster.name, [forecaster.reason, *notes])
+    return Source(forecaster.name, [forecaster.reason, *notes], grows=places_given)
 
 
 def closure_notes(saved: SavedModel, snapshot: Snapshot) -> list[str]:
@@ -66,6 +68,7 @@ def baseline_flows(
         )
     last, observed = saved.observed()
     without_flow = saved.without_flow(last)
+    follow_places &= source.grows
     grown = IncrementalFlows(saved.model, saved.pull_model, last, observed, without_flow, snapshot, follow_places)
     return grown.snapshot, grown.predicted
 

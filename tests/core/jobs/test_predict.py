@@ -107,6 +107,14 @@ def test_the_last_flows_bring_their_own_ranges_and_give_way_where_they_cannot_se
     assert met.model == result.best and met.destination_totals["predicted"].tolist() == pytest.approx([90, 10])
 
 
+def test_the_last_flows_follow_the_masses_only_on_request(inputs):
+    towns = inputs["origins"].merge(pd.DataFrame({"year": range(2020, 2024)}), how="cross")
+    towns["size"] *= np.where(towns["year"] == 2023, 2, 1)
+    result = compare(FlowData(**inputs | {"origins": towns}, origin_period="year"), ["gravity", "radiation"])
+    totals = [predict(result, **request).total() for request in ({}, {"pivot": True}, {"origins": towns})]
+    assert totals == pytest.approx(last_flows(inputs).sum().sum() * np.array([1, 2, 2]))
+
+
 def test_a_model_that_was_chosen_alone_gives_its_own_flows(fitted):
     forecast = predict(fitted)
     assert forecast.model == "gravity_doubly" and "the one model that was chosen" in " ".join(forecast.notes)
