@@ -20,6 +20,7 @@ DISCOUNTS = (0.0, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95)
 SEASON_WEIGHTS = (0.0, 0.5, 2.0)
 PRIOR_SWEEPS = 2  # of iterative proportional fitting, which bring the model to a test period's totals
 ERROR_TOLERANCE = 0.001  # the share of absolute error that is given up for a better mean
+MEMORY_TOLERANCE = 0.005  # the share that is given up for a shorter memory, which is safer when flows shift
 SMALL_QUANTILE = 0.1  # of the positive flows. That is a flow of 1 for most counts, and frees κ from the flows' unit.
 
 # The guesses are judgement, not theory.
@@ -68,8 +69,10 @@ def from_forecasts(panel: Panel, model: Model, tests: dict[Snapshot, SampledPair
     def errors_of(candidates: list[Shrinkage]) -> np.ndarray:
         return np.array([sum(trial.absolute_error(each) for trial in trials) for each in candidates])
 
-    def best_of(candidates: list[Shrinkage]) -> Shrinkage:
-        return candidates[errors_of(candidates).argmin()]
+    def best_of(candidates: list[Shrinkage], tolerance: float = 0.0) -> Shrinkage:
+        """The first candidate whose error is within ``tolerance`` of the least."""
+        errors = errors_of(candidates)
+        return next(compress(candidates, errors <= errors.min() * (1 + tolerance)))
 
     target, is_stock = list(tests)[-1], _is_stock(panel)
     has_older = panel.has_flow[:-1].sum() > 1  # Some test has two periods behind it.
@@ -78,7 +81,8 @@ def from_forecasts(panel: Panel, model: Model, tests: dict[Snapshot, SampledPair
     # A stock needs only a small κ, for its empty pairs. A limit would let a large one wear down its other flows.
     limits = (np.inf,) if is_stock else MAX_MODEL_WEIGHTS
     first = best_of([Shrinkage(unit * kappa) for kappa in KAPPAS])
-    weighted = best_of([Shrinkage(first.kappa, *weights) for weights in product(discounts, season_weights)])
+    weightings = [Shrinkage(first.kappa, *weights) for weights in product(discounts, season_weights)]
+    weighted = best_of(weightings, MEMORY_TOLERANCE)
     candidates = [
         replace(weighted, kappa=unit * kappa, max_model_weight=most) for kappa, most in product(KAPPAS, limits)
     ]
