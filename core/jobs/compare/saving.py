@@ -34,22 +34,22 @@ def saved_model(comparison: ComparisonResult, all_data: FlowData, protection: Pr
         return for_file(model).shared_fit(all_data)
 
     data, best = comparison.data, comparison.best
+    stored = protection.flows(all_data) if protection else all_data
     with stage(0, 0.2, f"Fitting {best} on all the data"):
         model = fit(comparison.candidates[best])
         decay = getattr(model, "decay", None)
-        pull = pull_gravity(decay)
-        pull_model = PullModel.fit(protection.training_flows(pull, all_data) if protection else all_data, decay)
+        pull_model = PullModel.fit(stored, decay)
     with stage(0.2, 0.3):
         name, rival = _forecasting_model(comparison, model, fit)
     with stage(0.3, 1):
         tested, folds, forecasters = data, comparison.evaluation.folds, (for_file(rival), for_file(Persistence()))
         if protection:
             tested, folds = protection.flows(all_data, drawn=True), list(map(protection.with_synthetic_tests, folds))
+        pull = pull_gravity(decay)
         errors = measure_errors(tested, comparison.tested(), pull, comparison.validation, folds, *forecasters)
     forecaster = _forecaster(comparison, name, rival, errors)
     log(forecaster.reason)
 
-    stored = protection.flows(all_data) if protection else data
     places = {side: data.snapshot.side(side).keys[_ever_had_data(data.observed, side)] for side in SIDES}
     last = LastFlows.of(stored.observed[-1])
     saved = SavedModel(best, model, stored.geography, pull_model, errors, places, last, forecaster=forecaster)

@@ -31,7 +31,6 @@ from .spreading import Spreader, drawn_counts
 MIN_WHOLE_SHARE = 0.5  # of the flows, or of the small ones, for them to be taken as counts
 ROUNDING = 1e-6  # A value that is off by no more than this is whole, or is right.
 MIN_LISTED_ZEROS = 0.2  # as a share of the listed pairs with no large flow. With fewer, the list gives counts away.
-MIN_COUNTS_FOR_COEFFICIENTS = 200  # Fewer small counts might be solved from the digits of coefficients.
 
 
 @dataclass(eq=False)
@@ -95,7 +94,7 @@ class Protection:
             before = period.disclosed.large
 
         in_steps(protect, data.observed)
-        self.count = sum(int(_is_small(each.flows.values).sum()) for each in data.observed)
+        self._count = sum(int(_is_small(each.flows.values).sum()) for each in data.observed)
         self._changes = np.concatenate([period.changes_in_totals() for period in self._periods.values()])
         self._relisted = any(period.relisted for period in self._periods.values())
         self.geography = data.geography
@@ -119,9 +118,6 @@ class Protection:
 
     def training_flows(self, model: Model, train: FlowData) -> FlowData:
         """The form of ``train`` that ``model`` is to be fitted on."""
-        totals_are_told = self._changes.max() <= ROUNDING and not self._relisted
-        if _stores_only_sums(model) and totals_are_told and self.count >= MIN_COUNTS_FOR_COEFFICIENTS:
-            return train
         return self.flows(train, drawn=not _learns_only_means(model))
 
     def with_synthetic_tests(self, fold: Fold) -> Fold:
@@ -140,7 +136,7 @@ class Protection:
         listed = " Their pairs are hidden among others that were not listed." if self._relisted else ""
         return (
             f"The model file holds the places, the costs and the flows of {MIN_SHARED_COUNT} or more, but no smaller "
-            f"count. It has estimates in place of {counted(self.count, 'small count')}.{listed} {totals} "
+            f"count. It has estimates in place of {counted(self._count, 'small count')}.{listed} {totals} "
             "KEEP_SMALL_COUNTS stores them all."
         )
 
@@ -185,13 +181,6 @@ def _joined(*tables: PairTable) -> PairTable:
 def _with_all_pairs(snapshot: Snapshot, large: PairTable) -> Snapshot:
     """``snapshot`` with every pair in reach. If those are too many to go through, it keeps the ``large`` ones alone."""
     return replace(snapshot, only_pairs=None if snapshot.travel_costs.reach() <= options.MAX_PAIRS else large.codes)
-
-
-def _stores_only_sums(model: Model) -> bool:
-    """Whether a fit keeps nothing of the flows but places' totals and a few coefficients, so that it needs no refit."""
-    if not isinstance(model, Gravity) or model.local_decay != "none":
-        return False
-    return model.family == "poisson" or model.constraint == "none"
 
 
 def _learns_only_means(model: Model) -> bool:
