@@ -37,7 +37,8 @@ def mark_unobserved(observed: list[PeriodFlows]) -> list[PeriodFlows]:
     for period in observed:
         unobserved = {}
         for side in SIDES:
-            exists, has_flow = period.snapshot.side(side).exists, _has_flow(period, side)
+            places, has_flow = period.snapshot.side(side), _has_flow(period, side)
+            exists = places.exists & (places.raw_mass != 0)  # A mass of zero explains any silence.
             suspects = exists & ~has_flow & ~closed[side]
             if not _are_many(suspects & had_flow[side], exists & had_flow[side] & ~closed[side]):
                 closed[side] |= suspects & had_flow[side]
@@ -57,12 +58,16 @@ def unopened_destinations(observed: list[PeriodFlows]) -> np.ndarray:
     """Which of the last period's unobserved destinations are shut or not yet open, and not just missing from the table.
 
     A few are taken as shut. ``MANY`` are taken as missing, unless others that were unobserved at first have opened
-    since. One with an empty mass is left open, so that it is a new place when it gets a mass.
+    since, or they are origins too and send nothing either, as stations that are still being built. One with an empty
+    mass is left open, so that it is a new place when it gets a mass.
     """
     first, last = (period.unobserved_places("destination") for period in (observed[0], observed[-1]))
     places = observed[-1].snapshot.destinations
     some_opened = (first & (observed[-1].totals("destination") > 0)).any()
-    return last & ~np.isnan(places.raw_mass) & (some_opened or not _are_many(last, places.exists))
+    shut = last & (some_opened or not _are_many(last, places.exists))
+    if observed[-1].snapshot.travel_costs.same_places:
+        shut |= last & observed[-1].unobserved_places("origin")
+    return shut & ~np.isnan(places.raw_mass)
 
 
 def silence_notes(observed: list[PeriodFlows]) -> list[str]:

@@ -67,7 +67,7 @@ class LogLinear(Model):
         self.terms_ = replace(own, shift=fit.solver.design.shift)
         self.periods_, self.steps_ = train.periods, [period.snapshot.step for period in observed]
         self.theta_, self.slopes_, self.remote_, self.level_ = fit.theta, {}, 0.0, 0.0
-        guide = self._decay_curve() if own.shift else short_trip_guide(observed, terms, constrained)
+        guide = self.decay_curve() if own.shift else short_trip_guide(observed, terms, constrained)
         self.support_ = Support.of(observed, terms, fit.solver, guide)
         self.effects_ = {side: _side_effects(side, observed, terms, fit) for side in constrained}
         if local and fit.solver.design.free_slopes is not None:
@@ -167,14 +167,14 @@ class LogLinear(Model):
             )
         return part if side == "origin" else part + self.remote_ * snapshot.destinations.remote
 
-    def _decay_curve(self) -> DecayCurve:
+    def decay_curve(self) -> DecayCurve:
         """The common decay."""
         return DecayCurve.of(dict(zip(self.terms_.names, self.theta_, strict=True)), self.terms_.shift)
 
     def _linear_predictor(self, snapshot: Snapshot, period: int) -> Predictor:
         """A function from pairs to the logarithm of their flow, with the effects of the fitted ``period``."""
         rows, columns = (self._place_part(snapshot, side, period) for side in SIDES)
-        terms, support, decay = self.terms_, self.support_, self._decay_curve()
+        terms, support, decay = self.terms_, self.support_, self.decay_curve()
         coefficients = self.theta_[len(self.theta_) - len(terms.pair) :]
         additions = [self._local_decay(snapshot, side) for side in self.slopes_]
         if offset := self._offset(snapshot):

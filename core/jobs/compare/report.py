@@ -54,12 +54,16 @@ def write_report(comparison: ComparisonResult, path: str | PathLike[str], comman
         if scored.ranking[0] in BASELINES:
             headline = f"No model was tested, and none fits better than the {scored.best_baseline} baseline"
     paragraphs = verdict.paragraphs(scored, _BASELINES)
+    summary = [*paragraphs, _test(comparison)] if tested else [_test(comparison), paragraphs[0]]
+    if comparison.rising_flows:
+        first.remove(comparison.rising_flows)
+        summary.insert(0, comparison.rising_flows)
     write_page(
         path,
         kind="Skill report",
         subject=_about(comparison),
         headline=headline,
-        summary=[*paragraphs, _test(comparison)] if tested else [_test(comparison), paragraphs[0]],
+        summary=summary,
         figure=verdict.ranking_figure(scored, "Scores on held-out flows" if tested else "Fit to the training flows"),
         tiles=[*verdict.score_tiles(scored), *_tiles(comparison, scored)],
         cautions=[*first, *_doubts(comparison, scored), *verdict.doubts(scored), *_limits(comparison)],

@@ -15,6 +15,7 @@ from ...options import BASELINES, one_of
 from ...runtime import stage
 from ...scoring import far_off, rank, score_flows
 from .lines import largest_lines
+from .rising_flows import rising_flows_warning
 
 
 @dataclass(eq=False, repr=False)
@@ -98,7 +99,12 @@ class ComparisonResult:
         of_fits = [f"{name}: {text}" for name in self.models for fit in fits[name] for text in fit.warnings_]
         for name, times in self.far_off.items():
             of_fits.append(f"{name}: It predicts {times:.3g} times the observed total, so do not use it.")
-        return [*self.data.warnings, *dict.fromkeys(of_fits)]
+        return [*filter(None, [self.rising_flows]), *self.data.warnings, *dict.fromkeys(of_fits)]
+
+    @cached_property
+    def rising_flows(self) -> str | None:
+        """The warning that flows rise with distance or cost, if they do in any fit."""
+        return rising_flows_warning({name: self._reported(name) for name in self.models}, self.data.observed[-1])
 
     def _reported(self, name: str) -> Model:
         """The fit that the results quote. Coefficients come from all the data, and all else from the last fold."""

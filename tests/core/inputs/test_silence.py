@@ -4,6 +4,7 @@ import markets
 import numpy as np
 import pandas as pd
 import pytest
+import worlds
 from markets import KM, km
 
 from flowsim.core import FlowData, Gravity, compare, predict, scenario
@@ -126,3 +127,10 @@ def test_where_listed_shops_open_one_by_one_those_still_silent_are_not_open():
     inputs["flows"] = inputs["flows"].query("destination <= year - 2016")
     totals = predict(compare(FlowData(**inputs), ["gravity"])).destination_totals
     assert list(totals.query("predicted > 0")["id"]) == [1, 2, 3, 4, 5, 6]
+
+
+def test_stations_that_neither_send_nor_receive_are_not_open_however_many():
+    inputs = worlds.world(origins=30, destinations=None, periods=1, level=30)
+    inputs["flows"] = inputs["flows"].query("origin < 10 and destination < 10")
+    forecast = predict(compare(FlowData(**inputs), ["gravity"]))
+    assert forecast.total() == pytest.approx(inputs["flows"]["flow"].sum(), rel=0.01)

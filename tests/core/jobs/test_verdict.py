@@ -1,5 +1,7 @@
 """The baselines, and the one verdict that the ranking, the log and the report give."""
 
+import re
+
 import markets
 import numpy as np
 import pandas as pd
@@ -53,3 +55,12 @@ def test_a_table_of_flows_follows_the_same_rule():
     table = pd.DataFrame({"observed": observed, "low": 0.45 * observed, "noisy": np.roll(observed, 1)})
     result = skill(table, observed="observed", predicted=["low", "noisy"])
     assert result.score("cpc", "low") > result.score("cpc", "noisy") and result.best == "noisy"
+
+
+@pytest.mark.parametrize("model", ["gravity", Gravity("doubly", "exponential"), Gravity(decay="auto"), "xgboost"])
+@pytest.mark.parametrize("decay", [-1, 1])
+def test_the_first_lines_say_that_flows_rise_with_distance(model, decay, tmp_path):
+    result = compare(markets.data(decay=decay), [model])
+    first_paragraph = re.search(r"</h1>.*?<p>(.*?)</p>", report_text(result, tmp_path), re.DOTALL)[1]
+    assert first_paragraph.startswith("Flows rise with distance") == (decay > 0)
+    assert any("likely causes" in text for text in result.warnings) == (decay > 0)

@@ -43,5 +43,5 @@ def test_mass_of_a_raster_respects_the_no_data_set_in_qgis(save, tmp_path):
     raster.dataProvider().setUserNoDataValue(1, [QgsRasterRange(-9, -9)])
     places = save("places", [shapely.Point(CORNER)], id=[1])
     assert frame(run("massinradius", INPUT=places, RASTER=raster))["mass"][0] == pytest.approx(100 * np.pi, rel=1e-3)
-    with pytest.raises(QgsProcessingException, match="RASTER"):
+    with pytest.raises(QgsProcessingException, match="OUTPUT"):
         run("massinradius", INPUT=places, RASTER=path, OUTPUT=path)
