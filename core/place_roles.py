@@ -47,8 +47,8 @@ _AS_ORIGINS = "Left out, it is named as the origins' is."
 PLACE_ROLES = {
     "id": PlaceRole(
         {
-            "origin": ("Origin id", "The field that names each origin, as the flows do."),
-            "destination": ("Destination id", f"The field that names each destination. {_AS_ORIGINS}"),
+            "origin": ("Origin id", "The field that names each origin, or several, such as state;county."),
+            "destination": ("Destination id", f"The field or fields that name each destination. {_AS_ORIGINS}"),
         },
         usual=("id", "code", "zone_id", "zone", "geoid", "fips", "iso3", "name"),
     ),

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from qgis.core import QgsProcessingContext, QgsProcessingFeedback
 
 from ..core.errors import InputError
-from .declare import Parameter, Source
+from .declare import Field, Parameter, Source
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,6 +64,15 @@ class Run(dict[str, Any]):
             if layer is None or not layer.isValid():
                 raise InputError(f"{name}: the layer's data cannot be found. Repair its data source.")
             self.layers[name] = LayerState.of(layer)
+        self._split_ids()
+
+    def _split_ids(self) -> None:
+        """Make a list of each id that was given as the text ``state;county``, unless a field has that very name."""
+        layers = [self[each.name] for each in self.inputs if isinstance(each, Source) and self[each.name] is not None]
+        fields = {name.casefold() for layer in layers for name in layer.fields().names()}
+        for name in (each.name for each in self.inputs if isinstance(each, Field) and each.in_parts):
+            if isinstance(text := self[name], str) and ";" in text and text.casefold() not in fields:
+                self[name] = [part.strip() for part in text.split(";") if part.strip()] or None
 
     def keywords(self, parameters: Iterable[Parameter | str]) -> dict[str, Any]:
         """These inputs as the core's keywords: named in lower case, and without those that were left out."""

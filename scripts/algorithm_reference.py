@@ -38,7 +38,7 @@ def kind(parameter):
     if isinstance(parameter, parameters.Choice):
         return ("any of " if parameter.multiple else "") + ", ".join(f"`{choice}`" for choice in parameter.choices)
     if isinstance(parameter, parameters.Field):
-        return f"field{'s' if parameter.multiple else ''} of `{parameter.parent}`"
+        return f"field{'s' if parameter.multiple or parameter.in_parts else ''} of `{parameter.parent}`"
     if isinstance(parameter, parameters.Number):
         return "integer" if parameter.integer else "number"
     words = {

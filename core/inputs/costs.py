@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from .. import options
-from ..data import PairTable
+from ..data import SIDES, PairTable
 from ..errors import InputError
 from ..stored import Stored, file_keys
 from ..wording import counted, listing
+from .id_fields import IdField, single_fields
 from .parsing import Period, Table, covering, text_of
 from .parsing.attributes import Attribute, encode_all
 from .parsing.ids import id_key
@@ -112,8 +113,15 @@ def read_costs(
     With ``like``, the attributes of pairs get that table's terms.
     """
     fields = _layout(table, fields, sides.destinations)
-    all_ends = [table.column(fields[side]) for side in ("origin", "destination")]
-    i, j = _match_ends(table, fields, sides)
+    ids = (
+        IdField(fields[side], f"COST_{side.upper()}", places.known_ids)
+        for side, places in zip(SIDES, sides[:2], strict=True)
+    )
+    ends = dict(zip(SIDES, single_fields(table, *ids), strict=True))
+    if not fields["fields"]:
+        table.field(fields["value"], "COST_VALUE")
+    all_ends = [table.column(field) for field in ends.values()]
+    i, j = _match_ends(table, ends, sides)
     shape = (len(sides.origins.ids), len(sides.destinations.ids))
     codes = i.astype(np.int64) * shape[1] + j
 
@@ -125,7 +133,7 @@ def read_costs(
     attributes, terms = encode_all(table, fields["fields"], "COST_FIELDS", None if like is None else like.attributes)
 
     columns = [*terms.values()] if values is None else [values, *terms.values()]
-    rows = _distinct_rows(table, fields, period * np.int64(shape[0] * shape[1]) + codes if periods else codes, columns)
+    rows = _distinct_rows(table, ends, period * np.int64(shape[0] * shape[1]) + codes if periods else codes, columns)
     edges = np.searchsorted(period[rows], np.arange(max(len(periods), 1) + 1))
     parts = [slice(start, stop) if isinstance(rows, slice) else rows[start:stop] for start, stop in pairwise(edges)]
     if settings.direction == "both_ways" and not sides.same_places:
@@ -166,10 +174,6 @@ def _layout(table: Table, fields: dict[str, Any], destinations: PlaceTable) -> d
             fields = {name: usual.get(name) if given is None else given for name, given in fields.items()}
     if not field_names(fields) and _melt(table, destinations):
         fields = fields | dict(zip(FIELDS, _LAYOUTS[0], strict=False))
-    table.field(fields["origin"], "COST_ORIGIN")
-    table.field(fields["destination"], "COST_DESTINATION")
-    if not fields["fields"]:
-        table.field(fields["value"], "COST_VALUE")
     return fields
 
 

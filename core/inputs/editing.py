@@ -8,6 +8,7 @@ import numpy as np
 from ..errors import InputError
 from .cost_direction import settled
 from .costs import CostTable, header_names, read_costs
+from .id_fields import as_list
 from .keywords import Keywords
 from .parsing import Table
 from .parsing.ids import distinct_keys
@@ -82,7 +83,7 @@ def edited_costs(old: CostTable | None, sides: Sides, given: Keywords, notes: li
     # A table in one of the known layouts needs none of the model's names, and one without periods holds in all.
     # But a model with attributes of pairs needs their fields, and its field of costs beside them.
     needed = ("fields", "value") if inherited.get("fields") else ("fields",)
-    fields = {key: name for key, name in inherited.items() if key in needed or (name and table.find(name) is not None)}
+    fields = {key: name for key, name in inherited.items() if key in needed or table.has(as_list(name))}
     costs = read_costs(table, fields | named, sides, given.cost_settings(old), old)
     if costs.costs and (old is None or not old.costs):
         notes.append(

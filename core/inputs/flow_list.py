@@ -13,10 +13,11 @@ from ..wording import counted, listing
 from .flows import FlowTable
 from .keywords import Keywords
 from .parsing import Ids, Period, select, text_of
+from .parsing.id_parts import SEPARATOR
 from .parsing.periods import parse_period
 from .places import PlaceTable
 
-_TOTALS = ("total", "totals", "grand total")  # With no places to check against, "Total Fitness" must stay an id.
+_TOTALS = {"total", "totals", "grand total"}  # With no places to check against, "Total Fitness" must stay an id.
 
 
 @dataclass
@@ -90,5 +91,7 @@ class _OnePeriod(FlowTable):
         if side in self.places:
             return super()._find(side, rows)
         codes, labels = self.table.labels(self.fields[side], rows=rows)
-        self.ids[side] = Ids.of([label for label in labels if text_of(label).casefold() not in _TOTALS])
+        self.ids[side] = Ids.of(
+            [label for label in labels if _TOTALS.isdisjoint(text_of(label).casefold().split(SEPARATOR))]
+        )
         return np.append(self.ids[side].find(labels), -1)[codes]

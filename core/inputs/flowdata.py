@@ -35,8 +35,8 @@ class FlowData(Memo):
     destinations : DataFrame, optional
         Where flows end. By default the origins. A second table with the same ids at the same positions is the same
         places, so a flow from an id to itself is then intrazonal.
-    origin_id, destination_id : str
-        The field that names each place. The destinations' id, mass and period default to the origins' fields.
+    origin_id, destination_id : str or list of str
+        The field or fields that name each place. The destinations' id, mass and period default to the origins' fields.
     origin_mass, destination_mass : str, optional
         The field with each place's size. Models use its logarithm.
     origin_period, destination_period : str, optional
@@ -47,8 +47,8 @@ class FlowData(Memo):
         A yes/no field for places that draw from anywhere, such as an online shop.
     flows : DataFrame
         A row for each origin, destination and period. Rows of one pair and period are summed.
-    flow_origin, flow_destination : str
-        The fields with the ids of each flow's ends.
+    flow_origin, flow_destination : str or list of str
+        The fields with the ids of each flow's ends. An id in several fields takes a list.
     flow_value : str, optional
         The field with the flow. An empty or suppressed one is unknown, not zero. By default each row is one trip.
     flow_period : str, optional
@@ -61,6 +61,7 @@ class FlowData(Memo):
         Travel times or other costs that replace distance. A pair with no cost is unreachable.
     cost_origin, cost_destination, cost_value, cost_period : str, optional
         The fields of ``costs``. The result of ``distances``, QGIS's distance matrix and QNEAT3's need no names.
+        An id in several fields takes a list.
     cost_fields : str or list of str, optional
         More attributes of pairs, such as a shared border.
     cost_unit : str, optional
@@ -118,27 +119,27 @@ class FlowData(Memo):
         self,
         *,
         origins: pd.DataFrame | None = None,
-        origin_id: str | None = None,
+        origin_id: str | Sequence[str] | None = None,
         origin_mass: str | None = None,
         origin_period: str | None = None,
         origin_fields: str | Sequence[str] | None = None,
         destinations: pd.DataFrame | None = None,
-        destination_id: str | None = None,
+        destination_id: str | Sequence[str] | None = None,
         destination_mass: str | None = None,
         destination_period: str | None = None,
         destination_fields: str | Sequence[str] | None = None,
         destination_remote: str | None = None,
         flows: pd.DataFrame | None = None,
-        flow_origin: str | None = None,
-        flow_destination: str | None = None,
+        flow_origin: str | Sequence[str] | None = None,
+        flow_destination: str | Sequence[str] | None = None,
         flow_value: str | None = None,
         flow_period: str | None = None,
         period_unit: str = "as_is",
         first_period: str | float | None = None,
         last_period: str | float | None = None,
         costs: pd.DataFrame | None = None,
-        cost_origin: str | None = None,
-        cost_destination: str | None = None,
+        cost_origin: str | Sequence[str] | None = None,
+        cost_destination: str | Sequence[str] | None = None,
         cost_value: str | None = None,
         cost_fields: str | Sequence[str] | None = None,
         cost_period: str | None = None,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import compress, pairwise
@@ -15,12 +16,16 @@ from ..errors import InputError
 from ..runtime import parallel
 from ..wording import amount, counted, listing
 from .breakdowns import counted_twice
+from .id_fields import IdField, single_fields
 from .keywords import Keywords
 from .parsing import Period, Table, is_total, select, text_of
 from .parsing.cells import SAMPLE_CELLS, could_be_categories
+from .parsing.id_parts import names_total
+from .parsing.numbers import Numbers, without_negative_codes
 from .parsing.tables import too_many_periods
-from .places import PlaceTable
+from .places import PlaceTable, field_names
 
+_SIGNED = re.compile(r"change|effect|diff|delta|resid|error|balance|saldo|gain|(?<![a-z])net(?![a-z])", re.IGNORECASE)
 _MIN_ROWS_FOR_THREADS = 100_000
 _MAX_PAIRS_PER_ROW = 4  # With rows for this many of the pairs, counting into a grid is much quicker than sorting.
 
@@ -95,9 +100,13 @@ class FlowTable:
     def __init__(self, given: Keywords, places: Mapping[str, PlaceTable], notes: list[str]) -> None:
         self.given, self.places = given, places
         self.ids = {side: each.ids for side, each in places.items()}
-        self.fields = fields = given.fields("flow")
-        self.table = table = Table(given.get("flows"), "FLOWS", fields.values(), notes, given.notation())
-        origin, destination = (table.field(fields.get(side), f"FLOW_{side.upper()}") for side in SIDES)
+        fields = given.fields("flow")
+        self.table = table = Table(given.get("flows"), "FLOWS", field_names(fields), notes, given.notation())
+        # The destinations of a tool that has only origins may well be among those.
+        known = {side: each.known_ids for side in SIDES if (each := places.get(side) or places.get("origin"))}
+        ends = (IdField(fields.get(side), f"FLOW_{side.upper()}", known.get(side)) for side in SIDES)
+        origin, destination = single_fields(table, *ends)
+        self.fields = fields | {"origin": origin, "destination": destination}
         if origin == destination:
             raise InputError(
                 f"FLOW_ORIGIN and FLOW_DESTINATION both name the field '{origin}'. Choose two different fields."
@@ -141,8 +150,11 @@ class FlowTable:
             return np.broadcast_to(1.0, len(table))
         column = table.column(field)
         if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
-            return column.to_numpy()  # No copy: most of a large table is zeros that are never looked at again.
-        numbers = table.numbers(field, infinite=True)
+            numbers = Numbers(column.to_numpy())  # No copy: most of a large table is zeros, never looked at again.
+        else:
+            numbers = table.numbers(field, infinite=True)
+        if self.IS_FOR_FIT or not _SIGNED.search(str(field)):
+            numbers = without_negative_codes(numbers)
         self.marks = numbers.describe_marks()
         return numbers.values
 
@@ -163,7 +175,8 @@ class FlowTable:
         table = self.table
         if self.value_field is None or not len(rows.at):
             return rows
-        used = [self.value_field, *(table.find(name) for name in self.fields.values())]
+        used = [self.value_field, *(table.find(name) for name in field_names(self.given.fields("flow")))]
+        used += [self.fields[side] for side in SIDES]
         for field in table.fields:
             is_spare = field not in used and table.fields.count(field) == 1
             if not (is_spare and could_be_categories(table.frame[field].head(SAMPLE_CELLS))):
@@ -221,7 +234,7 @@ class FlowTable:
         used = np.zeros(len(table), bool)
         used[rows.at] = True
         if self.IS_FOR_FIT:
-            fix = "If these mark withheld counts, empty them or filter them out."
+            fix = "Only codes such as -1 or -999 are read as withheld counts. Empty these, or choose another field."
             table.refuse(field, used & (self.values < 0), self.values, "negative", fix)
         table.refuse(field, used & np.isinf(self.values), self.values, "infinite", "Correct or empty them.")
         if count := int(np.isnan(rows.values).sum()):
@@ -239,7 +252,7 @@ class FlowTable:
         # A row with no ids is the grand total if it holds the sum of the others.
         total = no_origin & no_destination & np.isclose(rows.values, matched, rtol=1e-3) & bool(self.value_field)
         for side, (codes, values) in labels.items():
-            total |= (rows.end(side) < 0) & np.array([is_total(text_of(value)) for value in values] + [False])[codes]
+            total |= (rows.end(side) < 0) & np.array([*map(names_total, map(text_of, values)), False])[codes]
         if self.step is not None:
             codes, values = table.labels(self.fields["period"], rows=rows.at)
             total |= np.array([is_total(text_of(value)) for value in values] + [False])[codes]

@@ -26,6 +26,7 @@ FLOWS = (
     *("flows", *_FLOW_FIELDS, "period_unit", "first_period", "last_period", "absent", "unmatched"),
 )
 FLOW_LIST = (*_FLOW_FIELDS, "period", *NOTATION, "unmatched")
+_ID_FIELDS = ("origin_id", "destination_id", "flow_origin", "flow_destination", "cost_origin", "cost_destination")
 _COST_SETTINGS = ("cost_unit", "cost_direction")  # These name no field.
 _CHOICES = ("absent", "cost_direction", *NOTATION, "distance", "intrazonal", "period_unit", "unmatched")
 
@@ -49,6 +50,9 @@ class Keywords:
             self.given[name] = value
             if name.endswith("_fields"):
                 self.given[name] = list(dict.fromkeys([value] if isinstance(value, str) else map(str, value)))
+            elif name in _ID_FIELDS and isinstance(value, list | tuple):
+                names = list(dict.fromkeys(map(str, value)))
+                self.given[name] = names if len(names) > 1 else names[0]
             elif name in _CHOICES:
                 options.check_choice(name, value, getattr(options, name.upper()))
             elif name == "table_crs":

@@ -14,8 +14,10 @@ from ..memo import Memo
 from ..place_roles import PLACE_ROLES
 from ..stored import Stored, file_keys
 from ..wording import Note, Topic, counted, listing
-from .parsing import Ids, Period, Table, covering, is_total, text_of
+from .id_fields import IdField, KnownIds, as_list, single_fields, spelt_as
+from .parsing import Ids, Period, Table, covering, text_of
 from .parsing.attributes import Attribute, encode_all, read_flags
+from .parsing.id_parts import names_total
 from .parsing.positions import Placing, read_positions
 
 _READERS: dict[str, Callable[[Table, str, str], np.ndarray]] = {"amounts": Table.amounts, "flags": read_flags}
@@ -45,6 +47,11 @@ class PlaceTable(Stored, Memo):
             self.fields.setdefault(name, None)
             if role.reader is not None:
                 self.columns.setdefault(name, np.full(len(self.place), role.default))
+
+    @property
+    def known_ids(self) -> KnownIds:
+        """What the ids of other tables are matched to."""
+        return KnownIds(self.ids, len(as_list(self.fields["id"])))
 
     def find(self, labels: Sequence[Any]) -> np.ndarray:
         """Each id's position among the places, or -1."""
@@ -162,8 +169,7 @@ class Sides(NamedTuple):
 
 def field_names(fields: dict[str, Any]) -> list[str]:
     """Every field that some parameters name."""
-    lists = (value if isinstance(value, list) else [value] for value in fields.values())
-    return [name for names in lists for name in names if name is not None]
+    return [name for names in fields.values() for name in as_list(names)]
 
 
 def inheritable(fields: dict[str, Any]) -> dict[str, Any]:
@@ -172,18 +178,27 @@ def inheritable(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def read_places(
-    table: Table, side: str, fields: dict[str, Any], placing: Placing, *, like: PlaceTable | None = None
+    table: Table,
+    side: str,
+    fields: dict[str, Any],
+    placing: Placing,
+    *,
+    like: PlaceTable | None = None,
+    twin: PlaceTable | None = None,
 ) -> PlaceTable:
     """Read a layer. ``fields`` maps ``PLACE_ROLES`` to field names, and ``side`` opens their parameters' names.
 
-    With ``like``, the places get that table's keys, terms and medians.
+    With ``like``, the places get that table's keys, terms and medians. A ``twin`` may hold the same places. If it has
+    as many, and either table has its id in several fields, they get its keys.
     """
     fields = {role: fields.get(role) for role in PLACE_ROLES} | {"fields": list(fields.get("fields") or [])}
     prefix = f"{side.upper()}_"
-    table.field(fields["id"], prefix + "ID")
+    (id_field,) = single_fields(table, IdField(fields["id"], prefix + "ID"))
     table.check_rows()
-    codes, labels = _labels(table, fields, placing)
-    ids = Ids.of(labels, None if like is None else like.ids)
+    codes, labels = _labels(table, fields | {"id": id_field}, placing)
+    other = like or (twin if twin is not None and len(twin.ids) == len(labels) else None)
+    spelt = spelt_as(labels, len(as_list(fields["id"])), other.known_ids, table.where(id_field)) if other else {}
+    ids = Ids.of(labels, other.ids if other and (like or spelt) else None, spelt)
     place = ids.find(labels)[codes]
     period, periods = table.periods(fields["period"], prefix + "PERIOD")
     if (period < 0).any():
@@ -214,7 +229,7 @@ def read_places(
 def _labels(table: Table, fields: dict[str, Any], placing: Placing) -> tuple[np.ndarray, list[Any]]:
     """``Table.labels`` of the id field, after rows of totals have been dropped from the table."""
     codes, labels = table.labels(fields["id"])
-    totals = [at for at, label in enumerate(labels) if isinstance(label, str) and is_total(label)]
+    totals = [at for at, label in enumerate(labels) if isinstance(label, str) and names_total(label)]
     if totals or (codes < 0).any():
         # A filling station may be called Total, but it has a position.
         lon = read_positions(table, placing)["lon"]

@@ -8,6 +8,7 @@ import numpy as np
 from ..data import Places
 from ..data.geometry import SAME_POSITION, Geometry
 from ..errors import InputError
+from .id_fields import IdNames, as_list
 from .keywords import Keywords
 from .parsing import Table, text_of
 from .parsing.positions import Placing, plane_of
@@ -29,7 +30,7 @@ def read_sides(given: Keywords, notes: list[str], *, borrow_fields: bool) -> Sid
     table = Table(first, "ORIGINS", field_names(own), notes, notation)
     origins = destinations = read_places(table, "origin", own, placing)
 
-    same_id = other.get("id", own["id"]).casefold() == own["id"].casefold()
+    same_id = _folded(other.get("id", own["id"])) == _folded(own["id"])
     equal_tables = same_id and (second is None or second is first or first.equals(second))
     if second is None or equal_tables:
         other = inheritable(own) | other
@@ -37,11 +38,11 @@ def read_sides(given: Keywords, notes: list[str], *, borrow_fields: bool) -> Sid
     if not one_layer:
         table = Table(second, "DESTINATIONS", field_names({"id": own["id"]} | other), notes, notation)
         for role, field in inheritable(own).items():
-            if borrow_fields and role not in other and isinstance(field, str) and table.find(field) is not None:
-                other[role] = field
-                notes.append(f"DESTINATION_{role.upper()} is not given, so it is '{field}' as for the origins.")
+            if borrow_fields and role not in other and role != "fields" and table.has(as_list(field)):
+                other[role], names = field, ";".join(as_list(field))
+                notes.append(f"DESTINATION_{role.upper()} is not given, so it is '{names}' as for the origins.")
     if not one_layer or other != own:
-        destinations = read_places(table, "destination", other, placing)
+        destinations = read_places(table, "destination", other, placing, twin=origins)
     if not (origins.columns["inside"].any() or destinations.columns["inside"].any()):
         raise InputError("No place lies inside AREA. Check its CRS.")
     return Sides(origins, destinations, _are_same_places(origins.at(), destinations.at(), equal_tables))
@@ -54,6 +55,10 @@ def trusted_ids(given: Keywords, *tables: PlaceTable) -> list[str]:
         return sorted({text_of(each) for table in tables for each in table.ids.values.tolist()})
     whole = given.get("trusted_places")
     return sorted({*ids, whole} if isinstance(whole, str) else set(ids))  # An id may itself hold a comma.
+
+
+def _folded(names: IdNames) -> list[str]:
+    return [name.casefold() for name in as_list(names)]
 
 
 def _have_one_name(first: Any, second: Any) -> bool:

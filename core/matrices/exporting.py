@@ -4,7 +4,7 @@ import csv
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -71,8 +71,8 @@ def export_matrix(
     *,
     shape: str = "auto",
     absent: str = "auto",
-    flow_origin: str = "origin",
-    flow_destination: str = "destination",
+    flow_origin: str | Sequence[str] = "origin",
+    flow_destination: str | Sequence[str] = "destination",
     flow_value: str | None = None,
     flow_period: str | None = None,
     period: str | float | None = None,
@@ -93,7 +93,7 @@ def export_matrix(
         Whether a pair with no row is written as 0 or as an empty cell. ``auto`` writes 0 for flows, and leaves the
         cell empty for costs, where 0 would be a free trip. It goes by the name of the field, and then by whether the
         values are counts.
-    flow_origin, flow_destination : str
+    flow_origin, flow_destination : str or list of str
         The columns of ``flows`` that hold the ids.
     flow_value : str, optional
         The column of values. By default it is ``predicted`` or ``flow``. With neither, each row is one trip.

@@ -19,13 +19,13 @@ from ..wording import counted, listing
 def catchments(
     flows: pd.DataFrame,
     origins: pd.DataFrame,
-    origin_id: str = "id",
+    origin_id: str | Sequence[str] = "id",
     *,
     origin_period: str | None = None,
     destination: str | float | None = None,
     exclude_own: bool = False,
-    flow_origin: str = "origin",
-    flow_destination: str = "destination",
+    flow_origin: str | Sequence[str] = "origin",
+    flow_destination: str | Sequence[str] = "destination",
     flow_value: str | None = None,
     flow_period: str | None = None,
     period: str | float | None = None,
@@ -43,16 +43,16 @@ def catchments(
         A row for each pair, or the pairs of a forecast, a scenario or an allocation.
     origins : DataFrame
         The origins: a GeoDataFrame, or a table with ``lon`` and ``lat``.
-    origin_id : str
-        The field that names each origin.
+    origin_id : str or list of str
+        The field or fields that name each origin.
     origin_period : str, optional
         The field with the period, if ``origins`` has a row for each place and period.
     destination : str or number, optional
         The id of a destination whose share of every origin is wanted.
     exclude_own : bool
         Leave out the flow to the destination that has the origin's own id.
-    flow_origin, flow_destination : str
-        The fields with the ids of each flow's ends.
+    flow_origin, flow_destination : str or list of str
+        The fields with the ids of each flow's ends. An id in several fields takes a list.
     flow_value : str, optional
         The field with the flow. By default ``predicted`` or ``flow``. With neither, each row is one trip.
     flow_period : str, optional

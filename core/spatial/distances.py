@@ -36,11 +36,11 @@ class _Block(NamedTuple):
 @options.checks_keywords
 def distances(
     origins: pd.DataFrame,
-    origin_id: str,
+    origin_id: str | Sequence[str],
     *,
     origin_period: str | None = None,
     destinations: pd.DataFrame | None = None,
-    destination_id: str | None = None,
+    destination_id: str | Sequence[str] | None = None,
     destination_period: str | None = None,
     destination_remote: str | None = None,
     distance: str = "great_circle",
@@ -57,8 +57,8 @@ def distances(
     ----------
     origins, destinations : DataFrame
         The places: a GeoDataFrame, or a table with ``lon`` and ``lat``. The destinations default to the origins.
-    origin_id, destination_id : str
-        The field that names each place. The destinations' defaults to the origins'.
+    origin_id, destination_id : str or list of str
+        The field or fields that name each place. The destinations' defaults to the origins'.
     origin_period, destination_period : str, optional
         Needed only if a table has a row for each place and period, and a place has moved. Its last position is used.
     destination_remote : str, optional

@@ -19,17 +19,17 @@ from ..wording import amount, counted
 def flow_lines(
     flows: pd.DataFrame,
     origins: pd.DataFrame,
-    origin_id: str = "id",
+    origin_id: str | Sequence[str] = "id",
     *,
     origin_period: str | None = None,
     destinations: pd.DataFrame | None = None,
-    destination_id: str | None = None,
+    destination_id: str | Sequence[str] | None = None,
     destination_period: str | None = None,
     direction: str = "directed",
     intrazonal: str = "auto",
     max_lines: int = options.MAX_LINES,
-    flow_origin: str = "origin",
-    flow_destination: str = "destination",
+    flow_origin: str | Sequence[str] = "origin",
+    flow_destination: str | Sequence[str] = "destination",
     flow_value: str | None = None,
     flow_period: str | None = None,
     period: str | float | None = None,
@@ -47,8 +47,8 @@ def flow_lines(
         A row for each pair, or the pairs of a forecast or a scenario. Flows may be negative, as changes are.
     origins, destinations : DataFrame
         The places: a GeoDataFrame, or a table with ``lon`` and ``lat``. The destinations default to the origins.
-    origin_id, destination_id : str
-        The field that names each place. The destinations' defaults to the origins'.
+    origin_id, destination_id : str or list of str
+        The field or fields that name each place. The destinations' defaults to the origins'.
     origin_period, destination_period : str, optional
         Needed only if a table has a row for each place and period, and a place has moved.
     direction : {"directed", "two_way", "net"}
@@ -58,8 +58,8 @@ def flow_lines(
         "exclude" leaves out the flows within a place.
     max_lines : int
         Past this number, the largest flows are kept.
-    flow_origin, flow_destination : str
-        The fields with the ids of each flow's ends.
+    flow_origin, flow_destination : str or list of str
+        The fields with the ids of each flow's ends. An id in several fields takes a list.
     flow_value : str, optional
         The field with the flow. By default ``predicted`` or ``flow``. With neither, each row is one trip.
     flow_period : str, optional

@@ -16,8 +16,8 @@ DESTINATION_NAMES = ("destination", "destination_id", "dest", "to", "to_id", "ta
 FLOW_NAMES = ("flow", "flows", "count", "trips", "items", "value", "volume")
 COST_NAMES = ("cost", "total_cost", "minutes", "travel_time", "time", "distance", "km")
 PERIOD_NAMES = PLACE_ROLES["period"].usual
-_ORIGIN_HELP = tr("The field that holds the origin's id.")
-_DESTINATION_HELP = tr("The field that holds the destination's id.")
+_ORIGIN_HELP = tr("The field that holds the origin's id, or several, such as state;county.")
+_DESTINATION_HELP = tr("The field that holds the destination's id, or several, such as state;county.")
 
 
 def without(parameters: Iterable[Parameter], *names: str) -> list[Parameter]:
@@ -58,6 +58,7 @@ def _place_fields(side: str) -> list[Field]:
             usual=role.usual,
             optional=(side, name) != ("origin", "id"),
             multiple=name == "fields",
+            in_parts=name == "id",
             advanced=name == "fields",
         )
         for name, role in PLACE_ROLES.items()
@@ -65,8 +66,8 @@ def _place_fields(side: str) -> list[Field]:
     ]
 
 
-def _flow_field(name: str, label: str, help: str, usual: tuple[str, ...], optional: bool = False) -> Field:
-    return Field(name, label, help, parent="FLOWS", usual=usual, optional=optional)
+def _flow_field(name: str, label: str, help: str, usual: tuple[str, ...], **more: bool) -> Field:
+    return Field(name, label, help, parent="FLOWS", usual=usual, **more)
 
 
 def _cost_field(name: str, label: str, help: str, usual: tuple[str, ...] = (), **more: bool) -> Field:
@@ -81,8 +82,8 @@ FLOW_TABLE: list[Layer | Field] = [
         narrow=True,
         usual=("flow", "trip", "prescription"),
     ),
-    _flow_field("FLOW_ORIGIN", tr("Origin of the flow"), _ORIGIN_HELP, ORIGIN_NAMES),
-    _flow_field("FLOW_DESTINATION", tr("Destination of the flow"), _DESTINATION_HELP, DESTINATION_NAMES),
+    _flow_field("FLOW_ORIGIN", tr("Origin of the flow"), _ORIGIN_HELP, ORIGIN_NAMES, in_parts=True),
+    _flow_field("FLOW_DESTINATION", tr("Destination of the flow"), _DESTINATION_HELP, DESTINATION_NAMES, in_parts=True),
     _flow_field(
         "FLOW_VALUE",
         tr("Size of the flow"),
@@ -118,8 +119,15 @@ COST_TABLE: list[Layer | Field] = [
         optional=True,
         advanced=True,
     ),
-    _cost_field("COST_ORIGIN", tr("Origin of the cost"), _ORIGIN_HELP, ORIGIN_NAMES, guessed=True),
-    _cost_field("COST_DESTINATION", tr("Destination of the cost"), _DESTINATION_HELP, DESTINATION_NAMES, guessed=True),
+    _cost_field("COST_ORIGIN", tr("Origin of the cost"), _ORIGIN_HELP, ORIGIN_NAMES, in_parts=True, guessed=True),
+    _cost_field(
+        "COST_DESTINATION",
+        tr("Destination of the cost"),
+        _DESTINATION_HELP,
+        DESTINATION_NAMES,
+        in_parts=True,
+        guessed=True,
+    ),
     _cost_field(
         "COST_VALUE", tr("Cost"), tr("The cost from origin to destination, in any unit."), COST_NAMES, guessed=True
     ),

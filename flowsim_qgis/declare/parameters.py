@@ -183,12 +183,14 @@ class Field(Parameter):
 
     The dialog preselects the first of the ``usual`` names that the layer has. That is no default: a command that leaves
     the field out gets None. If a ``guessed`` field is left out, the core looks for it, so the whole layer is read.
+    An id is ``in_parts``: it is one name, or a list of several. ``Run`` splits a text such as ``state;county``.
     """
 
     parent: str
     usual: Sequence[str] = ()
     multiple: bool = False
     guessed: bool = False
+    in_parts: bool = False
 
     def _define(self) -> QgsProcessingParameterDefinition:
         # Any type is offered, since every field of a plain CSV is text.
@@ -196,13 +198,15 @@ class Field(Parameter):
             self.name,
             self.label,
             parentLayerParameterName=self.parent,
-            allowMultiple=self.multiple,
+            allowMultiple=self.multiple or self.in_parts,
             optional=self.optional,
         )
 
     def _convert(self, value: Any, context: QgsProcessingContext) -> str | list[str] | None:
         if self.multiple:
             return [str(name) for name in (value if isinstance(value, list) else str(value).split(";")) if name] or None
+        if self.in_parts and isinstance(value, list) and len(value) != 1:
+            return [str(name) for name in value] or None
         return _single(self.name, value)
 
 

@@ -26,8 +26,9 @@ from qgis.core import (
 
 from ...core import runtime
 from ...core.errors import InputError
-from ...core.inputs import Notation, Table
+from ...core.inputs import Notation, Table, text_of
 from ...core.inputs.parsing.coordinates import SET_LAYER_CRS, check_crs, read_coordinates
+from ...core.inputs.parsing.id_parts import SEPARATOR
 from ...core.inputs.parsing.main_body import centre_across_antimeridian, main_body
 from ...core.inputs.parsing.positions import Placing, read_positions
 from ..run import Run
@@ -81,8 +82,13 @@ class PlaceLayer:
         """A place's polygon, found by the centre that the core carries through to its results."""
         rows = self.by_centre.get((lon, lat), [])
         if len({bytes(self.geometries[row].asWkb()) for row in rows}) > 1:  # A ring and its core share a centre.
-            rows = [row for row in rows if place in self.frame.iloc[row].tolist()] or rows
+            rows = [row for row in rows if self._has_id(row, text_of(place))] or rows
         return self.geometries[rows[-1]] if rows else None
+
+    def _has_id(self, row: int, place: str) -> bool:
+        """Whether a row holds an id, in one field or in parts."""
+        cells = set(map(text_of, self.frame.iloc[row].tolist()))
+        return place in cells or cells.issuperset(place.split(SEPARATOR))
 
     def coordinates(self) -> np.ndarray | None:
         """Each row's longitude and latitude, from its geometry or its fields; None if the layer has neither."""

@@ -27,6 +27,7 @@ def test_compare_runs_twice_from_its_dialog(tmp_path, checkout):
     assert "error" not in seen, seen["error"]
 
     fields = {name: value for name, value in sample_job("").items() if "|" not in value}
+    fields |= {name: [fields[name]] for name in ("ORIGIN_ID", "FLOW_ORIGIN", "FLOW_DESTINATION")}
     assert fields.items() <= seen["preselected"].items()
     assert "FLOW_PERIOD" not in seen["repeated"] or not seen["repeated"]["FLOW_PERIOD"]
     assert seen["repeated"]["DESTINATION_MASS"] == "floor_area"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,15 +51,18 @@ class Ids(Stored, Memo):
         return len(self.keys)
 
     @classmethod
-    def of(cls, labels: Sequence[Any], like: Ids | None = None) -> Ids:
-        """The ids among ``labels``, none of which is empty. Those that ``like`` holds too take its keys."""
+    def of(cls, labels: Sequence[Any], like: Ids | None = None, spelt_there: Mapping[str, str] | None = None) -> Ids:
+        """The ids among ``labels``, none of which is empty. Those that ``like`` holds too take its keys.
+
+        ``spelt_there`` gives its spelling of the labels that it would not find by themselves.
+        """
         own = {text_of(label): label for label in sorted(labels, key=str, reverse=True)}
         loose = [id_key(label) for label in own.values()]
         count = Counter(loose)
         # "01" and "1" in one layer are two places.
         keys = [key if count[key] == 1 else text for key, text in zip(loose, own, strict=True)]
         if like is not None:
-            found = like.find(list(own)).tolist()
+            found = like.find([(spelt_there or {}).get(text, text) for text in own]).tolist()
             claims = Counter(found)
             for at, (text, old) in enumerate(zip(own, found, strict=True)):
                 if old >= 0 and (claims[old] == 1 or text == text_of(like.values[old])):

@@ -20,6 +20,9 @@ _WITHHELD = re.compile(
     r"|[(\[]?(suppressed|withheld|missing|unknown|confidential|redacted|not available|no data|low)[)\]]?",
     re.IGNORECASE,
 )
+_NEGATIVE_CODE = re.compile(
+    r"-(1|9|9+[789]|6{3,}|7{2,}|8{2,})"
+)  # as in the tables of the IRS, the ACS and many surveys
 _SPACED = re.compile(r"[+-]?\d{1,3}([\s'\u2019]\d{3})+([.,]\d*)?")
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _OTHER = {".": ",", ",": "."}
@@ -52,6 +55,16 @@ class Numbers:
 def is_withheld(text: str) -> bool:
     """Whether text stands for a value that is not given, as ``*``, ``d``, ``<5``, ``..`` and ``N/A`` do."""
     return _WITHHELD.fullmatch(text) is not None
+
+
+def without_negative_codes(numbers: Numbers) -> Numbers:
+    """Counts in which codes such as -1 or -999 mark withheld values. Beside any other negative, they are real."""
+    negative = numbers.values < 0
+    counts = pd.Series(numbers.values[negative]).value_counts()
+    codes = {text_of(value): int(count) for value, count in counts.items()}
+    if not codes or not all(map(_NEGATIVE_CODE.fullmatch, codes)):
+        return numbers
+    return Numbers(np.where(negative, np.nan, numbers.values), numbers.marks | codes, numbers.note)
 
 
 def is_number(text: str) -> bool:

@@ -110,6 +110,10 @@ class Table:
                 return found[0]
         return None
 
+    def has(self, names: list[str]) -> bool:
+        """Whether there are any ``names``, and a field for each."""
+        return bool(names) and all(self.find(name) is not None for name in names)
+
     def field(self, name: str | None, parameter: str = "") -> Any:
         """As ``find``, but a field that is not there is an error. ``parameter`` is the input that named it."""
         found = None if name is None else self.find(name)
@@ -223,6 +227,11 @@ class Table:
         if not periods:
             raise InputError(f"{self.where(name)} is empty in every row. Choose another field, or leave it out.")
         return np.append(position[merged], -1).astype(np.int32)[codes], periods
+
+    def put(self, field: Any, values: Any) -> None:
+        """Add or replace a field. The DataFrame that was given stays as it is."""
+        self.frame = self.frame.copy(deep=False)
+        self.frame[field] = values
 
     def keep(self, rows: np.ndarray) -> None:
         """Drop every row that the mask ``rows`` does not pick."""

@@ -125,7 +125,7 @@ def test_absent_unknown_models_the_listed_pairs_alone():
         ({"origins": zones(mass=[1, -2, 3])}, r"negative, starting with -2 \(feature 1\)"),
         ({"origins": zones().head(0)}, "no rows"),
         ({"origins": zones(when=[1, 2, 3]), "origin_period": "when"}, "flows have none"),
-        ({"flows": flows(("A", "B", 1), ("B", "A", -1))}, r"negative, starting with -1 \(feature 1\)"),
+        ({"flows": flows(("A", "B", 1), ("B", "A", -2))}, r"negative, starting with -2 \(feature 1\)"),
         ({"flows": flows(("A", "B", np.inf))}, "infinite"),
         ({"flows": flows(("A", "B", 0))}, "no positive flow"),
         ({"flows": flows(("A", "B", 1), (None, "B", 2))}, r"\(empty\)"),
