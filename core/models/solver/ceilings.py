@@ -92,8 +92,13 @@ def held_under(
     excess = {side: np.zeros(len(unseen[side])) for side in SIDES}
     for each in ceilings:
         excess[each.side] = np.log(np.maximum(ratio(sums[each.side], each.of_unseen_pairs(snapshot, unseen)), 1.0))
-    if not any(values.any() for values in excess.values()):
-        return capped
-    return lambda pairs: (
-        capped(pairs) - has_unseen_end(pairs) * np.maximum(excess["origin"][pairs.i], excess["destination"][pairs.j])
-    )
+    is_over = {side: values > 0 for side, values in excess.items()}
+
+    def lowered(pairs: Pairs) -> np.ndarray:
+        values = capped(pairs)
+        at = np.flatnonzero((is_over["origin"][pairs.i] | is_over["destination"][pairs.j]) & has_unseen_end(pairs))
+        i, j = pairs.ends(at)
+        values.flat[at] -= np.maximum(excess["origin"][i], excess["destination"][j])
+        return values
+
+    return lowered if any(places.any() for places in is_over.values()) else capped
