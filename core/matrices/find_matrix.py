@@ -28,24 +28,25 @@ from .sheets import EMPTY, MARK, NUMBER, TEXT, Sheet, column_name, label_key
 NO_IMPORT = "A table with a row for each pair needs no import: use it as FLOWS."
 _TOP_ROWS, _LEFT_COLUMNS = 60, 4  # where the headings and the labels are looked for
 _MIN_HEADING_WIDTH, _MIN_WIDTH_ABOVE = 0.3, 0.75  # as shares of the widest row, and of a row of numbers below
-_MAX_ROWS_PER_LABEL, _MAX_CORNER_LENGTH = 3, 50
+_MAX_ROWS_PER_LABEL = 3
 _ERROR_HEADING = re.compile(r"\bmoe\b|margins? of error|standard error|confidence interval|±|\+/-", re.IGNORECASE)
 _ERROR_SUBHEADING = re.compile(r"(s\.?e\.?|c\.?v\.?|rse|(9\d ?% )?ci|lower|upper|%|per ?cent|share)$", re.IGNORECASE)
 _FROM = re.compile(r"\b(orig\w*|from|source|previous|ago|birth|sending|exporters?|departure|van|von)\b", re.IGNORECASE)
 _TO = re.compile(r"\b(dest\w*|to|target|current|receiving|importers?|arrival|workplace|naar|nach)\b", re.IGNORECASE)
-_CORNER = re.compile(rf"^$|{_FROM.pattern}|{_TO.pattern}|\b(id|zones?|taz|code|name|o.?d|row labels)\b", re.IGNORECASE)
+CORNER = re.compile(rf"^$|{_FROM.pattern}|{_TO.pattern}|\b(id|zones?|taz|code|name|o.?d|row labels)\b", re.IGNORECASE)
 
 
 @dataclass
 class MatrixLayout:
     """The labels of the ``rows`` and ``columns`` that hold figures, by position on the sheet. A missing one is ``""``.
 
-    ``transposed_by`` is the heading that suggests that the origins are in the columns, or ``""``.
+    ``header`` is the row of headings, and ``stub`` the column of row labels.
     """
 
     rows: dict[int, str]
     columns: dict[int, str]
-    transposed_by: str
+    header: int
+    stub: int
 
 
 def find_matrix(sheet: Sheet, header: int | None, stub: int | None, measure: str | None) -> MatrixLayout:
@@ -80,7 +81,7 @@ def find_matrix(sheet: Sheet, header: int | None, stub: int | None, measure: str
             f"{sheet.name}: column {column_name(stub)} seems to hold figures, such as '{rows[min(rows)]}', and not "
             f"labels. Put the row labels left of the figures. If these are the labels, set LABEL_COLUMN={stub + 1}."
         )
-    return MatrixLayout(rows, columns, _transposing_heading(sheet, header, stub))
+    return MatrixLayout(rows, columns, header, stub)
 
 
 def _no_matrix(sheet: Sheet, reason: str) -> InputError:
@@ -143,7 +144,7 @@ def _header_by_shape(sheet: Sheet, top: list[int], stub: int) -> int:
             if width >= max(min_width, best_width):
                 best, best_width = row, width
         elif width >= min_width or best is not None:
-            has_corner = _CORNER.search(sheet.text(row, stub)) or NUMBER in sheet.kinds[row + 1 :, stub]
+            has_corner = CORNER.search(sheet.text(row, stub)) or NUMBER in sheet.kinds[row + 1 :, stub]
             if width > best_width and has_corner and _may_be_header(sheet, row, stub):
                 best = row
             break
@@ -158,7 +159,7 @@ def _stub_by_shape(sheet: Sheet, header: int, left: list[int]) -> int:
     A column that only counts the rows (1, 2, 3) is passed over if there is a column of names.
     """
     rows = header + 1 + np.flatnonzero((sheet.kinds[header + 1 :, left[0] + 1 :] == NUMBER).any(axis=1))
-    named = [column for column in left if _holds_names(sheet, rows, column)]
+    named = [column for column in left if holds_names(sheet, rows, column)]
     candidates = [column for column in left if column <= max(named, default=left[0])]
     for column in candidates:
         texts = [text for text in sheet.column(column)[rows] if text]
@@ -167,7 +168,7 @@ def _stub_by_shape(sheet: Sheet, header: int, left: list[int]) -> int:
     return candidates[-1]
 
 
-def _holds_names(sheet: Sheet, rows: np.ndarray | list[int], column: int) -> bool:
+def holds_names(sheet: Sheet, rows: np.ndarray | list[int], column: int) -> bool:
     """Whether most ``rows`` have a word of their own in a column. Marks count, since NY has the form of one."""
     words = sheet.codes[rows, column][np.isin(sheet.kinds[rows, column], (TEXT, MARK))]
     return len(set(words)) > len(rows) / 2
@@ -208,9 +209,9 @@ def _stub_holds_figures(sheet: Sheet, header: int, stub: int, rows: list[int], c
     a matrix that is one column short of a square, or a label with a minus or a comma.
     """
     mostly_numbers = (sheet.kinds[rows, stub] == NUMBER).mean() > 0.5
-    if not mostly_numbers or _CORNER.search(sheet.text(header, stub).replace("_", " ")):
+    if not mostly_numbers or CORNER.search(sheet.text(header, stub).replace("_", " ")):
         return False
-    has_names = any(_holds_names(sheet, rows, column) for column in range(columns[0], sheet.kinds.shape[1]))
+    has_names = any(holds_names(sheet, rows, column) for column in range(columns[0], sheet.kinds.shape[1]))
     return has_names or len(rows) == len(columns) + 1 or any(re.search("^-|,", sheet.text(row, stub)) for row in rows)
 
 
@@ -311,21 +312,3 @@ def _figure_rows(sheet: Sheet, start: int, stub: int, columns: dict[int, str]) -
     if not rows:
         raise _no_matrix(sheet, "no row of figures is left")
     return rows
-
-
-def _transposing_heading(sheet: Sheet, header: int, stub: int) -> str:
-    """The heading that suggests that the origins are in the columns, or ``""``.
-
-    The first text with a word such as "from" or "to" decides, by the first such word. Text in the corner names the
-    rows, so "to/from" is transposed. Text above the headings names the columns, so there "from" is transposed. A long
-    text, or one with a year, is a title and says nothing.
-    """
-    corner = [text for row in (header, header - 1) if row >= 0 for text in sheet.row(row)[stub::-1]]
-    above = list(sheet.row(header - 1)[stub + 1 :]) if header else []
-    for texts, usual_words, transposed_words in ((corner, _FROM, _TO), (above, _TO, _FROM)):
-        for text in texts:
-            words = "" if len(text) > _MAX_CORNER_LENGTH or re.search(r"\d{4}", text) else text.replace("_", " ")
-            usual, transposed = usual_words.search(words), transposed_words.search(words)
-            if usual or transposed:
-                return text if transposed and not (usual and usual.start() < transposed.start()) else ""
-    return ""

@@ -10,17 +10,10 @@ from ..inputs import id_key
 from ..runtime import log
 from ..wording import listing
 from .axis import MatrixAxis
+from .find_attributes import find_attributes, full_totals
 from .find_matrix import NO_IMPORT
 from .find_totals import drop_beyond_totals, drop_sums, labelled_totals, wrong_totals
 from .sheets import label_key
-
-_ATTRIBUTE = re.compile(
-    r"(total |mean |average )?(pop(ulation)?|inhabitants|residents|households|patients|list size|size|mass|jobs"
-    r"|employment|income|gdp|density|(floor )?area|lon(g|gitude)?|lat(itude)?|easting|northing|year|rank|fid|id|code"
-    r"|share|percent(age)?|mean|average)( (\d{4}|km2|km²|ha|m2|m²))?",
-    re.IGNORECASE,
-)
-_MAX_SHARE_OF_PLACE, _MIN_LINES_FOR_SHARES = 0.8, 4
 
 
 def find_places(rows: MatrixAxis, columns: MatrixAxis, name: str, unpaired: str) -> None:
@@ -100,13 +93,24 @@ def _free_lines(axis: MatrixAxis, key_of: Callable[[str], str]) -> dict[str, lis
 
 
 def _pair_in_order(rows: MatrixAxis, columns: MatrixAxis, name: str) -> None:
-    """Make partners of the first kept row and the first kept column, and so on, whatever their labels."""
+    """Make partners of the first kept row and the first kept column, and so on, unless labels contradict that."""
     kept_rows, kept_columns = np.flatnonzero(rows.kept), np.flatnonzero(columns.kept)
     if len(kept_rows) != len(kept_columns):
         raise InputError(
             f"UNPAIRED is in_order, but {name} has {len(kept_rows):,} rows and {len(kept_columns):,} columns. List "
             "those that are not places in SKIP."
         )
+    if (rows.partner[kept_rows] >= 0).all():
+        return
+    headings = [label_key(columns.labels[line]) for line in kept_columns]
+    known = set(headings) - {""}
+    for row, column, heading in zip(kept_rows, kept_columns, headings, strict=True):
+        if (key := label_key(rows.labels[row])) != heading and key in known:
+            raise InputError(
+                f"UNPAIRED is in_order, but the rows and columns of {name} are in different orders: the row "
+                f"'{rows.labels[row]}' would get the column '{columns.labels[column]}', though another has its name. "
+                "Correct the labels that differ."
+            )
     rows.partner[kept_rows], columns.partner[kept_columns] = kept_columns, kept_rows
     _copy_row_ids(rows, columns)
 
@@ -129,7 +133,7 @@ def _settle_doubts(axis: MatrixAxis, other: MatrixAxis, name: str, square: bool,
         doubtful, trouble = _unpaired_names(axis), f"have no {other.noun} of the same name"
     else:
         doubtful, trouble = _after_totals(axis), "stand after the totals"
-        if unpaired != "in_order" and (attributes := _attributes(axis, other)).any():
+        if unpaired != "in_order" and (attributes := find_attributes(axis, other)).any():
             also = f", or {trouble}" if doubtful.any() else ""
             doubtful, trouble = doubtful | attributes, f"seem to describe the places, and not to be places{also}"
     if unpaired == "drop":
@@ -164,23 +168,6 @@ def _unpaired_names(axis: MatrixAxis) -> np.ndarray:
 
 def _after_totals(axis: MatrixAxis) -> np.ndarray:
     """The mask of the lines after the last total, in a matrix that prints its totals after their places."""
-    totals_passed = np.cumsum(axis.totals)
-    totals_follow_places = axis.totals.any() and (axis.kept & (totals_passed == 0)).any()
+    totals_passed = np.cumsum(full_totals(axis))
+    totals_follow_places = totals_passed[-1] > 0 and (axis.kept & (totals_passed == 0)).any()
     return axis.unpaired & (totals_passed == totals_passed[-1]) & totals_follow_places
-
-
-def _attributes(axis: MatrixAxis, other: MatrixAxis) -> np.ndarray:
-    """The mask of the lines of a rectangular matrix that may describe the places, as a population does.
-
-    Such a line has the name of an attribute, or dwarfs all the others in every cell, or is exactly what a printed
-    total leaves out.
-    """
-    found = np.array([bool(_ATTRIBUTE.fullmatch(re.sub(r"[\W_]+", " ", label).strip())) for label in axis.ids])
-    values = np.nan_to_num(axis.values[:, other.kept])
-    sums = values[axis.kept].sum(axis=0)
-    if min(axis.kept.sum(), len(sums)) >= _MIN_LINES_FOR_SHARES:
-        found |= (values > _MAX_SHARE_OF_PLACE * sums).all(axis=1)
-    for printed in axis.values[np.ix_(axis.totals, other.kept)]:
-        if len(sums) > 1 and not np.allclose(printed, sums):
-            found |= np.isclose(values, sums - printed).all(axis=1)
-    return found & axis.unpaired & ~axis.unlabelled

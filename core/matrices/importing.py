@@ -14,14 +14,17 @@ from .. import options
 from ..data import joined, pair_frame
 from ..errors import InputError
 from ..inputs import parse_numbers
-from ..inputs.parsing.cells import is_total, refuse_collections
+from ..inputs.parsing.cells import is_total
+from ..inputs.parsing.numbers import Numbers, without_negative_codes
 from ..runtime import log
 from ..wording import amount, counted, listing
 from .axis import MatrixAxis
+from .find_direction import doubtful_text
 from .find_matrix import MatrixLayout, find_matrix
 from .find_places import find_places
 from .find_totals import labelled_totals
 from .formulas import from_text
+from .frames import frame_sheet
 from .omx import read_omx
 from .sheets import MARK, NUMBER, RECOMPUTE, TEXT, Sheet, column_name, label_key, read_sheet
 
@@ -64,9 +67,9 @@ def import_matrix(
     Parameters
     ----------
     input : str, Path or DataFrame
-        A CSV, Excel, ODS or OMX file, or a DataFrame whose index and columns are the ids.
+        A CSV, Excel, ODS or OMX file, or a DataFrame whose headings are ids, and whose index or first column is.
     origins_in : {"auto", "rows", "columns"}
-        Where the origins are. ``auto`` takes the rows, and stops if a heading suggests the columns.
+        Where the origins are. ``auto`` takes the rows, and stops if a heading or a title suggests the columns.
     sheet : str, optional
         The sheet of a workbook, or the matrix of an OMX file. It is needed if the file holds several.
     field_name : str
@@ -123,9 +126,8 @@ def matrix_blocks(input: str | Path | pd.DataFrame, **keywords: Any) -> Iterator
         raise InputError(f"FIELD_NAME is '{given.field_name}'. Choose another name, such as flow or minutes.")
     header, stub = (number - 1 if number else number for number in (given.header_row, given.label_column))
     if isinstance(input, pd.DataFrame):
-        refuse_collections(input.select_dtypes(exclude="number").to_numpy(object).flat, "The matrix")
-        grid = Sheet([("", *input.columns), *input.itertuples(name=None)], "the matrix")
-        header, stub = header or 0, stub or 0
+        grid, id_column = frame_sheet(input)
+        header, stub = header or 0, id_column if stub is None else stub
     elif not Path(input).is_file():
         raise InputError(f"INPUT: there is no file '{input}'. To choose a workbook's sheet, set SHEET.")
     elif Path(input).suffix.lower() == ".omx":
@@ -136,9 +138,9 @@ def matrix_blocks(input: str | Path | pd.DataFrame, **keywords: Any) -> Iterator
         grid = read_sheet(Path(input), given.sheet, given.separator, given.encoding)
 
     layout = find_matrix(grid, header, stub, given.measure)
-    if given.origins_in == "auto" and layout.transposed_by:
+    if given.origins_in == "auto" and (text := doubtful_text(grid, layout)):
         raise InputError(
-            f"{grid.name}: the heading '{layout.transposed_by}' suggests that the origins are in the columns. Set "
+            f"{grid.name}: by the words '{text}', the origins may be in the columns. Set "
             "ORIGINS_IN to columns if they are, or else to rows."
         )
     skipped, confirmed = _typed_keys("SKIP", given.skip, layout), _typed_keys("KEEP", given.keep, layout)
@@ -198,7 +200,7 @@ def _numbers(sheet: Sheet, layout: MatrixLayout, decimal_mark: str) -> np.ndarra
     if numbers.note:
         log(numbers.note)
     by_code = np.full(len(used), np.nan)
-    by_code[used] = numbers.values
+    by_code[used] = without_negative_codes(numbers).values
     return by_code[codes]
 
 
@@ -223,7 +225,9 @@ def _kept_cells(sheet: Sheet, rows: MatrixAxis, columns: MatrixAxis) -> _Cells:
     """
     at_row, at_column = rows.positions[rows.kept], columns.positions[columns.kept]
     codes, values = sheet.codes[np.ix_(at_row, at_column)], rows.values[np.ix_(rows.kept, columns.kept)]
+    values = without_negative_codes(Numbers(values)).values  # again, now that net flows are left out
     kinds = sheet.text_kinds[codes]
+    kinds[(kinds == NUMBER) & np.isnan(values)] = MARK
     for bad, fault in (((kinds == TEXT) | np.isinf(values), "not numbers"), (values < 0, "negative")):
         if bad.any():
             first = [(at_row[i], at_column[j]) for i, j in np.argwhere(bad)[:3]]

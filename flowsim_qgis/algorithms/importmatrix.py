@@ -35,7 +35,7 @@ class ImportMatrix(FlowAlgorithm):
         Choice(
             "ORIGINS_IN",
             tr("The origins are in the"),
-            tr("auto takes rows, and stops if the headings suggest columns."),
+            tr("auto takes rows, and stops if a heading or a title suggests columns."),
             choices=options.ORIGINS_IN,
         ),
         Choice(

@@ -77,7 +77,7 @@ REFUSED = {
     "a column that may be a place": (",Pop,North,South,West\nNorth,900,,12,7\nSouth,70,30,,1\nWest,9,5,90,\n", "'Pop'"),
     "origins in the columns": (PLAIN.replace("origin", "to/from"), "ORIGINS_IN"),
     "a typing error": (PLAIN.replace("90", "9O"), "'9O' in C4"),
-    "a negative code": (PLAIN.replace("90", "-1"), "'-1' in C4"),
+    "a negative figure": (PLAIN.replace("90", "-4"), "'-4' in C4"),
     "figures with no label": (PLAIN + ",4,4,4\n", "no label in row 5"),
     "thousands or decimals": (",A,B\nA,1.234,5\nB,2,7\n", "DECIMAL_MARK"),
     "two measures": (",A,,B,\n,Men,Women,Men,Women\nA,1,2,3,4\nB,5,6,7,9\n", "MEASURE"),
