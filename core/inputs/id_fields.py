@@ -58,11 +58,15 @@ def single_fields(table: Table, *wanted: IdField) -> list[Any]:
     for members in groups.values():
         split = sorted({parts for at in members for parts in columns[at].split})
         where, known = f"{table.name}, field '{columns[members[0]].field}'", wanted[members[0]].known
-        spelling = {} if known is None else spellings(split, known, where)
-        for parts, whole in list(spelling.items())[:1]:
-            table.note(f"{where}: ids were matched to the places as {spoken(parts)} to '{whole}'.")
+        if known is None:  # With no places, the first end sets the spelling.
+            first = columns[members[0]].split
+            known = KnownIds(Ids.of([SEPARATOR.join(parts) for parts in first]), len(as_list(wanted[members[0]].names)))
+        spelling = spellings(split, known, where)
         for at in members:
             fields[at], codes, own_split = columns[at]
+            if example := next((parts for parts in own_split if parts in spelling), None):
+                reading = f"ids such as {spoken(example)} were read as '{spelling[example]}'"
+                table.note(f"{table.name}, field '{fields[at]}': {reading}.")
             labels = [spelling.get(parts) or SEPARATOR.join(parts) for parts in own_split]
             recoded, distinct = pd.factorize(np.array(labels, dtype=object))
             table.put(fields[at], pd.Categorical.from_codes(np.append(recoded, -1)[codes], pd.Index(distinct)))

@@ -17,11 +17,14 @@ _QUANTITY = (
 _UNIT = r"\d{4}|km2|km²|km|ha|m2|m²|fte|000s?"
 _ATTRIBUTE = re.compile(
     rf"((total|mean|average|median|registered|list|floor|land) )*({_QUANTITY})( ({_UNIT}))*|(n|no|nr|num) [a-z]{{2,}}s"
+    r"|.+ (count|score|size|rate|ratio|index|share|rank|rating)"
+    r"|(distance|avg|average|mean|median|aged) .+|(over|under) \d.*"
     r"|.*\b(number of|no of|per|percent(age)?|pct|population|inhabitants|residents|households|patients|jobs|employment"
     r"|income|gdp|density|capacity|enrol+ment|floor ?space|deprivation|einwohner|inwoners|habitante?s)\b.*"
 )
 _SUBTOTAL = re.compile(r"sub[ -]?total", re.IGNORECASE)
 _MAX_SHARE_OF_PLACE, _MIN_LINES_FOR_SHARES = 0.8, 4
+_SMALLER, _MORE_EVEN = 5, 4  # times, than the median line
 _MIN_ALIKE = 2  # labels, to set a pattern
 
 
@@ -33,7 +36,7 @@ def find_attributes(axis: MatrixAxis, other: MatrixAxis) -> np.ndarray:
     found[lines] = [bool(_ATTRIBUTE.fullmatch(" ".join(_words(label))) or "%" in label) for label in labels]
     if len(lines) > _MIN_ALIKE:
         values = np.nan_to_num(axis.values[np.ix_(lines, other.kept)])
-        for is_usual in (_are_codes(labels), _share_a_word(labels), _are_counts(values)):
+        for is_usual in (_are_codes(labels), _share_a_word(labels), _are_counts(values), ~_are_small_and_even(values)):
             found[lines] |= _odd_at_the_edges(is_usual)
     return (found | _by_size(axis, other)) & axis.unpaired & ~axis.unlabelled
 
@@ -70,6 +73,15 @@ def _are_counts(values: np.ndarray) -> np.ndarray:
     """Which lines hold only whole numbers, if those are not mostly the zeros of a sparse matrix of fractions."""
     is_whole = (values % 1 == 0).all(axis=1)
     return is_whole & (2 * (is_whole & values.any(axis=1)).sum() > len(values))
+
+
+def _are_small_and_even(values: np.ndarray) -> np.ndarray:
+    """Which lines are never 0, but far smaller and far more even than most. Small flows vary more than large ones."""
+    if min(values.shape) < _MIN_LINES_FOR_SHARES:
+        return np.zeros(len(values), bool)
+    spread, largest = np.log1p(np.abs(values)).std(axis=1), values.max(axis=1)
+    is_small, is_even = _SMALLER * largest < np.median(largest), _MORE_EVEN * spread < np.median(spread)
+    return np.asarray((values > 0).all(axis=1) & is_small & is_even)
 
 
 def _odd_at_the_edges(is_usual: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from .find_matrix import MatrixLayout
-from .sheets import TEXT, Sheet
+from .sheets import TEXT, Sheet, label_key
 
 
 class Stage(IntEnum):
@@ -34,13 +34,15 @@ _STAGE_WORDS = {
     Stage.START: r"orig\w*|from|sources?(?!:)|previous\w*|former\w*|prior|earlier|before|ago|last year|old|birth\w*"
     r"|born|send\w+|export(?:ers?|ing)|depart(?:ures?|ing|ed|s)?|leaving|start(?:s|ing)?|boarding|entry|pick ?up"
     r"|shippers?|suppliers?|productions?|van|von|herkomst\w*|vertrek\w*|herkunft\w*|quell\w*|départ|naissance"
-    r"|desde|partenza",
-    Stage.HOME: r"homes?|r[eé]sid\w+|live[sd]?|living|domicil\w*|woon\w*|wohn\w*|bostad\w*|bosted\w*|bopæl\w*",
+    r"|desde|partenza|emigr\w+|outflows?",
+    Stage.HOME: r"homes?|r[eé]sid\w+|live[sd]?|living|domicil\w*|woon\w*|wohn\w*|bostad\w*|bosted\w*|bopæl\w*"
+    r"|sleeps?",
     Stage.END: r"dest\w*|to|into|targets?|current\w*|present|now|new(?= (?:home|resid|addr))|receiv\w+|recipients?"
     r"|import(?:ers?|ing)|arriv\w+|end(?:s|ing)?|alighting|exit|drop ?off|attractions?|enumeration|work(?:s|ed|ing)?"
     r"|work(?:place|site)s?|job|employ(?:ment|ers?|ed)|offices?|schools?|colleges?|universit\w+|study|studies|attend\w*"
     r"|hospitals?|treat(?:ment|ed)|providers?|pharmac(?:y|ies)|stores?|shops?|naar|nach|bestemming\w*|vestiging\w*"
-    r"|werk\w*|arbeits\w*|ziel\w*|schul\w*|travail|école|trabajo|hacia|lavoro|trabalho|arbets\w*|arbeids\w*|arbejds\w*",
+    r"|werk\w*|arbeits\w*|ziel\w*|schul\w*|travail|école|trabajo|hacia|lavoro|trabalho|arbets\w*|arbeids\w*|arbejds\w*"
+    r"|immigr\w+|inflows?|host|asylum|jobs(?= (?:in|at))",
 }
 _CLAUSE_END = r"(?: the (?:top|side|left|page)|(?=\s*[,;:).=]|$| and\b))"
 _AXIS_WORDS = {
@@ -57,6 +59,9 @@ _IDIOMS = re.compile(
     r"|column labels)\b"
 )
 _BETWEEN_CLAUSES = re.compile(r"[/\\|,;\n→↓]|\.\s|-|\b(?:by|and|vs|versus|x)\b|(?<=home) to |(?<=residence) to ")
+_TWO_SIDES = re.compile(r"([^/\\]+?)\s*[/\\]\s*([^/\\]+)")
+_ABBREVIATIONS = {"o": "origin", "d": "destination", "por": "residence", "pow": "work"}
+_NO_ROLE = re.compile(r"\b(id|code|name|zones?|taz|area|region|country|i|j|rows?|col(umn)?s?|\d+)\b", re.IGNORECASE)
 _YEAR = re.compile(r"\b(?:19|20)\d\d\b")
 _MAX_HEADING_LENGTH = 50
 _LABELS_COMPARED = 20
@@ -81,6 +86,12 @@ def doubtful_text(sheet: Sheet, layout: MatrixLayout) -> str:
                 return text
             for each, mention in stated:
                 named[each].append(mention)
+        elif axis == ROWS and (sides := _TWO_SIDES.fullmatch(text)):
+            found = [_mentions(_ABBREVIATIONS.get(side.casefold(), side)) for side in sides.groups()]
+            if not any(found) and _are_unknown_ends(sides, layout):
+                return text
+            for each, side in zip((ROWS, COLUMNS), found, strict=True):
+                named[each] += [mention._replace(text=text) for mention in side[:1]]
         elif axis == ROWS or (axis == COLUMNS and len(mentions) == 1):
             named[axis] += mentions[:1]
             named[COLUMNS] += mentions[1:][-1:]
@@ -90,6 +101,13 @@ def doubtful_text(sheet: Sheet, layout: MatrixLayout) -> str:
         return _against_rows(named[ROWS], named[COLUMNS])
     # A title tends to name the rows first.
     return next(filter(None, (_against_rows(each[:1], each[1:][-1:]) for each in titles)), "")
+
+
+def _are_unknown_ends(sides: re.Match[str], layout: MatrixLayout) -> bool:
+    """Whether a corner such as ``Buyer \\ Seller`` tells two roles of the same places apart."""
+    first, second = map(label_key, sides.groups())
+    is_square = not set(map(label_key, layout.rows.values())).isdisjoint(map(label_key, layout.columns.values()))
+    return is_square and first != second and not _NO_ROLE.search(sides[0])
 
 
 def _against_rows(rows: list[_Mention], columns: list[_Mention]) -> str:

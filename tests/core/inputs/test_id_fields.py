@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from flowsim.core import FlowData, InputError, catchments, compare, distances, flow_lines, predict
+from flowsim.core.inputs.flow_list import read_flow_list
 
 CODES = [(4, 13), (4, 21), (1, 11), (11, 1), (35, 101), (40, 13)]
 # The ways to write an id: in two fields, or in one.
@@ -81,6 +82,12 @@ def test_two_layers_that_spell_their_parts_differently_are_the_same_places():
         sides = zones("numbers") | {"destinations": other["origins"], "destination_id": other["origin_id"]}
         assert FlowData(**sides, **pairs("numbers")).geography.same_places
         assert_matched(flow_lines(**sides, **pairs("numbers")))
+
+
+def test_with_no_places_both_ends_are_spelt_alike():
+    flows = pd.DataFrame([("04", "013", 4, 21), ("04", "021", 4, 13)], columns=list("abcd"))
+    found = read_flow_list(flows, flow_origin=["a", "b"], flow_destination=["c", "d"])
+    assert found.destinations.values.tolist() == found.origins.values.tolist() == ["04_013", "04_021"]
 
 
 def test_catchments_know_a_place_s_own_flow():

@@ -60,6 +60,9 @@ def test_a_matrix_is_never_read_against_its_words(read, layout):
 @pytest.mark.parametrize(
     "text",
     [
+        f"D\\O,A,B,C\n{BODY}",
+        f"Shift / Home,A,B,C\n{BODY}",
+        f"Buyer \\ Seller,A,B,C\n{BODY}",
         f"Workplace,A,B,C\n{BODY}",
         f"School attended\nZone,A,B,C\n{BODY}",
         f",Home area,,\n,A,B,C\n{BODY}",
@@ -80,6 +83,8 @@ def test_words_on_one_side_or_unclear_ones_stop_the_run(read, text):
         f"Journey to work\n,A,B,C\n{BODY}",
         f"Moves from 2010 to 2020 across England\n\n,A,B,C\n{BODY}Rows may not add to totals due to rounding.\n",
         f",Origin-destination matrix,,\n,A,B,C\n{BODY}Source: Office for Statistics\n",
+        f"O/D,A,B,C\n{BODY}",
+        f"Code/Name,A,B,C\n{BODY}",
         f"Home to work,A,B,C\n{BODY}",
         f"origin → destination,A,B,C\n{BODY}",
         f"Pupils by school\n\nHome,A,B,C\n{BODY}",
@@ -93,6 +98,7 @@ def test_other_words_stop_nothing(read, text):
     ("places", "label", "values"),
     [
         ("Mill,Quay,Park", "GPs", "4 6 3"),
+        ("Mill,Quay,Park", "Vet count", "4 6 3"),
         ("Mill,Quay,Park", "Number of vets", "4 6 3"),
         ("Mill,Quay,Park", "Beds_2019", "4 6 3"),
         ("Mill,Quay,Park", "Quality", "4.5 6 3.1"),
@@ -118,6 +124,11 @@ def test_an_attribute_beside_the_places_is_asked_about(read, places, label, valu
 def test_one_place_after_a_subtotal_is_a_place(read, subtotal, total):
     flows = read(f",Mill,Quay,Park\nAsh,10,20,5\nElm,30,5,15\n{subtotal},40,25,20\nOak,7,9,50\n{total}")
     assert (len(flows), flows["Oak", "Park"]) == (9, 50)
+
+
+def test_small_even_figures_beside_flows_are_asked_about(read):
+    with pytest.raises(InputError, match="describe the places.*'Vets'"):
+        read(",Vets,Mill,Quay,Park\nAsh,4,120,30,0\nElm,6,10,300,41\nOak,3,77,0,210\nYew,5,8,91,33\n")
 
 
 def test_in_order_does_not_override_labels_that_match(read):
