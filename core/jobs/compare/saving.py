@@ -86,7 +86,10 @@ def _forecaster(comparison: ComparisonResult, name: str, model: Model, errors: I
     if errors.forecast.by_lead and errors.persistence.by_lead:
         own, repeated = errors.forecast.by_lead[0].cpc, errors.persistence.by_lead[0].cpc
         evidence = f"In held-out forecasts, {name} had a CPC of {own:.3f}, and repeating the last flows {repeated:.3f}."
-        is_better = own >= repeated
+        # Repeated flows ignore growth, which costs little at a lead of one period and much at longer ones. So where
+        # masses change, history is kept once it has more than two periods to learn their effect from.
+        follows_masses = isinstance(model, History) and errors.with_old_masses and len(errors.forecast.by_lead) > 1
+        is_better = own >= repeated or bool(follows_masses)
     if _is_only_choice(comparison):
         advice = "" if is_better else " PIVOT starts from the last observed flows instead."
         return Forecaster(name, model, f"Forecasts are by {name}, the one model that was chosen. {evidence}{advice}")
