@@ -1,6 +1,6 @@
 """The roles that a field of a layer of places can have, such as its id or its mass. No heavy imports.
 
-To add a role, add an entry to ``PLACE_ROLES``, and its keyword (``destination_capacity``, say) to the public functions
+To add a role, add an entry to ``PLACE_ROLES``, and its keyword (``destination_parking``, say) to the public functions
 that take it. The rest follows from the entry: reading and checking the field, in edited tables too, the keyword lists,
 the summary of the data, the Toolbox's parameter, and the default in older model files. ``Geography.values`` gives the
 values by place and period.
@@ -87,6 +87,17 @@ PLACE_ROLES = {
         reader="flags",
         default=0.0,
         usual=("remote", "online"),
+    ),
+    # It has no usual names. A field called capacity is often in another unit than the flows, as docks are for trips.
+    "capacity": PlaceRole(
+        {
+            "destination": (
+                "Destination capacity",
+                "The most flow that each destination can take in one period, in a scenario or an allocation. An empty "
+                "value is no limit.",
+            )
+        },
+        reader="amounts",
     ),
     "total": PlaceRole({"origin": None, "destination": None}, reader="amounts", per_run=True),
 }

@@ -45,6 +45,9 @@ class FlowData(Memo):
         More attributes. Numbers enter the models as they are, and text as categories.
     destination_remote : str, optional
         A yes/no field for places that draw from anywhere, such as an online shop.
+    destination_capacity : str, optional
+        The field with the most flow that each destination can take in one period. It is saved with the model for
+        ``scenario``, and plays no part in a fit. An empty value is no limit.
     flows : DataFrame
         A row for each origin, destination and period. Rows of one pair and period are summed.
     flow_origin, flow_destination : str or list of str
@@ -129,6 +132,7 @@ class FlowData(Memo):
         destination_period: str | None = None,
         destination_fields: str | Sequence[str] | None = None,
         destination_remote: str | None = None,
+        destination_capacity: str | None = None,
         flows: pd.DataFrame | None = None,
         flow_origin: str | Sequence[str] | None = None,
         flow_destination: str | Sequence[str] | None = None,

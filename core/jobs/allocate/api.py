@@ -22,6 +22,7 @@ from ...modelfile.saved import SavedModel
 from ...models.huff import Allocator
 from ...models.solver.decay import DecayCurve
 from ...runtime import steps
+from ...whatif.capacity import capacities
 from ...whatif.pull import INVERSE_DISTANCE, PullModel
 from .decay import MAX_MASS_EXPONENT, match_mean, match_totals
 from .result import AllocationResult
@@ -48,6 +49,7 @@ def allocate(
     destination_fields: str | Sequence[str] | None = None,
     destination_period: str | None = None,
     destination_remote: str | None = None,
+    destination_capacity: str | None = None,
     destination_total: str | None = None,
     costs: pd.DataFrame | None = None,
     cost_origin: str | Sequence[str] | None = None,
@@ -103,6 +105,9 @@ def allocate(
         The fields of ``origins``, as for ``FlowData``. The last period is used, and extra fields change no flow.
     destination_id, destination_mass, destination_fields, destination_period, destination_remote : str, optional
         The same for ``destinations``.
+    destination_capacity : str, optional
+        The field with the most flow that each destination can take. An empty value is no limit. What overflows moves on
+        to the origin's other destinations, and what none can take is ``unserved``.
     cost_origin, cost_destination, cost_value, cost_fields, cost_period, cost_unit : str, optional
         The same for ``costs``, and the name of their unit.
     origin_total : str, optional
@@ -155,18 +160,24 @@ def allocate(
     options.check_whole("max_lines", max_lines, 1)
     model = _model(method, constraint, decay, mass_exponent)
     notes = _check_decay(model, decay_value, mean_distance, destination_total or None)
+    if destination_capacity and "destination" in options.CONSTRAINED_SIDES[model.constraint]:
+        raise InputError(
+            f"With CONSTRAINT={model.constraint} each destination's total is its mass, so no flow can overflow. Leave "
+            "out DESTINATION_CAPACITY, or use CONSTRAINT=production."
+        )
     geography = read_geography(**inputs)
     snapshot, fit = geography.snapshot(), None
+    capacity = capacities(geography, snapshot)
     with steps(7, 3) as next_step:
         if mean_distance is not None:
-            model = match_mean(model, snapshot, mean_distance)
+            model = match_mean(model, snapshot, mean_distance, capacity)
         elif destination_total:
             fit = match_totals(model, snapshot, geography.totals("destination"))
             model = fit.model
         elif decay_value is not None and method != "radiation":
             model = replace(model, decay_value=0.0 - abs(decay_value))  # A plain minus sign would turn 0 into -0.
         next_step()
-        return Allocation(model, geography, snapshot, fit, mean_distance, max_lines, notes)
+        return Allocation(model, geography, snapshot, capacity, fit, mean_distance, max_lines, notes)
 
 
 def _model(method: str, constraint: str, decay: str, mass_exponent: float) -> Allocator:
@@ -219,6 +230,7 @@ class Allocation(AllocationResult):
     origin_totals, destination_totals : DataFrame
         Each place's ``id``, ``predicted``, ``share`` of all flow, and ``mean_distance``. After a fit to destinations'
         totals, those also have ``observed``, and ``left_out``: the prediction of a fit without that destination.
+        With capacities, the destinations have ``capacity`` and ``full``, and the origins ``unserved``.
     decay_value, mass_exponent, scale : float
         As given or fitted. The decay is never positive, and is NaN for the radiation model. The scale is the flow for
         each unit of origin mass.
@@ -245,7 +257,7 @@ class Allocation(AllocationResult):
             exponent = 1.0 if "destination" in options.CONSTRAINED_SIDES[model.constraint] else model.mass_exponent
             return PullModel(exponent, model.curve)
         try:
-            return PullModel(1.0, match_mean(Allocator(), self.snapshot, self.mean_distance()).curve)
+            return PullModel(1.0, match_mean(Allocator(), self.snapshot, self.mean_distance(), self.capacity).curve)
         except InputError:
             warning = f"No decay gives this radiation model's mean trip, so {INVERSE_DISTANCE}."
             return PullModel(1.0, DecayCurve(power=-1.0), warnings={"decay": warning})

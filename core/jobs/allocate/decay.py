@@ -18,6 +18,7 @@ from ...intervals.changes import Outcomes
 from ...models.huff import Allocator, effective_mass
 from ...models.solver.balancing import Balanced
 from ...runtime import checkpoint
+from ...whatif.capacity import within_capacity
 
 MAX_STEEPNESS, MAX_MASS_EXPONENT = 64.0, 10
 STARTING_STEEPNESS = (0.25, 0.5, 1, 2, 4, 8)  # A fit to totals may have several minima, so it starts from the best.
@@ -26,10 +27,11 @@ MIN_KNOWN_TOTALS = 4  # one more than there are parameters
 MAX_LEFT_OUT_PAIRS, PASSES_PER_FIT, MIN_LEFT_OUT = 100_000_000, 5, 20
 
 
-def match_mean(model: Allocator, snapshot: Snapshot, target: float) -> Allocator:
+def match_mean(model: Allocator, snapshot: Snapshot, target: float, capacity: np.ndarray | None = None) -> Allocator:
     """``model`` with the decay that gives trips a mean cost of ``target``, by Brent's method.
 
-    With exponential decay and both constraints this is the Poisson maximum likelihood estimate.
+    With exponential decay and both constraints this is the Poisson maximum likelihood estimate. With a ``capacity``
+    for each destination, the trips are those that remain once the overflow has moved on.
     """
     from scipy.optimize import brentq
 
@@ -42,7 +44,7 @@ def match_mean(model: Allocator, snapshot: Snapshot, target: float) -> Allocator
         nonlocal last
         checkpoint(1 - 0.85 ** gap.cache_info().currsize)  # The number of steps is not known in advance.
         last = replace(model, decay_value=-steepness * decay_unit).balanced(snapshot, last)
-        return mean_distance(last, snapshot) - target
+        return mean_distance(last if capacity is None else within_capacity(snapshot, last, capacity), snapshot) - target
 
     unit = snapshot.travel_costs.unit
     if np.isnan(gap(0.0)):

@@ -9,7 +9,7 @@ from ...report.palette import ACCENT
 from ...report.text import number, percent
 from ...whatif.pull import PullModel
 from ...wording import counted
-from ..shared.flow_report import frame_table, largest_rows, map_of
+from ..shared.flow_report import capacity_tables, capacity_tiles, frame_table, largest_rows, map_of
 from .result import AllocationResult
 
 CONSTRAINT_TEXT = {
@@ -29,13 +29,17 @@ def allocation_report(result: AllocationResult, path: str | PathLike[str], comma
         headline = f"Destination {top['id'].iloc[0]} draws the most: {percent(top['share'].iloc[0])} of all flow"
     decay_source, decay_tiles = _decay_source(result)
     tiles = [Tile(number(result.total()), "flow in all"), Tile(f"{number(result.mean_distance())} {unit}", "mean trip")]
-    top = top.assign(share=100 * top["share"]).rename(columns={"share": "share_percent"})
+    top = top.drop(columns="full", errors="ignore").assign(share=100 * top["share"])
+    top = top.rename(columns={"share": "share_percent"})
     tables: list[ReportItem] = [frame_table(top, "The largest destinations")]
     if result.fit is not None:
         errors = destinations.assign(error=destinations["left_out"] - destinations["observed"])
         errors = largest_rows(errors, "error")[["id", "observed", "predicted", "left_out", "error"]]
         caption = "Left out is the prediction of a fit without that destination's total."
         tables.append(frame_table(errors, "The largest leave-one-out errors", caption))
+    if result.placement is not None:
+        tiles += capacity_tiles(destinations, result.origin_totals)
+        tables += capacity_tables(destinations, result.origin_totals)
     sections = [Section("Destinations", tables), Section("Notes", [Bullets(result.notes)])]
     settings = {"Method": model.method, "Constraint": model.constraint}
     if model.method != "radiation":
@@ -58,6 +62,8 @@ def _formula(result: AllocationResult) -> str:
     """What draws flow to a destination (its pull), and which totals the flows keep."""
     model, unit = result.model, result.snapshot.travel_costs.unit
     totals = CONSTRAINT_TEXT[model.constraint] + ("" if result.fit is None else f", times {number(model.scale)}")
+    if result.placement is not None:
+        totals += ", except for what the destinations in reach have no room for"
     if model.method == "radiation":
         return f"A destination's pull falls with the mass of the destinations that are nearer. {totals}."
     pull = PullModel(model.mass_exponent, model.curve)

@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from ...data import SIDES, Columns, Snapshot, ratio
+from ...data import SIDES, Columns, Snapshot, place_totals, ratio
 from ...inputs import Geography
 from ...models.huff import Allocator, effective_mass
+from ...whatif.capacity import Placement, within_capacity
 from ...whatif.totals import check_converged, unequal_sums_notes
 from ...wording import Topic, without_topic
+from ..shared.capacity import capacity_fields, capacity_notes, unserved_warnings
 from ..shared.flow_result import FlowResult
 from .decay import TotalsFit
 
@@ -19,6 +21,7 @@ class AllocationResult(FlowResult):
         model: Allocator,
         geography: Geography,
         snapshot: Snapshot,
+        capacity: np.ndarray | None,
         fit: TotalsFit | None,
         target_distance: float | None,
         max_lines: int,
@@ -30,21 +33,42 @@ class AllocationResult(FlowResult):
         self.error = np.nan if fit is None else fit.tested.relative_error
         flows = model.balanced(snapshot)
         check_converged(flows, snapshot)
+        self.capacity = capacity
+        self.placement: Placement | None = None
+        if capacity is not None:
+            totals = model.scale * effective_mass(snapshot.origins) if model.constraint == "production" else None
+            self.placement = within_capacity(snapshot, flows, capacity, totals)
         # A fit lets the median stand in for a zero mass, and says so. An allocation does not.
         notes = [*without_topic(geography.notes, Topic.MEDIAN_MASS), *notes]
-        super().__init__(snapshot, flows, max_lines, notes, [] if fit is None else fit.warnings)
-        self._note_masses()
+        super().__init__(snapshot, self.placement or flows, max_lines, notes, [] if fit is None else fit.warnings)
+        if self.placement is None:
+            self._note_masses({side: self._sums[side, "predicted"].flow for side in SIDES})
+        else:
+            self._note_masses(place_totals(snapshot, flows))
+            self._note_capacity(self.placement)
         if snapshot.destinations.remote.any() and model.method != "radiation":
             self.warnings.append(
                 f"The remote destination {snapshot.destinations.names(snapshot.destinations.remote)} has no decay, so "
                 "it is as near to every origin as a place next door. Its mass alone sets its share: check that share."
             )
 
-    def _note_masses(self) -> None:
-        """Tell the user of masses that are zero, empty or out of reach, and of two sides whose sums differ."""
+    def _note_capacity(self, placement: Placement) -> None:
+        self.notes += capacity_notes(self.snapshot, placement)
+        self.warnings += unserved_warnings(self.snapshot, placement.unserved)
+        if self.fit is not None and placement.overflow.any():
+            self.warnings.append(
+                "The fit to DESTINATION_TOTAL takes no account of capacity. The total of a full destination "
+                "understates its pull, so leave it empty."
+            )
+
+    def _note_masses(self, totals: dict[str, np.ndarray]) -> None:
+        """Tell the user of masses that are zero, empty or out of reach, and of two sides whose sums differ.
+
+        ``totals`` are the places' flows by side, before any capacity.
+        """
         mass_with_flow = {}
         for side in SIDES:
-            places, total = self.snapshot.side(side), self._sums[side, "predicted"].flow
+            places, total = self.snapshot.side(side), totals[side]
             mass = effective_mass(places)
             mass_with_flow[side] = mass[total > 0]
             if (zero := places.exists & (mass == 0)).any():
@@ -74,4 +98,8 @@ class AllocationResult(FlowResult):
         fields = {"predicted": sums.flow, "share": ratio(sums.flow, self.total()), "mean_distance": sums.mean_distance}
         if side == "destination" and self.fit is not None:
             fields |= {"observed": self.fit.known, "left_out": self.fit.left_out}
+        if self.placement is not None and side == "origin":
+            fields["unserved"] = self.placement.unserved
+        elif self.placement is not None:
+            fields |= capacity_fields(self.snapshot, self.placement, sums.flow)
         return fields

@@ -12,6 +12,7 @@ from ...intervals.bounds import check_level
 from ...modelfile.saved import Savable, as_saved
 from ...options import MAX_LINES, check_whole, checks_keywords
 from ...runtime import log, steps
+from ...whatif.capacity import capacities
 from ...whatif.totals import UnmetTotalsError, given_totals, scale_to_totals, sides_with_totals
 from ..shared.baseline import Source, baseline_flows, closure_notes, source_of
 from .result import Forecast
@@ -36,6 +37,7 @@ def predict(
     destination_fields: str | Sequence[str] | None = None,
     destination_period: str | None = None,
     destination_remote: str | None = None,
+    destination_capacity: str | None = None,
     destination_total: str | None = None,
     costs: pd.DataFrame | None = None,
     cost_origin: str | Sequence[str] | None = None,
@@ -76,6 +78,8 @@ def predict(
         The fields of ``origins``, as for ``FlowData``. Give one only if its name differs from the model's.
     destination_id, destination_mass, destination_fields, destination_period, destination_remote : str, optional
         The same for ``destinations``.
+    destination_capacity : str, optional
+        The field of capacities, if its name differs from the model's. A forecast is not limited by them, but warns.
     cost_origin, cost_destination, cost_value, cost_fields, cost_period : str, optional
         The same for ``costs``.
     origin_total, destination_total : str, optional
@@ -138,7 +142,9 @@ def predict(
             next_step()
             fixed_sides = [side for side, total in totals.items() if not np.isnan(total).any()]
             intervals = saved.intervals(places, level, source.pivot)
-            return Forecast(saved, source.name, places, flows, intervals, fixed_sides, max_lines, found)
+            result = Forecast(saved, source.name, places, flows, intervals, fixed_sides, max_lines, found)
+            result.warn_of_overflow(capacities(geography, places, period))
+            return result
 
     source = source_of(saved, snapshot, pivot, places_given=origins is not None or destinations is not None)
     try:

@@ -49,6 +49,14 @@ class Forecast(FlowResult):
         ]
         super().__init__(snapshot, flows, max_lines, [*notes, *new, *self._intervals.notes()], saved.warnings)
 
+    def warn_of_overflow(self, capacity: np.ndarray | None) -> None:
+        """Name the destinations whose forecast exceeds their ``capacity``, which does not limit it."""
+        if capacity is not None and (over := self._sums["destination", "predicted"].flow > capacity).any():
+            self.warnings.append(
+                f"The forecast exceeds the capacity of {self.snapshot.destinations.names(over)}. It shows the demand. "
+                "To see where the overflow would go, run a scenario."
+            )
+
     def _values_to_sum(self, columns: Columns, flow: str) -> FlowSums:
         """Add the squared margins of the pairs with a new place, which widen the intervals of known places' totals."""
         values, unseen = super()._values_to_sum(columns, flow), self._intervals.unseen

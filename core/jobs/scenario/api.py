@@ -52,6 +52,7 @@ def scenario(
     destination_fields: str | Sequence[str] | None = None,
     destination_period: str | None = None,
     destination_remote: str | None = None,
+    destination_capacity: str | None = None,
     destination_total: str | None = None,
     costs: pd.DataFrame | None = None,
     cost_origin: str | Sequence[str] | None = None,
@@ -99,6 +100,9 @@ def scenario(
         The fields of ``origins``, as for ``FlowData``. Give one only if its name differs from the model's.
     destination_id, destination_mass, destination_fields, destination_period, destination_remote : str, optional
         The same for ``destinations``.
+    destination_capacity : str, optional
+        The field with the most flow that each destination can take. An empty value is no limit. What overflows moves on
+        to the origin's other destinations. If the model has no capacities, these hold for the baseline too.
     cost_origin, cost_destination, cost_value, cost_fields, cost_period : str, optional
         The same for ``costs``.
     origin_total, destination_total : str, optional

@@ -3,8 +3,9 @@
 import pandas as pd
 
 from ...report.maps import place_map
-from ...report.page import Table
+from ...report.page import ReportItem, Table, Tile
 from ...report.plot import Chart
+from ...report.text import number
 
 MAX_ROWS = 10
 
@@ -19,6 +20,22 @@ def largest_rows(table: pd.DataFrame, column: str) -> pd.DataFrame:
     """The rows in which a column is farthest from zero, and not zero."""
     size = table[column].abs()
     return table.loc[size[size > 0].nlargest(MAX_ROWS).index]
+
+
+def capacity_tiles(destinations: pd.DataFrame, origins: pd.DataFrame) -> list[Tile]:
+    """How many destinations are full, and how much flow found no room."""
+    limited = f"of {destinations['capacity'].count():,} with a capacity"
+    return [
+        Tile(f"{destinations['full'].sum():,}", "destinations are full", limited),
+        Tile(number(origins["unserved"].sum()), "flow is unserved"),
+    ]
+
+
+def capacity_tables(destinations: pd.DataFrame, origins: pd.DataFrame) -> list[ReportItem]:
+    """The largest full destinations, and the origins with the most unserved flow."""
+    full = largest_rows(destinations.loc[destinations["full"], ["id", "capacity"]], "capacity")
+    unserved = largest_rows(origins[["id", "predicted", "unserved"]], "unserved")
+    return [frame_table(full, "The largest full destinations"), frame_table(unserved, "Origins with unserved flow")]
 
 
 def frame_table(frame: pd.DataFrame, title: str, caption: str = "") -> Table:

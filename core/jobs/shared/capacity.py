@@ -1,0 +1,39 @@
+"""What the results of ``scenario`` and ``allocate`` say about capacity."""
+
+import numpy as np
+
+from ...data import Columns, Snapshot
+from ...whatif.capacity import Placement
+from ...wording import amount, counted
+
+MAX_NAMED = 10  # places named in one sentence
+
+
+def capacity_fields(snapshot: Snapshot, placement: Placement, predicted: np.ndarray) -> Columns:
+    """The destinations' ``capacity`` and ``full``, and their ``predicted`` totals with no rounding error above it."""
+    return {
+        "predicted": np.fmin(predicted, placement.capacity),
+        "capacity": placement.capacity,
+        "full": placement.full & snapshot.destinations.exists,
+    }
+
+
+def capacity_notes(snapshot: Snapshot, placement: Placement) -> list[str]:
+    """A sentence on the destinations that are full."""
+    full = placement.full & snapshot.destinations.exists
+    if not full.any():
+        return ["No destination reaches its capacity."]
+    return [
+        f"Capacity is reached at {counted(full.sum(), 'destination')}: {snapshot.destinations.names(full, MAX_NAMED)}."
+    ]
+
+
+def unserved_warnings(snapshot: Snapshot, unserved: np.ndarray) -> list[str]:
+    """A sentence if any origin has ``unserved`` flow."""
+    if not unserved.any():
+        return []
+    origins = f"{counted((unserved > 0).sum(), 'origin')}: {snapshot.origins.names(unserved > 0, MAX_NAMED)}"
+    return [
+        f"A flow of {amount(unserved.sum())} is unserved, since no destination in reach is open and has room for it. "
+        f"It comes from {origins}."
+    ]
