@@ -36,6 +36,8 @@ VERSION = 2
 
 _NO_LIMITS = Record("gravity_support", {"ranges": {}, "keys": {}, "fitted_to": {}, "short_trips": None, "ceilings": []})
 
+_LEARNED_MODELS = ("ridge", "xgboost", "hurdle", "adastem", "boosted_gravity", "rich_gravity", "learned")
+
 # By kind, the keys that version 2 added, each with the value that makes a version-1 object behave as it did.
 _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
     # The gravity family.
@@ -44,6 +46,12 @@ _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
     "response": {"short_trips": None},
     "gravity_terms": {"shift": 0.0},
     # Learned models.
+    **{kind: {"least_cost_": 0.0} for kind in _LEARNED_MODELS},
+    "features": {"precision": "float32", "noise": 0.0},
+    "surroundings": {"precision": "float32", "noise": 0.0},
+    "neighbours": {"precision": "float32", "noise": 0.0},
+    "boosted_learner": {"same_pairs": False, "typical_flow_": 1.0, "by_size_": [], "with_reverse_": None},
+    "glm_learner": {"fits_gravity": True, "lowest_": -math.inf, "highest_": math.inf},
     # History.
     "history": {"follows_origins_": False},
     "credibility": {"max_model_weight": math.inf},

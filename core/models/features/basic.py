@@ -10,17 +10,23 @@ from ...stored import Stored, file_keys
 
 Columns = dict[str, np.ndarray | float]  # by feature name: a value for each pair, or one for all
 OTHER_SIDE = {"origin": "destination", "destination": "origin"}
+NOISE = 1e-10  # far above the rounding error of double precision, and far below any difference that matters
 
 
 class Features(Stored):
     """The features that the training data has. A flat list of pairs of any snapshot gets the same columns, in the same
     order. An attribute that the snapshot lacks is 0.
+
+    ``precision`` is the dtype of the arithmetic. A difference of less than ``noise`` is taken for a rounding error.
     """
 
-    FILE_KEYS = file_keys("terms intrazonal", attributes="pair_attributes", timed="has_time", seasonal="has_season")
+    FILE_KEYS = file_keys(
+        "precision noise terms intrazonal", attributes="pair_attributes", timed="has_time", seasonal="has_season"
+    )
 
     def __init__(self, train: FlowData) -> None:
         snapshot = train.snapshot
+        self.precision, self.noise = "float64", NOISE
         self.terms = {side: list(snapshot.side(side).terms(side)) for side in SIDES}
         self.pair_attributes = list(snapshot.travel_costs.attributes)
         self.intrazonal = snapshot.intrazonal
@@ -51,7 +57,15 @@ class Features(Stored):
 
         return columns
 
+    def rounded(self, columns: Columns, count: int) -> np.ndarray:
+        """``columns`` as a float32 matrix of ``count`` rows. What is 0 but for a rounding error becomes exactly 0."""
+        matrix = np.empty((len(columns), count), np.float32)
+        for column, values in zip(matrix, columns.values(), strict=True):
+            column[:] = values
+            column *= np.abs(column) >= self.noise
+        return np.ascontiguousarray(matrix.T)
+
     def _terms(self, snapshot: Snapshot, side: str) -> dict[str, np.ndarray]:
         places = snapshot.side(side)
         terms = places.terms(side)
-        return {name: terms.get(name, np.zeros(len(places))).astype(np.float32) for name in self.terms[side]}
+        return {name: terms.get(name, np.zeros(len(places))) for name in self.terms[side]}

@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ...data import SIDES, Pairs, PairTable, PeriodFlows, Snapshot, largest, place_totals
+from ...data import SIDES, Pairs, PairTable, PeriodFlows, Snapshot, hash_to_unit_interval, largest, place_totals
 from ...data.geometry import unit_vectors
 from ...fitting import Model
 from ...inputs.flowdata import FlowData
@@ -29,9 +29,10 @@ MAX_RECENT_PERIODS = 12
 WIDTHS = (1, 3)  # A neighbour's weight falls by a factor e over this many ranks.
 OTHER_SIDE_WIDTH = 2
 NEIGHBOURS_PER_WIDTH = 3
-ALMOST_ZERO = 1e-25  # stands in for 0, and is too small to change a float32 ratio
+ALMOST_ZERO = 1e-25  # stands in for 0, and is too small to change a ratio
 # The side whose neighbours can stand in for a held-out place. Any other kind of validation uses both sides.
 NEIGHBOUR_SIDES_BY_SCHEME = {"destinations": ["destination"], "origins": ["origin"], "spatial": ["origin"]}
+RELATIVE_REVERSE = "relative_ratio_in_reverse"  # This feature is 0 where the reverse flow is not known.
 
 
 class NearbyFlowFeatures(Features):
@@ -44,13 +45,18 @@ class NearbyFlowFeatures(Features):
     """
 
     FILE_KEYS = file_keys(
-        "sides", surroundings="spatial", expected="base", reverse="has_reverse", places="trained", seen="has_data"
+        "precision noise sides",
+        surroundings="spatial",
+        expected="base",
+        reverse="has_reverse",
+        places="trained",
+        seen="has_data",
     ) | file_keys(table="observed", predicted="expected")
 
     def __init__(self, train: FlowData, spatial: Features, base: Model) -> None:
-        self.spatial, self.base = spatial, base
+        self.spatial, self.base, self.precision, self.noise = spatial, base, spatial.precision, spatial.noise
         self.sides = NEIGHBOUR_SIDES_BY_SCHEME.get(train.scheme, list(SIDES))
-        self.has_reverse = len(self.sides) == 2 and train.snapshot.travel_costs.same_places
+        self.has_reverse = train.snapshot.travel_costs.same_places
         last = next(observed for observed in reversed(train.observed) if len(observed.flows))
         self.trained = {side: train.snapshot.side(side) for side in SIDES}
         self.has_data = {side: last.places_with_data(side) for side in SIDES}
@@ -70,9 +76,7 @@ class NearbyFlowFeatures(Features):
             by_features[self] = AllRatios(self, snapshot)
         ratios = by_features[self]
         totals = snapshot.cached((NearbyFlowFeatures, self.base), lambda: _expected_totals(snapshot, self.base))
-        positions = {
-            side: np.nan_to_num([snapshot.side(side).lon, snapshot.side(side).lat]).astype(np.float32) for side in SIDES
-        }
+        positions = {side: np.nan_to_num([snapshot.side(side).lon, snapshot.side(side).lat]) for side in SIDES}
 
         def columns(pairs: Pairs) -> Columns:
             found = spatial(pairs) | ratios.columns(pairs)
@@ -92,7 +96,7 @@ class Flows(NamedTuple):
 
     def log_ratio(self) -> np.ndarray:
         """log((observed + 1) / (expected + 1)). The typical flow on both sides draws a ratio of small sums to 1."""
-        return np.log((np.maximum(self.observed, 0) + 1) / (np.maximum(self.expected, 0) + 1)).astype(np.float32)
+        return np.log((np.maximum(self.observed, 0) + 1) / (np.maximum(self.expected, 0) + 1))
 
 
 class Neighbours:
@@ -105,6 +109,7 @@ class Neighbours:
     def __init__(self, features: NearbyFlowFeatures, snapshot: Snapshot, side: str) -> None:
         self.places, self.trained, self.has_data = snapshot.side(side), features.trained[side], features.has_data[side]
         self.position = self.places.among(self.trained.keys)
+        self.precision, self.noise = features.precision, features.noise
 
     def weights(self, width: int, *, itself: bool) -> csr_array:
         """A row for each place, with the weight exp(-rank / width) on its nearest trained places that have data.
@@ -121,7 +126,9 @@ class Neighbours:
         candidates = np.flatnonzero(self.has_data & np.isfinite(trained.lon) & ~trained.remote)
         on_map = np.flatnonzero(np.isfinite(places.lon) & ~places.remote)
         if width and len(candidates) and len(on_map):
-            tree = KDTree(unit_vectors(trained.lon[candidates], trained.lat[candidates]))
+            # A fixed nudge of under a millimetre decides between equally near places, as on a grid.
+            nudge = self.noise * hash_to_unit_interval(3 * candidates[:, None] + np.arange(3), 0)
+            tree = KDTree(unit_vectors(trained.lon[candidates], trained.lat[candidates]) + nudge)
             count = min(wanted + 1, len(candidates))  # One of them may be the place itself.
             _, found = tree.query(unit_vectors(places.lon[on_map], places.lat[on_map]), np.arange(count) + 1)
             nearest = candidates[found]
@@ -130,7 +137,7 @@ class Neighbours:
             row, column = np.nonzero(is_other & (rank < wanted))
             entries.append((np.exp(-(rank[row, column] + itself) / width), on_map[row], nearest[row, column]))
         weights, rows, columns = map(np.concatenate, zip(*entries, strict=True))
-        return csr_array((weights.astype(np.float32), (rows, columns)), (len(places), len(trained)))
+        return csr_array((weights.astype(self.precision), (rows, columns)), (len(places), len(trained)))
 
 
 class SideRatios:
@@ -197,23 +204,33 @@ class AllRatios:
     """All the log ratios, for a snapshot's places. It must keep no reference to ``features``, its key in the cache."""
 
     def __init__(self, features: NearbyFlowFeatures, snapshot: Snapshot) -> None:
-        observed, expected = features.observed, replace(features.observed, values=features.expected)
+        stored = features.observed.values, features.expected
+        observed, expected = (replace(features.observed, values=values.astype(features.precision)) for values in stored)
         neighbours = {side: Neighbours(features, snapshot, side) for side in SIDES}
         self.sides = [SideRatios(side, observed, expected, neighbours) for side in features.sides]
         positions = [neighbours[side].position for side in SIDES]
         self.observed, self.expected = (table.renumbered(*positions) for table in (observed, expected))
-        self.in_reverse = None
-        if features.has_reverse:
-            ratios = Flows(self.observed.values, self.expected.values).log_ratio()
-            reverse = PairTable.summed(snapshot.shape, self.observed.j * snapshot.shape[1] + self.observed.i, ratios)
-            self.in_reverse = reverse.select(reverse.i != reverse.j)
+        self.in_reverse = self._reverse_ratios(features.sides) if features.has_reverse else {}
+
+    def _reverse_ratios(self, sides: list[str]) -> dict[str, PairTable]:
+        """By its name, the feature that gives the pair from i to j the log ratio of the flow from j to i.
+
+        Where whole places are held out, it is relative to the ratio of all that place's reverse flows. It then says
+        where a destination draws from but not how much, so that the errors of its total stay those of a new place.
+        """
+        observed, name, expected = self.observed, "ratio_in_reverse", self.expected.values
+        if len(sides) == 1:
+            name, other = RELATIVE_REVERSE, OTHER_SIDE[sides[0]]
+            excess = np.exp(Flows(observed.sum_by(other), self.expected.sum_by(other)).log_ratio())
+            expected = expected * excess[observed.i if other == "origin" else observed.j]
+        ratios = Flows(observed.values, expected).log_ratio()
+        reverse = PairTable.summed(observed.shape, observed.j * observed.shape[1] + observed.i, ratios)
+        return {name: reverse.select(reverse.i != reverse.j)}
 
     def columns(self, pairs: Pairs) -> Columns:
         own = Flows(self.observed.at(pairs.codes), self.expected.at(pairs.codes))
         found = {name: values for side in self.sides for name, values in side.columns(pairs, own).items()}
-        if self.in_reverse is not None:
-            found["ratio_in_reverse"] = self.in_reverse.at(pairs.codes)
-        return found
+        return found | {name: table.at(pairs.codes) for name, table in self.in_reverse.items()}
 
 
 def _log_ratios(observed: csr_array, expected: csr_array) -> csr_array:
@@ -225,8 +242,8 @@ def _log_ratios(observed: csr_array, expected: csr_array) -> csr_array:
 def _row_sums(observed: csr_array, expected: csr_array) -> Flows:
     """The sums of the rows of two matrices.
 
-    Numpy adds up real and complex numbers in different orders, which changes the last bit. Saved trees were grown on
-    sums in the complex order, so it must stay.
+    Numpy adds up real and complex numbers in different orders, which changes the last bit. The trees in files of
+    version 1 were grown on single-precision sums in the complex order, so it must stay.
     """
     sums = (observed + 1j * expected).sum(axis=1)
     return Flows(sums.real, sums.imag)
@@ -265,5 +282,5 @@ def _expected_totals(snapshot: Snapshot, base: Model) -> dict[str, np.ndarray]:
     for side, totals in place_totals(snapshot, base.predictor(snapshot)).items():
         per_mass = totals / snapshot.side(side).mass
         median = np.median(per_mass[per_mass > 0]) if per_mass.any() else 1.0
-        features[side] = np.log(np.where(per_mass > 0, per_mass / median, 1.0)).astype(np.float32)
+        features[side] = np.log(np.where(per_mass > 0, per_mass / median, 1.0))
     return features

@@ -15,6 +15,8 @@ from .basic import OTHER_SIDE, Columns, Features
 
 BANDS = 128  # of log distance. Counting places by band takes one pass, where ranking them would take a sort.
 DECAYS = (1, 2, 3)  # the powers of distance in the accessibility features
+MIN_DISTANCE = 0.1  # as a share of the median distance from an origin to its nearest destination
+_MARGIN = 1e-5  # of the range. Without it, distances such as 1, 2 and 4 km would lie exactly on the edges of bands.
 
 
 class _Profile(NamedTuple):
@@ -35,7 +37,8 @@ class SpatialFeatures(Features):
     - The accessibility, log Σ mass / distance ** k over the other side's places, for each k of ``DECAYS`` (Hansen 1959,
       Journal of the American Institute of Planners 25).
 
-    The bands divide the training data's range of log distance, from ``low`` to ``high``, into equal parts.
+    The bands divide the training data's range of log distance, from ``low`` to ``high``, into equal parts. The
+    range starts no lower than ``MIN_DISTANCE``, so that one very close neighbour cannot swamp an accessibility.
     """
 
     FILE_KEYS = Features.FILE_KEYS | file_keys("low high", centres="mean_log_masses")
@@ -43,21 +46,24 @@ class SpatialFeatures(Features):
     def __init__(self, train: FlowData) -> None:
         super().__init__(train)
         lows, highs = zip(*_with_unlisted_pairs(train.snapshot).map(_log_distance_range), strict=True)
-        self.low, self.high = float(min(lows)), float(max(highs))
+        floor = np.log(MIN_DISTANCE * 2 * np.median(train.snapshot.travel_costs.stand_in()))
+        self.low, self.high = float(max(min(lows), floor)), float(max(highs))
         if not self.low < self.high:
             self.low, self.high = 0.0, 1.0
+        self.low -= _MARGIN * (self.high - self.low)
         self.mean_log_masses = [float(np.log(train.snapshot.side(side).mass).mean()) for side in SIDES]
 
     def bind(self, snapshot: Snapshot) -> Callable[[Pairs], Columns]:
         """As ``Features.bind``."""
         plain = super().bind(snapshot)
-        profiles = snapshot.cached((SpatialFeatures, self.low, self.high), lambda: self._profiles(snapshot))
-        mass = {side: snapshot.side(side).mass.astype(np.float32) for side in SIDES}
+        key = SpatialFeatures, self.low, self.high, self.precision
+        profiles = snapshot.cached(key, lambda: self._profiles(snapshot))
+        mass = {side: snapshot.side(side).mass.astype(self.precision) for side in SIDES}
         centred_mass = {side: np.log(mass[side]) - mean for side, mean in zip(SIDES, self.mean_log_masses, strict=True)}
 
         def columns(pairs: Pairs) -> Columns:
             found, band = plain(pairs), self._band(pairs)
-            centred_distance = (pairs.log_distance - (self.low + self.high) / 2).astype(np.float32)
+            centred_distance = (pairs.log_distance - (self.low + self.high) / 2).astype(self.precision)
             on_map = ~pairs.remote if snapshot.destinations.remote.any() else 1  # No place is nearer than a remote one.
             found["log_distance_squared"] = centred_distance * centred_distance
             for side, other in OTHER_SIDE.items():
@@ -89,9 +95,9 @@ class SpatialFeatures(Features):
             # The smallest mass in the farthest band keeps the logarithm finite where nothing is in reach.
             floor = decay_by_band[:, -1:] * snapshot.side(OTHER_SIDE[side]).mass.min()
             profiles[side] = _Profile(
-                log_rank=np.log(count.cumsum(axis=1) - count / 2 + 0.5).astype(np.float32),
-                mass_nearer=(mass.cumsum(axis=1) - mass / 2).astype(np.float32),
-                log_accessibility=np.log(decay_by_band @ mass.T + floor).astype(np.float32),
+                log_rank=np.log(count.cumsum(axis=1) - count / 2 + 0.5).astype(self.precision),
+                mass_nearer=(mass.cumsum(axis=1) - mass / 2).astype(self.precision),
+                log_accessibility=np.log(decay_by_band @ mass.T + floor).astype(self.precision),
             )
         return profiles
 

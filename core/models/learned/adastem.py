@@ -98,7 +98,7 @@ class AdaSTEM(LearnedModel, StixelSettings):
     def _parts(self, seed: int) -> tuple[Learner, Learner]:
         """The unfitted classifier and regressor."""
         classifier: Estimator | Learner = GLMLearner("logistic")
-        regressor: Estimator | Learner = GLMLearner()
+        regressor: Estimator | Learner = GLMLearner(fits_gravity=False)
         if isinstance(self.base, str):
             check_choice("base", self.base, ADASTEM_BASE)
             if self.base == "ridge":

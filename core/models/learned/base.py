@@ -12,9 +12,10 @@ from ...fitting import Model, inner_draw, inner_scheme
 from ...inputs.flowdata import FlowData
 from ...runtime import in_steps, parallel, steps
 from ...stored import file_keys
-from ..features.basic import Columns, Features
+from ..features.basic import NOISE, Columns, Features
 from ..gravity import Gravity
 from ..learners.base import INNER_FOLDS, Learner, Rows
+from ..solver.decay import measured_cost
 from .sampling import SampledPairs, TrainingSample, draw_sample
 
 SKIP_FROM = 200_000  # pairs in a period. With fewer, skipping some would save no time.
@@ -34,6 +35,9 @@ class LearnedModel(Model):
         period_factors_[period] · learner_.predict(row)    if g ≥ skip_below_
         skipped_factor_ · g                                otherwise
 
+    The learner has seen no trip shorter than ``least_cost_``. For a trip of a share s of that, the flow is s times the
+    above plus (1 - s) · g.
+
     To add a learned model:
 
     1. Choose a learner in ``models/learners``, or write one as ``Learner`` describes.
@@ -46,7 +50,7 @@ class LearnedModel(Model):
     """
 
     FILE_KEYS = Model.FILE_KEYS | file_keys(
-        "features_ learner_ first_step_",
+        "features_ learner_ first_step_ least_cost_",
         base_="gravity_",
         least_="min_gravity_",
         threshold_="skip_below_",
@@ -64,7 +68,7 @@ class LearnedModel(Model):
 
     def _gravity_model(self) -> Model:
         """The unfitted model whose prediction the learner corrects."""
-        return Gravity()
+        return base_gravity()
 
     def _fit(self, train: FlowData) -> None:
         learner = self._learner(train)
@@ -74,6 +78,7 @@ class LearnedModel(Model):
             self.min_gravity_ = _GRAVITY_FLOOR * float(smallest_flow)
             next_step()
             sample = shared_sample(train)
+            self.least_cost_ = train.cached("least_cost", lambda: _least_cost(train, sample))
             next_step()
             self.features_ = self._features(train)
             next_step()
@@ -113,11 +118,8 @@ class LearnedModel(Model):
         snapshot, count = pairs.snapshot, len(pairs.i)
         features_of, gravity_of = self._bind(snapshot)
         columns = features_of(pairs)
-        matrix = np.empty((len(columns), count), np.float32)
-        for column, values in zip(matrix, columns.values(), strict=True):
-            column[:] = values
         return Rows(
-            features=np.ascontiguousarray(matrix.T),
+            features=self.features_.rounded(columns, count),
             names=list(columns),
             offset=np.log(np.maximum(gravity_of(pairs) if gravity is None else gravity, self.min_gravity_)),
             lon=snapshot.origins.lon[pairs.i],
@@ -161,8 +163,12 @@ class LearnedModel(Model):
             predicted = gravity * self.skipped_factor_
             at = np.flatnonzero(pairs.valid & (gravity >= self.skip_below_))
             if len(at):
-                rows = self.rows(pairs.select(at, snapshot), gravity.take(at))
-                np.put(predicted, at, factor * self.learner_.predict(rows))
+                chosen, start = pairs.select(at, snapshot), gravity.take(at)
+                learned = factor * self.learner_.predict(self.rows(chosen, start))
+                if self.least_cost_ > 0:
+                    trust = np.minimum(_trip_cost(chosen) / self.least_cost_, 1.0)
+                    learned = trust * learned + (1 - trust) * start
+                np.put(predicted, at, learned)
             return predicted
 
         return predict
@@ -179,9 +185,26 @@ class LearnedModel(Model):
         return self.learner_.tables()
 
 
+def base_gravity() -> Gravity:
+    """The unfitted model that all learned models start from."""
+    return Gravity(decay="auto")
+
+
 def shared_sample(train: FlowData) -> TrainingSample:
     """The one sample that all learners of a fold use."""
-    return train.cached("sample", lambda: draw_sample(train, Gravity().shared_fit(train)))
+    return train.cached("sample", lambda: draw_sample(train, base_gravity().shared_fit(train)))
+
+
+def _trip_cost(pairs: Pairs) -> np.ndarray:
+    """Each pair's distance or cost: 0 between places on one spot, and infinite to a remote destination."""
+    return np.where(pairs.remote, np.inf, measured_cost(pairs))
+
+
+def _least_cost(train: FlowData, sample: TrainingSample) -> float:
+    """The cost of the shortest trip that learners train on, or 0 if all are to remote destinations."""
+    periods = zip(train.observed, sample.fit, strict=True)
+    least = min(_trip_cost(Pairs(period.snapshot, part.i, part.j)).min(initial=np.inf) for period, part in periods)
+    return float(least) * (1 - NOISE) if np.isfinite(least) else 0.0
 
 
 def _chunks(count: int, size: int = _CHUNK) -> list[np.ndarray]:
@@ -204,7 +227,7 @@ def _skip_threshold(sample: SampledPairs, gravity: np.ndarray, predicted: np.nda
     flow = np.cumsum((sample.weight * sample.flow)[order])
     overlap = np.cumsum((sample.weight * np.minimum(sample.flow, predicted))[order])
     too_much = (flow > MAX_SKIPPED_FLOW * flow[-1]) | (overlap > MAX_SKIPPED_OVERLAP * flow[-1])
-    return float(gravity[order[too_much.argmax()]])
+    return float(gravity[order[too_much.argmax()]]) * (1 - NOISE)  # so that rounding cannot move that pair across it
 
 
 def _skipped_factor(sample: SampledPairs, gravity: np.ndarray, skipped: np.ndarray) -> float:

@@ -49,9 +49,10 @@ class Trees(LearnedModel):
 class XGBoost(Trees):
     """Gradient-boosted trees that correct a gravity model, from masses, distance, attributes and time.
 
-    The prediction is factor · g · exp(sum of the trees), where g is the prediction of ``Gravity()`` and the factor
-    matches each period's observed total. Boosting stops when the loss on a held-out part of the training data stops
-    falling, so the defaults need no tuning. See Chen and Guestrin (2016), Proceedings of the 22nd ACM SIGKDD.
+    The prediction is factor · g · exp(sum of the trees), where g is the prediction of ``Gravity(decay="auto")``
+    and the factor matches each period's observed total. Boosting stops when the loss on a held-out part of the training
+    data stops falling, so the defaults need no tuning. See Chen and Guestrin (2016), Proceedings of the 22nd ACM
+    SIGKDD.
 
     Parameters
     ----------

@@ -23,13 +23,18 @@ class GLMLearner(Learner):
     ``poisson``: log E[y] = log g + a + b·x. ``logistic``: logit P(y > 0) = log g + a + b·x.
     x holds the features and log g, standardised. The loss adds λ|b|²/2, where λ is the information on one coefficient
     times ``penalty`` / (number of rows with a flow). So the penalty is worth that many rows that agree with gravity,
-    whatever the unit of the flows. A feature is held within its training range, so a correction is never extrapolated.
+    whatever the unit of the flows. Each feature, and then the whole correction a + b·x, is held within its training
+    range, so a correction is never extrapolated.
+
+    Without ``fits_gravity``, x leaves out log g. Use that where the features hold gravity's own terms. log g is then
+    almost a sum of them, and gets a large coefficient that theirs cancel, until one of them is held at its range's end.
     """
 
-    FILE_KEYS = file_keys("family penalty floor_ intercept_ terms_")
+    FILE_KEYS = file_keys("family penalty fits_gravity floor_ intercept_ terms_ lowest_ highest_")
 
     family: str = "poisson"
     penalty: float = 2.0
+    fits_gravity: bool = True
 
     def __post_init__(self) -> None:
         check_choice("family", self.family, ("poisson", "logistic"))
@@ -42,6 +47,7 @@ class GLMLearner(Learner):
         terms = self._terms(rows)
         low, high = terms.min(axis=1), terms.max(axis=1)
         varies = high - low > 1e-6 * np.maximum(np.abs(low), np.abs(high))  # by more than float32 rounding
+        varies[-1] &= self.fits_gravity
         design = np.ones((1 + varies.sum(), len(rows)))
         design[1:] = terms[varies]
         centre = design[1:].mean(axis=1)
@@ -50,6 +56,8 @@ class GLMLearner(Learner):
         design[1:] /= scale[:, None]
 
         solution = self._solve(design, terms[-1], target, weight)
+        corrections = np.einsum("i,ij->j", solution, design)
+        self.lowest_, self.highest_ = float(corrections.min()), float(corrections.max())
         slopes = np.zeros(len(terms))
         slopes[varies] = solution[1:] / scale
         self.intercept_ = float(solution[0] - slopes[varies] @ centre)
@@ -68,7 +76,9 @@ class GLMLearner(Learner):
         terms = self._terms(rows)
         start = terms[-1] + self.intercept_
         np.clip(terms, low[:, None], high[:, None], out=terms)
-        odds = np.exp(np.minimum(start + np.einsum("i,ij->j", slopes, terms), MAX_LOG))
+        correction = np.einsum("i,ij->j", slopes, terms)
+        np.clip(correction, self.lowest_ - self.intercept_, self.highest_ - self.intercept_, out=correction)
+        odds = np.exp(np.minimum(start + correction, MAX_LOG))
         return odds if self.family == "poisson" else odds / (1 + odds)
 
     def _terms(self, rows: Rows) -> np.ndarray:

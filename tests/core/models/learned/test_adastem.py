@@ -22,7 +22,7 @@ def data():
 @pytest.mark.parametrize("scheme", ["temporal", "destinations", "origins"])
 def test_adastem_beats_its_base_fitted_globally_where_decay_differs_by_region(scheme):
     data = towns.read(*two_regions(70, periods=1 + (scheme == "temporal")))
-    models = {"local": AdaSTEM(mode="regression"), "global": Learned(GLMLearner())}
+    models = {"local": AdaSTEM(mode="regression"), "global": Learned(GLMLearner(fits_gravity=False))}
     result = compare(data, models, validation=scheme, folds=3)
     assert 1 - result.score("cpc", "local") < 0.85 * (1 - result.score("cpc", "global"))
 
@@ -50,7 +50,7 @@ def test_without_zeros_the_default_is_regression_and_a_hurdle_does_not_apply():
 
 def test_with_no_stixel_the_prediction_is_the_global_one_and_the_user_is_warned(data):
     model = AdaSTEM(mode="regression", min_pairs=10**6)
-    assert predicted(model, data) == pytest.approx(predicted(Learned(GLMLearner()), data))
+    assert predicted(model, data) == pytest.approx(predicted(Learned(GLMLearner(fits_gravity=False)), data))
     assert "MIN_PAIRS" in model.shared_fit(data).warnings_[0]
     assert model.shared_fit(data).tables()["stixels"].empty
 

@@ -1,0 +1,92 @@
+"""Boosted gravity where the origins are the destinations."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from flowsim.core import BoostedGravity, FlowData
+from flowsim.core.data import Holdout, Pairs
+from flowsim.core.models.features import nearby_flows, spatial
+
+pytestmark = pytest.mark.usefixtures("frugal")
+
+SIDE = 6
+COUNT = SIDE * SIDE
+FIELDS = {"origin_id": "id", "flow_origin": "origin", "flow_destination": "destination", "flow_value": "flow"}
+
+
+def grid():
+    """Equal places on a grid, which is full of ties, and flows with a bond that holds in both directions."""
+    random = np.random.RandomState(0)
+    x, y = np.divmod(np.arange(COUNT), SIDE)
+    places = pd.DataFrame({"id": range(COUNT), "lon": 0.02 * x, "lat": 0.02 * y, "mass": 777.0})
+    bond = random.normal(0, 0.5, (COUNT, COUNT))
+    flows = random.poisson(300 * np.exp(bond + bond.T) / (1 + np.hypot(x[:, None] - x, y[:, None] - y)) ** 2)
+    np.fill_diagonal(flows, 0)
+    return places, flows
+
+
+def data_of(places, flows):
+    i, j = np.nonzero(flows)
+    table = pd.DataFrame({"origin": i, "destination": j, "flow": flows[i, j]})
+    return FlowData(origins=places, origin_mass="mass", flows=table, intrazonal="exclude", **FIELDS)
+
+
+def matrix(model, data):
+    predicted, pairs = np.zeros((COUNT, COUNT)), model.predict(data)
+    predicted[pairs["origin"], pairs["destination"]] = pairs["predicted"]
+    return predicted
+
+
+@pytest.mark.parametrize("scheme", ["destinations", "origins"])
+def test_a_held_out_places_reverse_flows_shape_its_pairs_but_not_its_total(scheme):
+    places, flows = grid()
+    held_out = np.arange(COUNT) % 5 == 0
+
+    def oriented(values):
+        return values if scheme == "destinations" else values.T
+
+    def predicted(flows):
+        data = data_of(places, oriented(flows)).with_validation(scheme, 0)
+        return oriented(matrix(BoostedGravity().fit(data.without(Holdout(**{scheme: held_out}))), data))
+
+    found, tested = predicted(flows), np.outer(~held_out, held_out)
+    assert 2 * np.minimum(found, flows)[tested].sum() / (found + flows)[tested].sum() > 0.83
+    flows[15] *= 3
+    assert predicted(flows)[:, 15].sum() == pytest.approx(found[:, 15].sum(), rel=0.3)
+
+
+def test_a_place_with_no_flows_in_either_direction_gets_a_sound_total():
+    places, flows = grid()
+    known = np.arange(COUNT) != 15
+    model = BoostedGravity().fit(data_of(places[known], flows * np.outer(known, known)))
+    assert matrix(model, data_of(places, flows))[:, 15].sum() == pytest.approx(flows[:, 15].sum(), rel=0.35)
+
+
+@pytest.mark.parametrize("scheme", ["destinations", "pairs"])
+def test_another_systems_last_bits_change_no_feature(monkeypatch, scheme):
+    places, flows = grid()
+    model = BoostedGravity().fit(data_of(places, flows).with_validation(scheme, 0))
+
+    def rows():
+        snapshot = data_of(places, flows).snapshot
+        return model.rows(Pairs(snapshot, *np.nonzero(flows)))
+
+    def last_bit_changed(function):
+        def changed(*arguments):
+            values = function(*arguments)
+            return np.nextafter(values, random.choice([-np.inf, np.inf], values.shape).astype(values.dtype))
+
+        return changed
+
+    class OtherNumpy:
+        def __getattr__(self, name):
+            return last_bit_changed(getattr(np, name)) if name in ("log", "exp") else getattr(np, name)
+
+    here, random = rows(), np.random.RandomState(0)
+    monkeypatch.setattr(nearby_flows, "unit_vectors", last_bit_changed(nearby_flows.unit_vectors))
+    for module in (nearby_flows, spatial):
+        monkeypatch.setattr(module, "np", OtherNumpy())
+    there = rows()
+    np.testing.assert_array_equal(there.features, here.features)
+    np.testing.assert_allclose(there.offset, here.offset, atol=1e-12)
