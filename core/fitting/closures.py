@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,13 +16,14 @@ FALSE_ALARM_RATE = 0.01
 
 @dataclass(eq=False)
 class Closures(Stored):
-    """The keys of the places that had stopped by the training period ``step``."""
+    """The keys of the places that had stopped by the training period ``step``, and of those that never opened."""
 
-    FILE_KEYS = file_keys("step origins destinations")
+    FILE_KEYS = file_keys("step origins destinations unopened")
 
     step: int
     origins: np.ndarray
     destinations: np.ndarray
+    unopened: dict[str, np.ndarray] = field(default_factory=dict)  # by side: those that are closed in every period
 
     @classmethod
     def none(cls) -> Closures:
@@ -36,19 +37,21 @@ class Closures(Stored):
         Destinations that are listed but have not opened count as closed too.
         """
         snapshot = observed[-1].snapshot
-        closed = {side: _stopped(observed, side) for side in SIDES}
-        unopened = unopened_destinations(observed)
-        closed["destination"] |= unopened
+        unopened = {"destination": unopened_destinations(observed)}
         if snapshot.travel_costs.same_places:
-            closed["origin"] |= unopened & observed[-1].unobserved_places("origin")
-        return cls(snapshot.step, *(snapshot.side(side).keys[closed[side]] for side in SIDES))
+            unopened["origin"] = unopened["destination"] & observed[-1].unobserved_places("origin")
+        closed = (snapshot.side(side).keys[_stopped(observed, side) | unopened.get(side, False)] for side in SIDES)
+        origins, destinations = closed
+        keys = {side: snapshot.side(side).keys[which] for side, which in unopened.items()}
+        return cls(snapshot.step, origins, destinations, keys)
 
     def apply(self, snapshot: Snapshot) -> Snapshot:
-        """``snapshot`` without these places if it is a forecast, and unchanged if it is a training period."""
-        if snapshot.step <= self.step:
-            return snapshot
-        closed = snapshot.origins.among(self.origins) >= 0, snapshot.destinations.among(self.destinations) >= 0
-        return snapshot.without(*closed)
+        """``snapshot`` without all these places if it is a forecast, and without the unopened ones if it is not."""
+        is_forecast = snapshot.step > self.step
+        closed = {"origin": self.origins, "destination": self.destinations} if is_forecast else self.unopened
+        return snapshot.without(
+            *(np.isin(snapshot.side(side).keys, closed.get(side, self.origins[:0])) for side in SIDES)
+        )
 
     def stopped(self, snapshot: Snapshot) -> dict[str, np.ndarray]:
         """By side, which of a snapshot's places are taken as closed because their flow had stopped."""

@@ -58,6 +58,7 @@ _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
     # Intervals.
     "calibration": {"with_old_masses": None, "whole_leads": True},
     # Places, costs and periods.
+    "closures": {"unopened": {}},
     "place_table": {"zero_means_shut": np.array([], str)},
     "cost_table": {"direction": "auto", "no_route": []},
     "geography": {"table_crs": None, "trusted": []},

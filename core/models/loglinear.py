@@ -97,8 +97,9 @@ class LogLinear(Model):
 
     def _unknown_totals(self, observed: PeriodFlows) -> dict[str, np.ndarray]:
         """By side, each place's predicted flow on the pairs of one period that the fit could not use."""
-        predict, usable = self._predictor(observed.snapshot), observed.usable
-        return place_totals(observed.snapshot, lambda pairs: np.where(pairs.valid & ~usable(pairs), predict(pairs), 0))
+        snapshot = self.closures_.apply(observed.snapshot)  # A place that has not opened has no flow to stand in for.
+        predict, usable = self._predictor(snapshot), observed.usable
+        return place_totals(snapshot, lambda pairs: np.where(pairs.valid & ~usable(pairs), predict(pairs), 0))
 
     def _stand_in_for_remote(self, observed: list[PeriodFlows], fit: Estimate) -> None:
         """Set ``remote_`` if no remote destination has data, so that one draws as an average place of its mass.

@@ -69,11 +69,15 @@ def test_a_period_with_part_of_the_origins_closes_none_of_the_others():
     assert forecast.total() == pytest.approx(whole, rel=0.05)
 
 
-def test_a_destination_that_never_had_a_flow_draws_none_in_a_forecast():
+@pytest.mark.parametrize("pivot", [False, True])
+@pytest.mark.parametrize("model", ["gravity", "gravity_production", "gravity_doubly"])
+def test_a_destination_that_never_had_a_flow_draws_none_in_a_forecast(model, pivot):
     inputs = markets.market()
+    expected = predict(compare(FlowData(**inputs), [model]), pivot=pivot).total()
     inputs["destinations"] = markets.with_shop(inputs["destinations"])
-    totals = predict(compare(FlowData(**inputs), ["gravity"])).destination_totals.set_index("id")["predicted"]
-    assert totals[99] == 0 and (totals.drop(99) > 0).all()
+    totals = predict(compare(FlowData(**inputs), [model]), pivot=pivot).destination_totals
+    totals = totals.set_index("id")["predicted"]
+    assert totals[99] == 0 and (totals.drop(99) > 0).all() and totals.sum() == pytest.approx(expected, rel=1e-3)
 
 
 @pytest.mark.parametrize("empty", [2020, 2022, 2023])
