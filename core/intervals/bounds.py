@@ -90,6 +90,15 @@ class Intervals:
         lower[new], upper[new] = new_bounds
         return self._with_shock(predicted, (lower, upper))
 
+    @property
+    def has_forecasts(self) -> bool:
+        """Whether forecasts of known places were tested."""
+        return bool(self._forecasts)
+
+    def of_new_places(self, side: str, predicted: np.ndarray) -> Bounds:
+        """The bounds of totals by the errors of held-out places alone."""
+        return self._new_bounds(side, predicted, side)
+
     def _with_shock(self, predicted: np.ndarray, own: Bounds) -> Bounds:
         """Add the common shock to the bounds of own errors. In logs, margin = sqrt(own margin² + shock's margin²)."""
         if not self._shock:

@@ -68,7 +68,7 @@ class IntervalErrors(Stored):
     new_places : dict of HeldOutErrors
         By side, the model's errors on places that it was not fitted on.
     new_sites_by_pull : HeldOutErrors or None
-        The errors on such destinations of the gravity model by which a scenario may place them (see ``whatif.pull``).
+        The errors on such destinations of the rule by which a scenario places them (see ``whatif.new_sites``).
     whole_leads : bool
         Whether a lead is rounded to whole steps, as it is for a file of version 1.
     """
@@ -84,7 +84,12 @@ class IntervalErrors(Stored):
     new_sites_by_pull: HeldOutErrors | None = None
     whole_leads: bool = False
 
-    def with_sites_by_pull(self) -> IntervalErrors:
-        """A copy for a scenario in which pull, and not the model, places the new destinations."""
-        by_side = self.new_places | {"destination": self.new_sites_by_pull}
+    def of_scenario(self, stations: bool) -> IntervalErrors:
+        """A copy with the errors of the rule for new sites, on the sides where a scenario applies that rule."""
+        sites = self.new_sites_by_pull or self.new_places.get("destination")  # An allocation is that rule itself.
+        by_side = {"origin": self.new_places.get("origin"), "destination": sites}
+        if stations and sites is not None and "destination" in sites.total_quantiles:
+            # A station sends about as much as it receives.
+            quantiles, error = sites.total_quantiles["destination"], sites.total_error["destination"]
+            by_side["origin"] = replace(sites, total_quantiles={"origin": quantiles}, total_error={"origin": error})
         return replace(self, new_places={side: errors for side, errors in by_side.items() if errors is not None})

@@ -45,7 +45,7 @@ def measure_errors(
 ) -> IntervalErrors:
     """Run the kinds of test that ``IntervalErrors`` lists.
 
-    ``model`` is the model to be saved, and ``pull`` is the gravity model by which a scenario may place a new
+    ``model`` is the model to be saved, and ``pull`` is the rule by which a scenario places a new
     destination. ``fitted`` are the folds of ``validation`` that a comparison has fitted already. Their fits are reused.
     Forecasts are tested with ``forecaster``, and with ``persistence``, which repeats the last flows.
     """

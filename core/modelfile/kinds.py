@@ -56,6 +56,7 @@ KINDS = {
     "short_trips": "models.solver.short_trips.ShortTrips",
     "gravity_support": "models.solver.support.Support",
     "gravity_terms": "models.solver.terms.Terms",
+    "substitution": "whatif.substitution.Substitution",
     "response": "whatif.pull.PullModel",
 } | {name: f"models.{spec.path}" for name, spec in MODELS.items() if not spec.settings}
 

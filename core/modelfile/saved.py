@@ -16,10 +16,12 @@ from ..inputs import Geography
 from ..inputs.flowdata import FlowData
 from ..intervals.bounds import Intervals
 from ..intervals.errors import IntervalErrors
+from ..memo import Memo
 from ..models.learners.xgb import XGBoostLearner
 from ..options import checks_keywords
 from ..stored import Stored, file_keys
 from ..whatif.pull import PullModel
+from ..whatif.substitution import Substitution
 from ..wording import counted
 from . import archive
 
@@ -100,16 +102,17 @@ def _has_trees(model: Model) -> bool:
 
 
 @dataclass(eq=False, repr=False)
-class SavedModel(Stored):
+class SavedModel(Stored, Memo):
     """What a model file holds, and what ``predict`` and ``scenario`` work from.
 
     Beside the fitted ``model`` and its ``name``, that is the places and costs of every period (``geography``), the
     slopes by which a scenario moves flow (``pull_model``), and the errors on held-out flows (``interval_errors``).
-    The ``forecaster`` may take the place of ``model`` for the places that have observed flows.
+    The ``forecaster`` may take the place of ``model`` for the places that have observed flows. The baselines of
+    scenarios are cached here.
     """
 
     FILE_KEYS = file_keys(
-        "name model geography last warnings forecaster hides_small_counts",
+        "name model geography last warnings forecaster hides_small_counts substitution",
         calibration="interval_errors",
         response="pull_model",
         probe="xgboost_check",
@@ -127,6 +130,7 @@ class SavedModel(Stored):
     xgboost_check: XGBoostCheck | None = None
     forecaster: Forecaster | None = None  # None where there was no choice: ``model`` then predicts every place
     hides_small_counts: bool = False  # whether it was made from protected flows (see ``disclosure``)
+    substitution: Substitution | None = None  # None where it was not learned: the default then applies
 
     def __repr__(self) -> str:
         (origins, destinations), periods = self.geography.shape, self.geography.periods

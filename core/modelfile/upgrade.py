@@ -65,7 +65,7 @@ _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
     "timeline": {"date_order": "auto"},
     # The saved model.
     "last_flows": {"unobserved": {}},
-    "saved_model": {"forecaster": None, "hides_small_counts": False},
+    "saved_model": {"forecaster": None, "hides_small_counts": False, "substitution": None},
 }
 
 

@@ -2,8 +2,11 @@
 
 That method keeps a baseline, and lets a model give only the change to it. See Daly, Fox and Tuinenga (2005),
 Pivot-point procedures in practical travel demand forecasting, European Regional Science Association conference paper.
+``docs/scenario-method.md`` has the formula on one page, with the symbols that these files use.
 
-``edits`` lines up two sets of places and costs. ``pull`` says how attractive a destination is to an origin, given its
-mass and the cost of getting there. ``pivot`` multiplies each baseline flow by the change in that pull. ``totals``
-scales flows to given totals, and ``describe`` puts the edits into words.
+A ``baseline`` is computed once. ``edits`` lines its places and costs up with edited ones, and ``edited_flows`` applies
+the differences in the two steps of ``moves``. ``pull`` says how attractive a destination is to an origin, and
+``new_sites`` corrects that for a place that opens. ``substitution`` records how strongly ``neighbours`` compete, which
+``cross_section`` learns from a ``sample`` of the pairs. ``totals`` scales flows to given totals, and ``describe`` puts
+the edits into words.
 """

@@ -8,8 +8,8 @@ import numpy as np
 from ..data import SIDES, PairTable, Places, Snapshot, TravelCosts
 from ..data.geometry import SAME_POSITION, Geometry
 from ..errors import InputError
+from .pull import ROUNDING
 
-_ROUNDING = 1e-7  # relative, for the same reason
 _POSITION = ("lon", "lat", "x", "y")
 
 
@@ -103,7 +103,7 @@ class Edits:
         self.origins, self.destinations = origins, destinations = self.sides.values()
         self.any_new = bool(origins.new.any() or destinations.new.any())
         if destinations.new.any():
-            # A model is asked about a new site of typical size, and the response scales that. Trees asked at the
+            # A model is asked about a new site of typical size, and pull scales that. Trees asked at the
             # site's own size may answer that a larger one draws less.
             places = destinations.with_new_sites
             typical = np.median(base.destinations.mass[base.destinations.exists])
@@ -139,7 +139,7 @@ class Edits:
         )
 
     def _tables(self, old: TravelCosts, new: TravelCosts) -> tuple[dict[str, PairTable], dict[str, PairTable]]:
-        """Costs (under an empty name) and attributes of pairs, for the trial and for the edited snapshot."""
+        """Costs (under an empty name) and attributes of pairs, for ``with_new_sites`` and for ``after``."""
         origins, destinations = self.origins, self.destinations
         before, after = (({} if each.costs is None else {"": each.costs}) | each.attributes for each in (old, new))
         for name in before:
@@ -199,7 +199,7 @@ class Edits:
 
 
 def _differ(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    return ~np.isclose(before, after, rtol=_ROUNDING, atol=0, equal_nan=True)
+    return ~np.isclose(before, after, rtol=ROUNDING, atol=0, equal_nan=True)
 
 
 def _gathered(first: Places, at: np.ndarray, second: Places, else_at: np.ndarray) -> Places:

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..data import Pairs, Places
+from ..data.geometry import SAME_SPOT
 from ..errors import NotApplicableError
 from ..inputs.flowdata import FlowData
 from ..models.gravity import Gravity
@@ -22,6 +23,7 @@ from ..report.text import number
 from ..stored import Stored, file_keys
 
 LOG_LIMIT = 200.0  # Keeps any product of a few factors finite and above zero.
+ROUNDING = 1e-7  # A value that changes by less than this share of itself has only been saved in another format.
 INVERSE_DISTANCE = "pull is taken to fall as 1 / distance"
 
 
@@ -101,12 +103,43 @@ class PullModel(Stored):
         tables = pairs.snapshot.travel_costs.attributes.items()
         return sum((self.slopes.get(f"pair:{name}", 0.0) * pairs.lookup(table) for name, table in tables), 0.0)
 
-    def pull(self, pairs: Pairs) -> np.ndarray:
-        """The whole pull of each pair's destination. Only its ratios within an origin mean anything."""
-        places = pairs.snapshot.destinations
-        own = self.mass_exponent * np.log(places.mass) + self.of_attributes(places)
-        log = own[pairs.j] + np.where(pairs.remote, 0.0, self.of_cost(pairs)) + self.of_pair_attributes(pairs)
-        return np.where(pairs.valid, factor(log + self.slopes.get("intrazonal", 0.0) * pairs.intrazonal), 0.0)
+    def of_measured_cost(self, pairs: Pairs) -> np.ndarray:
+        """As ``of_cost``, but with no stand-in for a zero between two places, so that nearer is never less."""
+        cost = np.where(pairs.intrazonal, pairs.distance, np.fmax(pairs.raw_distance, SAME_SPOT))
+        log = self.decay.log(cost)
+        if self.short_trips is not None:
+            is_short = cost < self.short_trips.limit
+            log[is_short] = self.short_trips.bounded(cost[is_short], np.array(self.short_trips.anchor), self.decay)
+        return log
+
+    def of_change(self, before: Pairs, after: Pairs) -> np.ndarray:
+        """The log of the change in pull that comes from the costs and attributes of the same pairs.
+
+        Costs as measured decide its sign, whatever stands in for a zero.
+        """
+        was, now = np.nan_to_num(before.raw_distance), np.nan_to_num(after.raw_distance)
+        change = self.of_cost(after) - self.of_cost(before)
+        change = np.where(now < was, np.maximum(change, 0), np.minimum(change, 0))
+        change[(np.abs(now - was) <= ROUNDING * was + before.snapshot.travel_costs.zero) | after.remote] = 0.0
+        return np.asarray(change + (self.of_pair_attributes(after) - self.of_pair_attributes(before)))
+
+    def exponent_of(self, side: str) -> float:
+        """The power of its mass in the pull of a place on one side. An origin's flow follows its mass."""
+        return self.mass_exponent if side == "destination" else 1.0
+
+    def of_all_but_cost(self, pairs: Pairs, side: str) -> np.ndarray:
+        """The log of ``pull`` without the decay."""
+        places = pairs.snapshot.side(side)
+        own = self.exponent_of(side) * np.log(places.mass)
+        if side == "destination":
+            own += self.of_attributes(places)
+        of_pair = self.of_pair_attributes(pairs) + self.slopes.get("intrazonal", 0.0) * pairs.intrazonal
+        return np.asarray(own[pairs.end(side)] + of_pair)
+
+    def pull(self, pairs: Pairs, side: str = "destination") -> np.ndarray:
+        """The whole pull of each pair's place on ``side``. Only its ratios for one place at the other end matter."""
+        log = self.of_all_but_cost(pairs, side) + np.where(pairs.remote, 0.0, self.of_cost(pairs))
+        return np.where(pairs.valid, factor(log), 0.0)
 
     def describe(self, unit: str) -> str:
         """The formula as text, such as ``mass^0.8 × distance^−2``. ``unit`` is that of the costs."""

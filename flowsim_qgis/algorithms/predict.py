@@ -21,6 +21,7 @@ class Predict(FlowAlgorithm):
         forecasting.SAVED_MODEL,
         forecasting.PERIOD,
         *forecasting.new_tables(tr("New origins"), tr("New destinations")),
+        forecasting.PIVOT,
         *forecasting.SETTINGS,
     ]
     OUTPUTS = forecasting.outputs(

@@ -1,8 +1,10 @@
 """What changes when places or costs do."""
 
+from dataclasses import replace
+
 from ...core import options
 from ..algorithm import FlowAlgorithm, Results, Run
-from ..declare import Change, Choice, Layer, Text, groups, tr
+from ..declare import Change, Choice, Layer, Number, Text, groups, tr
 from .shared import forecasting
 
 _CHANGE = Change("change")
@@ -19,7 +21,7 @@ class Scenario(FlowAlgorithm):
     SUMMARY = tr(
         "Shows who gains and who loses when destinations close, open, move or grow, or when costs change.\n\n"
         "Type the ids to close, or give an edited copy of a layer: add, delete or move places, or change their "
-        "masses. The baseline is the saved model's forecast for its own places. The report opens with the "
+        "masses. The baseline is the last observed flows, where the model has any. The report opens with the "
         "differences that were found, so check that they are the ones you meant."
     )
     INPUTS = [
@@ -30,14 +32,40 @@ class Scenario(FlowAlgorithm):
         _baseline("BASE_ORIGINS", tr("Baseline origins")),
         _baseline("BASE_DESTINATIONS", tr("Baseline destinations")),
         _baseline("BASE_COSTS", tr("Baseline costs")),
-        Choice(
-            "NEW_SITES",
-            tr("A new destination's share comes from"),
+        replace(
+            forecasting.PIVOT,
+            help=tr("If this is off, or the model was made without flows, the baseline is the model's forecast."),
+            default=True,
+        ),
+        Number(
+            "SUBSTITUTION",
+            tr("How much more near places compete"),
             tr(
-                "pull: its mass and distance, so a nearer site never draws less. model: the saved model, which can be "
-                "more accurate. auto takes pull unless it did clearly worse on held-out destinations."
+                "At 0, a closed place's flow is shared in proportion. At 1, it goes to its neighbours alone, and a new "
+                "place takes from them alone. Left out, it is as learned when the model was saved."
             ),
-            choices=options.NEW_SITES,
+            minimum=0,
+            maximum=1,
+            optional=True,
+            advanced=True,
+        ),
+        Number(
+            "NEW_DEMAND",
+            tr("Share of a new place's flow that is new"),
+            tr("It is also the share of a closed place's flow that is lost. Left out, it is 0 for homes."),
+            minimum=0,
+            maximum=1,
+            optional=True,
+            advanced=True,
+        ),
+        Choice(
+            "PLACES_ARE",
+            tr("If the origins are the destinations, they are"),
+            tr(
+                "homes: zones that keep their own totals. stations: they stand in for each other at both ends of a "
+                "trip, and close at both. auto tells them apart by their spacing, masses and flows."
+            ),
+            choices=options.PLACES_ARE,
             advanced=True,
         ),
         *forecasting.SETTINGS,

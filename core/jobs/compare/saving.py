@@ -16,7 +16,9 @@ from ...models.baselines import Persistence
 from ...models.history.model import History
 from ...models.registry import MODELS
 from ...runtime import log, stage
-from ...whatif.pull import PullModel, pull_gravity
+from ...whatif.cross_section import learn_substitution
+from ...whatif.new_sites import NewSites
+from ...whatif.pull import PullModel
 from ..shared.baseline import PERSISTENCE
 from .result import ComparisonResult
 
@@ -45,14 +47,15 @@ def saved_model(comparison: ComparisonResult, all_data: FlowData, protection: Pr
         tested, folds, forecasters = data, comparison.evaluation.folds, (for_file(rival), for_file(Persistence()))
         if protection:
             tested, folds = protection.flows(all_data, drawn=True), list(map(protection.with_synthetic_tests, folds))
-        pull = pull_gravity(decay)
-        errors = measure_errors(tested, comparison.tested(), pull, comparison.validation, folds, *forecasters)
+        sites = NewSites(decay)
+        errors = measure_errors(tested, comparison.tested(), sites, comparison.validation, folds, *forecasters)
     forecaster = _forecaster(comparison, name, rival, errors)
     log(forecaster.reason)
 
     places = {side: data.snapshot.side(side).keys[_ever_had_data(data.observed, side)] for side in SIDES}
     last = LastFlows.of(stored.observed[-1])
     saved = SavedModel(best, model, stored.geography, pull_model, errors, places, last, forecaster=forecaster)
+    saved.substitution = learn_substitution(stored.observed[-1], pull_model)
     saved.warnings = [*shareable_warnings(data), *(text for each in saved.models for text in each.warnings_)]
     saved.xgboost_check, saved.hides_small_counts = XGBoostCheck.of(saved.models, last), protection is not None
     return saved

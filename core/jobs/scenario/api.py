@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from datetime import date
+from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -15,18 +16,15 @@ from ...errors import InputError
 from ...inputs import Geography
 from ...inputs.keywords import NOTATION, TABLES, given_among
 from ...intervals.bounds import check_level
-from ...modelfile.saved import Savable, SavedModel, as_saved
-from ...options import MAX_LINES, NEW_SITES, check_choice, check_whole, checks_keywords
+from ...modelfile.saved import Savable, as_saved
+from ...options import MAX_LINES, PLACES_ARE, check_choice, check_whole, checks_keywords
 from ...runtime import log, steps
+from ...whatif.edited_flows import EditedFlows
 from ...whatif.edits import open_places
-from ...whatif.pivot import IncrementalFlows
 from ...whatif.totals import given_totals, scale_to_totals, sides_with_totals
 from ...wording import Topic, without_topic
-from ..shared.baseline import baseline_flows, closure_notes, source_of
+from ..shared.baseline import closure_notes, scenario_baseline, scenario_source, substitution_of
 from .result import ScenarioResult
-
-# Pull never favours a farther site, so it is preferred unless its error is more than this many times the model's.
-MAX_PULL_ERROR_RATIO = 1.25
 
 _FOR_EVERY_TABLE = (*NOTATION, "table_crs", "trusted_places")
 
@@ -37,9 +35,11 @@ def scenario(
     *,
     close: str | float | Iterable[str | float] | None = None,
     period: int | float | str | date | None = None,
-    pivot: bool = False,
+    pivot: bool = True,
     level: float = 0.9,
-    new_sites: str = "auto",
+    substitution: float | None = None,
+    new_demand: float | None = None,
+    places_are: str = "auto",
     origins: pd.DataFrame | None = None,
     origin_id: str | Sequence[str] | None = None,
     origin_mass: str | None = None,
@@ -73,26 +73,33 @@ def scenario(
 ) -> Scenario:
     """Show who gains and who loses when places open, close, move or grow, or when costs change.
 
-    This is pivot-point forecasting. The baseline is what ``predict`` gives for the unedited places. Each pair keeps its
-    baseline flow, times the change in its destination's pull, and each origin's flows are then scaled to its total. A
-    destination's pull is how attractive it is to an origin: mass ** α × cost ** β, with α and β from the model file.
-    An origin's total changes in proportion to its mass.
+    This is pivot-point forecasting. The baseline is the last observed flows, and the model gives only the change to
+    them. Flow moves by the change in each destination's pull, which rises with its mass and falls with the cost of
+    getting there. Near places may compete more. ``docs/scenario-method.md`` has the formula.
+
+    A loaded model keeps its baseline, so further scenarios on it are quicker than the first.
 
     Parameters
     ----------
     model : str, path, Comparison, Allocation or SavedModel
         A ``.flowsim`` file, or the result of ``compare``, ``allocate`` or ``load_model``.
     close : id, list of ids or str, optional
-        The destinations to close. Text may hold several ids with commas between them.
+        The destinations to close. A station closes at both ends. Text may hold several ids with commas between them.
     period : int, float, str or date, optional
         The period of both the baseline and the scenario. By default it is the one after the last observed.
     pivot : bool
-        Take the last observed flows, grown with the masses, as the baseline instead of the model's forecast.
+        Take the last observed flows, grown with the masses, as the baseline. If it is false, or the model was made
+        without flows, the baseline is the model's forecast.
     level : float
-        The share of outcomes that should fall in the range of a new place's total.
-    new_sites : {"auto", "pull", "model"}
-        What gives a new destination its share. ``auto`` takes its pull, unless the model did clearly better on held-out
-        destinations.
+        The share of outcomes that should fall in the range of a place's total.
+    substitution : float, optional
+        How much more near places compete, from 0 to 1. At 1, a closed place's flow goes to its neighbours alone, and a
+        new one takes from them alone. By default it is as learned when the model was saved.
+    new_demand : float, optional
+        The share of a new place's flow that is new, and of a closed one's that is lost. The default for homes is 0.
+    places_are : {"auto", "homes", "stations"}
+        Where the origins are the destinations: zones that keep their own totals, or stations that stand in for each
+        other at both ends of a trip. ``auto`` tells them apart by their spacing, masses and flows.
     origins, destinations, costs : DataFrame or GeoDataFrame, optional
         The whole edited table. Places are matched with the baseline's by id, so a new id opens a place, and a missing
         id or a mass of zero closes one.
@@ -123,8 +130,8 @@ def scenario(
     Returns
     -------
     Scenario
-        Its tables ``lines``, ``pairs``, ``origin_totals`` and ``destination_totals`` have the columns ``baseline``,
-        ``predicted`` and ``change``. Its ``differences`` list the edits that were found.
+        Its tables ``lines``, ``pairs``, ``origin_totals`` and ``destination_totals`` have the columns ``observed``,
+        ``baseline``, ``predicted`` and ``change``. Its ``differences`` list the edits that were found.
 
     Examples
     --------
@@ -148,56 +155,31 @@ def scenario(
     <Scenario: 1 origin, 2 destinations; 1 destination closed: East.>
     """
     tables = given_among(locals(), TABLES)
-    check_choice("new_sites", new_sites, NEW_SITES)
+    check_choice("places_are", places_are, PLACES_ARE)
     check_level(level)
     check_whole("max_lines", max_lines, 1)
     saved = as_saved(model)
+    rules = substitution_of(saved, places_are).with_given(substitution, new_demand)
     base_tables = {"origins": base_origins, "destinations": base_destinations, "costs": base_costs}
     base, edited = _geographies(saved.geography, base_tables, tables)
     period = base.timeline.respelt(period, date_order)
     before, after = base.snapshot(period), edited.snapshot(period)
-    if any(table is not None for table in base_tables.values()):
+    if has_other_base := any(table is not None for table in base_tables.values()):
         saved.geography.check_scale(before)
     notes = list(dict.fromkeys([*base.notes, *edited.notes, *closure_notes(saved, before)]))
-    after, notes = _with_closures(before, after, _listed_closures(close, base, edited), notes)
-    by_pull, rule_note = _new_site_rule(saved, new_sites)
-    source = source_of(saved, before, pivot, places_given=base_origins is not None or base_destinations is not None)
+    after, notes = _with_closures(before, after, _listed_closures(close, base, edited), rules.stations, notes)
+    source = scenario_source(saved, before, pivot)
     notes += source.notes
     log(f"Predicting the baseline with {source.name}")
     with steps(1, 1) as next_step:
-        before, baseline = baseline_flows(saved, before, source)
-        incremental = IncrementalFlows(
-            saved.model, saved.pull_model, before, baseline, saved.without_flow(before), after, by_pull=by_pull
-        )
-        if rule_note and incremental.edits.destinations.new.any():
-            notes.append(rule_note)
-        flows: Predictor = incremental.predicted
-        if totals := given_totals(edited, incremental.snapshot, period, sides_with_totals(tables)):
-            flows = scale_to_totals(incremental.snapshot, flows, incremental.pull, totals, notes)
+        compute = partial(scenario_baseline, saved, before, source)
+        baseline = compute() if has_other_base else saved.cached((before.period, source.name), compute)
+        edited_flows = EditedFlows(baseline, after, rules)
+        flows: Predictor = edited_flows.predicted
+        if totals := given_totals(edited, edited_flows.snapshot, period, sides_with_totals(tables)):
+            flows = scale_to_totals(edited_flows.snapshot, flows, edited_flows.pull, totals, notes)
         next_step()
-        return Scenario(saved, incremental, flows, list(totals), level, source, max_lines, notes)
-
-
-def _new_site_rule(saved: SavedModel, new_sites: str) -> tuple[bool, str]:
-    """Whether new destinations are placed by their pull and not by the model, and a note on that."""
-    if saved.last is None and new_sites != "pull":
-        return False, ""  # An allocation shares flow out by pull already.
-    tests = saved.interval_errors.new_sites_by_pull, saved.interval_errors.new_places.get("destination")
-    pull_error, model_error = (None if test is None else test.total_error.get("destination") for test in tests)
-    by_pull, evidence = new_sites != "model", ""
-    if model_error is not None and new_sites == "auto":
-        by_pull = pull_error is not None and pull_error <= MAX_PULL_ERROR_RATIO * model_error
-    if pull_error is not None and model_error is not None:
-        evidence = (
-            f" Held-out destinations' totals were off by {pull_error:.0%} by pull, and by {model_error:.0%} by "
-            f"{saved.name}."
-        )
-    if by_pull:
-        return True, f"A new destination gets the share of its pull, so a nearer one never draws less.{evidence}"
-    return False, (
-        f"A new destination gets the share that {saved.name} gives it, which may favour a farther spot over a nearer "
-        f"one. NEW_SITES=pull rules that out.{evidence}"
-    )
+        return Scenario(saved, edited_flows, flows, list(totals), level, source, max_lines, notes)
 
 
 def _geographies(own: Geography, base_tables: dict[str, Any], keywords: dict[str, Any]) -> tuple[Geography, Geography]:
@@ -233,9 +215,12 @@ def _listed_closures(close: Any, base: Geography, edited: Geography) -> np.ndarr
 
 
 def _with_closures(
-    before: Snapshot, after: Snapshot, listed: np.ndarray, notes: list[str]
+    before: Snapshot, after: Snapshot, listed: np.ndarray, stations: bool, notes: list[str]
 ) -> tuple[Snapshot, list[str]]:
-    """``after`` without the ``listed`` destinations and the places whose mass was set to zero, and the notes so far."""
+    """``after`` without the ``listed`` destinations and the places whose mass was set to zero, and the notes so far.
+
+    ``stations`` close at both ends.
+    """
     zeroed = {}
     for side in SIDES:
         old, new = before.side(side), after.side(side)
@@ -248,7 +233,8 @@ def _with_closures(
         if zeroed[side].any():
             # A fit lets the median stand in for a zero mass, and says so. A scenario does not.
             notes = without_topic(notes, Topic.MEDIAN_MASS)
-    after = after.without(zeroed["origin"], zeroed["destination"] | listed)
+    closed = zeroed["origin"], zeroed["destination"] | listed
+    after = after.without(*[np.logical_or(*closed)] * 2 if stations else closed)
     if not after.destinations.exists.any():
         raise InputError("The scenario closes every destination. Leave at least one open.")
     return after, notes
@@ -262,13 +248,17 @@ class Scenario(ScenarioResult):
     differences : list of str
         The edits that were found. Check that they are the ones you meant.
     lines : DataFrame
-        The ``max_lines`` pairs that change most: ``origin``, ``destination``, ``period``, ``distance``, ``baseline``,
-        ``predicted`` and ``change``, and the positions of their ends.
+        The ``max_lines`` pairs that change most: ``origin``, ``destination``, ``period``, ``distance``, ``observed``,
+        ``baseline``, ``predicted`` and ``change``, and the positions of their ends.
     pairs : DataFrame
         The same for every pair in reach before or after, without positions. ``pair_chunks()`` gives it in pieces.
     origin_totals, destination_totals : DataFrame
-        Each place's ``id``, ``baseline``, ``predicted``, ``change``, ``change_percent``, ``baseline_distance``,
-        ``predicted_distance`` and ``status``. A new place also has ``lower`` and ``upper``.
+        Each place's ``id``, ``observed``, ``baseline``, ``predicted``, ``change``, ``change_percent``,
+        ``baseline_distance``, ``predicted_distance`` and ``status``. One that is new or whose total changes also has
+        ``lower`` and ``upper``.
+    substitution : Substitution
+        The ``strength``, ``reach`` and ``new_demand`` that applied, their ``sources``, and whether it took the places
+        as ``stations``.
     period : int, float, str or None
         The period of both the baseline and the scenario.
     notes, warnings : list of str

@@ -103,8 +103,8 @@ def _method(result: ScenarioResult) -> Section:
     baseline = last_flows if source.pivot else f"what {source.name} predicts"
     text = (
         f"The baseline is {baseline}. A pair keeps its baseline, times the change in its destination's pull: "
-        f"{saved.pull_model.describe(result.snapshot.travel_costs.unit)}. A pair with a new place gets the share that "
-        "its pull or the model gives it. Each origin's flows are then scaled to its total, which follows its own mass. "
+        f"{saved.pull_model.describe(result.snapshot.travel_costs.unit)}. A new site gets the share that "
+        "its pull gives it, so a nearer or larger one never draws less. An origin's total follows its own mass. "
         "No destination has a limit on what it can take."
     )
     return Section("How this was worked out", [text, Bullets(without_topic(result.notes, Topic.NEW_PLACE_RANGE))])

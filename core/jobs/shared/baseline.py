@@ -5,9 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ...data import SIDES, Pairs, Predictor, Snapshot
+from ...errors import InputError
 from ...modelfile.saved import SavedModel
 from ...options import MIN_SHARED_COUNT
-from ...whatif.pivot import IncrementalFlows
+from ...whatif.baseline import Baseline
+from ...whatif.edited_flows import GrownFlows
+from ...whatif.substitution import Substitution, are_stations
 
 PERSISTENCE = "persistence"  # the name of the last observed flows as a forecast. No model can have it.
 
@@ -67,10 +70,38 @@ def baseline_flows(
             saved, snapshot
         )
     last, observed = saved.observed()
-    without_flow = saved.without_flow(last)
-    follow_places &= source.grows
-    grown = IncrementalFlows(saved.model, saved.pull_model, last, observed, without_flow, snapshot, follow_places)
+    baseline = Baseline(last, observed, saved.model, saved.pull_model, saved.without_flow(last))
+    grown = GrownFlows(baseline, snapshot, follow_places and source.grows)
     return grown.snapshot, grown.predicted
+
+
+def scenario_source(saved: SavedModel, snapshot: Snapshot, pivot: bool) -> Source:
+    """The last observed flows if the model has any and ``pivot`` is set, and else a model's own flows."""
+    source = source_of(saved, snapshot, pivot and saved.last is not None, places_given=True)
+    return Source(saved.name, []) if source.pivot and not pivot else source
+
+
+def scenario_baseline(saved: SavedModel, snapshot: Snapshot, source: Source) -> Baseline:
+    """The baseline that edits to the places and costs of ``snapshot`` are applied to."""
+    snapshot, flows = baseline_flows(saved, snapshot, source)
+    observed, grain = saved.last.as_period() if saved.last else None, 0.0
+    if observed is not None and source.pivot and len(observed.flows):
+        grain = 1.0 if saved.hides_small_counts else float(observed.flows.values.min())
+    return Baseline(snapshot, flows, saved.model, saved.pull_model, saved.without_flow(snapshot), observed, grain)
+
+
+def substitution_of(saved: SavedModel, places_are: str = "auto") -> Substitution:
+    """How a model's places substitute: as learned when it was saved, unless ``places_are`` of the other kind."""
+    if places_are == "stations" and not saved.geography.same_places:
+        raise InputError(
+            "PLACES_ARE is stations, but the model's origins are not its destinations. Leave it at auto, or fit the "
+            "model on one layer of places."
+        )
+    learned = saved.substitution
+    if learned is None:
+        learned = Substitution.default(are_stations(saved.last.as_period())) if saved.last else Substitution()
+    stations = learned.stations if places_are == "auto" else places_are == "stations"
+    return learned if stations == learned.stations else Substitution.default(stations)
 
 
 def _shared_flows(saved: SavedModel, snapshot: Snapshot) -> Predictor:

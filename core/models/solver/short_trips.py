@@ -52,10 +52,13 @@ class ShortTrips(Stored):
             anchor = np.minimum(anchor, np.maximum(fitted_to[0][i], fitted_to[1][j]))
         is_short = (costs.take(at) < anchor) & ~pairs.snapshot.destinations.remote[j]
         at, anchor = at[is_short], anchor[is_short]
-        cost = np.maximum(costs.take(at), LEAST_COST)
+        log_flow.flat[at] += self.bounded(costs.take(at), anchor, decay) - decay.log(given.take(at))
+
+    def bounded(self, cost: np.ndarray, anchor: np.ndarray, decay: DecayCurve) -> np.ndarray:
+        """log f(cost) under the rule, for costs below their ``anchor``."""
+        cost = np.maximum(cost, LEAST_COST)
         guided = decay.log(anchor) + self._log_guide(cost) - self._log_guide(anchor)
-        bounded = np.clip(decay.log(cost), guided - np.log(TOLERANCE), guided + np.log(TOLERANCE))
-        log_flow.flat[at] += bounded - decay.log(given.take(at))
+        return np.clip(decay.log(cost), guided - np.log(TOLERANCE), guided + np.log(TOLERANCE))
 
     def _log_guide(self, cost: np.ndarray) -> np.ndarray:
         fitted = self.guide.log(np.maximum(cost, self.shortest))

@@ -16,12 +16,12 @@ if TYPE_CHECKING:
 _MODEL_HELP = tr("A .flowsim file that a fitting algorithm or Allocate flows wrote. Loading it runs no code.")
 SAVED_MODEL = InputFile("MODEL", tr("Saved model"), _MODEL_HELP, filter=groups.MODEL_OUTPUT.filter)
 PERIOD = Text("PERIOD", tr("Period"), tr("Left out, it is the one after the last observed period."), optional=True)
+PIVOT = Flag(
+    "PIVOT",
+    tr("Start from the last observed flows"),
+    tr("Grows the observed matrix to the given totals, or with the masses, in place of the model's flows."),
+)
 SETTINGS = [
-    Flag(
-        "PIVOT",
-        tr("Start from the last observed flows"),
-        tr("Grows the observed matrix to the given totals, or with the masses, in place of the model's flows."),
-    ),
     Number(
         "LEVEL",
         tr("Level of the intervals"),

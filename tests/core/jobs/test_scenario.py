@@ -26,7 +26,7 @@ def huff(**inputs):
 
 def test_no_edit_changes_nothing(model):
     respelt = SHOPS.assign(id=[f"00{each} " for each in SHOPS["id"]], lon=SHOPS["lon"].round(7))[::-1]
-    result = scenario(model, origins=TOWNS, destinations=respelt)
+    result = scenario(model, origins=TOWNS, destinations=respelt, pivot=False)
     assert result.differences == [] and not result.pairs["change"].any()
     np.testing.assert_array_equal(result.pairs["baseline"], predict(model).pairs["predicted"])
 
@@ -54,31 +54,18 @@ def test_a_larger_or_nearer_destination_never_draws_less(model):
 def test_a_new_site_draws_more_from_an_origin_the_nearer_it_is(name):
     model = load_model(FILES[0].with_stem(name))
     sites = [markets.with_shop(SHOPS, lon=east * KM) for east in (2, 7, 11, 18)]
-    drawn = np.array(
-        [matrix(scenario(model, destinations=shops, new_sites="pull"))[99][TOWNS["id"]] for shops in sites]
-    )
+    drawn = np.array([matrix(scenario(model, destinations=shops))[99][TOWNS["id"]] for shops in sites])
     nearest_first = np.argsort([markets.km(TOWNS, shops)[:, -1] for shops in sites], axis=0)
     assert (np.diff(np.take_along_axis(drawn, nearest_first, 0), axis=0) < 0).all()
 
 
 def test_a_new_sites_range_is_that_of_the_rule_that_places_it():
     found = [
-        scenario(compare(FlowData(**INPUTS), [name]), destinations=markets.with_shop(SHOPS), new_sites="pull").intervals
+        scenario(compare(FlowData(**INPUTS), [name]), destinations=markets.with_shop(SHOPS)).intervals
         for name in ("radiation", "gravity_production")
     ]
     first, second = (intervals.new_place_note("destination") for intervals in found)
     assert first == second and "held out" in first
-
-
-def test_pull_places_a_new_site_unless_the_model_is_far_more_accurate():
-    saved, shops = scenario(compare(FlowData(**INPUTS), ["gravity"])).saved, markets.with_shop(SHOPS)
-    drawn = {rule: changes(scenario(saved, destinations=shops, new_sites=rule))[99] for rule in ("pull", "model")}
-    assert drawn["pull"] != pytest.approx(drawn["model"])
-    saved.interval_errors.new_places["destination"].total_error["destination"] = 0.2
-    for error, rule in ((0.24, "pull"), (0.26, "model")):
-        saved.interval_errors.new_sites_by_pull.total_error["destination"] = error
-        result = scenario(saved, destinations=shops)
-        assert changes(result)[99] == drawn[rule] and f"off by {error:.0%} by pull" in " ".join(result.notes)
 
 
 def test_closing_deleting_and_a_mass_of_zero_are_one_thing():

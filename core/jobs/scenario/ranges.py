@@ -1,0 +1,51 @@
+"""The range of each place's total in a scenario."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...data import ratio
+from ...intervals.bounds import Intervals
+from ...intervals.quantiles import Bounds
+from ...whatif.edited_flows import EditedFlows
+
+
+def total_ranges(
+    edited: EditedFlows, intervals: Intervals, side: str, predicted: np.ndarray, change: np.ndarray
+) -> Bounds:
+    """The bounds for the places that are new or whose total changes, and NaN for the others.
+
+    A new place has the errors of held-out places. Any other has three errors, which are added as independent ones: that
+    of a forecast of its total, where forecasts were tested; that of its change, which is taken to be as far off as the
+    total of a new place; and that of the strength of substitution.
+    """
+    places = edited.edits.sides[side]
+    lower, upper = intervals.totals(side, predicted)
+    below, above = _size_factors(edited, side, intervals.level)
+    new_bounds = lower * below, upper * above
+
+    # The changes add up to what the edited places draw or drew, so they share that total's relative error.
+    moved = np.full(1, max(change[change > 0].sum(), -change[change < 0].sum()))
+    least, most = ratio(intervals.of_new_places("destination", moved), moved, otherwise=1)
+    least, most = least * below.min(), most * above.max()
+    smaller, larger = np.abs(change) * (1 - least), np.abs(change) * (most - 1)
+    margins = np.where(change > 0, [smaller, larger], [larger, smaller])
+    of_forecast = np.array([predicted - lower, upper - predicted]) if intervals.has_forecasts else 0.0
+    below, above = np.sqrt(np.square(margins) + np.square(of_forecast) + np.square(edited.doubt[side]))
+    bounds = np.where(places.new, new_bounds, [np.maximum(predicted - below, 0), predicted + above])
+    lower, upper = np.where(places.new | (places.after.exists & (change != 0)), bounds, np.nan)
+    return lower, upper
+
+
+def _size_factors(edited: EditedFlows, side: str, level: float) -> Bounds:
+    """For a new place with an empty mass, its pull at a small and a large mass over that at the median. Else 1."""
+    places = edited.edits.sides[side]
+    known = places.before.raw_mass[places.before.exists & (places.before.raw_mass > 0)]
+    is_unsized = places.new & np.isnan(places.after.raw_mass)
+    if places.after.mass_name is None or not len(known) or not is_unsized.any():
+        return np.ones(len(is_unsized)), np.ones(len(is_unsized))
+    exponent = edited.pull_model.exponent_of(side)
+    if side == "destination" or edited.substitution.stations:
+        exponent += edited.baseline.site_rule(side).mass_correction
+    small, large = (np.quantile(known, [[0.5 - level / 2], [0.5 + level / 2]]) / places.after.mass) ** exponent
+    return np.where(is_unsized, np.minimum(small, 1), 1), np.where(is_unsized, np.maximum(large, 1), 1)

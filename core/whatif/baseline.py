@@ -1,0 +1,120 @@
+"""The flows before any edit, and all else that edits to them have in common."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..data import SIDES, Pairs, PairTable, PeriodFlows, Predictor, Snapshot, place_totals, ratio
+from ..data.predictors import MAX_CACHED_PAIRS
+from ..fitting import Model
+from ..memo import Memo
+from ..models.features.basic import OTHER_SIDE
+from .new_sites import SiteRule
+from .pull import PullModel
+from .sums import sums_by
+
+
+@dataclass(eq=False)
+class Baseline(Memo):
+    """The first section of ``docs/scenario-method.md``. Each part is computed when it is first needed, and then kept.
+
+    ``flows`` and ``pattern`` also take the pairs of an edited snapshot, which lists more places after these.
+
+    Attributes
+    ----------
+    predict : Predictor
+        The flows of the pairs of ``snapshot``.
+    model : Model
+        What gives the flows of a new home.
+    idle : dict of arrays
+        By side, the places that are known to have no flow. One of them is new if it gets its first mass.
+    observed : PeriodFlows or None
+        The flows from which the rule for new sites learns.
+    grain : float
+        g, the smallest flow that can be observed. It is 0 where the flows are to be their own pattern.
+    """
+
+    snapshot: Snapshot
+    predict: Predictor
+    model: Model
+    pull_model: PullModel
+    idle: dict[str, np.ndarray]
+    observed: PeriodFlows | None = None
+    grain: float = 0.0
+
+    @cached_property
+    def flows(self) -> Predictor:
+        """T."""
+        return _kept(self.snapshot, self.predict)
+
+    @cached_property
+    def totals(self) -> dict[str, np.ndarray]:
+        """O and D, by side."""
+        return place_totals(self.snapshot, self.flows)
+
+    def pull_sums(self, side: str) -> np.ndarray:
+        """Σ p: for each place at the other end, the summed pull of the places of ``side`` that have flow."""
+
+        def compute() -> np.ndarray:
+            has_flow = self.totals[side] > 0
+            return sums_by(
+                OTHER_SIDE[side],
+                self.snapshot,
+                lambda pairs: [self.pull_model.pull(pairs, side) * has_flow[pairs.end(side)]],
+            )[0]
+
+        return self.cached(("pull_sums", side), compute)
+
+    def site_rule(self, side: str) -> SiteRule:
+        """The rule for a new place on one side."""
+        return self.cached(("site_rule", side), lambda: SiteRule.fit(self.observed, self.pull_model, side))
+
+    @cached_property
+    def pattern(self) -> Predictor:
+        """B = w T + (1 - w) μ, with w = (T + μ) / (T + μ + g). This shrinks small flows towards what pull expects."""
+        flows = self.flows
+        if not self.grain:
+            return flows
+        sent, received = (self.totals[side] for side in SIDES)
+        per_pull = ratio(sent, self.pull_sums("destination"), otherwise=0)
+
+        def by_pull(pairs: Pairs) -> np.ndarray:
+            return np.asarray(self.pull_model.pull(pairs) * per_pull[pairs.i])
+
+        appeal = ratio(received, sums_by("destination", self.snapshot, lambda pairs: [by_pull(pairs)])[0], otherwise=0)
+
+        def pattern(pairs: Pairs) -> np.ndarray:
+            own, expected = flows(pairs), by_pull(pairs) * appeal[pairs.j]
+            return np.asarray(((own + expected) * own + self.grain * expected) / (own + expected + self.grain))
+
+        return _kept(self.snapshot, pattern)
+
+
+def _kept(snapshot: Snapshot, predict: Predictor) -> Predictor:
+    """``predict``, with 0 for the pairs of places that ``snapshot`` lacks. Its values are kept if they are few."""
+    (height, width), listed = snapshot.shape, snapshot.sparse_pairs
+    values = np.concatenate(list(snapshot.map(predict))) if snapshot.size <= MAX_CACHED_PAIRS else None
+
+    def of_rows(rows: slice) -> np.ndarray:
+        return predict(snapshot.block(rows)) if values is None else values[rows]
+
+    def of_list(i: np.ndarray, j: np.ndarray) -> np.ndarray:
+        pairs = Pairs(snapshot, i, j)
+        if values is None:
+            return predict(pairs)
+        return values[i, j] if listed is None else pairs.lookup(PairTable(snapshot.shape, listed, values))
+
+    def of_any_pairs(pairs: Pairs) -> np.ndarray:
+        found = np.zeros(pairs.shape)
+        if pairs.is_grid and listed is None and pairs.rows is not None:
+            rows = slice(pairs.rows.start, min(pairs.rows.stop, height))
+            if rows.start < height:
+                found[: rows.stop - rows.start, :width] = of_rows(rows)
+        elif len(at := np.flatnonzero((pairs.i < height) & (pairs.j < width))):
+            found.flat[at] = of_list(*pairs.ends(at))
+        return found
+
+    return of_any_pairs

@@ -1,0 +1,75 @@
+"""The flow that places which close or open exchange with their neighbours: section 3 of ``docs/scenario-method.md``."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data import Places, ratio
+from .spacing import local_spacing, nearest, nearness, points_of
+from .substitution import Substitution
+
+MAX_NEIGHBOURS = 40
+MIN_NEARNESS = 1e-4  # A place beyond three times the reach is no neighbour.
+
+
+class Exchange(NamedTuple):
+    """Each field has a value for every place of one side."""
+
+    exchanged: np.ndarray  # e: the share of a place's flow that is not lost or new. It is 1 for one that stays.
+    with_neighbours: np.ndarray  # m: the share that it exchanges with its neighbours first. It is 0 for one that stays.
+    rate: np.ndarray  # q: what a place that stays gains or loses as a neighbour, as a share of its own flow
+
+
+class _Near(NamedTuple):
+    """A row for each changing place, with some other ``places`` and its ``nearness`` K to each."""
+
+    places: np.ndarray
+    nearness: np.ndarray
+
+    def sum(self, values: np.ndarray) -> np.ndarray:
+        """Σ K × value, for each changing place."""
+        return np.asarray((self.nearness * values[self.places]).sum(axis=1))
+
+
+class Neighbours:
+    """The places of one side that close or open, which are the ``changing`` ones, and those near them that stay.
+
+    ``before`` and ``after`` list the same places. The reach follows the spacing, before the edits, of the place that
+    stays. A place without a position has no neighbours.
+    """
+
+    def __init__(
+        self, before: Places, after: Places, changing: np.ndarray, staying: np.ndarray, substitution: Substitution
+    ) -> None:
+        self._is_changing, self._substitution = changing, substitution
+        points, spacing = points_of(after)[0], local_spacing(before)
+        placed = np.isfinite(points).all(axis=1) & ~after.remote
+        staying = np.flatnonzero(staying & placed & (spacing > 0))
+        self._changing = changing = np.flatnonzero(changing & placed & (len(staying) > 0))
+        self._staying = self._together = _Near(np.empty((0, 0), int), np.empty((0, 0)))
+        if len(changing):
+            distance, at = nearest(points[changing], points[staying], MAX_NEIGHBOURS)
+            reach = substitution.reach * (np.ones(at.shape) if substitution.reach_in_km else spacing[staying[at]])
+            near = nearness(distance, reach)
+            self._staying = _Near(staying[at], np.where(near < MIN_NEARNESS, 0.0, near))
+            distance, at = nearest(points[changing], points[changing], MAX_NEIGHBOURS)
+            self._together = _Near(changing[at], nearness(distance, reach[:, :1]))
+
+    def crowding(self) -> np.ndarray:
+        """For every place, (Σ K over the changing places) ** σ. It is 1 for one that changes alone, or stays."""
+        crowding = np.ones(len(self._is_changing))
+        crowding[self._changing] = self._together.sum(crowding) ** self._substitution.strength
+        return crowding
+
+    def exchange(self, totals: np.ndarray, strength: float) -> Exchange:
+        """``totals`` holds D for the places that stay, and the flow that each changing place had or will have."""
+        changing, (neighbours, near) = self._changing, self._staying
+        pool, together = self._staying.sum(totals), self._together.sum(totals)  # P and X
+        exchanged = np.where(self._is_changing, 1 - self._substitution.new_demand, 1.0)
+        if self._substitution.isolation_adds_demand:
+            exchanged[changing] *= np.minimum(ratio(pool, together, otherwise=1), 1)
+        load, with_neighbours = ratio(together, pool, otherwise=0), np.zeros(len(totals))
+        with_neighbours[changing] = ratio(np.expm1(strength * np.log1p(exchanged[changing] * load)), load, otherwise=0)
+        per_pool = ratio(with_neighbours[changing] * totals[changing], pool, otherwise=0)
+        rate = np.bincount(neighbours.ravel(), (near * per_pool[:, None]).ravel(), len(totals))
+        return Exchange(exchanged, with_neighbours, rate.astype(float))

@@ -1,0 +1,121 @@
+"""How places stand in for each other when one closes or opens, and whether they are homes or stations."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..data import SIDES, PeriodFlows, pair_codes
+from ..errors import InputError
+from ..report.text import number
+from ..stored import Stored, file_keys
+from .spacing import SPACING_NEIGHBOURS, local_spacing, nearest_others, points_of
+
+# Where a value came from, in the words of the log.
+GIVEN, CROSS_SECTION, DEFAULT = "as given", "learned from the flows' cross-section", "the default"
+
+MAX_STATION_SPACING = 15.0  # km. Places that are farther apart share no catchment.
+WALKING_SPACING = 3.0  # km
+MAX_STATION_IMBALANCE = 0.2  # sum(|sent - received|) / sum(sent + received). Commuting has far more.
+MAX_STATION_ROUND_TRIPS = 0.2  # as a share of all flow
+MAX_STATION_NEIGHBOUR_SHARE = 0.2  # the flow to the nearest places, as a share of all flow
+MAX_STATION_NEIGHBOUR_RATIO = 3.0  # the flow to the nearest places, over that if distance played no part
+
+
+@dataclass(eq=False)
+class Substitution(Stored):
+    """The settings of ``neighbours.exchange``. With the defaults, flow is shared in proportion and none is new.
+
+    Attributes
+    ----------
+    stations : bool
+        Whether a place stands in for another at both ends of a trip. If not, the origins are homes.
+    strength : float
+        σ, from 0 where nearness plays no part, to 1 where flow is exchanged with the neighbours alone.
+    reach : float
+        s, the distance at which nearness has fallen to 1 / e. It is in local spacings, unless ``reach_in_km``.
+    new_demand : float
+        ν, the share of a new place's flow that is new, and of a closed one's that is lost.
+    sources : dict of str
+        Where ``strength``, ``reach`` and ``new_demand`` came from. One that is not listed is the default.
+    """
+
+    FILE_KEYS = file_keys("stations strength reach reach_in_km new_demand sources")
+
+    stations: bool = False
+    strength: float = 0.0
+    reach: float = 1.0
+    reach_in_km: bool = False
+    new_demand: float = 0.0
+    sources: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def default(cls, stations: bool) -> Substitution:
+        """What applies where nothing was learned from the flows."""
+        return cls(stations=True, strength=1.0, reach=1.5, new_demand=0.25) if stations else cls()
+
+    @property
+    def isolation_adds_demand(self) -> bool:
+        """Whether a place with few neighbours has more new demand. A share that the user gives holds for all."""
+        return self.stations and self.sources.get("new_demand") != GIVEN
+
+    def with_given(self, strength: float | None, new_demand: float | None) -> Substitution:
+        """A copy with the user's SUBSTITUTION and NEW_DEMAND, where those are not None."""
+        for name, value in (("SUBSTITUTION", strength), ("NEW_DEMAND", new_demand)):
+            if value is not None and not 0 <= value <= 1:
+                raise InputError(f"{name} is {value:g}, but must be from 0 to 1.")
+        values = {"strength": strength, "new_demand": new_demand}
+        given: dict = {name: float(value) for name, value in values.items() if value is not None}
+        return replace(self, **given, sources=self.sources | dict.fromkeys(given, GIVEN))
+
+    def describe(self) -> str:
+        """The values and their sources, as sentences."""
+        strength, reach, new_demand = (self.sources.get(name, DEFAULT) for name in ("strength", "reach", "new_demand"))
+        unit = "km" if self.reach_in_km else "times the local spacing of places"
+        effect = (
+            f"near places compete more, with a reach of {number(self.reach)} {unit} ({reach})"
+            if self.strength
+            else "a closed or new place's neighbours get no extra share of the change"
+        )
+        isolated = ", and more for a place with few neighbours" if self.isolation_adds_demand else ""
+        return (
+            f"SUBSTITUTION is {self.strength:.2g} ({strength}), so {effect}. "
+            f"NEW_DEMAND is {self.new_demand:.2g} ({new_demand}){isolated}."
+        )
+
+
+def are_stations(observed: PeriodFlows) -> bool:
+    """Whether the places are points at which trips join a network, and not zones in which people live.
+
+    Both are the same places at both ends. A zone's flows come from its own population, so a place with no mass is
+    taken for a station. One with a mass must also have a station's flows.
+    """
+    snapshot, flows = observed.snapshot, observed.flows
+    places = snapshot.destinations
+    if not snapshot.travel_costs.same_places or (places.area > 0).any():
+        return False
+    spacings = local_spacing(places)
+    has_no_mass = snapshot.origins.mass_name is None
+    if np.isnan(spacings).all():
+        return has_no_mass
+    spacing = np.nanmedian(spacings)
+    if spacing > MAX_STATION_SPACING or has_no_mass:
+        return bool(spacing <= MAX_STATION_SPACING)
+    sent, received = (observed.totals(side) for side in SIDES)
+    return bool(
+        np.abs(sent - received).sum() <= MAX_STATION_IMBALANCE * (sent + received).sum()
+        and flows.values[flows.i == flows.j].sum() <= MAX_STATION_ROUND_TRIPS * sent.sum()
+        and (spacing <= WALKING_SPACING or _pass_neighbours_by(observed))
+    )
+
+
+def _pass_neighbours_by(observed: PeriodFlows) -> bool:
+    """Whether little flow goes to the nearest places, as on a railway. Most moves of home are to the next zones."""
+    points, placed = points_of(observed.snapshot.destinations)
+    i = np.flatnonzero(placed)[:, None]
+    j = i[nearest_others(points[placed], SPACING_NEIGHBOURS)[1], 0]
+    sent, received = (observed.totals(side) for side in SIDES)
+    to_nearest = observed.flows.at(pair_codes(i, j, len(points))).sum()
+    by_chance = (sent[i] * received[j]).sum() / sent.sum()
+    return bool(to_nearest <= min(MAX_STATION_NEIGHBOUR_RATIO * by_chance, MAX_STATION_NEIGHBOUR_SHARE * sent.sum()))
