@@ -25,7 +25,8 @@ def wait(signal=None, milliseconds=120_000):
 
 
 def values(dialog):
-    return {name: value for name, value in dialog.createProcessingParameters().items() if isinstance(value, str)}
+    given = dialog.createProcessingParameters()
+    return {name: value for name, value in given.items() if isinstance(value, str | list) and name != "MODELS"}
 
 
 def main():
