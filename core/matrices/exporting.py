@@ -16,21 +16,22 @@ from ..data import PairTable
 from ..errors import InputError
 from ..gdal_dataset import closed_safely
 from ..inputs import Ids, text_of
-from ..inputs.flow_list import read_flow_list
+from ..inputs.flow_list import FlowList, read_flow_list
 from ..inputs.keywords import FLOW_LIST, given_among
 from ..runtime import checkpoint, log
 from ..staging import staged_file
-from ..wording import amount
+from ..wording import amount, counted
 from .formulas import as_text
 from .omx import load_openmatrix, write_omx
 from .sheets import MAX_CELLS
 
 _CORNER, _UNKNOWN = "origin/destination", ".."
 _CELLS_PER_BLOCK = 250_000
-_MAX_SHEET_CELLS = 4_000_000  # GDAL builds a workbook in memory, and reads back no more than 2,000 columns.
-_MAX_SHEET_COLUMNS = 1_999
+_MAX_SHEET_CELLS = 4_000_000  # GDAL builds a workbook in memory.
+_MAX_SHEET_COLUMNS = 1_999  # GDAL, and so QGIS, reads no more than 2,000, and the first holds the origins.
 _MAX_CELLS_BY_SUFFIX = {".csv": MAX_CELLS, ".xlsx": _MAX_SHEET_CELLS, ".omx": options.MAX_PAIRS}
-# What the words in a field's name say. Those for flows include the fields of FlowSim's own outputs.
+_OWN_COST_FIELD = "distance"  # as ``distances`` writes it
+# Words in a field's name. They decide only whether to ask what a pair with no row is, and never what is written.
 _COST_WORD = re.compile(
     r".*cost.*|dist|distan.*|(travel|drive|walk)?times?|duration|length|impedance|fares?|prices?|tolls?|skims?"
     r"|kms?|(kilo)?met(re|er)s|miles|mins?|minutes|hours|secs?|seconds"
@@ -90,9 +91,8 @@ def export_matrix(
     shape : {"auto", "square", "rectangular"}
         A square matrix has a row and a column for every id. ``auto`` is square if most ids occur at both ends.
     absent : {"zero", "unknown", "auto"}
-        Whether a pair with no row is written as 0 or as an empty cell. ``auto`` writes 0 for flows, and leaves the
-        cell empty for costs, where 0 would be a free trip. It goes by the name of the field, and then by whether the
-        values are counts.
+        Whether a pair with no row is written as 0 or as an empty cell. ``auto`` writes 0, except for a field
+        named ``distance``. If another field may hold costs, where 0 would be a free trip, it raises ``InputError``.
     flow_origin, flow_destination : str or list of str
         The columns of ``flows`` that hold the ids.
     flow_value : str, optional
@@ -141,11 +141,8 @@ def export_matrix(
             f"The matrix has {size}. The limits are {_MAX_SHEET_CELLS:,} cells and {_MAX_SHEET_COLUMNS:,} columns in "
             f".xlsx, {MAX_CELLS:,} cells in .csv and {options.MAX_PAIRS:,} in .omx. Change the format, or merge places."
         )
-    if absent == "auto":
-        absent = "zero" if _are_flows(found.field, pairs.values) else "unknown"
-        if len(pairs) < len(rows) * len(columns):
-            written = "0, as suits flows" if absent == "zero" else "empty, as suits costs"
-            log(f"A pair with no row is {written}. If '{found.field}' holds something else, set ABSENT.")
+    if absent == "auto" and (unlisted := len(rows) * len(columns) - len(pairs)):
+        absent = _meaning_of_absent(found, unlisted)
     matrix = Matrix(rows.values, columns.values, pairs, fill=0.0 if absent == "zero" else np.nan)
     with staged_file(path, "The matrix") as draft:
         if suffix == ".omx":
@@ -157,12 +154,29 @@ def export_matrix(
     log(f"The matrix has {size}, and a sum of {amount(np.nansum(pairs.values))}.")
 
 
-def _are_flows(field: str, values: np.ndarray) -> bool:
-    """Whether a field holds flows, and not costs. An empty cell is the safer mistake, since it is read as no row."""
+def _meaning_of_absent(flows: FlowList, unlisted: int) -> str:
+    """What ``absent="auto"`` stands for. A pair with no row has no flow, but it does not have a cost of 0."""
+    if flows.field == _OWN_COST_FIELD:
+        log(f"A pair with no row is left empty, since '{flows.field}' is a cost. ABSENT=zero would write 0.")
+        return "unknown"
+    if sign := _sign_of_costs(flows.field, flows.pairs.values):
+        raise InputError(
+            f"{flows.name} has no row for {counted(unlisted, 'pair')}, and the field '{flows.field}' may hold costs, "
+            f"since {sign}. For costs, set ABSENT=unknown to leave those cells empty: 0 would be a free trip. "
+            "For flows, set ABSENT=zero."
+        )
+    log(f"A pair with no row is 0. If '{flows.field}' holds costs, set ABSENT=unknown to leave it empty.")
+    return "zero"
+
+
+def _sign_of_costs(field: str, values: np.ndarray) -> str:
+    """A reason to doubt that a field holds flows, or an empty text."""
     words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", field).lower())
-    if any(map(_COST_WORD.fullmatch, words)):
-        return False
-    return any(map(_FLOW_WORD.fullmatch, words)) or not (np.nan_to_num(values) % 1).any()
+    if word := next(filter(_COST_WORD.fullmatch, words), None):
+        return f"its name has the word '{word}'"
+    if not any(map(_FLOW_WORD.fullmatch, words)) and (np.nan_to_num(values) % 1).any():
+        return "its values are not whole numbers"
+    return ""
 
 
 def _write_text(path: Path, matrix: Matrix) -> None:

@@ -28,7 +28,7 @@ class ExportMatrix(FlowAlgorithm):
         ),
         replace(
             groups.ABSENT,
-            help=tr("zero writes 0. unknown leaves the cell empty. auto writes 0 for flows, and nothing for costs."),
+            help=tr("zero writes 0. unknown leaves the cell empty. auto writes 0, and asks if these may be costs."),
             choices=options.ABSENT_IN_MATRIX,
             default="auto",
             advanced=False,

@@ -39,11 +39,22 @@ def test_export_takes_one_period_and_tells_unknown_from_absent(tmp_path):
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".omx"])
-@pytest.mark.parametrize(("field", "value"), [("distance", 7), ("TravelTime", 7), ("drive_min", 7), ("reistijd", 7.5)])
-def test_a_pair_with_no_cost_does_not_come_back_as_a_free_trip(tmp_path, suffix, field, value):
-    costs = pd.DataFrame({"origin": ["A", "B"], "destination": ["X", "Y"], field: value})
-    export_matrix(costs, tmp_path / f"matrix{suffix}", flow_value=field)
-    assert import_matrix(tmp_path / f"matrix{suffix}").dropna().iloc[:, 2].tolist() == [value, value]
+@pytest.mark.parametrize(("field", "absent"), [("distance", "auto"), ("drive_min", "unknown")])
+def test_a_pair_with_no_cost_does_not_come_back_as_a_free_trip(tmp_path, suffix, field, absent):
+    costs = pd.DataFrame({"origin": ["A", "B"], "destination": ["X", "Y"], field: 7})
+    export_matrix(costs, tmp_path / f"matrix{suffix}", flow_value=field, absent=absent)
+    assert import_matrix(tmp_path / f"matrix{suffix}").dropna().iloc[:, 2].tolist() == [7, 7]
+
+
+@pytest.mark.parametrize(
+    ("field", "value"), [("TravelTime", 7), ("drive_min", 7), ("reistijd", 7.5), ("tonnes", 7.5), ("times_visited", 7)]
+)
+def test_a_field_that_may_hold_costs_is_asked_about_if_pairs_are_missing(tmp_path, field, value):
+    table = pd.DataFrame({"origin": ["A", "B"], "destination": ["X", "Y"], field: value})
+    with pytest.raises(InputError, match=f"no row for 2 pairs.*'{field}'.*ABSENT=unknown.*ABSENT=zero"):
+        export_matrix(table, tmp_path / "matrix.csv", flow_value=field)
+    export_matrix(table.assign(origin="A"), tmp_path / "matrix.csv", flow_value=field)
+    assert (tmp_path / "matrix.csv").read_text("utf-8-sig").splitlines()[1] == f"A,{value},{value}"
 
 
 @pytest.mark.parametrize(
