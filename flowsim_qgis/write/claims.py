@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -21,11 +22,12 @@ from qgis.PyQt.QtXml import QDomDocument
 from ...core.errors import InputError
 from ..declare import InputFile, Raster, Source
 from ..run import Run
-from ..sources import given_layer, layer_file, uri_parts
+from ..sources import given_layer, uri_parts
 from . import databases
-from .formats import companions
+from .formats import companions, ending
 
 _DRIVER_PREFIX = re.compile(r"^[A-Za-z]{2,}:")  # as in CSV:flows.txt; a drive has one letter
+_IN_FOLDERS = (".shp", ".tab", ".mif", ".csv")
 
 
 @dataclass(frozen=True)
@@ -75,8 +77,10 @@ def _layer_claims(
         return
     seen.add(layer.id())
     if layer.providerType() != "virtual":
-        if file := layer_file(layer):
-            yield from _file_claims(parameter, file, _table_name(layer), seen)
+        if path := uri_parts(layer).get("path"):
+            table = _table_name(layer)
+            for file in _named_files(path, Path.cwd()):
+                yield from _file_claims(parameter, file, table, seen)
         elif QgsDataSourceUri(layer.source()).table():
             yield Claim(parameter, *databases.identity(layer.source()))
     if isinstance(layer, QgsVectorLayer):
@@ -98,12 +102,25 @@ def _layers_behind(layer: QgsVectorLayer, context: QgsProcessingContext) -> Iter
 
 
 def _file_claims(parameter: str, file: Path, table: str, seen: set[str | Path]) -> Iterator[Claim]:
-    yield Claim(parameter, file, table)
+    yield Claim(parameter, file, table if file.suffix.lower() == ".gpkg" else "")
+    if file.is_dir():  # GDAL opens a folder of such files as one source, with a layer for each.
+        for each in file.iterdir():
+            if each.is_file() and ending(each) in _IN_FOLDERS and table in ("", each.stem):
+                yield from _file_claims(parameter, each, "", seen)
     yield from (Claim(parameter, each) for each in companions(file) if each.exists())
     if file.suffix.lower() == ".vrt" and file.is_file() and file not in seen:
         seen.add(file)
         for source, layer in _vrt_sources(file):
-            yield from _file_claims(parameter, source, layer if source.suffix.lower() == ".gpkg" else "", seen)
+            yield from _file_claims(parameter, source, layer, seen)
+
+
+def _named_files(source: str, folder: Path) -> Iterator[Path]:
+    """The files that GDAL may mean by ``source``: a path from ``folder``, perhaps as ``DRIVER:path[:layer]``."""
+    paths = [source]
+    if _DRIVER_PREFIX.match(source):
+        rest = _DRIVER_PREFIX.sub("", source)
+        paths += [path.strip('"') for path in (rest, rest.rpartition(":")[0])]
+    return (folder.joinpath(path).resolve() for path in paths if path and os.path.exists(folder / path))
 
 
 def _vrt_sources(file: Path) -> Iterator[tuple[Path, str]]:
@@ -113,15 +130,16 @@ def _vrt_sources(file: Path) -> Iterator[tuple[Path, str]]:
     for tag in ("SrcDataSource", "SourceFilename", "SourceDataset"):
         nodes = document.elementsByTagName(tag)
         for element in (nodes.at(index).toElement() for index in range(nodes.count())):
-            source = _DRIVER_PREFIX.sub("", element.text().strip())
             layer = element.parentNode().firstChildElement("SrcLayer").text()
             # A relative path starts from the VRT or from the current folder. Neither file is worth the risk.
-            yield from ((folder.joinpath(source).resolve(), layer) for folder in (file.parent, Path.cwd()))
+            for folder in (file.parent, Path.cwd()):
+                yield from ((source, layer) for source in _named_files(element.text().strip(), folder))
 
 
 def _table_name(layer: QgsMapLayer) -> str:
-    """Which table of a GeoPackage a layer reads. With no name given, that is the first."""
+    """Which table of its source a layer reads, or empty if unknown. In a GeoPackage it is the first, unless named."""
     parts = uri_parts(layer)
-    if not isinstance(layer, QgsVectorLayer) or "layerName" in parts or layer.storageType() != "GPKG":
+    is_geopackage = isinstance(layer, QgsVectorLayer) and layer.storageType() == "GPKG"
+    if "layerName" in parts or not is_geopackage or not os.path.isfile(parts["path"]):
         return parts.get("layerName", "")
     return databases.layer_names(Path(parts["path"]))[parts.get("layerId", 0)]

@@ -11,7 +11,8 @@ from ...core.errors import InputError
 MAX_SHEET_ROWS = 1_048_575  # below the header
 _MAX_SHEET_NAME = 31  # in units of UTF-16
 _NOT_IN_SHEET_NAME = re.compile(r"[][:*?/\\&<>\"'\x00-\x1f]")  # Excel forbids some, and GDAL does not escape the rest.
-RESERVED_LAYER_NAME = re.compile(r"\W|gpkg|sqlite_|layer_styles$", re.IGNORECASE)
+# How a layer's name may not start: GDAL refuses it, or a GeoPackage's own tables are named so.
+RESERVED_LAYER_NAME = re.compile(r"\W|gpkg|sqlite_|rtree_|layer_styles$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

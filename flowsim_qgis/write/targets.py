@@ -126,7 +126,7 @@ def _parse(output: Output, given: Any, context: QgsProcessingContext) -> Target 
         file = file.with_suffix(".gpkg")
     if layer and file.suffix.lower() != ".gpkg":
         raise InputError(f"{name}: a named layer can be written only to a GeoPackage, and {file.name} is not one.")
-    if formats.RESERVED_LAYER_NAME.match(layer):
+    if formats.RESERVED_LAYER_NAME.match(layer) or "|" in layer:  # QGIS ends a layer's name at that mark.
         raise InputError(f"{name}: a GeoPackage cannot hold a layer named '{layer}'. Choose another name.")
     return Target(output, "layer" if layer else "file", str(file), given, layer or formats.layer_name(file))
 

@@ -31,6 +31,9 @@ ZONES = "Point?crs=EPSG:4326&field=id:integer", [(7, "POINT(1 2)")]
         ({"A": "new.csv", "B": "folder/../new.csv"}, "A also uses"),
         ({"A": "nowhere/a.gpkg"}, "does not exist"),
         ({"B": "folder"}, "is not a file"),
+        ({"INPUT": ".|layername=in", "B": "in.shp"}, "INPUT also uses"),
+        ({"A": "new.gpkg|layername=a|geometrytype=Point"}, "cannot hold a layer named"),
+        ({"A": "new.gpkg|layername=rtree_a"}, "cannot hold a layer named"),
         ({"A": "a.unknown"}, "cannot write a layer as '.unknown'"),
         ({"A": "book.xlsx"}, r"holds other layers \(second\)"),
         ({"INPUT": "in.shp", "B": "in.gpkg"}, r"holds other layers \(zones\)"),
@@ -57,6 +60,14 @@ def test_harmful_paths_are_refused_before_any_work(tmp_path, given, message):
     }
     with pytest.raises(QgsProcessingException, match=message):
         probe(declared, lambda run: pytest.fail("the work began"), parameters)
+
+
+@pytest.mark.parametrize(("source", "name"), [("CSV:{}", "in.csv"), ("GPKG:{}:in", "in.gpkg")])
+def test_an_input_that_is_named_with_its_driver_is_not_replaced(tmp_path, source, name):
+    saved(layer(*ZONES), tmp_path / name, "in")
+    parameters = {"INPUT": source.format(tmp_path / name), "A": str(tmp_path / name)}
+    with pytest.raises(QgsProcessingException, match="INPUT also uses"):
+        probe([Layer("INPUT", "", ""), Table("A", "", "")], lambda run: pytest.fail("the work began"), parameters)
 
 
 VRT = "<OGRVRTDataSource>{}</OGRVRTDataSource>"
