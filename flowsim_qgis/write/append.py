@@ -21,9 +21,11 @@ _WITH_TRANSACTIONS = ("GPKG", "SQLite")
 
 
 def destination_layer(source: str, context: QgsProcessingContext) -> QgsVectorLayer:
-    """The layer that is to take the rows."""
-    layer = QgsProcessingUtils.mapLayerFromString(source, context, True, QgsProcessingUtils.LayerHint.Vector)
-    if not isinstance(layer, QgsVectorLayer) or not layer.isValid():
+    """The layer that is to take the rows. It is opened anew, since one in the project belongs to the main thread."""
+    names_provider, provider, uri = QgsProcessingUtils.decodeProviderKeyAndUri(source)
+    options = QgsVectorLayer.LayerOptions(context.transformContext(), loadDefaultStyle=False)
+    layer = QgsVectorLayer(uri if names_provider else source, "destination", provider or "ogr", options)
+    if not layer.isValid():
         raise OSError("there is no such layer to append to")
     return layer
 

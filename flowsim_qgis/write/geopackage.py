@@ -30,7 +30,7 @@ def check_layer(path: Path, name: str) -> None:
 
 @contextmanager
 def layers_replaced(path: Path, layers: Sequence[tuple[Path, str]]) -> Iterator[None]:
-    """Copy layers with their styles into a GeoPackage, in one transaction that counts if the enclosed code succeeds.
+    """Copy layers and their styles into a GeoPackage. The transaction is committed if the enclosed code succeeds.
 
     Each of ``layers`` is a GeoPackage that FlowSim wrote, and the name of the layer in both.
     """
@@ -71,13 +71,11 @@ def _copy_layer(source: sqlite3.Connection, database: sqlite3.Connection, name: 
     geometry = _geometry_column(source, name)
     crs = _value(source, "SELECT srs_id FROM gpkg_contents WHERE table_name = ?", name)
     new_crs = _copy_crs(source, database, crs) if geometry else crs
-    for table in (name, f"rtree_{name}_{geometry}"):
-        if columns := _columns(source, table):
-            _create(source, database, table)
-            rows: Iterable[Sequence[Any]] = source.execute(_sql("SELECT * FROM {}", table))
-            if table == name and new_crs != crs:
-                rows = _with_crs(rows, columns.index(geometry), new_crs)
-            _insert(database, table, columns, rows)
+    _create(source, database, name)
+    columns, rows = _columns(source, name), source.execute(_sql("SELECT * FROM {}", name))
+    _insert(database, name, columns, rows if new_crs == crs else _with_crs(rows, columns.index(geometry), new_crs))
+    if _columns(source, index := f"rtree_{name}_{geometry}"):
+        _copy_index(source, database, index)
     for table in _REGISTERS:
         if columns := _columns(source, table):
             if not _columns(database, table):
@@ -88,6 +86,14 @@ def _copy_layer(source: sqlite3.Connection, database: sqlite3.Connection, name: 
     # These keep the index and the count up to date. They come last, since they call functions that only GDAL has.
     for (trigger,) in source.execute("SELECT sql FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ?", [name]):
         database.execute(trigger)
+
+
+def _copy_index(source: sqlite3.Connection, database: sqlite3.Connection, index: str) -> None:
+    """Copy a spatial index by the three tables in which SQLite keeps it. That is far quicker than building it again."""
+    _create(source, database, index)
+    for table in (f"{index}_{part}" for part in ("node", "parent", "rowid")):
+        database.execute(_sql("DELETE FROM {}", table))
+        _insert(database, table, _columns(source, table), source.execute(_sql("SELECT * FROM {}", table)))
 
 
 def _copy_crs(source: sqlite3.Connection, database: sqlite3.Connection, crs: int) -> int:

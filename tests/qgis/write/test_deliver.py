@@ -170,6 +170,19 @@ def test_a_layer_added_to_a_geopackage_has_its_crs_and_index_and_can_be_edited(t
     )
 
 
+def test_the_index_of_an_added_layer_is_sound_whatever_the_page_size(tmp_path):
+    path = tmp_path / "all.gpkg"
+    saved(layer(*ZONES), path, "other")
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript("PRAGMA journal_mode = DELETE; PRAGMA page_size = 1024; VACUUM")
+    added = write(
+        lines(*[(n / 100, 0, n / 100, 1) for n in range(3000)]), f"{path}|layername=a", Lines("OUTPUT", "", "")
+    )
+    with closing(sqlite3.connect(path)) as database:
+        assert database.execute("SELECT rtreecheck('rtree_a_geom')").fetchall() == [("ok",)]
+    assert len(list(QgsVectorLayer(added).getFeatures(QgsRectangle(0.995, 0, 1.995, 1)))) == 100
+
+
 def appending_to(path):
     mapping = QgsRemappingSinkDefinition()
     mapping.setDestinationFields(QgsVectorLayer(path).fields())
@@ -185,6 +198,20 @@ def test_rows_are_appended_to_a_layer_as_the_dialog_offers(tmp_path, name):
     path = saved(layer("Point?field=id:integer&field=n:integer", [(7, 0, "POINT(1 2)")]), tmp_path / name)
     write(TABLE, appending_to(path))
     assert sorted(map(int, column(path, "id"))) == [1, 2, 7]
+
+
+@pytest.mark.parametrize("name", ["a.gpkg", "a.shp", "a.geojson"])
+def test_appending_leaves_the_projects_layer_to_the_main_thread(tmp_path, name):
+    class Untouchable(QgsVectorLayer):
+        def dataProvider(self):
+            raise AssertionError("the project's layer was used")
+
+    path = saved(layer("Point?field=id:integer", [(7, "POINT(1 2)")]), tmp_path / name)
+    shown = QgsProject.instance().addMapLayer(Untouchable(path))
+    write(TABLE, appending_to(path))
+    shown.reload()
+    assert sorted(row["id"] for row in shown.getFeatures()) == [1, 2, 7]
+    QgsProject.instance().clear()
 
 
 @pytest.mark.parametrize("name", ["a.gpkg", "a.shp", "a.csv"])
