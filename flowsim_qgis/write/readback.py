@@ -12,7 +12,7 @@ from osgeo import gdal, ogr
 
 from ..sources import gdal_errors
 from .features import Batch
-from .formats import format_of
+from .formats import ending, format_of
 from .wkb import Geometries
 
 # GDAL would otherwise guess whether a sheet's first row is its header.
@@ -34,9 +34,9 @@ def hardest_rows(batch: Batch) -> Batch:
     for _, column in frame.items():
         if isinstance(column.dtype, pd.CategoricalDtype):
             encoded = [text.encode(errors="replace") for text in column.cat.categories]
-            # The longest text, and that with the highest byte, which is the least likely to be in a narrow encoding.
-            for of_text in (list(map(len, encoded)), [max(text, default=0) for text in encoded]):
-                measures.append(np.array([*of_text, -1])[column.cat.codes])
+            # Text may be cut, or hold a byte too high for a narrow encoding, or a quotation mark that is not escaped.
+            for measure_text in (len, lambda text: max(text, default=0), lambda text: text.count(b'"')):
+                measures.append(np.array([*map(measure_text, encoded), -1])[column.cat.codes])
         elif column.dtype.kind in "if":
             measures.append(np.nan_to_num(column.to_numpy(float, na_value=np.nan), posinf=0, neginf=0))
     rows = sorted({0, *(int(find(measure)) for measure in measures for find in (np.argmin, np.argmax))})
@@ -75,7 +75,7 @@ def check_rows(path: Path, name: str, batch: Batch) -> dict[str, str]:
 @contextmanager
 def _layer(path: Path, name: str) -> Iterator[ogr.Layer]:
     if not path.exists():
-        raise OSError("QGIS makes no such file, as happens with a .shp for a table without geometry")
+        raise OSError("it has no geometry" if ending(path) == ".shp" else "QGIS makes no file of that name")
     options = ["HEADERS=YES"] if format_of(path).driver == "CSV" else []
     with (
         gdal_errors(),

@@ -138,6 +138,11 @@ def test_a_value_that_a_format_would_spoil_stops_the_run(tmp_path, name, value, 
     assert contents(tmp_path) == before
 
 
+def test_a_quotation_mark_is_tried_even_in_a_row_that_is_otherwise_ordinary(tmp_path):
+    with pytest.raises(QgsProcessingException, match="cannot hold this output"):
+        write(lines(*[(0, 0, 1, 1)] * 4, name=["A", "longest", 'b"c', "zz"]), tmp_path / "a.xml", LINES)
+
+
 @pytest.mark.parametrize("name", ["a.shp", "a.fgb", "a.geojson", "a.parquet"])
 def test_a_row_without_geometry_is_kept(tmp_path, name):
     assert column(write(lines((0, 0, 1, 1), (0, 0, np.nan, np.nan), n=[1, 2]), tmp_path / name, LINES), "n") == [1, 2]
