@@ -201,8 +201,10 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
         """Check the packages and the parameters, note the state of the layers, and decide where the outputs go."""
         # Imported here, so that loading the plugin loads neither GDAL nor pandas.
         from .command import repeat_command
+        from .sources import require_gdal
         from .write.targets import plan_targets
 
+        require_gdal()
         self._refuse_unknown(parameters)
         has_report = any(each.name == "REPORT" for each in self.OUTPUTS)
         packages.require(*self.PACKAGES, *(["jinja2"] if has_report else []))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -22,11 +22,15 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
+from ..core.errors import InputError
 from .declare.parameters import is_empty
 
 _PASSWORD = re.compile(
-    r"""\b\w*(?:password|pwd|token|api_?key)=(?:'(?:\\.|[^'\\])*'|"[^"]*"|[^\s;&|]*)\s?|(?<=:)[^\s:/@'"]+(?=@)""",
-    re.IGNORECASE,
+    r"""
+    \b\w*(?:password|pwd|token|api_?key)=(?:'(?:\\.|[^'\\])*'|"[^"]*"|[^\s;&|]*)\s?  # with its value, quoted or not
+    |(?<=:)(?!(?<=\b[a-z]:)\\)[^\s:/@'"]+(?=@)  # as in user:password@host, and not in a path after a drive letter
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
 
 
@@ -121,26 +125,30 @@ def without_password(source: str) -> str:
     return _PASSWORD.sub("", source)
 
 
+def require_gdal() -> None:
+    """Refuse a GDAL whose Python module lacks what FlowSim calls, such as ``Dataset.Close``."""
+    if int(gdal.VersionInfo()) < 3_08_00_00:
+        raise InputError(
+            f"FlowSim needs GDAL 3.8 or later, and this QGIS has {gdal.VersionInfo('RELEASE_NAME')}. "
+            "Update the system, or use conda-forge's build of QGIS."
+        )
+
+
 @cache
 def has_arrow() -> bool:
-    """Whether GDAL can read and write whole columns here. A pyarrow that is installed may still fail to load."""
+    """Whether whole columns can be read and written here. A pyarrow that is installed may still fail to load."""
     try:
         for module in ("pyarrow", "pyarrow.compute", "pyarrow.csv"):
             import_module(module)
     except (ImportError, OSError):
         return False
-    return int(gdal.VersionInfo()) >= 3_08_00_00
+    return True
 
 
 @contextmanager
 def gdal_errors() -> Iterator[None]:
-    """Raise GDAL's errors as ``OSError``, without changing how it treats other plugins where that can be helped."""
-    with ExitStack() as stack:
-        for module in (gdal, ogr, osr):
-            if hasattr(module, "ExceptionMgr"):
-                stack.enter_context(module.ExceptionMgr(useExceptions=True))
-            else:
-                module.UseExceptions()
+    """Raise GDAL's errors as ``OSError``, without changing how it treats other plugins."""
+    with gdal.ExceptionMgr(), ogr.ExceptionMgr(), osr.ExceptionMgr():
         try:
             yield
         except RuntimeError as error:

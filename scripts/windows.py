@@ -1,8 +1,8 @@
 """Run the tests that can differ between systems on a Windows Python under wine: ``make test-windows``.
 
 The libraries are those of OSGeo4W's QGIS before 2026, whose numpy 1.26 has 32-bit default integers. QGIS itself cannot
-be installed this way, so the tests are those of the core and of the plugin's file handling. Any arguments go to pytest
-in place of the usual tests.
+be installed this way, so the tests are those of the core and of the plugin's quoting. Any arguments go to pytest in
+place of the usual tests.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Writing GeoPackage and CSV by whole columns, where QGIS has pyarrow and a recent GDAL.
+"""Writing GeoPackage and CSV by whole columns, where QGIS has pyarrow.
 
 The files hold what the row-by-row writer in ``rows.py`` would give them, and take a fraction of its time.
 """

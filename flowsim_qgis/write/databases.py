@@ -26,7 +26,7 @@ _OWN_TABLES = ("gpkg_", "rtree_", "sqlite_", "geometry_columns", "spatial_ref_sy
 
 
 def identity(uri: str) -> tuple[tuple[str, ...], str]:
-    """The schema and the table that ``uri`` names. The server is left out: one has many names."""
+    """The database and schema, and then the table, that ``uri`` names. The server is left out: one has many names."""
     parts = QgsDataSourceUri(uri)
     return (parts.database() or parts.service(), parts.schema() or "public"), parts.table()
 

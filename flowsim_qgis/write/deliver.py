@@ -41,7 +41,7 @@ class Staged:
     target: Target
     stage: staging.Stage
     renderer: QgsFeatureRenderer | None = None
-    layer: QgsVectorLayer | None = None  # If the result is to be known by a layer, and not by a path.
+    layer: QgsVectorLayer | None = None  # for a result in memory or on a server, which has no path
 
 
 def stage_outputs(
@@ -72,7 +72,7 @@ def deliver(staged: Sequence[Staged], context: QgsProcessingContext) -> dict[str
     Files go first, since they can be put back. Databases then take their rows, and commit only when all have them.
     """
     files = [each for each in staged if each.target.kind in ("file", "scratch") and each.layer is None]
-    geopackages: dict[Path, list[Staged]] = {}
+    geopackages: dict[Path, list[Staged]] = {}  # The first layer of a new one is moved there, and the rest are added.
     for each in (each for each in staged if each.target.kind == "layer"):
         is_first = each.target.path not in geopackages
         layers = geopackages.setdefault(each.target.path, [])

@@ -29,7 +29,10 @@ _SAMPLE |= {"_lon0": [1.0, 2.0], "_lat0": [3.0, 4.0], "_lon1": [5.0, 6.0], "_lat
 
 
 def check_format(path: Path, name: str, output: Table) -> list[str]:
-    """Try a small table of the kind that ``output`` is, beside the staged ``path``. Return the names of its files."""
+    """Refuse a format that cannot hold a small table like ``output``, and return the names of the files that it makes.
+
+    ``path`` is in a stage, where the trial is left. ``name`` is that of the layer.
+    """
     if ending(path) in _HOLD_ANY_TABLE:
         return [path.name]
     kind = type(output) if type(output) in (Table, Lines) else PlaceOutput

@@ -57,7 +57,7 @@ _LEVELS = (
 _STEP = 2.2  # The least ratio of one class's flows to the next one's.
 _ARROW_LEVELS = 3  # Only the boldest levels show their direction.
 _ARROW_ROOM = 5  # The shortest line that gets an arrowhead, in mm.
-_SPAN = "distance(start_point(@geometry), end_point(@geometry))"
+_SPAN = "distance(start_point(@geometry), end_point(@geometry))"  # A QGIS expression, which is 0 for a loop.
 _FEW_LINES = 1000  # So many lines are always shown.
 _SHOWN_SHARE = 0.95  # Lines beyond this share of the flow start switched off.
 # Blue against orange is told apart with every common kind of colour blindness.
@@ -128,7 +128,8 @@ def _line_classes(sizes: np.ndarray) -> list[_LineClass]:
     classes: list[_LineClass] = []
     high, low, drawn = None, float(sizes[0]), 0
     for level, limit in enumerate(each.max_lines for each in _LEVELS):
-        # Where a few flows dwarf the rest, ratios alone would leave the upper levels almost empty.
+        # Where a few flows dwarf the rest, ratios alone would leave the upper levels almost empty. So each level takes
+        # at least a fifth of the lines that it may, or fewer in a small layer.
         fewest = min(limit // 5, len(sizes) * limit // 4000, len(sizes) - 1)
         low = _rounded(min(low / _STEP, float(sizes[fewest])))
         if len(sizes) > limit and sizes[limit] >= low:

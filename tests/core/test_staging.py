@@ -1,6 +1,8 @@
 """A file is in place and whole, or the earlier one is untouched. Nothing here needs QGIS, and all runs on Windows."""
 
+import errno
 import os
+import re
 import subprocess
 import sys
 from contextlib import suppress
@@ -72,6 +74,25 @@ def test_the_python_api_writes_whole_files_or_none(tmp_path, writers, name):
             with files_limited_to(int(share * len(before[name]))), pytest.raises(InputError, match="disk is full"):
                 writers[name](path)
             assert contents(tmp_path) == before
+
+
+def test_a_folder_that_cannot_be_written_is_refused_at_the_first_try(tmp_path, monkeypatch):
+    """``tempfile`` would try 2³¹ names on Windows. The refusal is simulated, since nothing is refused to root."""
+    tries = []
+
+    def refuse(path, *_):
+        tries.append(path)
+        assert len(tries) == 1
+        raise PermissionError(errno.EACCES, "Access is denied")
+
+    monkeypatch.setattr(os, "mkdir", refuse)
+    with pytest.raises(InputError, match="Access is denied. Choose a folder that you may write to"):
+        write(tmp_path / "a")
+
+
+def test_no_source_file_uses_tempfile(checkout):
+    files = [file for folder in ("core", "flowsim_qgis") for file in (checkout / folder).rglob("*.py")]
+    assert [file.name for file in files if re.search(r"(import|from) tempfile", file.read_text("utf-8"))] == []
 
 
 def test_a_failed_write_that_a_library_hides_is_found(tmp_path):

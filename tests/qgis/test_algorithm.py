@@ -6,6 +6,7 @@ import threading
 
 import processing
 import pytest
+from osgeo import gdal
 from probe import column, probe
 from qgis.core import (
     QgsApplication,
@@ -82,3 +83,9 @@ def test_only_the_main_thread_asks_the_projects_layers(small, tmp_path):
     QgsProject.instance().removeAllMapLayers()
     assert (tmp_path / "lines.gpkg").exists(), feedback.textLog()
     assert asked == {threading.main_thread()}
+
+
+def test_a_gdal_that_is_too_old_is_named(monkeypatch):
+    monkeypatch.setattr(gdal, "VersionInfo", lambda kind="": "3.6.2" if kind else "3060200")
+    with pytest.raises(QgsProcessingException, match=r"needs GDAL 3.8 or later, and this QGIS has 3\.6\.2"):
+        processing.run("flowsim:sampledata", {"OUTPUT": "TEMPORARY_OUTPUT"})

@@ -3,6 +3,10 @@
 import subprocess
 import sys
 
+import pytest
+
+import flowsim
+
 RELOAD = """
 import os, sys
 from qgis import utils
@@ -43,3 +47,10 @@ __import__("os")._exit(0)
     loaded = set(subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.split())
     assert "flowsim" in loaded
     assert not loaded & {"numpy", "pandas", "scipy", "pyarrow", "xgboost", "jinja2", "osgeo"}
+
+
+def test_an_older_python_is_refused_by_name(monkeypatch):
+    """QGIS's installers for macOS had Python 3.9 up to QGIS 3.42."""
+    monkeypatch.setattr(sys, "version_info", (3, 9, 5))
+    with pytest.raises(RuntimeError, match="Python 3.11 or later"):
+        flowsim.classFactory(None)

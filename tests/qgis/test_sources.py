@@ -18,3 +18,7 @@ def test_passwords_are_removed(source):
     safe = without_password(source)
     assert "hid" not in safe and "den" not in safe
     assert "flows" in safe
+
+
+def test_a_windows_path_is_no_password():
+    assert without_password(path := r"C:\Users\jo@example\flows.csv") == path

@@ -9,7 +9,7 @@ import pytest
 
 pytestmark = pytest.mark.skipif(int(pd.__version__.split(".")[0]) < 3, reason="only pandas 3 keeps text in Arrow")
 
-# All that handles text: reading, ids and periods, matrices, the tools, and each kind of report.
+# What handles most text: reading, ids and periods, the names of fields, and each kind of report.
 TESTS = (
     "tests/core/inputs/test_parsing.py",
     "tests/core/inputs/test_flows.py",

@@ -19,7 +19,7 @@ def plain(frame):
     return frame.astype(object).where(frame.notna(), None).to_dict("split")
 
 
-@pytest.mark.skipif(not has_arrow(), reason="needs pyarrow and GDAL 3.8")
+@pytest.mark.skipif(not has_arrow(), reason="needs pyarrow")
 @pytest.mark.parametrize("batch", [3, 100])
 def test_whole_columns_equal_the_rows_that_qgis_gives(tmp_path, monkeypatch, typed, batch):
     monkeypatch.setattr("flowsim.flowsim_qgis.read.attributes._ROWS", batch)
