@@ -50,7 +50,7 @@ _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
     "features": {"precision": "float32", "noise": 0.0},
     "surroundings": {"precision": "float32", "noise": 0.0},
     "neighbours": {"precision": "float32", "noise": 0.0},
-    "boosted_learner": {"same_pairs": False, "typical_flow_": 1.0, "by_size_": [], "with_reverse_": None},
+    "boosted_learner": {"same_pairs": False, "typical_flow_": 1.0, "by_size_": []},
     "glm_learner": {"fits_gravity": True, "lowest_": -math.inf, "highest_": math.inf},
     # History.
     "history": {"follows_origins_": False},

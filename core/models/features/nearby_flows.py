@@ -13,7 +13,17 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ...data import SIDES, Pairs, PairTable, PeriodFlows, Snapshot, hash_to_unit_interval, largest, place_totals
+from ...data import (
+    SIDES,
+    Pairs,
+    PairTable,
+    PeriodFlows,
+    Snapshot,
+    hash_to_unit_interval,
+    largest,
+    pair_codes,
+    place_totals,
+)
 from ...data.geometry import unit_vectors
 from ...fitting import Model
 from ...inputs.flowdata import FlowData
@@ -32,7 +42,6 @@ NEIGHBOURS_PER_WIDTH = 3
 ALMOST_ZERO = 1e-25  # stands in for 0, and is too small to change a ratio
 # The side whose neighbours can stand in for a held-out place. Any other kind of validation uses both sides.
 NEIGHBOUR_SIDES_BY_SCHEME = {"destinations": ["destination"], "origins": ["origin"], "spatial": ["origin"]}
-RELATIVE_REVERSE = "relative_ratio_in_reverse"  # This feature is 0 where the reverse flow is not known.
 
 
 class NearbyFlowFeatures(Features):
@@ -56,7 +65,8 @@ class NearbyFlowFeatures(Features):
     def __init__(self, train: FlowData, spatial: Features, base: Model) -> None:
         self.spatial, self.base, self.precision, self.noise = spatial, base, spatial.precision, spatial.noise
         self.sides = NEIGHBOUR_SIDES_BY_SCHEME.get(train.scheme, list(SIDES))
-        self.has_reverse = train.snapshot.travel_costs.same_places
+        # A new place has no flows in either direction, so a test of places must do without the reverse flow.
+        self.has_reverse = len(self.sides) == 2 and train.snapshot.travel_costs.same_places
         last = next(observed for observed in reversed(train.observed) if len(observed.flows))
         self.trained = {side: train.snapshot.side(side) for side in SIDES}
         self.has_data = {side: last.places_with_data(side) for side in SIDES}
@@ -210,27 +220,19 @@ class AllRatios:
         self.sides = [SideRatios(side, observed, expected, neighbours) for side in features.sides]
         positions = [neighbours[side].position for side in SIDES]
         self.observed, self.expected = (table.renumbered(*positions) for table in (observed, expected))
-        self.in_reverse = self._reverse_ratios(features.sides) if features.has_reverse else {}
-
-    def _reverse_ratios(self, sides: list[str]) -> dict[str, PairTable]:
-        """By its name, the feature that gives the pair from i to j the log ratio of the flow from j to i.
-
-        Where whole places are held out, it is relative to the ratio of all that place's reverse flows. It then says
-        where a destination draws from but not how much, so that the errors of its total stay those of a new place.
-        """
-        observed, name, expected = self.observed, "ratio_in_reverse", self.expected.values
-        if len(sides) == 1:
-            name, other = RELATIVE_REVERSE, OTHER_SIDE[sides[0]]
-            excess = np.exp(Flows(observed.sum_by(other), self.expected.sum_by(other)).log_ratio())
-            expected = expected * excess[observed.i if other == "origin" else observed.j]
-        ratios = Flows(observed.values, expected).log_ratio()
-        reverse = PairTable.summed(observed.shape, observed.j * observed.shape[1] + observed.i, ratios)
-        return {name: reverse.select(reverse.i != reverse.j)}
+        self.in_reverse = None
+        if features.has_reverse:
+            ratios = Flows(self.observed.values, self.expected.values).log_ratio()
+            codes = pair_codes(self.observed.j, self.observed.i, snapshot.shape[1])
+            reverse = PairTable.summed(snapshot.shape, codes, ratios)
+            self.in_reverse = reverse.select(reverse.i != reverse.j)
 
     def columns(self, pairs: Pairs) -> Columns:
         own = Flows(self.observed.at(pairs.codes), self.expected.at(pairs.codes))
         found = {name: values for side in self.sides for name, values in side.columns(pairs, own).items()}
-        return found | {name: table.at(pairs.codes) for name, table in self.in_reverse.items()}
+        if self.in_reverse is not None:
+            found["ratio_in_reverse"] = self.in_reverse.at(pairs.codes)
+        return found
 
 
 def _log_ratios(observed: csr_array, expected: csr_array) -> csr_array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -103,10 +103,9 @@ class SpatialFeatures(Features):
 
     def _histograms(self, block: Pairs) -> list[tuple[str, slice, np.ndarray]]:
         """For each side: its name, the block's run of its places, and the count and the mass in each of their bands."""
-        assert block.rows is not None
         snapshot, band, counted = block.snapshot, self._band(block), (block.valid & ~block.remote).astype(float)
         histograms = []
-        for side, places in (("origin", block.rows), ("destination", slice(0, snapshot.shape[1]))):
+        for side, places in (("origin", cast(slice, block.rows)), ("destination", slice(0, snapshot.shape[1]))):
             other, size = OTHER_SIDE[side], (places.stop - places.start) * BANDS
             cell = ((block.end(side) - places.start) * BANDS + band).ravel()
             mass = counted * snapshot.side(other).mass[block.end(other)]

@@ -1,7 +1,7 @@
 """Gravity with a richer form, corrected by the flows around each pair and then by trees."""
 
 from dataclasses import dataclass, replace
-from typing import Self, cast
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from ...inputs.flowdata import FlowData
 from ...runtime import steps
 from ...stored import file_keys
 from ..features.basic import Features
-from ..features.nearby_flows import RELATIVE_REVERSE, WIDTHS, NearbyFlowFeatures
+from ..features.nearby_flows import WIDTHS, NearbyFlowFeatures
 from ..features.spatial import SpatialFeatures
 from ..learners.base import Learner, Rows
 from ..learners.glm import GLMLearner
@@ -27,12 +27,7 @@ PENALTY = 100  # of the second regression, in rows
 VARIANCE_POWER = 0.25
 MAX_INFLUENCE = 5  # of one row on the trees, in average flows
 # Ratios whose names start so may count for more, or less, as the pair's expected flow grows.
-BY_SIZE = (
-    *(f"ratio_at_near_{side}s_{max(WIDTHS)}" for side in SIDES),
-    "ratio_around_",
-    "ratio_in_reverse",
-    RELATIVE_REVERSE,
-)
+BY_SIZE = (*(f"ratio_at_near_{side}s_{max(WIDTHS)}" for side in SIDES), "ratio_around_", "ratio_in_reverse")
 POSITIONS = ("_longitude", "_latitude")
 # A place's total without the pair's own flow would tell a tree that knows the place what that flow is.
 LEAKY_SUFFIX = "_total_ratio"
@@ -56,12 +51,9 @@ class BoostedLearner(Learner):
     Both take a flow's variance to be g · (1 + g / typical flow) ** ``VARIANCE_POWER``, and weight the rows to match.
     Otherwise a few very large flows would decide the fit. But in a forecast, the ``same_pairs`` are fitted and
     predicted. Following the largest closely then pays, so the weights stay as they are and the trees go further.
-
-    Pairs that have a ``RELATIVE_REVERSE`` ratio get a regression of their own. The other one, ``linear_``, serves a
-    place with no flows in either direction, and so must not learn to lean on that ratio.
     """
 
-    FILE_KEYS = file_keys("seed same_pairs linear_ trees_ typical_flow_ by_size_ with_reverse_")
+    FILE_KEYS = file_keys("seed same_pairs linear_ trees_ typical_flow_ by_size_")
 
     seed: int = 0
     same_pairs: bool = False
@@ -73,11 +65,8 @@ class BoostedLearner(Learner):
         if not self.same_pairs:
             weight = weight * np.exp(-VARIANCE_POWER * self._log_size(rows))
         with steps(1, 9) as next_step:
-            regression, known = GLMLearner(penalty=PENALTY, fits_gravity=False), _has_reverse(rows)
-            self.linear_ = regression.clone().fit(self._linear_rows(rows, RELATIVE_REVERSE), target, weight)
-            self.with_reverse_ = None
-            if target[known].any():
-                self.with_reverse_ = regression.fit(self._linear_rows(rows.take(known)), target[known], weight[known])
+            regression = GLMLearner(penalty=PENALTY, fits_gravity=False)
+            self.linear_ = regression.fit(self._linear_rows(rows), target, weight)
             next_step()
             tree_rows = self._tree_rows(rows)
             params = REGULARISATION | (SAME_PAIR_TREES if self.same_pairs else NEW_PAIR_TREES)
@@ -91,22 +80,16 @@ class BoostedLearner(Learner):
         """log(1 + g / the typical flow)."""
         return np.log1p(np.exp(rows.offset) / self.typical_flow_)
 
-    def _linear_rows(self, rows: Rows, *left_out: str) -> Rows:
-        """The rows for a regression, with each ratio of ``by_size_`` times a share that rises from 0 to 1 with g."""
-        rows, size = _without(rows, *POSITIONS, *left_out), self._log_size(rows)
-        names = [name for name in self.by_size_ if name in rows.names]
-        ratios = rows.features[:, [rows.names.index(name) for name in names]]
+    def _linear_rows(self, rows: Rows) -> Rows:
+        """The rows for the regression, with each ratio of ``by_size_`` times a share that rises from 0 to 1 with g."""
+        rows, size = _without(rows, *POSITIONS), self._log_size(rows)
+        ratios = rows.features[:, [rows.names.index(name) for name in self.by_size_]]
         features = np.hstack([rows.features, ratios * (size / (size + 2)).astype(np.float32)[:, None]])
-        return replace(rows, features=features, names=[*rows.names, *(f"{name}_by_size" for name in names)])
+        return replace(rows, features=features, names=[*rows.names, *(f"{name}_by_size" for name in self.by_size_)])
 
     def _tree_rows(self, rows: Rows) -> Rows:
         """The rows for the trees, with the regression's prediction in place of gravity's."""
-        if self.with_reverse_ is None:
-            linear = self.linear_.predict(self._linear_rows(rows, RELATIVE_REVERSE))
-        else:
-            linear, known = np.empty(len(rows)), _has_reverse(rows)
-            linear[known] = self.with_reverse_.predict(self._linear_rows(rows.take(known)))
-            linear[~known] = self.linear_.predict(self._linear_rows(rows.take(~known), RELATIVE_REVERSE))
+        linear = self.linear_.predict(self._linear_rows(rows))
         return replace(_without(rows, LEAKY_SUFFIX), offset=np.log(np.maximum(linear, 1e-300)))
 
     def predict(self, rows: Rows) -> np.ndarray:
@@ -127,11 +110,6 @@ def _bounded(weight: np.ndarray, rows: Rows, target: np.ndarray) -> np.ndarray:
     return weight / (1 + influence / (MAX_INFLUENCE * influence.sum() / max(np.count_nonzero(target), 1)))
 
 
-def _has_reverse(rows: Rows) -> np.ndarray:
-    """Which rows have a ``RELATIVE_REVERSE`` ratio."""
-    return rows.features[:, [name == RELATIVE_REVERSE for name in rows.names]].any(axis=1)
-
-
 def _without(rows: Rows, *endings: str) -> Rows:
     """``rows`` without the features whose names have one of these endings."""
     kept = [index for index, name in enumerate(rows.names) if not name.endswith(endings)]
@@ -148,8 +126,7 @@ class BoostedGravity(LearnedModel):
 
     1. A Poisson regression on x: masses, distance, rank by distance, intervening opportunities (Stouffer 1940, American
        Sociological Review 5) and accessibility (Hansen 1959, doi:10.1080/01944365908978307).
-    2. A Poisson regression on z, which adds the ratios of observed to expected flow among the pair's neighbours
-       and, where the origins are the destinations, in the reverse direction.
+    2. A Poisson regression on z, which adds the ratios of observed to expected flow among the pair's neighbours.
     3. Boosted trees (Chen and Guestrin 2016, Proceedings of the 22nd ACM SIGKDD), which also see both ends' positions.
 
     Attributes
@@ -167,14 +144,6 @@ class BoostedGravity(LearnedModel):
     >>> round(float(predicted.sum() / data.total), 2)  # The observed total is met.
     1.0
     """
-
-    def _fit(self, train: FlowData) -> None:
-        super()._fit(train)
-        if cast(BoostedLearner, self.learner_).with_reverse_ is not None:
-            self.notes_.append(
-                "A held-out place's flows in the reverse direction helped to predict its pairs. A place with no flows "
-                "in either direction gets less accurate pairs than the validation shows."
-            )
 
     def _gravity_model(self) -> Model:
         return RichGravity()

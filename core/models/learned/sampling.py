@@ -6,7 +6,7 @@ the American Statistical Association 47).
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 from numpy.random import Generator, default_rng
@@ -69,8 +69,8 @@ def _sample_period(observed: PeriodFlows, gravity: Model, share: float, seed: in
     if wanted_flows < len(flows):
         size = flows.values + expected
         chance = np.minimum(1.0, wanted_flows / 2 * (size / size.sum() + 1 / len(flows)))
-    random = default_rng([seed, snapshot.step])
-    drawn = [(_draw(positive, flows.values, chance, random), _draw(positive, flows.values, chance, random))]
+    rng = default_rng([seed, snapshot.step])
+    drawn = [(_draw(positive, flows.values, chance, rng), _draw(positive, flows.values, chance, rng))]
 
     zeros, wanted_zeros = observed.usable_count - len(flows), max(ZEROS_PER_FLOW * wanted_flows, MIN_ZEROS * share)
     floor, slope, check_rate = 1.0, 0.0, 1.0
@@ -81,20 +81,19 @@ def _sample_period(observed: PeriodFlows, gravity: Model, share: float, seed: in
         check_rate = _CHECK_RATE
 
     def draw_zeros(block: Pairs) -> tuple[SampledPairs, SampledPairs]:
-        assert block.rows is not None
         values = block.lookup(flows)
         chance = (floor + slope * gravity_of(block)) * (observed.usable(block) & (values == 0))
-        random = default_rng([seed, snapshot.step, block.rows.start + 1])
-        return _draw(block, values, chance, random), _draw(block, values, chance, random, check_rate)
+        rng = default_rng([seed, snapshot.step, cast(slice, block.rows).start + 1])
+        return _draw(block, values, chance, rng), _draw(block, values, chance, rng, check_rate)
 
     if zeros:
         drawn += snapshot.map(draw_zeros, progress=True)
     return [SampledPairs.joined(parts) for parts in zip(*drawn, strict=True)]
 
 
-def _draw(pairs: Pairs, flows: np.ndarray, chance: np.ndarray, random: Generator, rate: float = 1.0) -> SampledPairs:
+def _draw(pairs: Pairs, flows: np.ndarray, chance: np.ndarray, rng: Generator, rate: float = 1.0) -> SampledPairs:
     """Draw each pair with ``rate`` times its ``chance``."""
-    at = np.flatnonzero(random.random(chance.shape, np.float32) / np.float32(rate) < chance)
+    at = np.flatnonzero(rng.random(chance.shape, np.float32) / np.float32(rate) < chance)
     return SampledPairs(*pairs.ends(at), flows.take(at), 1 / np.minimum(rate * chance.take(at), 1.0))
 
 

@@ -198,11 +198,11 @@ class AdaSTEMLearner(Learner, StixelSettings):
 
     def _lay_out(self, groups: RowGroups) -> list[Tiling]:
         """A tiling with no fits yet for each ensemble and window. The ensembles' angles share out a right angle."""
-        random = np.random.default_rng(self.seed)
+        rng = np.random.default_rng(self.seed)
         tilings, count = [], 0
         for ensemble in range(self.ensembles):
-            angle = (ensemble + random.random()) / self.ensembles * np.pi / 2
-            shift = random.random(), random.random()
+            angle = (ensemble + rng.random()) / self.ensembles * np.pi / 2
+            shift = rng.random(), rng.random()
             jitter = ensemble % self.window_step_
             for start, length in windows(self.slots_, self.window_, self.window_step_, jitter, self.cyclic_):
                 checkpoint()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from inspect import signature
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -44,8 +44,7 @@ class Rows:
 
         Inner folds split the training data as the fit itself will be tested: by places, by pairs or by time.
         """
-        assert self.fold is not None
-        return self.fold == fold
+        return cast(np.ndarray, self.fold) == fold
 
     def floored_offset(self, floor: float) -> np.ndarray:
         """log(g + floor). Where only positive flows are fitted, none is expected to be less than the smallest."""

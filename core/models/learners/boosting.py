@@ -6,7 +6,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
@@ -69,10 +69,10 @@ class Run(NamedTuple):
     validation: Sequence[float] = ()  # empty for a run with no validation rows
 
     def importance(self) -> np.ndarray:
-        """Each feature's share of the trees' gain."""
-        assert self.booster is not None
-        gain = np.zeros(self.booster.num_features())
-        for name, value in self.booster.get_score(importance_type="total_gain").items():
+        """Each feature's share of the trees' gain, for a run that has trees."""
+        booster = cast("Booster", self.booster)
+        gain = np.zeros(booster.num_features())
+        for name, value in booster.get_score(importance_type="total_gain").items():
             gain[int(name[1:])] = value
         return gain / max(gain.sum(), 1e-300)
 

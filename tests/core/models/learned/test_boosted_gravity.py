@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from flowsim.core import BoostedGravity, FlowData
-from flowsim.core.data import Holdout, Pairs
+from flowsim.core.data import Pairs
 from flowsim.core.models.features import nearby_flows, spatial
 
 pytestmark = pytest.mark.usefixtures("frugal")
@@ -38,22 +38,15 @@ def matrix(model, data):
     return predicted
 
 
-@pytest.mark.parametrize("scheme", ["destinations", "origins"])
-def test_a_held_out_places_reverse_flows_shape_its_pairs_but_not_its_total(scheme):
-    places, flows = grid()
-    held_out = np.arange(COUNT) % 5 == 0
+@pytest.mark.parametrize("scheme", ["destinations", "origins", "spatial"])
+def test_a_test_of_places_does_without_the_reverse_flow_that_a_new_place_would_lack(scheme):
+    data = data_of(*grid())
 
-    def oriented(values):
-        return values if scheme == "destinations" else values.T
+    def features(scheme):
+        return BoostedGravity().fit(data.with_validation(scheme, 0)).tables()["importance"]["feature"].tolist()
 
-    def predicted(flows):
-        data = data_of(places, oriented(flows)).with_validation(scheme, 0)
-        return oriented(matrix(BoostedGravity().fit(data.without(Holdout(**{scheme: held_out}))), data))
-
-    found, tested = predicted(flows), np.outer(~held_out, held_out)
-    assert 2 * np.minimum(found, flows)[tested].sum() / (found + flows)[tested].sum() > 0.83
-    flows[15] *= 3
-    assert predicted(flows)[:, 15].sum() == pytest.approx(found[:, 15].sum(), rel=0.3)
+    assert "ratio_in_reverse" in features("pairs")
+    assert not [name for name in features(scheme) if "reverse" in name]
 
 
 def test_a_place_with_no_flows_in_either_direction_gets_a_sound_total():
