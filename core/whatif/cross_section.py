@@ -14,18 +14,19 @@ import numpy as np
 
 from ..data import PeriodFlows, ratio
 from .neighbours import MAX_NEIGHBOURS
-from .pull import PullModel
+from .pull import PullModel, factor
 from .sample import Sample
 from .spacing import nearest, nearness, points_of
 from .substitution import CROSS_SECTION, Substitution, are_stations
 
 MIN_PLACES = 10
-BALANCING_ROUNDS = 100
+DECAY_STEPS, BALANCING_ROUNDS = 6, 20
+MAX_DECAY_STEP = 0.2
 # The reaches to try, as shares of the usual distance to a place's eighth nearest. A wider one would hold the whole
 # district, and mistake a district with more places than it needs for competition between next-door neighbours.
 REACHES, REACH_RANK = 2.0 ** np.arange(-7, -1.4, 0.5), 8
 MASS_EXPONENTS = 2.0 ** np.arange(-1, 2.6, 0.125)  # The values of a to try, as multiples of that of the pull.
-MIN_T_VALUE = 3.0  # More than the usual 2, because the best of many reaches is taken.
+MIN_T_VALUE = 2.5  # More than the usual 2, because the best of many reaches is taken.
 MAX_STANDARD_ERROR = 0.25  # With a larger one, the flows do not show that σ is small either.
 
 
@@ -92,12 +93,21 @@ def _best_fit(period: PeriodFlows, pull_model: PullModel) -> _Fit | None:
 
 
 def _balancing_factors(sample: Sample, totals: np.ndarray) -> np.ndarray:
-    """The factor on each place's pull with which it meets its total, by iterative proportional fitting."""
+    """The factor on each place's pull with which it meets its total, by iterative proportional fitting.
+
+    The pull was fitted without these factors, which biases its decay. So Newton's method refits the decay's steepness.
+    """
     from scipy.sparse import csr_array
 
-    sent = np.bincount(sample.source, sample.observed)
-    expected = csr_array((sample.expected, (sample.source, sample.place)), (len(sent), len(totals)))
-    factors = np.ones(len(totals))
-    for _ in range(BALANCING_ROUNDS):
-        factors = ratio(totals, ratio(sent, expected @ factors, otherwise=0) @ expected, otherwise=0)
+    source, place, observed, expected, log_decay = sample
+    sent, factors = np.bincount(source, observed), np.ones(len(totals))
+    for _ in range(DECAY_STEPS):
+        matrix = csr_array((expected, (source, place)), (len(sent), len(totals)))
+        for _ in range(BALANCING_ROUNDS):
+            scale = ratio(sent, matrix @ factors, otherwise=0)
+            factors = ratio(totals, scale @ matrix, otherwise=0)
+        fitted = expected * scale[source] * factors[place]
+        term = log_decay - ratio(np.bincount(source, fitted * log_decay), sent, otherwise=0)[source]
+        step = ratio((observed - fitted) @ term, fitted @ term**2, otherwise=0)
+        expected = expected * factor(np.clip(step, -MAX_DECAY_STEP, MAX_DECAY_STEP) * term)
     return factors
