@@ -14,6 +14,7 @@ from .neighbours import Exchange
 from .sums import sums_by
 
 MAX_NEIGHBOUR_LOSS = 0.9  # of a pair's flow, before the loss that all of a source's pairs share
+ARITHMETIC_ERROR = 1e-13  # A smaller relative change is none. It must not start a flow on a pair that had none.
 
 
 class Flows(NamedTuple):
@@ -51,6 +52,7 @@ def shift(
         source, place = pairs.end(other), pairs.end(side)
         own, before = flows.of_pairs(pairs) * closing.exchanged[place], pattern(pairs)
         after = weighted(pairs) * (1 + boost[source] * closing.rate[place]) * scale[source]  # B′
+        after = np.where(np.abs(after - before) <= ARITHMETIC_ERROR * before, before, after)
         staying = own * ratio(np.minimum(after, before), before, otherwise=0)
         rise = np.maximum(after - before, 0)
         if is_stranded.any():

@@ -42,7 +42,7 @@ class NestedWorld:
         return 1 - change[self.centre == self.centre[shop]].sum() / change[shop]
 
 
-def railway(stations=20, seed=0, spacing=4.0):
+def station_line(stations=20, seed=0, spacing=4.0):
     """Keywords of ``FlowData`` for stations with no mass along a line, which ends at the last of them."""
     random = np.random.RandomState(seed)
     places = pd.DataFrame({"id": range(stations), "lon": spacing * KM * np.arange(stations), "lat": 0.0})

@@ -21,6 +21,7 @@ from ...options import MAX_LINES, PLACES_ARE, check_choice, check_whole, checks_
 from ...runtime import log, steps
 from ...whatif.edited_flows import EditedFlows
 from ...whatif.edits import open_places
+from ...whatif.study_area import check_in_study_area
 from ...whatif.totals import given_totals, scale_to_totals, sides_with_totals
 from ...wording import Topic, without_topic
 from ..shared.baseline import closure_notes, scenario_baseline, scenario_source, substitution_of
@@ -168,6 +169,7 @@ def scenario(
         saved.geography.check_scale(before)
     notes = list(dict.fromkeys([*base.notes, *edited.notes, *closure_notes(saved, before)]))
     after, notes = _with_closures(before, after, _listed_closures(close, base, edited), rules.stations, notes)
+    check_in_study_area(before, after, edited)
     source = scenario_source(saved, before, pivot)
     notes += source.notes
     log(f"Predicting the baseline with {source.name}")

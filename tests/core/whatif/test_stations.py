@@ -1,0 +1,83 @@
+"""Stations open and close at both ends of a trip, and zones of homes do not."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from centres import FIELDS, station_line
+from markets import KM, matrix
+
+from flowsim.core import FlowData, compare, scenario
+from flowsim.core.whatif.substitution import are_stations
+
+INPUTS = station_line()
+STATIONS = INPUTS["origins"]
+
+
+@pytest.fixture(scope="module")
+def saved():
+    return compare(FlowData(**INPUTS), ["gravity"], validation="none").saved
+
+
+def extended(*spacings):
+    """The stations, and more at these numbers of spacings beyond the terminus 19."""
+    lon = 4 * KM * (19 + np.array(spacings))
+    return pd.concat([STATIONS, pd.DataFrame({"id": 20 + np.arange(len(lon)), "lon": lon, "lat": 0.0})])
+
+
+def both_ends(result):
+    return [table.set_index("id")["change"] for table in (result.origin_totals, result.destination_totals)]
+
+
+def test_a_new_terminus_takes_mainly_from_the_old_one_at_both_ends(saved):
+    result = scenario(saved, origins=extended(1))
+    for change in both_ends(result):
+        assert 0.3 < -change[19] / change[20] < 0.8 and change.idxmin() == 19
+    assert result.total() > result.total("baseline") and "taken as stations" in " ".join(result.notes)
+
+
+def test_a_closed_station_closes_at_both_ends_and_its_neighbours_gain_most(saved):
+    result = scenario(saved, close=[10])
+    assert not matrix(result).loc[10].any() and not matrix(result)[10].any()
+    for change in both_ends(result):
+        assert set(change.nlargest(2).index) == {9, 11}
+    homes = scenario(saved, close=[10], places_are="homes")
+    assert not homes.origin_totals["change"].any() and "zones of homes" in " ".join(homes.notes)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_without_new_demand_the_grand_total_is_kept(saved, seed):
+    random = np.random.RandomState(seed)
+    edits = {"origins": extended(*random.uniform(-5, 6, seed)), "close": random.choice(20, seed % 3 + 1, replace=False)}
+    result = scenario(saved, **edits, new_demand=0, substitution=random.choice([0, 0.5, 1]))
+    assert result.total() == pytest.approx(result.total("baseline"), rel=1e-9)
+    assert (result.pairs["predicted"] >= 0).all()
+
+
+def test_a_nearer_station_never_draws_less(saved):
+    drawn = [matrix(scenario(saved, origins=extended(beyond)))[20][:20] for beyond in (0, 0.01, 0.5, 1, 3)]
+    assert (np.diff(drawn, axis=0) <= 1e-9).all()
+
+
+def test_a_whole_new_line_does_not_empty_the_terminus(saved):
+    result = scenario(saved, origins=extended(*range(1, 11)))
+    totals = result.destination_totals.set_index("id")
+    assert -70 < totals["change_percent"][19] < -10 and (totals["predicted"] > 0).all()
+    assert matrix(result).loc[25, 28] > 0
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("bengaluru_metro", True),
+        ("edinburgh_bikes", True),
+        ("leeds_commuting", False),
+        ("kansas_commuting", False),
+        ("nl_municipal_migration", False),
+    ],
+)
+def test_real_stations_are_told_from_real_zones_even_with_a_mass(real_data, name, expected):
+    zones = pd.read_csv(real_data / name / "zones.csv").drop_duplicates("id")[["id", "lon", "lat"]]
+    flows = pd.read_csv(next((real_data / name).glob("flows.csv*")))
+    flows = flows.groupby(["origin", "destination"], as_index=False)["flow"].sum()
+    data = FlowData(origins=zones.assign(size=1 + np.arange(len(zones))), origin_mass="size", flows=flows, **FIELDS)
+    assert are_stations(data.observed[-1]) is expected
