@@ -7,7 +7,7 @@ from typing import Any
 
 from qgis.core import QgsProcessingUtils
 
-from .declare import Field, Raster, Source
+from .declare import Field, Point, Raster, Source
 from .run import Run
 from .shell import CMD, POSIX, program_name
 from .sources import LayerState, is_narrowed, without_password
@@ -28,6 +28,8 @@ def repeat_command(algorithm: str, run: Run, outputs: Mapping[str, str]) -> str:
                     comments.append(f"{each.name} was selected, filtered or changed in QGIS: export it first.")
         elif isinstance(each, Raster) and value is not None:
             texts[each.name] = without_password(value.source())
+        elif isinstance(each, Point) and value is not None:
+            texts[each.name] = "{},{} [EPSG:4326]".format(*value)
         elif value not in (None, getattr(each, "default", None)):
             texts[each.name] = _text(value, ";" if isinstance(each, Field) else ",")
     arguments = {name: text for name, text in {**texts, **outputs}.items() if text}

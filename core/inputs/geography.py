@@ -16,6 +16,7 @@ from ..memo import Memo
 from ..place_roles import PLACE_ROLES
 from ..stored import Stored, file_keys
 from ..wording import listing
+from .additions import Additions, Reading
 from .costs import CostTable
 from .editing import check_same_plane, edited_costs, edited_places
 from .keywords import Keywords
@@ -70,6 +71,12 @@ class Geography(Stored, Memo):
         if self._one_layer is None:
             return self.same_places and self.origins.name == self.destinations.name
         return self._one_layer
+
+    @property
+    def has_capacities(self) -> bool:
+        """Whether a field of capacities was named, or a destination was added with one."""
+        table = self.destinations
+        return table.fields["capacity"] is not None or bool(np.isfinite(table.columns["capacity"]).any())
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -230,12 +237,13 @@ class Geography(Stored, Memo):
         if self.has_flows:
             check_scale(snapshot, self.snapshot_at(self.timeline.parse(None), self.timeline.last_step))
 
-    def edited(self, **keywords: Any) -> Geography:
+    def edited(self, additions: Additions | None = None, **keywords: Any) -> Geography:
         """A copy with ``origins``, ``destinations`` or ``costs`` replaced, for a forecast or a scenario.
 
         ``keywords`` are those of ``keywords.TABLES``. Field names that are left out, the keys of places, the terms and
         the medians all come from this one. A table without the period field holds in every period. Where both sides
-        came from ``one_layer``, ``origins`` replaces both unless ``destinations`` is given too.
+        came from ``one_layer``, ``origins`` replaces both unless ``destinations`` is given too. The
+        ``additions`` are then added to the places.
         """
         if keywords.get("date_order", "auto") == "auto":
             keywords["date_order"] = self.timeline.date_order
@@ -243,6 +251,12 @@ class Geography(Stored, Memo):
         has_costs = given.has_costs() or bool(self.costs and self.costs.costs)
         placing = Placing(given.get("table_crs") or self.table_crs, area=given.get("area"), optional=has_costs)
         origins, destinations = (self._edited_side(side, given, placing, notes) for side in SIDES)
+        if additions:
+            sides, before = (
+                Sides(*each, self.same_places) for each in ((origins, destinations), (self.origins, self.destinations))
+            )
+            reading = Reading(placing, given.notation(), self._locate(additions.period)[0], notes)
+            origins, destinations, _ = additions.added_to(sides, before, self.one_layer, reading)
         if self.same_places:
             # Both sides must list the same places. A second table keeps its own spelling of their ids.
             ids = origins.ids.union(destinations.ids)
@@ -259,7 +273,8 @@ class Geography(Stored, Memo):
             if lost := edited.side(side).ids.values[edited.costless(side) & (old[side] < 0)].tolist():
                 raise InputError(
                     f"The model uses a cost table, which has no cost for the new {side} {listing(lost)}. "
-                    "Give COSTS for all pairs, the new ones too."
+                    "Give COSTS for all pairs, the new ones too, under that id. flowsim:distances makes such a table "
+                    "from a layer that has the new place in it."
                 )
         if self.ever_listed_pairs is not None:
             edited.ever_listed_pairs = self.ever_listed_pairs.renumbered(*old.values())

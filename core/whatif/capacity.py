@@ -60,12 +60,11 @@ class Placement:
         return np.asarray(self.load >= self.capacity * (1 - FULL_GAP))
 
 
-def capacities(geography: Geography, snapshot: Snapshot, period: Any = None) -> np.ndarray | None:
-    """The capacity in ``geography`` of each destination of ``snapshot``, NaN for no limit. None if no field has any."""
-    table = geography.destinations
-    if table.fields["capacity"] is None:
-        return None
-    return snapshot.destinations.align(table.ids.keys, geography.values("destination", "capacity", period))
+def capacities(geography: Geography, snapshot: Snapshot, period: Any = None) -> np.ndarray:
+    """The capacity in ``geography`` of each destination of ``snapshot``, or NaN for no limit."""
+    return snapshot.destinations.align(
+        geography.destinations.ids.keys, geography.values("destination", "capacity", period)
+    )
 
 
 def within_capacity(

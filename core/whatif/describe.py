@@ -1,28 +1,44 @@
 """The differences between a baseline and a scenario, in words."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from ..data import SIDES
 from ..report.text import number
 from ..wording import counted
 from .edits import Edits, PlaceEdits
+from .pull import ROUNDING
 
 MAX_NAMED = 10  # places named in one sentence
 
 
-def statuses(places: PlaceEdits) -> np.ndarray:
-    """What happened to each place: opened, closed, moved, edited (in mass or attributes) or kept."""
+class Capacities(NamedTuple):
+    """Each destination's capacity before and after the edits. NaN is no limit."""
+
+    before: np.ndarray
+    after: np.ndarray
+
+    def changed(self, places: PlaceEdits) -> np.ndarray:
+        """Which destinations stay open with another capacity."""
+        is_same = np.isclose(self.before, self.after, rtol=ROUNDING, atol=0, equal_nan=True)
+        return np.asarray(~is_same & places.after.exists & ~places.new)
+
+
+def statuses(places: PlaceEdits, capacities: Capacities | None = None) -> np.ndarray:
+    """What happened to each place: opened, closed, moved, edited (in mass, attributes or capacity) or kept."""
     changed = np.any([places.resized, *places.attributes.values()], axis=0)
+    if capacities is not None:
+        changed |= capacities.changed(places)
     cases = [places.new, places.gone, places.shift > 0, changed]
     return np.select(cases, ["opened", "closed", "moved", "edited"], "kept")
 
 
-def differences(edits: Edits) -> list[str]:
+def differences(edits: Edits, capacities: Capacities | None = None) -> list[str]:
     """A sentence for each kind of edit."""
     has_cost_table = edits.after.travel_costs.costs is not None
-    sentences = [text for side in SIDES[::-1] for text in _of_places(edits.sides[side], side, has_cost_table)]
+    sentences = _of_places(edits.destinations, "destination", has_cost_table, capacities)
+    sentences += _of_places(edits.origins, "origin", has_cost_table, None)
     for name, tables in edits.tables.items():
         was, now = edits.changes(*tables)
         if name:  # The cost table itself has an empty name.
@@ -34,7 +50,7 @@ def differences(edits: Edits) -> list[str]:
     return sentences
 
 
-def _of_places(places: PlaceEdits, side: str, has_cost_table: bool) -> list[str]:
+def _of_places(places: PlaceEdits, side: str, has_cost_table: bool, capacities: Capacities | None) -> list[str]:
     """A sentence for each kind of edit to one side's places, such as ``2 destinations closed: F01, F02.``"""
     before, after = places.before, places.after
 
@@ -44,8 +60,15 @@ def _of_places(places: PlaceEdits, side: str, has_cost_table: bool) -> list[str]
         more = f" and {len(at) - MAX_NAMED:,} more" if len(at) > MAX_NAMED else ""
         return f"{counted(len(at), side)} {what}: {names}{more}.{end}" if len(at) else ""
 
-    def mass(k: int) -> str:
-        return f"{after.mass_name} {number(after.raw_mass[k])}"
+    def size(k: int) -> str:
+        values = {after.mass_name: after.raw_mass[k]} if after.mass_name else {}
+        values |= {"capacity": capacities.after[k]} if capacities else {}
+        return ", ".join(
+            f"{name} not given" if np.isnan(value) else f"{name} {number(value)}" for name, value in values.items()
+        )
+
+    def capacity_change(k: int) -> str:
+        return " to ".join("no limit" if np.isnan(each[k]) else number(each[k]) for each in capacities or ())
 
     def mass_change(k: int) -> str:
         return f"{number(before.raw_mass[k])} to {number(after.raw_mass[k])}"
@@ -54,11 +77,13 @@ def _of_places(places: PlaceEdits, side: str, has_cost_table: bool) -> list[str]
     emptied_remark = " The baseline's is kept; 0 closes a place."
     sentences = [
         sentence(places.gone, "closed"),
-        sentence(places.new, "opened", mass if after.mass_name else None),
+        sentence(places.new, "opened", size if after.mass_name or capacities else None),
         sentence(places.shift > 0, "moved", lambda k: f"{number(places.shift[k])} km", move_remark),
         sentence(places.resized, f"with another {after.mass_name}", mass_change),
         sentence(places.emptied, f"with an emptied {after.mass_name}", end=emptied_remark),
     ]
+    if capacities is not None:
+        sentences.append(sentence(capacities.changed(places), "with another capacity", capacity_change))
     origin_remark = " An origin's flow follows its mass alone." if side == "origin" else ""
     changed: dict[str, np.ndarray] = {}
     for term, mask in places.attributes.items():

@@ -11,6 +11,7 @@ from ..data import SIDES, Pairs, Predictor, Snapshot, cache_by_block, ratio
 from ..models.features.basic import OTHER_SIDE
 from .baseline import Baseline
 from .edits import Edits
+from .likeness import Likeness, rule_like
 from .moves import Flows, open_sites, shift
 from .neighbours import Exchange, Neighbours
 from .pull import factor
@@ -35,7 +36,10 @@ class EditedFlows:
         By side, how far each place's total would move with another strength of substitution.
     """
 
-    def __init__(self, baseline: Baseline, edited: Snapshot, substitution: Substitution) -> None:
+    def __init__(
+        self, baseline: Baseline, edited: Snapshot, substitution: Substitution, like: Likeness | None = None
+    ) -> None:
+        self._like = like
         self.baseline, self.substitution, self.pull_model = baseline, substitution, baseline.pull_model
         self.edits = Edits(baseline.snapshot, edited, baseline.idle)
         self.snapshot = self.edits.after
@@ -193,7 +197,7 @@ class EditedFlows:
         else:
             snapshot = replace(self.edits.with_new_sites, origins=self.snapshot.origins)
             sums = padded(self.baseline.pull_sums(side), self.snapshot.shape[1])
-        pull = self.baseline.site_rule(side).pull(snapshot)
+        pull = self._site_pull(snapshot, side)
         per_pull = ratio(1, sums, otherwise=1)
         crowding = self._neighbours(side, new).crowding() if self.substitution.stations else np.ones(len(new))
 
@@ -205,6 +209,15 @@ class EditedFlows:
             return values
 
         return odds
+
+    def _site_pull(self, snapshot: Snapshot, side: str) -> Predictor:
+        """The pull of new sites by the usual rule, or by that of the place which they take after."""
+        usual = self.baseline.site_rule(side).pull(snapshot)
+        if self._like is None:
+            return usual
+        alike = rule_like(self.baseline, side, self._like.example).pull(snapshot)
+        is_alike = np.isin(snapshot.side(side).keys, self._like.new)
+        return lambda pairs: np.where(is_alike[pairs.end(side)], alike(pairs), usual(pairs))
 
     def _neighbours(self, side: str, changing: np.ndarray) -> Neighbours:
         places, stays = self.edits.sides[side], self._open[side] & ~self._new[side]

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from ...core import options
 from ..algorithm import FlowAlgorithm, Results, Run
-from ..declare import Change, Choice, Layer, Number, Text, groups, tr
+from ..declare import Change, Choice, Graduated, Layer, Number, Point, Restyled, Text, groups, tr
 from .shared import forecasting
 
-_CHANGE = Change("change")
+_CHANGE, _DISPLACED = Change("change"), Graduated("displaced")
 
 
 def _baseline(name: str, label: str) -> Layer:
@@ -20,18 +20,59 @@ class Scenario(FlowAlgorithm):
     TITLE = tr("Scenario: open, close or change places")
     SUMMARY = tr(
         "Shows who gains and who loses when destinations close, open, move or grow, or when costs change.\n\n"
-        "Type the ids to close, or give an edited copy of a layer: add, delete or move places, or change their "
-        "masses. The baseline is the last observed flows, where the model has any. The report opens with the "
+        "Type or select the places to close, click on the map to open one, or give a layer of new places. For "
+        "other changes, give an edited copy of a layer. The baseline is the last observed flows, where the model has "
+        "any. No destination exceeds its capacity, if it has one. The report opens with the "
         "differences that were found, so check that they are the ones you meant."
     )
     INPUTS = [
         forecasting.SAVED_MODEL,
         Text("CLOSE", tr("Destinations to close"), tr("Their ids, with commas between them."), optional=True),
+        Layer(
+            "CLOSE_FEATURES",
+            tr("Or: selected destinations to close"),
+            tr("The layer of destinations, with Selected features only ticked. Every feature that is given is closed."),
+            optional=True,
+        ),
+        Point(
+            "OPEN_AT",
+            tr("Open a destination at"),
+            tr("Click on the map, or type x,y [EPSG:code]. Its id is NEW, or the next number if the ids are numbers."),
+            optional=True,
+        ),
+        Number(
+            "OPEN_MASS",
+            tr("Its mass"),
+            tr("Left out, it is that of the place it takes after, or else the range covers the sizes that exist."),
+            minimum=0,
+            optional=True,
+        ),
+        Number(
+            "OPEN_CAPACITY",
+            tr("Its capacity"),
+            tr("The most flow that it can take in one period. Left out, there is no limit."),
+            minimum=0,
+            optional=True,
+        ),
+        Text(
+            "OPEN_LIKE",
+            tr("It takes after"),
+            tr("The id of an existing destination, whose attributes and pattern of flows the new places get."),
+            optional=True,
+        ),
         forecasting.PERIOD,
         *forecasting.new_tables(tr("Edited origins"), tr("Edited destinations")),
         _baseline("BASE_ORIGINS", tr("Baseline origins")),
         _baseline("BASE_DESTINATIONS", tr("Baseline destinations")),
         _baseline("BASE_COSTS", tr("Baseline costs")),
+        # It follows the other layers of places, since the first of them sets the CRS of planar distances.
+        Layer(
+            "NEW_PLACES",
+            tr("New places to add"),
+            tr("Only the new destinations. A field that they lack is filled in as for a place that is clicked."),
+            geometry=True,
+            optional=True,
+        ),
         replace(
             forecasting.PIVOT,
             help=tr("If this is off, or the model was made without flows, the baseline is the model's forecast."),
@@ -71,7 +112,9 @@ class Scenario(FlowAlgorithm):
         *forecasting.SETTINGS,
     ]
     OUTPUTS = [
-        *forecasting.outputs(tr("Change in flows"), tr("baseline, predicted and change"), _CHANGE, _CHANGE, _CHANGE),
+        *forecasting.outputs(
+            tr("Change in flows"), tr("observed, baseline, predicted and change"), _CHANGE, _DISPLACED, _CHANGE
+        ),
         groups.REPORT,
     ]
 
@@ -81,4 +124,7 @@ class Scenario(FlowAlgorithm):
         result = scenario(**run.keywords(self.INPUTS))
         for difference in result.differences:
             run.log(difference)
-        return forecasting.log_and_results(run, result) | {"REPORT": lambda path: result.report(path, run.command)}
+        results = forecasting.log_and_results(run, result) | {"REPORT": lambda path: result.report(path, run.command)}
+        if result.changes_origins:
+            results["ORIGIN_TOTALS"] = Restyled(result.origin_totals, style=_CHANGE)
+        return results

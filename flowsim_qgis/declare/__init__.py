@@ -12,6 +12,7 @@ from .parameters import (
     Layer,
     Number,
     Parameter,
+    Point,
     Raster,
     Source,
     Text,

@@ -167,7 +167,7 @@ def allocate(
         )
     geography = read_geography(**inputs)
     snapshot, fit = geography.snapshot(), None
-    capacity = capacities(geography, snapshot)
+    capacity = capacities(geography, snapshot) if geography.has_capacities else None
     with steps(7, 3) as next_step:
         if mean_distance is not None:
             model = match_mean(model, snapshot, mean_distance, capacity)

@@ -9,7 +9,7 @@ from ...report.palette import ACCENT
 from ...report.text import number, percent
 from ...whatif.pull import PullModel
 from ...wording import counted
-from ..shared.flow_report import capacity_tables, capacity_tiles, frame_table, largest_rows, map_of
+from ..shared.flow_report import capacity_tiles, frame_table, full_table, largest_rows, map_of, unserved_table
 from .result import AllocationResult
 
 CONSTRAINT_TEXT = {
@@ -39,7 +39,7 @@ def allocation_report(result: AllocationResult, path: str | PathLike[str], comma
         tables.append(frame_table(errors, "The largest leave-one-out errors", caption))
     if result.placement is not None:
         tiles += capacity_tiles(destinations, result.origin_totals)
-        tables += capacity_tables(destinations, result.origin_totals)
+        tables += [full_table(destinations), unserved_table(result.origin_totals)]
     sections = [Section("Destinations", tables), Section("Notes", [Bullets(result.notes)])]
     settings = {"Method": model.method, "Constraint": model.constraint}
     if model.method != "radiation":

@@ -49,9 +49,9 @@ class Forecast(FlowResult):
         ]
         super().__init__(snapshot, flows, max_lines, [*notes, *new, *self._intervals.notes()], saved.warnings)
 
-    def warn_of_overflow(self, capacity: np.ndarray | None) -> None:
+    def warn_of_overflow(self, capacity: np.ndarray) -> None:
         """Name the destinations whose forecast exceeds their ``capacity``, which does not limit it."""
-        if capacity is not None and (over := self._sums["destination", "predicted"].flow > capacity).any():
+        if (over := self._sums["destination", "predicted"].flow > capacity).any():
             self.warnings.append(
                 f"The forecast exceeds the capacity of {self.snapshot.destinations.names(over)}. It shows the demand. "
                 "To see where the overflow would go, run a scenario."

@@ -6,28 +6,23 @@ from collections.abc import Iterable, Sequence
 from datetime import date
 from functools import partial
 from os import PathLike
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from ...data import SIDES, Predictor, Snapshot
-from ...errors import InputError
-from ...inputs import Geography
-from ...inputs.keywords import NOTATION, TABLES, given_among
+from ...data import Predictor
+from ...inputs.additions import Additions
+from ...inputs.keywords import TABLES, given_among
 from ...intervals.bounds import check_level
 from ...modelfile.saved import Savable, as_saved
 from ...options import MAX_LINES, PLACES_ARE, check_choice, check_whole, checks_keywords
 from ...runtime import log, steps
 from ...whatif.edited_flows import EditedFlows
-from ...whatif.edits import open_places
 from ...whatif.study_area import check_in_study_area
 from ...whatif.totals import given_totals, scale_to_totals, sides_with_totals
-from ...wording import Topic, without_topic
 from ..shared.baseline import closure_notes, scenario_baseline, scenario_source, substitution_of
+from .changes import geographies, likeness, listed_closures, selected_closures, with_closures
+from .limits import Limits
 from .result import ScenarioResult
-
-_FOR_EVERY_TABLE = (*NOTATION, "table_crs", "trusted_places")
 
 
 @checks_keywords
@@ -35,6 +30,12 @@ def scenario(
     model: str | PathLike[str] | Savable,
     *,
     close: str | float | Iterable[str | float] | None = None,
+    close_features: pd.DataFrame | None = None,
+    open_at: tuple[float, float] | None = None,
+    new_places: pd.DataFrame | None = None,
+    open_mass: float | None = None,
+    open_capacity: float | None = None,
+    open_like: str | float | None = None,
     period: int | float | str | date | None = None,
     pivot: bool = True,
     level: float = 0.9,
@@ -86,6 +87,17 @@ def scenario(
         A ``.flowsim`` file, or the result of ``compare``, ``allocate`` or ``load_model``.
     close : id, list of ids or str, optional
         The destinations to close. A station closes at both ends. Text may hold several ids with commas between them.
+    close_features : DataFrame or GeoDataFrame, optional
+        More destinations to close, as rows of their layer or of a result's totals. Only the id is read.
+    open_at : (float, float), optional
+        The longitude and latitude of a destination to open. Its id is ``NEW``, or the next number if ids are numbers.
+    new_places : DataFrame or GeoDataFrame, optional
+        Only the destinations to add, with positions and any of the fields that the model's have.
+    open_mass, open_capacity : float, optional
+        The mass and the capacity of a new place that has none of its own.
+    open_like : id, optional
+        An existing destination that the new places take after: in the mass and attributes that they lack, in how much
+        more or less it draws than those suggest, and in where that comes from.
     period : int, float, str or date, optional
         The period of both the baseline and the scenario. By default it is the one after the last observed.
     pivot : bool
@@ -162,13 +174,15 @@ def scenario(
     saved = as_saved(model)
     rules = substitution_of(saved, places_are).with_given(substitution, new_demand)
     base_tables = {"origins": base_origins, "destinations": base_destinations, "costs": base_costs}
-    base, edited = _geographies(saved.geography, base_tables, tables)
+    additions = Additions(open_at, new_places, open_mass, open_capacity, open_like, rules.stations, period)
+    base, edited = geographies(saved.geography, base_tables, tables, additions)
     period = base.timeline.respelt(period, date_order)
     before, after = base.snapshot(period), edited.snapshot(period)
     if has_other_base := any(table is not None for table in base_tables.values()):
         saved.geography.check_scale(before)
     notes = list(dict.fromkeys([*base.notes, *edited.notes, *closure_notes(saved, before)]))
-    after, notes = _with_closures(before, after, _listed_closures(close, base, edited), rules.stations, notes)
+    closed = listed_closures(close, base, edited) | selected_closures(close_features, base, edited)
+    after, notes = with_closures(before, after, closed, rules.stations, notes)
     check_in_study_area(before, after, edited)
     source = scenario_source(saved, before, pivot)
     notes += source.notes
@@ -176,70 +190,18 @@ def scenario(
     with steps(1, 1) as next_step:
         compute = partial(scenario_baseline, saved, before, source)
         baseline = compute() if has_other_base else saved.cached((before.period, source.name), compute)
-        edited_flows = EditedFlows(baseline, after, rules)
+        limits, sides = (
+            Limits(baseline, base, edited, period) if edited.has_capacities else None,
+            sides_with_totals(tables),
+        )
+        if limits and not sides:
+            baseline = limits.baseline.start_for(after, limits.after, rules.stations)
+        edited_flows = EditedFlows(baseline, after, rules, likeness(additions, base))
         flows: Predictor = edited_flows.predicted
-        if totals := given_totals(edited, edited_flows.snapshot, period, sides_with_totals(tables)):
+        if totals := given_totals(edited, edited_flows.snapshot, period, sides):
             flows = scale_to_totals(edited_flows.snapshot, flows, edited_flows.pull, totals, notes)
         next_step()
-        return Scenario(saved, edited_flows, flows, list(totals), level, source, max_lines, notes)
-
-
-def _geographies(own: Geography, base_tables: dict[str, Any], keywords: dict[str, Any]) -> tuple[Geography, Geography]:
-    """The baseline's places and costs, and the edited ones, from the model's ``own``.
-
-    A keyword that names a field holds for the baseline's table and the edited one alike, whichever of them are given.
-    The totals to meet are the scenario's alone.
-    """
-
-    def applies_to(tables: dict[str, Any], keyword: str) -> bool:
-        table = "costs" if keyword == "no_route" else keyword.split("_")[0] + "s"  # origin_mass belongs to origins
-        in_origins = table == "destinations" and own.one_layer and tables.get("origins") is not None
-        return keyword in _FOR_EVERY_TABLE or tables.get(table) is not None or in_origins
-
-    for_base = [name for name in keywords if applies_to(base_tables, name) and not name.endswith("_total")]
-    for_edit = [name for name in keywords if name not in for_base or applies_to(keywords, name)]
-    base = own.edited(**base_tables, **given_among(keywords, for_base))
-    return base, base.edited(**given_among(keywords, for_edit))
-
-
-def _listed_closures(close: Any, base: Geography, edited: Geography) -> np.ndarray:
-    """Which of the edited destinations ``close`` lists. One that was deleted from them as well is closed already."""
-    if close is None or (isinstance(close, str) and not close.strip()):
-        return np.zeros(edited.shape[1], bool)
-    ids = list(close) if isinstance(close, Iterable) and not isinstance(close, str) else [close]
-    if isinstance(close, str):
-        # An id may itself hold a comma. But "1,200" is two ids, even if there is a destination 1200.
-        is_an_id = any(geography.destinations.find(ids)[0] >= 0 for geography in (base, edited))
-        if not is_an_id or close.replace(",", "").isdigit():
-            ids = [part.strip() for part in close.replace(";", ",").split(",") if part.strip()]
-    deleted = (edited.destinations.find(ids) < 0) & (base.destinations.find(ids) >= 0)
-    return edited.pick("destination", [each for each, gone in zip(ids, deleted, strict=True) if not gone], "CLOSE")
-
-
-def _with_closures(
-    before: Snapshot, after: Snapshot, listed: np.ndarray, stations: bool, notes: list[str]
-) -> tuple[Snapshot, list[str]]:
-    """``after`` without the ``listed`` destinations and the places whose mass was set to zero, and the notes so far.
-
-    ``stations`` close at both ends.
-    """
-    zeroed = {}
-    for side in SIDES:
-        old, new = before.side(side), after.side(side)
-        old_mass = new.align(old.keys, np.where(old.exists, old.raw_mass, np.nan))
-        zeroed[side] = new.exists & (new.raw_mass == 0) & (old_mass != 0)
-        if (absent := ~open_places(after, side) & (new.among(old.keys) < 0)).any():
-            notes.append(f"The new {side} {new.names(absent)} has no row for {after.period}, so it is not opened.")
-        if (new_and_zero := zeroed[side] & (new.align(old.keys, old.exists, 0) == 0)).any():
-            notes.append(f"The new {side} {new.names(new_and_zero)} has a mass of zero, so it is not opened.")
-        if zeroed[side].any():
-            # A fit lets the median stand in for a zero mass, and says so. A scenario does not.
-            notes = without_topic(notes, Topic.MEDIAN_MASS)
-    closed = zeroed["origin"], zeroed["destination"] | listed
-    after = after.without(*[np.logical_or(*closed)] * 2 if stations else closed)
-    if not after.destinations.exists.any():
-        raise InputError("The scenario closes every destination. Leave at least one open.")
-    return after, notes
+        return Scenario(saved, edited_flows, flows, totals, limits, level, source, max_lines, notes)
 
 
 class Scenario(ScenarioResult):
@@ -257,7 +219,8 @@ class Scenario(ScenarioResult):
     origin_totals, destination_totals : DataFrame
         Each place's ``id``, ``observed``, ``baseline``, ``predicted``, ``change``, ``change_percent``,
         ``baseline_distance``, ``predicted_distance`` and ``status``. One that is new or whose total changes also has
-        ``lower`` and ``upper``.
+        ``lower`` and ``upper``. Origins have ``unserved``, ``displaced``, ``extra_distance``, ``nearest`` and
+        ``nearest_change``. With capacities they have ``baseline_unserved``, and destinations ``capacity`` and ``full``.
     substitution : Substitution
         The ``strength``, ``reach`` and ``new_demand`` that applied, their ``sources``, and whether it took the places
         as ``stations``.

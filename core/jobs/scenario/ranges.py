@@ -7,13 +7,14 @@ import numpy as np
 from ...data import ratio
 from ...intervals.bounds import Intervals
 from ...intervals.quantiles import Bounds
+from ...whatif.capacity import Placement
 from ...whatif.edited_flows import EditedFlows
 
 
 def total_ranges(
     edited: EditedFlows, intervals: Intervals, side: str, predicted: np.ndarray, change: np.ndarray
 ) -> Bounds:
-    """The bounds for the places that are new or whose total changes, and NaN for the others.
+    """The bounds for the places that are new or whose total changes, and NaN for the others. A closed one has 0.
 
     A new place has the errors of held-out places. Any other has three errors, which are added as independent ones: that
     of a forecast of its total, where forecasts were tested; that of its change, which is taken to be as far off as the
@@ -33,8 +34,16 @@ def total_ranges(
     of_forecast = np.array([predicted - lower, upper - predicted]) if intervals.has_forecasts else 0.0
     below, above = np.sqrt(np.square(margins) + np.square(of_forecast) + np.square(edited.doubt[side]))
     bounds = np.where(places.new, new_bounds, [np.maximum(predicted - below, 0), predicted + above])
-    lower, upper = np.where(places.new | (places.after.exists & (change != 0)), bounds, np.nan)
-    return lower, upper
+    lower, upper = np.where(places.new | (change != 0), bounds, np.nan)
+    return np.where(places.gone, 0.0, lower), np.where(places.gone, 0.0, upper)
+
+
+def within_limits(bounds: Bounds, placement: Placement) -> Bounds:
+    """The destinations' ``bounds`` under their capacities. One that turns flow away may stay full with less."""
+    lower, upper = bounds
+    lower = lower * np.maximum(ratio(placement.demand, placement.load, otherwise=1), 1)
+    limit = np.nan_to_num(placement.capacity, nan=np.inf)
+    return np.minimum(lower, np.minimum(placement.load, limit)), np.minimum(upper, limit)
 
 
 def _size_factors(edited: EditedFlows, side: str, level: float) -> Bounds:

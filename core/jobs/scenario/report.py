@@ -7,8 +7,8 @@ import pandas as pd
 from ...report.page import Bullets, Figure, Section, Tile, provenance, write_page
 from ...report.palette import TOO_HIGH, TOO_LOW
 from ...report.text import number, percent
-from ...wording import Topic, without_topic
-from ..shared.flow_report import frame_table, largest_rows, map_of
+from ...wording import Topic, counted, listing, without_topic
+from ..shared.flow_report import MAX_ROWS, capacity_tiles, frame_table, full_table, largest_rows, map_of, unserved_table
 from .result import ScenarioResult
 
 LOSS, GAIN = TOO_HIGH, TOO_LOW
@@ -17,9 +17,8 @@ MAX_RANGES = 3  # new destinations whose range the summary gives
 
 
 def scenario_report(result: ScenarioResult, path: str | PathLike[str], command: str | None) -> None:
-    """The differences found, then the largest changes, distances, origins left with nothing, and new sites."""
+    """The differences found and the rules that applied, then the largest changes, who is affected, and capacity."""
     destinations, origins = result.destination_totals, result.origin_totals
-    unserved = origins.loc[result.unserved_origins[result.listed_places("origin")], ["id", "baseline"]]
     ranges = [
         f"{name} should draw {number(flow)}; its {result.level * 100:g}% range is {number(lower)} to {number(upper)}."
         for name, flow, lower, upper in _opened(destinations).dropna().head(MAX_RANGES).itertuples(index=False)
@@ -32,20 +31,23 @@ def scenario_report(result: ScenarioResult, path: str | PathLike[str], command: 
     chart = map_of(destinations, "change", ("Loses", "Gains"), (LOSS, GAIN)) if destinations["change"].any() else None
     sections = [
         _largest_changes(result),
-        _distances(result),
-        Section("Origins with nothing in reach", [frame_table(unserved, "Their flow is lost")]),
+        _affected(result),
+        _capacity(result),
         Section("New places", [*new_places]),
         _method(result),
         provenance(command, {"Model": result.saved.name, "Level": f"{result.level:g}"}),
     ]
+    findings = [*ranges, *_filling_up(destinations), *result.rule_notes]
     write_page(
         path,
         kind="Scenario report",
         subject=result.subject,
         headline=_headline(destinations, origins),
-        summary=[*result.differences, *ranges] or ["No difference from the baseline was found."],
+        summary=[*result.differences, *findings]
+        if result.differences
+        else ["No difference from the baseline was found."],
         figure=Figure("Destinations that gain and lose", chart),
-        tiles=_tiles(result, len(unserved)),
+        tiles=_tiles(result),
         cautions=result.warnings,
         sections=sections,
     )
@@ -65,49 +67,102 @@ def _headline(destinations: pd.DataFrame, origins: pd.DataFrame) -> str:
     return "Destination " + ", and ".join(parts)
 
 
-def _tiles(result: ScenarioResult, unserved_origins: int) -> list[Tile]:
-    change, total = result.destination_totals["change"], result.total("baseline")
-    moved = float(min(change[change > 0].sum(), change[change < 0].abs().sum()))
-    before, after, unit = result.mean_distance("baseline"), result.mean_distance(), result.snapshot.travel_costs.unit
+def _newly_full(destinations: pd.DataFrame) -> pd.Series:
+    """Which destinations are full, and were not so in the baseline."""
+    return destinations["full"] & (destinations["change"] > 0)
+
+
+def _filling_up(destinations: pd.DataFrame) -> list[str]:
+    """A sentence on the destinations that the edits fill."""
+    if "full" not in destinations:
+        return []
+    ids = destinations[_newly_full(destinations)].sort_values("change", ascending=False)["id"].tolist()
+    verb = "fills" if len(ids) == 1 else "fill"
     return [
-        Tile(number(moved), "moves to other destinations", f"{percent(moved / total if total else 0)} of all flow"),
-        Tile(number(result.total()), "flow in all", f"{_difference(total, result.total(), 3)} against the baseline"),
-        Tile(f"{number(after)} {unit}", "mean trip", f"{_difference(before, after, 2)} from {number(before)}"),
-        Tile(f"{unserved_origins:,}", "origins left with nothing in reach"),
+        f"{counted(len(ids), 'destination')} {verb} up: {listing(ids, MAX_ROWS)}."
+        if ids
+        else "No destination fills up."
     ]
 
 
+def _tiles(result: ScenarioResult) -> list[Tile]:
+    origins, total = result.origin_totals, result.total("baseline")
+    displaced = origins["displaced"].sum()
+    before, after, unit = result.mean_distance("baseline"), result.mean_distance(), result.snapshot.travel_costs.unit
+    tiles = [
+        Tile(number(displaced), "flow is displaced", f"{percent(displaced / total if total else 0)} of all flow"),
+        Tile(number(result.total()), "flow in all", f"{_difference(total, result.total(), 3)} against the baseline"),
+        Tile(f"{number(after)} {unit}", "mean trip", f"{_difference(before, after, 2)} from {number(before)}"),
+    ]
+    if result.placement is not None:
+        return tiles + capacity_tiles(result.destination_totals, origins)
+    return [*tiles, Tile(number(origins["unserved"].sum()), "flow is unserved")]
+
+
 def _largest_changes(result: ScenarioResult) -> Section:
-    flows = ["baseline", "predicted", "change"]
-    of_places, of_pairs = ["id", "status", *flows, "change_percent"], ["origin", "destination", "distance", *flows]
+    flows = ["observed", "baseline", "predicted", "change"]
+    of_places = ["id", "status", *flows, "change_percent", "lower", "upper"]
     tables = {
         "Destinations": result.destination_totals[of_places],
         "Origins": result.origin_totals[of_places],
-        "Pairs": result.lines[of_pairs],
+        "Pairs": result.lines[["origin", "destination", "distance", *flows]],
     }
-    return Section("The largest changes", [frame_table(largest_rows(tables[name], "change"), name) for name in tables])
+    ranges = f"Lower and upper are the {result.level * 100:g}% range of the predicted total."
+    shown = {name: largest_rows(table, "change").dropna(axis=1, how="all") for name, table in tables.items()}
+    return Section(
+        "The largest changes", [frame_table(table, name, ranges * ("lower" in table)) for name, table in shown.items()]
+    )
 
 
-def _distances(result: ScenarioResult) -> Section:
+def _affected(result: ScenarioResult) -> Section:
     before, after, unit = result.mean_distance("baseline"), result.mean_distance(), result.snapshot.travel_costs.unit
-    trips = result.origin_totals[["id", "baseline_distance", "predicted_distance"]]
-    trips = trips.assign(change=trips["predicted_distance"] - trips["baseline_distance"])
-    trips = largest_rows(trips[trips["change"].abs() > NEGLIGIBLE * trips["baseline_distance"]], "change")
+    origins = result.origin_totals
     text = f"The mean trip goes from {number(before, 4)} to {number(after, 4)} {unit}."
-    return Section("Distance", [text, frame_table(trips, f"Origins whose mean trip changes most, in {unit}")])
+    moved = origins[(origins["displaced"] > 0) & origins["extra_distance"].notna()]
+    if len(moved):
+        extra = (moved["extra_distance"] * moved["displaced"]).sum() / moved["displaced"].sum()
+        text += f" A displaced trip is {number(abs(extra))} {unit} {'longer' if extra > 0 else 'shorter'} on average."
+    displaced = origins[["id", "baseline", "displaced", "extra_distance", "baseline_distance", "predicted_distance"]]
+    nearest = origins[["id", "baseline", "nearest", "nearest_change"]]
+    caption = (
+        f"Distances are in {unit}. The extra distance is that of one displaced trip, and the others are of all trips."
+    )
+    return Section(
+        "Who is affected",
+        [
+            text,
+            frame_table(largest_rows(displaced, "displaced"), "Origins with the most displaced flow", caption),
+            frame_table(largest_rows(nearest, "nearest_change"), f"Origins whose nearest open site changes, in {unit}"),
+            unserved_table(origins),
+        ],
+    )
+
+
+def _capacity(result: ScenarioResult) -> Section:
+    destinations = result.destination_totals
+    if result.placement is None:
+        return Section("Capacity", [])
+    filled = destinations.loc[_newly_full(destinations), ["id", "observed", "baseline", "capacity", "change"]]
+    filled = largest_rows(filled, "change").dropna(axis=1, how="all")
+    return Section("Capacity", [frame_table(filled, "Destinations that fill up"), full_table(destinations)])
 
 
 def _method(result: ScenarioResult) -> Section:
     saved, source = result.saved, result.source
     last_flows = "the last observed flows" + (", grown with the masses" if source.grows else "")
     baseline = last_flows if source.pivot else f"what {source.name} predicts"
+    capacity = (
+        "No destination has a limit on what it can take."
+        if result.placement is None
+        else "What a full destination has no room for moves on to the origin's other destinations."
+    )
     text = (
         f"The baseline is {baseline}. A pair keeps its baseline, times the change in its destination's pull: "
-        f"{saved.pull_model.describe(result.snapshot.travel_costs.unit)}. A new site gets the share that "
-        "its pull gives it, so a nearer or larger one never draws less. An origin's total follows its own mass. "
-        "No destination has a limit on what it can take."
+        f"{saved.pull_model.describe(result.snapshot.travel_costs.unit)}. A new site gets the share that its pull "
+        f"gives it, so a nearer or larger one never draws less. An origin's total follows its own mass. {capacity}"
     )
-    return Section("How this was worked out", [text, Bullets(without_topic(result.notes, Topic.NEW_PLACE_RANGE))])
+    notes = [note for note in without_topic(result.notes, Topic.NEW_PLACE_RANGE) if note not in result.rule_notes]
+    return Section("How this was worked out", [text, Bullets(notes)])
 
 
 def _opened(places: pd.DataFrame) -> pd.DataFrame:

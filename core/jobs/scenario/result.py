@@ -5,15 +5,18 @@ import numpy as np
 from ...data import SIDES, Columns, Pairs, Predictor, ratio
 from ...intervals.bounds import Intervals
 from ...modelfile.saved import SavedModel
-from ...whatif.describe import differences, statuses
+from ...whatif.describe import Capacities, differences, statuses
 from ...whatif.edited_flows import EditedFlows
 from ...wording import Note, Topic
 from ..shared.baseline import Source
-from ..shared.flow_result import FlowResult
+from ..shared.capacity import capacity_fields, capacity_notes, unserved_warnings
+from ..shared.flow_result import FlowResult, SumsBySideAndFlow
+from .affected import OriginEffects
+from .limits import Limits
 from .observed import Observed
-from .ranges import total_ranges
+from .ranges import total_ranges, within_limits
 
-ROUNDING = 1e-12  # A change below this share of the baseline is none, or a map would draw it as a loss.
+ROUNDING = 1e-10  # A change below this share of the baseline is none, or a map would draw it as a loss.
 TIE_BREAK = 1e-9  # The lines are the largest changes, and after them the largest flows: size = |change| + this × flow.
 
 
@@ -27,7 +30,8 @@ class ScenarioResult(FlowResult):
         saved: SavedModel,
         edited: EditedFlows,
         flows: Predictor,
-        fixed_sides: list[str],
+        given: dict[str, np.ndarray],
+        limits: Limits | None,
         level: float,
         source: Source,
         max_lines: int,
@@ -37,35 +41,60 @@ class ScenarioResult(FlowResult):
         self.saved, self.edits, self.level, self.source = saved, edits, level, source
         self.substitution, self._edited = edited.substitution, edited
         self._observed = Observed(saved.last, snapshot)
-        self.differences = differences(edits) + [f"The {side}s must meet the given totals." for side in fixed_sides]
+        self._effects, self._limits = OriginEffects(edited), limits
+        self._baseline = limits.baseline.limited if limits else edited.baseline
+        self.placement = limits.place(edited, flows, given) if limits else None
+        self._capacities = Capacities(limits.before(snapshot), limits.after(snapshot)) if limits else None
+        self.differences = differences(edits, self._capacities)
+        self.differences += [f"The {side}s must meet the given totals." for side in given]
 
         new = {side: edits.sides[side].new for side in SIDES}
         errors = saved.interval_errors.of_scenario(self.substitution.stations)
         intervals = Intervals(errors, level, saved.geography, snapshot, new, source.pivot)
-        self.intervals = intervals.given_overall_total() if fixed_sides else intervals
+        self.intervals = intervals.given_overall_total() if given else intervals
         ranges = [Note(self.intervals.new_place_note(side), Topic.NEW_PLACE_RANGE) for side in SIDES if new[side].any()]
 
+        self.rule_notes = self._rule_notes()
         depends_on = {
             "mass": edits.destinations.resized.any() or new["destination"].any(),
             "decay": edits.costs_differ or new["destination"].any(),
         }
         pull_warnings = [text for term, text in saved.pull_model.warnings.items() if depends_on[term]]
         super().__init__(
-            snapshot, flows, max_lines, [*notes, *self._rule_notes(), *ranges], [*pull_warnings, *saved.warnings]
+            snapshot,
+            self.placement or flows,
+            max_lines,
+            [*notes, *self.rule_notes, *ranges],
+            [*pull_warnings, *saved.warnings],
         )
 
-        baseline, predicted = (self._sums["origin", flow].flow for flow in self.FLOWS)
-        self.unserved_origins = unserved = edits.origins.after.exists & (baseline > 0) & (predicted == 0)
-        if unserved.any():
-            warning = (
-                f"{np.count_nonzero(unserved):,} origin(s) have no destination left in reach, and their flow of "
-                f"{baseline[unserved].sum():,.6g} is lost: {snapshot.origins.names(unserved, 20)}."
-            )
-            self.warnings.insert(0, warning)
+        self.unserved = self._unserved(given)
+        if limits and self.placement:
+            self.notes += capacity_notes(snapshot, self.placement)
+            self.warnings[:0] = limits.warnings()
+        self.warnings[:0] = unserved_warnings(snapshot, self.unserved)
         if not self.differences:
             rows = "" if self.period is None else f" Of a layer with periods, the rows for {self.period} count."
-            warning = f"The scenario equals the baseline. Name destinations to CLOSE, or give an edited layer.{rows}"
+            warning = (
+                f"The scenario equals the baseline. Name destinations to CLOSE, OPEN_AT one, or edit a layer.{rows}"
+            )
             self.warnings.insert(0, warning)
+
+    def _unserved(self, given: dict[str, np.ndarray]) -> np.ndarray:
+        """Each origin's flow for which no destination in reach is open and has room."""
+        if self.placement:
+            return self.placement.unserved
+        return np.where((self._sums["origin", "predicted"].flow == 0) & (not given), self._edited.totals, 0.0)
+
+    @property
+    def changes_origins(self) -> bool:
+        """Whether the edits are to origins, so that their change says more than their displaced flow."""
+        return bool((statuses(self.edits.origins) != "kept").any() or not self._effects.fields()["displaced"].any())
+
+    def _sum_block(self, block: Pairs) -> tuple[Columns, SumsBySideAndFlow]:
+        columns, sums = super()._sum_block(block)
+        self._effects.add(block, columns, _change(columns["baseline"], columns["predicted"]))
+        return columns, sums
 
     def _rule_notes(self) -> list[str]:
         """How places were taken to substitute, if any opens or closes."""
@@ -83,7 +112,7 @@ class ScenarioResult(FlowResult):
 
     def _columns(self, block: Pairs) -> Columns:
         """The pairs that are in reach before or after the edits. One that is only before keeps its old distance."""
-        before, baseline = self._edited.before(block), self._edited.baseline.flows(block)
+        before, baseline = self._edited.before(block), self._baseline.flows(block)
         existed = self.edits.origins.before.exists[block.i] & self.edits.destinations.before.exists[block.j]
         at = np.flatnonzero(block.valid | (baseline > 0) | (before.valid & existed))
         (i, j), baseline, predicted = block.ends(at), baseline.take(at), self._flows(block).take(at)
@@ -103,23 +132,32 @@ class ScenarioResult(FlowResult):
 
     def _place_fields(self, side: str) -> Columns:
         baseline, predicted = (self._sums[side, flow] for flow in self.FLOWS)
-        fields, places = _with_change(baseline.flow, predicted.flow), self.edits.sides[side]
-        lower, upper = total_ranges(self._edited, self.intervals, side, predicted.flow, fields["change"])
-        return (
-            {"observed": self._observed.totals(side)}
-            | fields
-            | {
-                "change_percent": 100 * ratio(fields["change"], baseline.flow),
-                "lower": lower,
-                "upper": upper,
-                "baseline_distance": baseline.mean_distance,
-                "predicted_distance": predicted.mean_distance,
-                "status": statuses(places),
-            }
-        )
+        totals = _with_change(baseline.flow, predicted.flow)
+        lower, upper = total_ranges(self._edited, self.intervals, side, predicted.flow, totals["change"])
+        fields = {"observed": self._observed.totals(side)} | totals
+        fields |= {
+            "change_percent": 100 * ratio(totals["change"], baseline.flow),
+            "lower": lower,
+            "upper": upper,
+            "baseline_distance": baseline.mean_distance,
+            "predicted_distance": predicted.mean_distance,
+            "status": statuses(self.edits.sides[side], self._capacities if side == "destination" else None),
+        }
+        if side == "origin":
+            before = {"baseline_unserved": self._limits.unserved_before(self.snapshot)} if self._limits else {}
+            return fields | self._effects.fields() | before | {"unserved": self.unserved}
+        if self.placement and self._capacities:
+            fields |= capacity_fields(self.snapshot, self.placement, predicted.flow)
+            fields["baseline"] = np.fmin(baseline.flow, self._capacities.before)
+            fields["lower"], fields["upper"] = within_limits((lower, upper), self.placement)
+        return fields
 
 
 def _with_change(baseline: np.ndarray, predicted: np.ndarray) -> Columns:
+    return {"baseline": baseline, "predicted": predicted, "change": _change(baseline, predicted)}
+
+
+def _change(baseline: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     change = predicted - baseline
     change[np.abs(change) <= ROUNDING * baseline] = 0.0
-    return {"baseline": baseline, "predicted": predicted, "change": change}
+    return change

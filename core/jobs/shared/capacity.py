@@ -32,7 +32,7 @@ def unserved_warnings(snapshot: Snapshot, unserved: np.ndarray) -> list[str]:
     """A sentence if any origin has ``unserved`` flow."""
     if not unserved.any():
         return []
-    origins = f"{counted((unserved > 0).sum(), 'origin')}: {snapshot.origins.names(unserved > 0, MAX_NAMED)}"
+    origins = f"{counted(int(np.count_nonzero(unserved)), 'origin')}: {snapshot.origins.names(unserved > 0, MAX_NAMED)}"
     return [
         f"A flow of {amount(unserved.sum())} is unserved, since no destination in reach is open and has room for it. "
         f"It comes from {origins}."

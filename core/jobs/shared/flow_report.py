@@ -3,7 +3,7 @@
 import pandas as pd
 
 from ...report.maps import place_map
-from ...report.page import ReportItem, Table, Tile
+from ...report.page import Table, Tile
 from ...report.plot import Chart
 from ...report.text import number
 
@@ -31,11 +31,15 @@ def capacity_tiles(destinations: pd.DataFrame, origins: pd.DataFrame) -> list[Ti
     ]
 
 
-def capacity_tables(destinations: pd.DataFrame, origins: pd.DataFrame) -> list[ReportItem]:
-    """The largest full destinations, and the origins with the most unserved flow."""
-    full = largest_rows(destinations.loc[destinations["full"], ["id", "capacity"]], "capacity")
-    unserved = largest_rows(origins[["id", "predicted", "unserved"]], "unserved")
-    return [frame_table(full, "The largest full destinations"), frame_table(unserved, "Origins with unserved flow")]
+def full_table(destinations: pd.DataFrame) -> Table:
+    """The largest full destinations."""
+    full = destinations.loc[destinations["full"], ["id", "capacity"]]
+    return frame_table(largest_rows(full, "capacity"), "The largest full destinations")
+
+
+def unserved_table(origins: pd.DataFrame) -> Table:
+    """The origins with the most unserved flow."""
+    return frame_table(largest_rows(origins[["id", "predicted", "unserved"]], "unserved"), "Origins with unserved flow")
 
 
 def frame_table(frame: pd.DataFrame, title: str, caption: str = "") -> Table:
@@ -44,4 +48,4 @@ def frame_table(frame: pd.DataFrame, title: str, caption: str = "") -> Table:
     named = frame.assign(**ids).rename(
         columns=lambda name: name if name[0] == "_" else name.replace("_percent", " %").replace("_", " ")
     )
-    return Table.of(named, title, caption, signed=["change", "change %", "error"])
+    return Table.of(named, title, caption, signed=["change", "change %", "error", "extra distance", "nearest change"])

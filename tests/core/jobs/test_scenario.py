@@ -89,7 +89,7 @@ def test_an_origin_with_nothing_left_in_reach_is_named(tmp_path):
     towns = pd.DataFrame({"id": ["<script>", "B"], "size": [10, 20], "lon": [0, 10 * KM], "lat": 0})
     shops = pd.DataFrame({"id": [1, 2], "size": 1, "lon": [KM, 8 * KM], "lat": 0})
     result = scenario(huff(origins=towns, destinations=shops, max_distance=3), close=[1])
-    assert "flow of 10 is lost: <script>" in result.warnings[0]
+    assert "A flow of 10 is unserved" in result.warnings[0]
     assert (result.mean_distance("baseline"), result.mean_distance()) == pytest.approx((50 / 30, 2))
     result.report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
