@@ -40,7 +40,7 @@ def mark_unobserved(observed: list[PeriodFlows]) -> list[PeriodFlows]:
             places, has_flow = period.snapshot.side(side), _has_flow(period, side)
             exists = places.exists & (places.raw_mass != 0)  # A mass of zero explains any silence.
             suspects = exists & ~has_flow & ~closed[side]
-            if not _are_many(suspects & had_flow[side], exists & had_flow[side] & ~closed[side]):
+            if not are_many(suspects & had_flow[side], exists & had_flow[side] & ~closed[side]):
                 closed[side] |= suspects & had_flow[side]
                 suspects &= ~had_flow[side]
             missing = suspects & marked[-1].unobserved_places(side) if marked else np.zeros_like(suspects)
@@ -64,7 +64,7 @@ def unopened_destinations(observed: list[PeriodFlows]) -> np.ndarray:
     first, last = (period.unobserved_places("destination") for period in (observed[0], observed[-1]))
     places = observed[-1].snapshot.destinations
     some_opened = (first & (observed[-1].totals("destination") > 0)).any()
-    shut = last & (some_opened or not _are_many(last, places.exists))
+    shut = last & (some_opened or not are_many(last, places.exists))
     if observed[-1].snapshot.travel_costs.same_places:
         shut |= last & observed[-1].unobserved_places("origin")
     return shut & ~np.isnan(places.raw_mass)
@@ -86,7 +86,8 @@ def silence_notes(observed: list[PeriodFlows]) -> list[str]:
     return notes
 
 
-def _are_many(which: np.ndarray, among: np.ndarray) -> bool:
+def are_many(which: np.ndarray, among: np.ndarray) -> bool:
+    """Whether more of some places are silent than would close at once, so that their flows must be missing."""
     return bool(which.sum() >= max(MANY * among.sum(), MIN_MANY))
 
 
