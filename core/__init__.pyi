@@ -3,6 +3,7 @@
 from .errors import InputError as InputError
 from .inputs.flowdata import FlowData as FlowData
 from .jobs.allocate.api import allocate as allocate
+from .jobs.backtest.api import backtest as backtest
 from .jobs.compare.api import Comparison as Comparison
 from .jobs.compare.api import compare as compare
 from .jobs.predict.api import predict as predict

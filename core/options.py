@@ -65,6 +65,7 @@ DIRECTED_FIELD = "directed"  # In a cost table, 1 in every row says that a cost 
 
 ENSEMBLES = 10
 MAX_ENSEMBLES = 100
+MAX_EVENTS = 50  # that a backtest tests by default
 MAX_LINES = 1_000_000
 MAX_PAIRS = 500_000_000  # in one period
 MAX_PERIODS = 5_000

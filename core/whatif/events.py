@@ -107,10 +107,11 @@ def find_events(data: FlowData, max_flows: float = np.inf) -> list[Event]:
     window = Window.of(data)
     is_open = open_periods(observed, shortest=window.length // 2)
     steps = np.flatnonzero((is_open[1:] != is_open[:-1]).any(axis=1)) + 1
+    has_begun = np.logical_or.accumulate([place_flows(period) > 0 for period in observed])
     candidates = []
     while len(steps):
         together, steps = np.split(steps, [np.searchsorted(steps, steps[0] + window.week)])
-        event = _candidate(observed, is_open, int(together[0]), int(together[-1]), window)
+        event = _candidate(observed, is_open, has_begun, together, window)
         # With less than a week, the Sunday on which the flows end would close every shop.
         has_windows = min(len(event.periods_before), len(event.periods_after)) >= window.week
         if has_windows and event.changed.any() and event.steady.any():
@@ -125,8 +126,14 @@ def find_events(data: FlowData, max_flows: float = np.inf) -> list[Event]:
     return [event for event in reversed(events) if event.changed.any()]
 
 
-def _candidate(observed: list[PeriodFlows], is_open: np.ndarray, first: int, last: int, window: Window) -> Event:
-    """The places that change state from the step ``first`` to ``last``, and keep each state all through its window."""
+def _candidate(
+    observed: list[PeriodFlows], is_open: np.ndarray, has_begun: np.ndarray, steps: np.ndarray, window: Window
+) -> Event:
+    """The places that change state at some ``steps``, and keep each state all through its window.
+
+    ``has_begun`` says, by period and place, whether it has had any flow yet. Until then it counts as shut.
+    """
+    first, last = int(steps[0]), int(steps[-1])
     opening, closing = is_open[last] & ~is_open[first - 1], is_open[first - 1] & ~is_open[last]
     stop = first - _is_partial(observed, is_open, first - 1, first - 2, closing)
     start = last + _is_partial(observed, is_open, last, last + 1, opening)
@@ -139,9 +146,9 @@ def _candidate(observed: list[PeriodFlows], is_open: np.ndarray, first: int, las
         opened=opening & ~was.any(axis=0) & now.all(axis=0),
         closed=closing & was.all(axis=0) & ~now.any(axis=0),
         step=first + (is_open[first : last + 1] != is_open[first - 1]).argmax(axis=0),
-        steady=throughout.all(axis=0),
-        shut=~throughout.any(axis=0),
-        shut_before=~was.any(axis=0),
+        steady=throughout.all(axis=0) & has_begun[stop - 1],
+        shut=~(throughout.any(axis=0) & has_begun[after.stop - 1]),
+        shut_before=~(was.any(axis=0) & has_begun[stop - 1]),
     )
 
 

@@ -53,7 +53,7 @@ class Substitution(Stored):
     @classmethod
     def default(cls, stations: bool) -> Substitution:
         """What applies where nothing was learned from the flows."""
-        return cls(stations=True, strength=1.0, reach=1.5, new_demand=0.25) if stations else cls()
+        return cls(stations=True, strength=1.0, reach=1.25, new_demand=0.2) if stations else cls()
 
     @property
     def isolation_adds_demand(self) -> bool:

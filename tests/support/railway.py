@@ -11,10 +11,11 @@ KM_PER_DEGREE = 111.2
 FIELDS = {"flow_origin": "origin", "flow_destination": "destination", "flow_value": "flow", "flow_period": "period"}
 
 
-def railway(openings, *, months=24, lines=5, stops=7, spacing=4.0, trips=600_000, seed=0):
+def railway(openings, *, months=24, lines=5, stops=7, spacing=4.0, centre=4.0, trips=600_000, seed=0):
     """The keywords of ``FlowData``. ``openings`` gives the month, from 0, in which each of the first lines is extended.
 
     A station is named by its line and its place on it, so "A7" extends the line that ended at "A6".
+    The city centre is ``centre`` + 1 times as dense as the suburbs.
     """
     rng = np.random.default_rng(seed)
     headings = np.exp(2j * np.pi * (np.arange(lines) + rng.uniform(-0.2, 0.2, lines)) / lines)
@@ -26,7 +27,7 @@ def railway(openings, *, months=24, lines=5, stops=7, spacing=4.0, trips=600_000
     opens = opens.ravel()
 
     homes = (at[:, None] + spacing / 2 * (rng.normal(size=(len(at), 40, 2)) @ [1, 1j])).ravel()
-    people = np.repeat(rng.lognormal(0, 0.3, len(at)), 40) * (1 + 4 * np.exp(-np.abs(homes) / spacing))
+    people = np.repeat(rng.lognormal(0, 0.3, len(at)), 40) * (1 + centre * np.exp(-np.abs(homes) / spacing))
     access = np.abs(homes[:, None] - at) / spacing
     decay = (np.abs(at[:, None] - at) + spacing) ** -0.7 * (1 - np.eye(len(at)))
 

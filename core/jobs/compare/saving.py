@@ -17,6 +17,7 @@ from ...models.history.model import History
 from ...models.registry import MODELS
 from ...runtime import log, stage
 from ...whatif.cross_section import learn_substitution
+from ...whatif.from_events import learn_from_events
 from ...whatif.new_sites import NewSites
 from ...whatif.pull import PullModel
 from ..shared.baseline import PERSISTENCE
@@ -55,7 +56,7 @@ def saved_model(comparison: ComparisonResult, all_data: FlowData, protection: Pr
     places = {side: data.snapshot.side(side).keys[_ever_had_data(data.observed, side)] for side in SIDES}
     last = LastFlows.of(stored.observed[-1])
     saved = SavedModel(best, model, stored.geography, pull_model, errors, places, last, forecaster=forecaster)
-    saved.substitution = learn_substitution(stored.observed[-1], pull_model)
+    saved.substitution = learn_from_events(tested, learn_substitution(stored.observed[-1], pull_model))
     saved.warnings = [*shareable_warnings(data), *(text for each in saved.models for text in each.warnings_)]
     saved.xgboost_check, saved.hides_small_counts = XGBoostCheck.of(saved.models, last), protection is not None
     return saved

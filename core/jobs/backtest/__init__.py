@@ -1,0 +1,1 @@
+"""``backtest``: scenarios of past openings and closures, beside what happened."""
