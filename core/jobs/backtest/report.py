@@ -5,13 +5,14 @@ from os import PathLike
 import numpy as np
 import pandas as pd
 
-from ...report.page import Bullets, Chart, Figure, Section, Table, Tile, provenance, write_page
+from ...report.page import Bullets, Chart, Figure, ReportItem, Section, Table, Tile, provenance, write_page
 from ...report.palette import ACCENT, GREY, INK, OBSERVED, PALE, Pen
 from ...report.plot import Plot, rows_plot
 from ...report.scales import Linear
 from ...report.text import number, percent
 from ...whatif.effects import NEIGHBOURS
 from ...wording import counted
+from ..shared.flow_report import largest_rows
 from .result import NO_CHANGE, BacktestResult
 
 NAMES = {"predicted": "scenario", "proportional": "proportional", NO_CHANGE: "no change"}
@@ -48,6 +49,7 @@ def backtest_report(result: BacktestResult, path: str | PathLike[str], command: 
             _errors(result),
             _bands(result.bands),
             _events(result.events),
+            _neighbours(result.neighbours),
             _method(result),
             provenance(command, result.data.summary),
         ],
@@ -132,7 +134,7 @@ def _errors(result: BacktestResult) -> Section:
         f"All neighbours are the {NEIGHBOURS} nearest to each place that opened or closed."
     )
     nearest, opened = result.neighbours[result.neighbours["nearest"]], result.events[result.events["kind"] == "opened"]
-    items = [
+    items: list[ReportItem] = [
         Table.of(table, "Mean absolute error of a neighbour's change, in flow a period", caption),
         Figure("The nearest places", _scatter(nearest, "change")),
         Figure("The new places", _scatter(opened, "flow")),
@@ -160,6 +162,16 @@ def _events(events: pd.DataFrame) -> Section:
     table = largest[list(columns)].astype(dict.fromkeys(labels, str)).rename(columns=columns)
     signed = ["its change", "scenario", "change there", "scenario there"]
     return Section("Openings and closures", [Table.of(table, "The largest first, in flow a period", signed=signed)])
+
+
+def _neighbours(neighbours: pd.DataFrame) -> Section:
+    rows = largest_rows(neighbours.assign(size=neighbours[["observed", "predicted"]].abs().max(axis=1)), "size")
+    labels = {"id": "neighbour", "site_id": "near"}
+    columns = labels | {"km": "km", "before": "flow before", "observed": "change", "std_error": "standard error"}
+    columns |= {name: NAMES[name] for name in PENS}
+    table = rows[list(columns)].astype(dict.fromkeys(labels, str)).rename(columns=columns)
+    title = "The largest changes, observed or predicted, in flow a period"
+    return Section("Neighbours", [Table.of(table, title, signed=["change", *NAMES.values()])])
 
 
 def _method(result: BacktestResult) -> Section:

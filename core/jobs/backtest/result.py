@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ...inputs.flowdata import FlowData
+from ...inputs.silence import silence_notes
 from ...wording import counted
 from .bands import pooled_effects
 from .trials import METHODS, Trial
@@ -16,7 +17,10 @@ class BacktestResult:
 
     def __init__(self, data: FlowData, trials: list[Trial], band_ends: list[float], notes: list[str]) -> None:
         self.data, self.trials = data, trials
-        self.notes, self.warnings = [*data.notes, *notes], list(data.warnings)
+        self.notes = [*data.notes, *notes]
+        # Places with no flow are what a backtest looks for, and no reason to doubt it.
+        silent = silence_notes(data.observed)
+        self.warnings = [text for text in data.warnings if text not in silent]
         numbered = list(enumerate(trials, 1))
         self.events = pd.concat([self._sites(*each) for each in numbered], ignore_index=True)
         self.neighbours = pd.concat([self._neighbours(*each) for each in numbered], ignore_index=True)

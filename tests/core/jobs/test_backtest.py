@@ -32,11 +32,8 @@ def test_the_old_terminus_loses_to_a_new_station(extended):
         [f"{line}7", "opened", f"{line}6"] for line in "ABC"
     ]
     assert (result.events["nearest_observed"] / result.events["observed"]).between(-0.75, -0.5).all()
-    assert (
-        result.error_ratio
-        < 0.6
-        < result.errors.loc["nearest", "proportional"] / result.errors.loc["nearest", "no_change"]
-    )
+    errors = result.errors.loc["nearest"]
+    assert result.error_ratio < 0.6 < errors["proportional"] / errors["no_change"]
 
 
 def test_an_events_own_outcome_never_informs_its_prediction(extended):
