@@ -41,7 +41,7 @@ def backtest_report(result: BacktestResult, path: str | PathLike[str], command: 
         summary=[text for text in summary if text],
         figure=Figure("Effect on a neighbour, by distance", _band_chart(result.bands)),
         tiles=[
-            Tile(number(errors[name]), f"error of {label}", "flow a period, at the nearest places")
+            Tile(number(errors[name]), f"error of {label}", "in flow a period")
             for name, label in (NAMES | {"proportional": "proportional sharing", "noise": "noise alone"}).items()
         ],
         cautions=[*_cautions(result), *result.warnings],
@@ -144,6 +144,7 @@ def _errors(result: BacktestResult) -> Section:
 
 def _bands(bands: pd.DataFrame) -> Section:
     table = bands.drop(columns=["from_km", "to_km"]).rename(columns=NAMES | {"std_error": "standard error"})
+    table = table.round(2)
     table.insert(0, "distance", _band_names(bands))
     caption = (
         "−0.25 means that a neighbour loses 25 for each 100 that a new place draws, and gains 25 for each 100 that a "
@@ -155,11 +156,11 @@ def _bands(bands: pd.DataFrame) -> Section:
 
 def _events(events: pd.DataFrame) -> Section:
     largest = events.loc[events["observed"].abs().sort_values(ascending=False, kind="stable").index]
-    labels = {"id": "place", "kind": "kind", "period": "period", "nearest_id": "nearest"}
-    own = {"observed": "its change", "predicted": "scenario", "nearest_km": "km to nearest"}
+    labels = {"id": "place", "kind": "kind", "period": "period"}
+    own = {"observed": "its change", "predicted": "scenario", "nearest_id": "nearest", "nearest_km": "km"}
     near = {"observed": "change there", "std_error": "standard error", "predicted": "scenario there"}
     columns = labels | own | {f"nearest_{name}": label for name, label in near.items()}
-    table = largest[list(columns)].astype(dict.fromkeys(labels, str)).rename(columns=columns)
+    table = largest[list(columns)].astype(dict.fromkeys([*labels, "nearest_id"], str)).rename(columns=columns)
     signed = ["its change", "scenario", "change there", "scenario there"]
     return Section("Openings and closures", [Table.of(table, "The largest first, in flow a period", signed=signed)])
 

@@ -10,16 +10,20 @@ import numpy as np
 from ...data import SIDES, Places, Snapshot, pair_codes, place_totals, union
 from ...errors import NotApplicableError
 from ...fitting import Model
+from ...inputs import Geography
 from ...inputs.flowdata import FlowData
 from ...intervals.errors import IntervalErrors
 from ...modelfile.saved import LastFlows, SavedModel
 from ...models.baselines import Mean
 from ...runtime import checkpoint, stage
+from ...whatif.baseline import Baseline
+from ...whatif.capacity import capacities
 from ...whatif.cross_section import learn_substitution
 from ...whatif.edited_flows import EditedFlows
 from ...whatif.effects import Effects
 from ...whatif.events import Event
 from ...whatif.from_events import learn_from_events
+from ...whatif.limited import LimitedBaseline
 from ...whatif.pull import PullModel, pull_gravity
 from ...whatif.spells import ends_of
 from ...whatif.substitution import Substitution
@@ -54,19 +58,41 @@ class Trial:
         rules = substitution_of(saved, settings.places_are).with_given(settings.substitution, settings.new_demand)
         before, _ = saved.observed()
         baseline, edited = scenario_baseline(saved, before, Source(PERSISTENCE, [])), _edited(before, event)
+        capacity = _capacities(event, data.geography) if data.geography.has_capacities else None
         in_proportion = Substitution(stations=rules.stations).with_given(0.0, 0.0)
 
-        def after(substitution: Substitution) -> np.ndarray:
+        def after(substitution: Substitution, capacity: np.ndarray | None = None) -> np.ndarray:
             checkpoint()
-            flows = EditedFlows(baseline, edited, substitution)
-            totals = place_totals(flows.snapshot, flows.predicted)
-            moved = np.mean([totals[side] - baseline.totals[side] for side in ends_of(event.periods_before[0])], axis=0)
+            changes = _changes(baseline, edited, substitution, capacity)
+            moved = np.mean([changes[side] for side in ends_of(event.periods_before[0])], axis=0)
             # The baseline fills in unknown flows, so only the difference from it is comparable with observed ones.
             return np.asarray(np.maximum(effects.before + moved / len(event.periods_before), 0))
 
-        scenario = after(rules)
+        scenario = after(rules, capacity)
         changes = map(effects.change, (effects.after, scenario, after(in_proportion)))
         return cls(effects, rules, dict(zip(("observed", *METHODS), changes, strict=True)), scenario)
+
+
+def _changes(
+    baseline: Baseline, edited: Snapshot, rules: Substitution, capacity: np.ndarray | None
+) -> dict[str, np.ndarray]:
+    """By side, the change in each place's total, as ``scenario`` works it out."""
+    if capacity is None:
+        flows = EditedFlows(baseline, edited, rules)
+        totals = place_totals(flows.snapshot, flows.predicted)
+    else:
+        limits = LimitedBaseline(baseline, capacity)
+        flows = EditedFlows(limits.start_for(edited, lambda _: capacity, rules.stations), edited, rules)
+        totals = place_totals(flows.snapshot, limits.place(flows, flows.predicted, capacity, flows.totals))
+        baseline = limits.limited
+    return {side: totals[side] - baseline.totals[side] for side in SIDES}
+
+
+def _capacities(event: Event, geography: Geography) -> np.ndarray:
+    """Each destination's capacity over the first window. One that opened has that of its first period."""
+    snapshots = event.periods_before[-1].snapshot, event.periods_after[0].snapshot
+    before, after = (capacities(geography, snapshot, snapshot.period) for snapshot in snapshots)
+    return np.asarray(np.where(event.opened, after, before) * len(event.periods_before))
 
 
 def _fitted_before(event: Event, data: FlowData) -> SavedModel:

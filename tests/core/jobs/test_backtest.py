@@ -70,6 +70,16 @@ def test_proportional_sharing_is_each_origins_own():
     assert result.neighbours["predicted"].tolist() == result.neighbours["proportional"].tolist()
 
 
+def test_no_neighbour_is_sent_more_than_its_capacity():
+    inputs = with_closure()
+    before = inputs["flows"].query("period == 2016").groupby("destination")["flow"].sum()
+    shops = inputs["destinations"].join((before + 1).rename("room"), on="id")
+    full = backtest(FlowData(**inputs)).neighbours["id"].iloc[0]
+    shops["room"] = shops["room"].where(shops["id"] == full)
+    result = backtest(FlowData(**inputs | {"destinations": shops}, destination_capacity="room"))
+    assert result.neighbours.set_index("id").loc[full, "scenario"] == pytest.approx(before[full] + 1)
+
+
 def test_a_band_has_the_neighbours_change_over_the_sites_flow():
     result = backtest(FlowData(**with_closure()), bands="100")
     (band,) = result.bands.to_dict("records")
