@@ -15,6 +15,7 @@ from .likeness import Likeness, rule_like
 from .moves import Flows, open_sites, shift
 from .neighbours import Exchange, Neighbours
 from .pull import factor
+from .spacing import ByCost, ByPosition
 from .substitution import Substitution
 from .sums import padded, sums_by
 
@@ -221,7 +222,11 @@ class EditedFlows:
 
     def _neighbours(self, side: str, changing: np.ndarray) -> Neighbours:
         places, stays = self.edits.sides[side], self._open[side] & ~self._new[side]
-        return Neighbours(places.before, places.after, changing, stays, self.substitution)
+        search: ByPosition | ByCost = ByPosition(places.before, places.after)
+        travel_costs = self.edits.with_new_sites.travel_costs
+        if not search.placed.any() and travel_costs.same_places and travel_costs.costs is not None:
+            search = ByCost(places.before, travel_costs.costs)
+        return Neighbours(search, changing, stays, self.substitution)
 
     def _exchange(self, side: str, changing: np.ndarray, totals: np.ndarray) -> Exchange:
         """The exchange of the ``changing`` places of a side with their neighbours. It also adds to ``doubt``."""

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data import Places, ratio
-from .spacing import local_spacing, nearest, nearness, points_of
+from ..data import ratio
+from .spacing import ByCost, ByPosition, nearness
 from .substitution import Substitution
 
 MAX_NEIGHBOURS = 40
@@ -34,26 +34,24 @@ class _Near(NamedTuple):
 class Neighbours:
     """The places of one side that close or open, which are the ``changing`` ones, and those near them that stay.
 
-    ``before`` and ``after`` list the same places. The reach follows the spacing, before the edits, of the place that
-    stays. A place without a position has no neighbours.
+    The reach follows the spacing, before the edits, of the place that stays. A place that ``search`` cannot place has
+    no neighbours.
     """
 
     def __init__(
-        self, before: Places, after: Places, changing: np.ndarray, staying: np.ndarray, substitution: Substitution
+        self, search: ByPosition | ByCost, changing: np.ndarray, staying: np.ndarray, substitution: Substitution
     ) -> None:
         self._is_changing, self._substitution = changing, substitution
-        points, spacing = points_of(after)[0], local_spacing(before)
-        placed = np.isfinite(points).all(axis=1) & ~after.remote
-        staying = np.flatnonzero(staying & placed & (spacing > 0))
-        self._changing = changing = np.flatnonzero(changing & placed & (len(staying) > 0))
+        staying = np.flatnonzero(staying & search.placed & (search.spacing > 0))
+        self._changing = changing = np.flatnonzero(changing & search.placed & (len(staying) > 0))
         self._staying = self._together = _Near(np.empty((0, 0), int), np.empty((0, 0)))
         if len(changing):
-            distance, at = nearest(points[changing], points[staying], MAX_NEIGHBOURS)
-            reach = substitution.reach * (np.ones(at.shape) if substitution.reach_in_km else spacing[staying[at]])
+            distance, places = search.nearest(changing, staying, MAX_NEIGHBOURS)
+            reach = substitution.reach * (np.ones(places.shape) if substitution.reach_in_km else search.spacing[places])
             near = nearness(distance, reach)
-            self._staying = _Near(staying[at], np.where(near < MIN_NEARNESS, 0.0, near))
-            distance, at = nearest(points[changing], points[changing], MAX_NEIGHBOURS)
-            self._together = _Near(changing[at], nearness(distance, reach[:, :1]))
+            self._staying = _Near(places, np.where(near < MIN_NEARNESS, 0.0, near))
+            distance, places = search.nearest(changing, changing, MAX_NEIGHBOURS)
+            self._together = _Near(places, nearness(distance, reach[:, :1]))
 
     def crowding(self) -> np.ndarray:
         """For every place, (Σ K over the changing places) ** σ. It is 1 for one that changes alone, or stays."""

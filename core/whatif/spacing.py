@@ -1,8 +1,11 @@
-"""How close together the places of one side lie. Nearness is by straight line, even where flows follow a cost table."""
+"""How close together the places of one side lie.
+
+Nearness is by straight line, even where flows follow a cost table. Costs serve only places that have no positions.
+"""
 
 import numpy as np
 
-from ..data import Places
+from ..data import PairTable, Places, ratio
 from ..data.geometry import EARTH_RADIUS, SAME_POSITION, unit_vectors
 
 SPACING_NEIGHBOURS = 3
@@ -36,6 +39,40 @@ def local_spacing(places: Places) -> np.ndarray:
     if len(spots) > 1:
         spacing[placed] = nearest_others(spots * SAME_POSITION, SPACING_NEIGHBOURS)[0].mean(axis=1)[spot.ravel()]
     return spacing
+
+
+class ByPosition:
+    """Finds the near places, ``after`` some edits, of those that are ``placed``. ``spacing`` is as ``before``."""
+
+    def __init__(self, before: Places, after: Places) -> None:
+        self._points, self.spacing = points_of(after)[0], local_spacing(before)
+        self.placed = np.isfinite(self._points).all(axis=1) & ~after.remote
+
+    def nearest(self, places: np.ndarray, among: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """A row for each of ``places``, with the distances to up to ``count`` of ``among``, and which those are."""
+        distance, at = nearest(self._points[places], self._points[among], count)
+        return distance, among[at]
+
+
+class ByCost:
+    """As ``ByPosition``, from the ``costs`` between places that are both the origins and the destinations."""
+
+    def __init__(self, before: Places, costs: PairTable) -> None:
+        self._costs, self.placed = costs.select(costs.i != costs.j), ~before.remote
+        known, self.spacing = np.flatnonzero(before.exists & self.placed), np.full(len(before), np.nan)
+        cost = self.nearest(known, known, SPACING_NEIGHBOURS + 1)[0][:, 1:]
+        self.spacing[known] = ratio(cost.sum(axis=1, where=np.isfinite(cost)), np.isfinite(cost).sum(axis=1))
+
+    def nearest(self, places: np.ndarray, among: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """A place is at 0 from itself, and infinitely far from one that it has no cost to."""
+        distances, found = [], []
+        for place in places:
+            row = self._costs.rows(slice(place, place + 1))
+            cost = np.full(row.shape[1], np.inf)
+            cost[row.j], cost[place] = row.values, 0.0
+            found.append(among[np.argsort(cost[among], kind="stable")[:count]])
+            distances.append(cost[found[-1]])
+        return np.array(distances), np.array(found)
 
 
 def nearness(distance: np.ndarray, reach: np.ndarray | float) -> np.ndarray:

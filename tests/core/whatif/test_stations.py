@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from centres import FIELDS, station_line
-from markets import KM, matrix
+from markets import KM, cost_table, matrix
 
 from flowsim.core import FlowData, compare, scenario
 from flowsim.core.whatif.substitution import are_stations
@@ -33,6 +33,17 @@ def test_a_new_terminus_takes_mainly_from_the_old_one_at_both_ends(saved):
     for change in both_ends(result):
         assert 0.3 < -change[19] / change[20] < 0.8 and change.idxmin() == 19
     assert result.total() > result.total("baseline") and "taken as stations" in " ".join(result.notes)
+
+
+def test_stations_without_positions_are_near_by_their_costs(saved):
+    fitted = compare(
+        FlowData(**INPUTS | {"origins": STATIONS[["id"]]}, costs=cost_table(STATIONS, STATIONS)),
+        ["gravity"],
+        validation="none",
+    )
+    after = extended(1, 2)
+    by_cost = scenario(fitted, origins=after[["id"]], costs=cost_table(after, after), close=[5])
+    np.testing.assert_allclose(both_ends(by_cost), both_ends(scenario(saved, origins=after, close=[5])), rtol=1e-3)
 
 
 def test_a_closed_station_closes_at_both_ends_and_its_neighbours_gain_most(saved):
