@@ -49,9 +49,13 @@ WINE = {
 
 
 def wine(*command: str | Path, **variables: str) -> None:
-    """Run a Windows program in the checkout."""
-    environment = os.environ | WINE | variables
-    subprocess.run(["wine", *map(str, command)], check=True, cwd=ROOT, env=environment, stdin=subprocess.DEVNULL)
+    """Run a Windows program in the checkout. It gets a pipe, since Python under wine cannot start on a log file."""
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(["wine", *map(str, command)], cwd=ROOT, env=os.environ | WINE | variables, **streams) as done:
+        for line in done.stdout:
+            print(line.decode("utf-8", "replace").rstrip(), flush=True)
+    if done.returncode:
+        raise subprocess.CalledProcessError(done.returncode, done.args)
 
 
 def install_python() -> None:
