@@ -1,5 +1,6 @@
 """What the gravity and radiation models share: coefficients, place effects, and predictions from them."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -10,10 +11,11 @@ from ..inputs.flowdata import FlowData
 from ..runtime import log, stage
 from ..stored import file_keys
 from .solver.balancing import balance
-from .solver.decay import DecayCurve
-from .solver.decay_search import short_trip_guide
+from .solver.decay import DECAY_TERMS, DecayCurve
 from .solver.effects import Effects
 from .solver.estimation import Estimate, estimate
+from .solver.guide import fit_guide
+from .solver.problem import typical_trip
 from .solver.support import Support
 from .solver.terms import Terms, pair_values
 
@@ -67,16 +69,20 @@ class LogLinear(Model):
         self.terms_ = replace(own, shift=fit.solver.design.shift)
         self.periods_, self.steps_ = train.periods, [period.snapshot.step for period in observed]
         self.theta_, self.slopes_, self.remote_, self.level_ = fit.theta, {}, 0.0, 0.0
-        guide = self.decay_curve() if own.shift else short_trip_guide(observed, terms, constrained)
-        self.support_ = Support.of(observed, terms, fit.solver, guide)
+        typical = typical_trip(observed)
+        self.support_ = Support.of(observed, terms, fit.solver, typical)
         self.effects_ = {side: _side_effects(side, observed, terms, fit) for side in constrained}
+        if self.support_.short_trips is not None:
+            side = next(iter(constrained), None)
+            guide = self.decay_curve() if own.shift else fit_guide(observed, self._log_undecayed, side, typical)
+            self.support_.short_trips.guide = guide
         if local and fit.solver.design.free_slopes is not None:
             self.slopes_[local] = np.where(fit.solver.design.free_slopes, fit.solver.point.slopes, np.nan)
         if family != "poisson":
             self.level_ = float(np.log(train.total / sum(map(self._fitted_total, observed))))
-        self._record_totals(observed)
         if not offsets:
             self._stand_in_for_remote(observed, fit)
+        self._record_totals(observed)
         self._add_fit_notes(train, fit)
         return fit
 
@@ -172,11 +178,37 @@ class LogLinear(Model):
         """The common decay."""
         return DecayCurve.of(dict(zip(self.terms_.names, self.theta_, strict=True)), self.terms_.shift)
 
+    def _log_terms(self, snapshot: Snapshot, period: int, left_out: Collection[str] = ()) -> Predictor:
+        """A function from pairs to a new array of the sum of the places' parts and the pair terms."""
+        rows, columns = (self._place_part(snapshot, side, period) for side in SIDES)
+        terms, support = self.terms_, self.support_
+        coefficients = self.theta_[len(self.theta_) - len(terms.pair) :]
+
+        def summed(pairs: Pairs) -> np.ndarray:
+            eta = rows[pairs.i] + columns[pairs.j]
+            for name, coefficient in zip(terms.pair, coefficients, strict=True):
+                if name == "intrazonal":
+                    eta[pairs.intrazonal] += coefficient
+                elif coefficient and name not in left_out:
+                    eta += coefficient * support.within_range(name, pair_values(name, pairs, terms.shift))
+            return eta
+
+        return summed
+
+    def _log_undecayed(self, snapshot: Snapshot, period: int) -> Predictor:
+        """The logarithm of the flows that a fitted period would have if distance did not matter."""
+        return self._log_terms(snapshot, period, left_out=DECAY_TERMS)
+
     def _linear_predictor(self, snapshot: Snapshot, period: int) -> Predictor:
         """A function from pairs to the logarithm of their flow, with the effects of the fitted ``period``."""
-        rows, columns = (self._place_part(snapshot, side, period) for side in SIDES)
-        terms, support, decay = self.terms_, self.support_, self.decay_curve()
-        coefficients = self.theta_[len(self.theta_) - len(terms.pair) :]
+        # Bounding the flows takes a pass over the pairs, which a fold's fit and its test share.
+        key = self._fit_key or self, period, self.remote_
+        bounded = snapshot.cached(key, lambda: self._bounded_formula(snapshot, period))
+        return (lambda pairs: bounded(pairs) + self.level_) if self.level_ else bounded
+
+    def _bounded_formula(self, snapshot: Snapshot, period: int) -> Predictor:
+        """``_linear_predictor`` before ``level_``."""
+        log_terms, support, decay = self._log_terms(snapshot, period), self.support_, self.decay_curve()
         additions = [self._local_decay(snapshot, side) for side in self.slopes_]
         if offset := self._offset(snapshot):
             additions.append(offset)
@@ -185,20 +217,14 @@ class LogLinear(Model):
         fitted_to = [support.least_costs(snapshot, side) for side in SIDES] if meets_totals else None
 
         def linear(pairs: Pairs) -> np.ndarray:
-            eta = rows[pairs.i] + columns[pairs.j]
-            for name, coefficient in zip(terms.pair, coefficients, strict=True):
-                if name == "intrazonal":
-                    eta[pairs.intrazonal] += coefficient
-                elif coefficient:
-                    eta += coefficient * support.within_range(name, pair_values(name, pairs, terms.shift))
+            eta = log_terms(pairs)
             for addition in additions:
                 eta += addition(pairs)
             if support.short_trips is not None:
                 support.short_trips.correct(eta, pairs, decay, fitted_to)
             return eta
 
-        bounded = support.under_ceilings(linear, snapshot)
-        return (lambda pairs: bounded(pairs) + self.level_) if self.level_ else bounded
+        return support.under_ceilings(linear, snapshot)
 
     def _local_decay(self, snapshot: Snapshot, side: str) -> Predictor:
         """What one side's own decays add to the common one. It stays level below a place's shortest fitted trip."""

@@ -58,6 +58,10 @@ class Radiation(LogLinear):
     def _offset(self, snapshot: Snapshot) -> Predictor:
         return log_shares(snapshot)
 
+    def _log_undecayed(self, snapshot: Snapshot, period: int) -> Predictor:
+        log_terms, log_mass = self._log_terms(snapshot, period), np.log(snapshot.destinations.mass)
+        return lambda pairs: log_terms(pairs) + log_mass[pairs.j]
+
 
 def log_shares(snapshot: Snapshot) -> Predictor:
     """A function from any pairs of ``snapshot`` to the log of their share of their origin's flow: -inf if invalid.

@@ -10,6 +10,6 @@ In reading order:
   ``goodness`` its measures of fit, and ``effects`` extends its place effects to other places and periods.
 - ``decay`` has the forms of distance decay. ``shift`` fits the one parameter that is not log-linear, and
   ``decay_search`` chooses among the forms.
-- ``support`` keeps predictions sensible beyond the fitted data, with ``short_trips`` and ``ceilings``.
+- ``support`` keeps predictions sensible beyond the fitted data, with ``short_trips``, its ``guide``, and ``ceilings``.
 - ``balancing`` uses the same solver to scale any seed to given totals, and needs no observed flows.
 """

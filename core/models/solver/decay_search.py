@@ -13,23 +13,13 @@ from ...runtime import in_steps, steps
 from .decay import FORMS, POWER, RATE, SHIFT, DecayCurve
 from .design import Design, Tolerance
 from .inference import count_fit, covariance
-from .problem import Problem, typical_trip
-from .shift import fit_shift
+from .problem import Problem, sampled_runs, typical_trip
+from .shift import FIRST_SHIFT, fit_shift
 from .solver import Solver
 from .terms import Terms
 
-
-class Effort(NamedTuple):
-    """How thorough a search is."""
-
-    pairs: int  # A sample has about this many pairs,
-    origins: int  # and at least this many origins.
-    shift_tolerance: float  # of log(shift)
-
-
-THOROUGH, ROUGH = Effort(100_000, 120, 0.1), Effort(20_000, 64, 0.6)
-SAMPLE_RUNS = 8
-FIRST_SHIFT = 0.25  # in typical trips
+SAMPLE_PAIRS, SAMPLE_ORIGINS = 100_000, 120  # as ``sampled_runs`` takes them
+SHIFT_TOLERANCE = 0.1  # of log(shift)
 MOVE_TOLERANCE = Tolerance(small=0.02, large=0.05)  # for the solver
 # What a further parameter must add to the log-likelihood, in units of the dispersion. It is about a test at 5%.
 PENALTY = 2.0
@@ -43,25 +33,14 @@ class _Fit(NamedTuple):
     knows_shift: bool
 
 
-def short_trip_guide(observed: list[PeriodFlows], terms: Terms, constrained: list[str]) -> DecayCurve:
-    """The guide that ``short_trips`` describes. It is a Poisson fit, which gives the large flows nearby most weight."""
-    return DecaySearch(observed, terms, constrained, effort=ROUGH).fit("shifted_power").curve
-
-
 class DecaySearch:
     """Fits of one model with several decays. A negative binomial model is searched as a Poisson one."""
 
-    def __init__(
-        self,
-        observed: list[PeriodFlows],
-        terms: Terms,
-        constrained: list[str],
-        family: str = "poisson",
-        effort: Effort = THOROUGH,
-    ) -> None:
+    def __init__(self, observed: list[PeriodFlows], terms: Terms, constrained: list[str], family: str) -> None:
         self.observed, self.terms, self.family = observed, terms.beside_effects(constrained), family
         self.has_effects = "origin" in constrained, "destination" in constrained
-        self.effort, self.typical_trip = effort, typical_trip(observed)
+        self.typical_trip = typical_trip(observed)
+        self.runs = sampled_runs(observed, SAMPLE_PAIRS, SAMPLE_ORIGINS)
         self._fits: dict[str, _Fit] = {}
 
     def curve(self, form: str) -> DecayCurve:
@@ -93,12 +72,12 @@ class DecaySearch:
         terms = self.terms.with_decay(form, FIRST_SHIFT * self.typical_trip if is_shifted else 0.0)
         problem = Problem.of(self.observed, terms, self.has_effects, self.family)
         with steps(1, 3 if is_shifted else 0) as next_step:
-            family = problem.family(_sample(problem.design, self.effort))
+            family = problem.family(_sample(problem.design, self.runs))
             solver = Solver(family, problem.free, MOVE_TOLERANCE).run(problem.start)
             next_step()
             theta, shift, knows_shift = solver.point.theta, 0.0, False
             if is_shifted:
-                solver, theta, shift, knows_shift, _ = fit_shift(solver, self.typical_trip, self.effort.shift_tolerance)
+                solver, theta, shift, knows_shift, _ = fit_shift(solver, self.typical_trip, SHIFT_TOLERANCE)
         slopes = np.where(solver.separated | (not solver.converged), 0.0, theta)
         return _Fit(solver, DecayCurve.of(dict(zip(terms.names, slopes, strict=True)), shift), knows_shift)
 
@@ -121,14 +100,10 @@ def _dispersion(fit: Solver) -> float:
     return float(robust / classical) if robust > 0 and classical > 0 else 0.0
 
 
-def _sample(design: Design, effort: Effort) -> Design:
-    """The problem on evenly spaced runs of its origins, if it is large."""
-    senders = np.flatnonzero(design.totals[0].any(axis=0))
-    wanted = max(effort.origins, effort.pairs * design.totals[0].shape[1] // max(design.size, 1))
-    if len(senders) < 2 * wanted:
+def _sample(design: Design, runs: list[slice]) -> Design:
+    """The problem on some ``runs`` of its origins, or with none the whole of it."""
+    if not runs:
         return design
-    length = wanted // SAMPLE_RUNS
-    runs = [part[(len(part) - length) // 2 :][:length] for part in np.array_split(senders, SAMPLE_RUNS)]
     if design.has_effects[1]:  # Few origins say little of the destinations' effects, so those stay as they start.
         design = replace(design, has_effects=(True, False), active=(design.totals[0] > 0, design.active[1]))
-    return design.on_runs([slice(int(run[0]), int(run[-1]) + 1) for run in runs])
+    return design.on_runs(runs)

@@ -14,6 +14,7 @@ from .terms import REMOTE, Terms
 
 NO_FLOW_COEFFICIENT = -40.0  # stands for minus infinity, for an indicator of places that have no flow at all
 MAX_MEASURED_FLOWS = 20_000  # A sample of this many gives the typical trip.
+SAMPLE_RUNS = 8
 
 
 @dataclass
@@ -66,6 +67,21 @@ def typical_trip(observed: list[PeriodFlows]) -> float:
     order = np.argsort(values := np.concatenate(lengths))
     running = np.cumsum(np.concatenate(flows)[order])
     return float(values[order[np.searchsorted(running, running[-1] / 2)]])
+
+
+def sampled_runs(observed: list[PeriodFlows], pairs: int, origins: int) -> list[slice]:
+    """Evenly spaced runs with about so many ``pairs`` a period, and at least so many ``origins`` that have flow.
+
+    There are none where that would be over half of those origins.
+    """
+    senders = np.flatnonzero(sum(period.totals("origin") for period in observed))
+    snapshot = max((period.snapshot for period in observed), key=lambda each: each.size)
+    wanted = max(origins, pairs * snapshot.shape[0] // max(snapshot.size, 1))
+    if len(senders) < 2 * wanted:
+        return []
+    length = wanted // SAMPLE_RUNS
+    runs = [part[(len(part) - length) // 2 :][:length] for part in np.array_split(senders, SAMPLE_RUNS)]
+    return [slice(int(run[0]), int(run[-1]) + 1) for run in runs]
 
 
 def _no_flow_indicators(design: Design, observed: list[PeriodFlows]) -> np.ndarray:

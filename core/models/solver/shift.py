@@ -21,6 +21,7 @@ from .solver import MIN_DAMPING, Solver
 
 # The shift's range, in typical trips. Beyond it the curve cannot be told from a pure power, or from an exponential.
 MIN_SHIFT, MAX_SHIFT = 1e-3, 20.0
+FIRST_SHIFT = 0.25  # where a search starts
 MAX_STRIDE = 1.5  # the longest step in log(shift)
 MAX_FITS = 25
 PROGRESS_LEFT = 0.6  # The number of fits is not known ahead, so each leaves this share of the remaining progress.

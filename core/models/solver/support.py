@@ -12,21 +12,20 @@ back. None of them changes the prediction for a pair that a Poisson fit used.
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ...data import SIDES, Pairs, PeriodFlows, Predictor, Snapshot
 from ...stored import Stored, file_keys
+from .blocks import PairBlock, PeriodGroup
 from .ceilings import Ceilings, held_under
-from .decay import DECAY_TERMS, DecayCurve, decay_cost, measured_cost
+from .decay import DECAY_TERMS, POWER, DecayCurve, measured_cost
 from .design import Design
 from .families import Poisson
-from .problem import typical_trip
 from .short_trips import ShortTrips
 from .solver import Solver
-from .terms import Terms, pair_values
+from .terms import Terms
 
 REACH = 0.5
 MAX_LOG_FLOW = 200.0  # Where there are no ceilings, this one keeps a wild extrapolation finite.
@@ -34,6 +33,7 @@ MAX_LOG_FLOW = 200.0  # Where there are no ceilings, this one keeps a wild extra
 # places. So its anchor is lower, and the rule is only for trips that are far shorter than any such order could tell.
 RANK_ANCHOR, RANK_LIMIT = 0.4, 0.05
 FAR = 1e300  # the cost of reaching a remote destination, in the search for least costs
+ROUNDING = 1e-9  # the relative error of a cost that comes back from its logarithm
 
 
 @dataclass(eq=False)
@@ -49,10 +49,11 @@ class Support(Stored):
     ceilings: list[Ceilings] = field(default_factory=list)
 
     @classmethod
-    def of(cls, observed: list[PeriodFlows], terms: Terms, solver: Solver, guide: DecayCurve) -> Support:
-        """The limits of the fit of ``solver``. ``terms`` includes those that its effects absorb.
+    def of(cls, observed: list[PeriodFlows], terms: Terms, solver: Solver, typical: float) -> Support:
+        """The limits of the fit of ``solver``, whose typical trip is ``typical``.
 
-        ``guide`` is as in ``short_trips``.
+        ``terms`` includes those that its effects absorb. The guide of ``short_trips`` is left flat: it needs the whole
+        model, so ``LogLinear`` fills it in.
         """
         design = solver.design
         support, seen, snapshots = cls(), _survey(design), [period.snapshot for period in observed]
@@ -71,10 +72,9 @@ class Support(Stored):
                 )
         support.ranges |= {name: _widened(*ends) for name, ends in seen.pair_ranges.items()}
         if (shortest := seen.least_costs[0].min()) < FAR:
-            typical = typical_trip(observed)
             has_decay = any(name in DECAY_TERMS for name in design.groups[0].terms)
             anchor, limit = (typical, typical) if has_decay else (RANK_ANCHOR * typical, RANK_LIMIT * typical)
-            support.short_trips = ShortTrips(guide, anchor, limit, float(shortest), seen.has_zero)
+            support.short_trips = ShortTrips(DecayCurve(), anchor, limit, float(shortest), seen.has_zero)
         return support
 
     def within_range(self, name: str, values: np.ndarray) -> np.ndarray:
@@ -121,38 +121,52 @@ class _Survey(NamedTuple):
 
 
 def _survey(design: Design) -> _Survey:
-    names = [name for name in design.groups[0].terms if name not in (*DECAY_TERMS, "intrazonal")]
+    terms = design.groups[0].terms
+    names = [name for name in terms if name not in (*DECAY_TERMS, "intrazonal")]
     places = [np.zeros(active.shape, bool) for active in design.active]
     least_costs = [np.full(active.shape[1], np.inf) for active in design.active]
     lows, highs, has_zero = np.full(len(names), np.inf), np.full(len(names), -np.inf), False
 
-    def work(observed: PeriodFlows, pairs: Pairs) -> tuple:
-        usable = observed.usable(pairs)
-        costs = np.where(usable, decay_cost(pairs, design.shift), np.inf)
-        if pairs.snapshot.destinations.remote.any():
-            costs[pairs.remote & usable] = FAR
-        attributes = [pair_values(name, pairs) for name in names]
-        ends = [
-            [each.min(where=usable, initial=np.inf), each.max(where=usable, initial=-np.inf)] for each in attributes
-        ]
-        least = [_minima(pairs, side, costs) for side in SIDES]
-        may_have_zero = (least[0] <= pairs.snapshot.travel_costs.stand_in()).any()  # This spares most blocks a search.
-        return least, np.reshape(ends, (-1, 2)), bool(may_have_zero and ((measured_cost(pairs) == 0) & usable).any())
+    def work(group: PeriodGroup, block: PairBlock) -> tuple:
+        attributes = [block.z[terms.index(name)] for name in names]
+        ends = [[-_greatest(block, -1.0 * each), _greatest(block, 1.0 * each)] for each in attributes]
+        least = _least_costs(group, block)
+        return group.periods, block, least, np.reshape(ends, (-1, 2)), _has_zero(group, block, least[0])
 
-    for group in design.groups:
-        for least, ends, zero in group.observed.snapshot.map(partial(work, group.observed)):
-            for side in (0, 1):
-                places[side][group.periods] |= np.isfinite(least[side])
-                np.minimum(least_costs[side], least[side], out=least_costs[side])
-            lows, highs, has_zero = np.minimum(lows, ends[:, 0]), np.maximum(highs, ends[:, 1]), has_zero or zero
+    for periods, block, least, ends, zero in design.map(work):
+        for side in (0, 1):
+            span = block.span(side)
+            places[side][periods, span] |= np.isfinite(least[side])
+            least_costs[side][span] = np.minimum(least_costs[side][span], least[side])
+        lows, highs, has_zero = np.minimum(lows, ends[:, 0]), np.maximum(highs, ends[:, 1]), has_zero or zero
     return _Survey(places, least_costs, dict(zip(names, zip(lows, highs, strict=True), strict=True)), has_zero)
 
 
-def _minima(pairs: Pairs, side: str, values: np.ndarray) -> np.ndarray:
-    """The least of a block's values for each of the snapshot's places on one side."""
-    least = np.full(len(pairs.snapshot.side(side)), np.inf)
-    if pairs.is_grid:
-        least[pairs.end(side).ravel()] = values.min(axis=int(side == "origin"))
+def _greatest(block: PairBlock, values: np.ndarray) -> float:
+    """The greatest of ``values`` on a usable pair. They are overwritten."""
+    return float(block.fill_unusable(values, -np.inf).max(initial=-np.inf))
+
+
+def _least_costs(group: PeriodGroup, block: PairBlock) -> list[np.ndarray]:
+    """By side, the least cost of each place in a block. A decay term gives it, and spares measuring the pairs again."""
+    snapshot, term = group.observed.snapshot, next(iter(group.terms), None)
+    if term in DECAY_TERMS:
+        nearness = -block.z[0]
     else:
-        np.minimum.at(least, pairs.end(side), values)
+        nearness = -Pairs(snapshot, block.i + block.rows.start, block.j, block.rows if block.is_grid else None).distance
+    if snapshot.destinations.remote.any():
+        nearness = np.where(snapshot.destinations.remote[block.j], -FAR, nearness)
+    block.fill_unusable(nearness, -np.inf)
+    least = [-block.maxima(side, nearness) for side in (0, 1)]
+    for costs in least if term == POWER else ():
+        costs[costs < FAR] = np.maximum(np.exp(costs[costs < FAR]) - group.shift, 0.0)
     return least
+
+
+def _has_zero(group: PeriodGroup, block: PairBlock, least_costs: np.ndarray) -> bool:
+    """Whether a usable pair of a block has both ends on one spot. Its origins' ``least_costs`` mostly rule that out."""
+    snapshot = group.observed.snapshot
+    if not (least_costs <= snapshot.travel_costs.stand_in()[block.rows] * (1 + ROUNDING)).any():
+        return False
+    pairs = snapshot.block(block.rows)
+    return bool(((measured_cost(pairs) == 0) & group.observed.usable(pairs)).any())

@@ -93,7 +93,8 @@ def test_auto_does_not_take_overdispersion_for_a_richer_form():
 def test_a_search_on_a_sample_ends_at_the_shift_of_all_the_flows(constraint, monkeypatch):
     _, data = priced(size=60)
     exact = Gravity(constraint, "shifted_power").fit(data).coefficients_.loc[DECAY]
-    monkeypatch.setattr(decay_search.DecaySearch.__init__, "__defaults__", ("poisson", decay_search.Effort(0, 16, 0.1)))
+    monkeypatch.setattr(decay_search, "SAMPLE_PAIRS", 0)
+    monkeypatch.setattr(decay_search, "SAMPLE_ORIGINS", 16)
     monkeypatch.setattr(design, "MAX_SMALL_PAIRS", 0)
     np.testing.assert_allclose(
         Gravity(constraint, "shifted_power").fit(data).coefficients_.loc[DECAY], exact, rtol=0.02
