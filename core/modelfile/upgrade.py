@@ -44,6 +44,7 @@ _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
     "gravity": {"alpha_": math.nan, "support_": _NO_LIMITS},  # Some files of version 1 have alpha_ already.
     "radiation": {"support_": _NO_LIMITS},
     "response": {"short_trips": None},
+    "allocator": {"pair_ceiling": math.inf},
     "gravity_terms": {"shift": 0.0},
     # Learned models.
     **{kind: {"least_cost_": 0.0} for kind in _LEARNED_MODELS},

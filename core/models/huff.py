@@ -5,12 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from ..data import SIDES, Places, Predictor, Snapshot, cache_by_block
+from ..data import SIDES, Pairs, Places, Predictor, Snapshot, cache_by_block
 from ..fitting import Closures, Model
 from ..options import CONSTRAINED_SIDES
 from ..stored import file_keys
 from .radiation import log_shares
 from .solver.balancing import Balanced, balance
+from .solver.ceilings import MARGIN
 from .solver.decay import POWER, RATE, DecayCurve
 from .solver.terms import pair_values
 
@@ -23,13 +24,15 @@ class Allocator(Model):
 
     O and D are the masses of the origin and the destination, and c is the cost. f(c) is c ** ``decay_value`` for power
     decay, or exp(``decay_value`` × c). The totals of a constrained side are its masses times ``scale``. With no
-    constraint, all flows together sum to the origins' masses times ``scale``.
+    constraint, all flows together sum to the origins' masses times ``scale``. A power has no bound near zero, so
+    one very short trip could then take nearly all of that. No pair therefore exceeds ``pair_ceiling`` times its
+    origin's mass times ``scale``.
 
     The production-constrained case is the model of Huff (1964), Defining and estimating a trading area, Journal of
     Marketing 28, 34-38. The method ``radiation`` replaces D and f by the radiation model's shares.
     """
 
-    FILE_KEYS = Model.FILE_KEYS | file_keys("method constraint decay decay_value mass_exponent scale")
+    FILE_KEYS = Model.FILE_KEYS | file_keys("method constraint decay decay_value mass_exponent scale pair_ceiling")
 
     method: str = "huff"
     constraint: str = "production"
@@ -37,6 +40,7 @@ class Allocator(Model):
     decay_value: float = 0.0  # never positive
     mass_exponent: float = 1.0
     scale: float = 1.0
+    pair_ceiling: float = MARGIN
 
     def __post_init__(self) -> None:
         self.notes_, self.warnings_ = [], []
@@ -56,13 +60,7 @@ class Allocator(Model):
         totals = {side: self.scale * effective_mass(snapshot.side(side)) for side in SIDES}
         if constrained := {f"{side}_totals": totals[side] for side in CONSTRAINED_SIDES[self.constraint]}:
             return balance(snapshot, seed, **constrained, log=True, start=start)
-        # With no constraint, all origins share one factor. Scaling each origin to 1 finds the log of its seed's sum.
-        scaled_to_one = balance(snapshot, seed, np.ones(snapshot.shape[0]), log=True)
-        sending = np.isfinite(scaled_to_one.origin)
-        if not sending.any():
-            return scaled_to_one
-        log_factor = np.log(totals["origin"][sending].sum()) - np.logaddexp.reduce(-scaled_to_one.origin[sending])
-        return replace(scaled_to_one, origin=np.full(len(sending), log_factor))
+        return _share_one_total(snapshot, seed, totals["origin"], self.pair_ceiling)
 
     def decay_term(self, snapshot: Snapshot) -> Predictor:
         """What ``decay_value`` multiplies: each pair's cost, or its logarithm."""
@@ -80,6 +78,42 @@ class Allocator(Model):
         of_destination = np.where(no_destination, -np.inf, self.mass_exponent * np.log(destinations.mass))
         decay_term = self.decay_term(snapshot)
         return lambda pairs: self.decay_value * decay_term(pairs) + of_destination[pairs.j] + of_origin[pairs.i]
+
+
+def _share_one_total(snapshot: Snapshot, seed: Predictor, totals: np.ndarray, pair_ceiling: float) -> Balanced:
+    """Flows of min(k × exp(``seed``), ``pair_ceiling`` × the origin's total), with the k that meets the sum of totals.
+
+    Each round holds the pairs that are over their ceilings, and shares the rest of the flow among the others. That
+    raises k, until no further pair goes over.
+    """
+    scaled_to_one = balance(snapshot, seed, np.ones(snapshot.shape[0]), log=True)  # This finds each origin's sum.
+    log_sums = -scaled_to_one.origin
+    sending = np.isfinite(log_sums)
+    if not sending.any():
+        return scaled_to_one
+    total, log_ceilings = totals[sending].sum(), np.log(pair_ceiling * np.where(sending, totals, 1.0))
+    log_k = np.log(total) - np.logaddexp.reduce(log_sums[sending])
+    if not (log_sums + log_k > log_ceilings)[sending].any():
+        return replace(scaled_to_one, origin=np.full(len(totals), log_k))
+
+    def held_and_log_rest(pairs: Pairs) -> tuple[float, float]:
+        values, ceilings = np.where(pairs.valid, seed(pairs), -np.inf), log_ceilings[pairs.i]
+        over = values + log_k > ceilings
+        rest = values[~over & np.isfinite(values)]
+        top = rest.max(initial=-np.inf)
+        return (np.exp(ceilings) * over).sum(), top + np.log(max(np.exp(rest - top).sum(), 1.0))
+
+    while True:
+        held, log_rest = np.transpose(list(snapshot.map(held_and_log_rest)))
+        raised = np.log(max(total - held.sum(), np.finfo(float).tiny)) - np.logaddexp.reduce(log_rest)
+        if raised <= log_k:
+            break
+        log_k = raised
+
+    def held_seed(pairs: Pairs) -> np.ndarray:
+        return np.minimum(seed(pairs), log_ceilings[pairs.i] - log_k)
+
+    return replace(scaled_to_one, seed=held_seed, origin=np.full(len(totals), log_k))
 
 
 def effective_mass(places: Places) -> np.ndarray:

@@ -5,7 +5,8 @@ back. None of them changes the prediction for a pair that a Poisson fit used.
 
 - The decay of a short trip follows ``short_trips``.
 - A coefficient applies up to ``REACH`` times the width of its term's fitted range beyond that range. Further out, flow
-  is in proportion to a mass, and does not respond to any other term.
+  is in proportion to a mass, and does not respond to any other term. Where a side has no more places than its terms
+  and a level can match exactly, their coefficients may be anything, and apply only within the range.
 - A place's flows stay under its ceiling, as ``ceilings`` describes.
 """
 
@@ -61,7 +62,9 @@ class Support(Stored):
         used = [has_data & [each.side(side).exists for each in snapshots] for side, has_data in zip(SIDES, seen.places)]
         for index, side in enumerate(SIDES):
             values = np.hstack([terms.place_values(each, side)[:, at] for each, at in zip(snapshots, used[index])])
-            support.ranges |= {name: _widened(row.min(), row.max()) for name, row in zip(terms.of_side(side), values)}
+            reach = REACH if used[index].any(axis=0).sum() > 1 + len(values) else 0.0
+            for name, row in zip(terms.of_side(side), values, strict=True):
+                support.ranges[name] = _widened(row.min(), row.max(), reach)
             support.keys[side], support.fitted_to[side] = snapshots[-1].side(side).keys, seen.least_costs[index]
             if side == "origin" or design.has_effects[index]:
                 fitted = solver.state.hessian.weights[index] if isinstance(solver.family, Poisson) else 0.0
@@ -107,8 +110,8 @@ class Support(Stored):
         return held_under(self.ceilings, log_flow, snapshot, unseen)
 
 
-def _widened(low: float, high: float) -> list[float]:
-    return [float(low - REACH * (high - low)), float(high + REACH * (high - low))]
+def _widened(low: float, high: float, reach: float = REACH) -> list[float]:
+    return [float(low - reach * (high - low)), float(high + reach * (high - low))]
 
 
 class _Survey(NamedTuple):
