@@ -11,7 +11,6 @@ from ..options import CONSTRAINED_SIDES
 from ..stored import file_keys
 from .radiation import log_shares
 from .solver.balancing import Balanced, balance
-from .solver.ceilings import MARGIN
 from .solver.decay import POWER, RATE, DecayCurve
 from .solver.terms import pair_values
 
@@ -40,7 +39,7 @@ class Allocator(Model):
     decay_value: float = 0.0  # never positive
     mass_exponent: float = 1.0
     scale: float = 1.0
-    pair_ceiling: float = MARGIN
+    pair_ceiling: float = 4.0
 
     def __post_init__(self) -> None:
         self.notes_, self.warnings_ = [], []
@@ -61,6 +60,10 @@ class Allocator(Model):
         if constrained := {f"{side}_totals": totals[side] for side in CONSTRAINED_SIDES[self.constraint]}:
             return balance(snapshot, seed, **constrained, log=True, start=start)
         return _share_one_total(snapshot, seed, totals["origin"], self.pair_ceiling)
+
+    def is_held(self, pairs: Pairs, flows: np.ndarray) -> np.ndarray:
+        """Which of this model's ``flows`` are at the ``pair_ceiling``, if it has no constraint."""
+        return flows >= (1 - 1e-9) * self.pair_ceiling * self.scale * pairs.snapshot.origins.mass[pairs.i]
 
     def decay_term(self, snapshot: Snapshot) -> Predictor:
         """What ``decay_value`` multiplies: each pair's cost, or its logarithm."""

@@ -141,7 +141,8 @@ class _TotalsProblem:
         """Each destination's total, and a row of its derivatives by each parameter.
 
         A parameter multiplies a term x in the log of a flow T. So the derivative of T is T × x, or if each origin's
-        total is fixed, T × (x - the origin's flow-weighted mean of x).
+        total is fixed, T × (x - the origin's flow-weighted mean of x). With no constraint it is 0 for a pair at its
+        ceiling, and the mean is over all other pairs.
         """
         model = self.model_at(steepness, exponent)
         balanced, decay_term = model.balanced(self.snapshot), model.decay_term(self.snapshot)
@@ -150,10 +151,14 @@ class _TotalsProblem:
             flows, terms = balanced(pairs), [-self.decay_unit * decay_term(pairs), self.log_mass[pairs.j]]
             if model.constraint == "production":
                 terms = [term - (pairs.by_origin(flows * term) / self.origin_mass)[pairs.i] for term in terms]
-            return np.array([pairs.by_destination(flows * term) for term in (1.0, *terms)])
+            free = np.where(model.is_held(pairs, flows), 0.0, flows) if model.constraint == "none" else flows
+            return np.array([pairs.by_destination(each) for each in (flows, free, *(free * term for term in terms))])
 
         sums = np.asarray(sum(self.snapshot.map(block)))
-        return sums[0], sums[1:]
+        totals, free, slopes = sums[0], sums[1], sums[2:]
+        if model.constraint == "none":
+            slopes -= np.outer(slopes.sum(axis=1) / free.sum(), free)
+        return totals, slopes
 
     def residuals(self, parameters: np.ndarray, used: np.ndarray) -> np.ndarray:
         """The residual of each destination that is ``used``."""

@@ -18,6 +18,7 @@ from ...data import PeriodFlows, Predictor, Snapshot, ratio
 from .decay import DecayCurve, measured_cost
 from .problem import sampled_runs
 from .shift import FIRST_SHIFT, MAX_SHIFT, MIN_SHIFT
+from .support import MAX_LOG_FLOW
 
 SAMPLE_PAIRS, SAMPLE_ORIGINS = 20_000, 64  # as ``sampled_runs`` takes them
 LEAST_COST, BAND_WIDTH, BANDS = 1e-3, 0.2, 60  # The width is in log(cost), and the end bands are open.
@@ -84,7 +85,7 @@ def _add_up(
     for index, period in enumerate(observed):
         predict = log_undecayed(period.snapshot, index)
         for pairs in map(period.snapshot.block, runs):
-            weights = np.exp(predict(pairs))
+            weights = np.exp(np.minimum(predict(pairs), MAX_LOG_FLOW))
             at = np.flatnonzero(period.usable(pairs) & ~pairs.intrazonal & ~pairs.remote & (weights > 0))
             log_cost = np.log(np.maximum(measured_cost(pairs).take(at) / typical, LEAST_COST))
             band = np.minimum((log_cost - np.log(LEAST_COST)) / BAND_WIDTH, BANDS - 1).astype(np.intp)

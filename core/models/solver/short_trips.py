@@ -1,8 +1,8 @@
 """Keep a decay sensible on trips that are shorter than those it was fitted on.
 
 A pure power has no bound near zero, and an exponential may be far too flat there. A shifted power can be either, or
-anything between, so the one that fits the same flows serves as a *guide*. Below an *anchor* distance a, a decay f stays
-within a factor ``TOLERANCE`` of
+anything between, so the one that ``guide`` fits to the same flows serves as a check. Below an *anchor* distance a, a
+decay f stays within a factor ``TOLERANCE`` of
 
     f(a) * guide(c) / guide(a)
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from markets import edited, places_of
-from short_trips import town
+from markets import edited, km, places_of
+from short_trips import POWER, SHIFT, town
 
-from flowsim.core import FlowData, Gravity, Radiation, allocate, compare, scenario
+from flowsim.core import FlowData, Gravity, Radiation, allocate, compare
 from flowsim.core.data import Holdout
 
 pytestmark = [pytest.mark.usefixtures("frugal"), pytest.mark.filterwarnings("error::RuntimeWarning")]
@@ -75,8 +75,7 @@ def test_a_new_site_next_door_pulls_within_three_times_the_truth(decay):
     assert (comparison.saved.pull_model.decay.shift > 0) == (decay is None)
     for metres in METRES:
         inputs, truth = town(metres=metres)
-        pairs = scenario(comparison, destinations=inputs["destinations"], new_sites="pull").pairs
-        own = pairs[pairs["origin"] == 0].set_index("destination")["predicted"]
+        own = comparison.saved.pull_model.pull(FlowData(**inputs).snapshot.block(slice(0, 1)))[0]
         drawn.append(own[0] / own.sum())
         assert 1 / 1.5 < drawn[-1] / (truth[0, 0] / truth[0].sum()) < 1.5
     assert (np.diff(drawn) > -1e-9).all()  # Nearer never draws less.
@@ -87,3 +86,40 @@ def test_huff_with_a_typed_power_stays_within_three_times_the_true_share(metres)
     inputs, truth = town(metres=metres)
     share = allocate(**places_of(inputs), decay_value=2).pairs["share"][0]
     assert 1 / 3 < share / (truth[0, 0] / truth[0].sum()) < 3
+
+
+@pytest.mark.parametrize("metres", METRES)
+def test_with_no_constraint_a_pair_next_door_does_not_take_all_the_flow(metres):
+    inputs, truth = town(metres=metres, constrained=False)
+    mass = inputs["origins"]["mass"].to_numpy()
+    result = allocate(**places_of(inputs), method="gravity", constraint="none", decay_value=2)
+    flows = result.pairs["predicted"].to_numpy().reshape(10, 10)
+    assert flows.sum() == pytest.approx(mass.sum())
+    assert 1 / 1.5 < flows[1:].sum() / flows.sum() / (truth[1:].sum() / truth.sum()) < 1.5
+    if metres:
+        weights = np.outer(mass, inputs["destinations"]["mass"]) / km(inputs["origins"], inputs["destinations"]) ** 2
+        assert flows == pytest.approx(np.minimum(weights * flows.min() / weights.min(), 4 * mass[:, None]), rel=1e-6)
+
+
+def test_totals_give_back_the_decay_beside_a_pair_at_its_ceiling():
+    places = places_of(town(metres=1)[0]) | {"method": "gravity", "constraint": "none"}
+    sales = allocate(**places, decay_value=1.5).destination_totals["predicted"].to_numpy()
+    sales = sales * np.random.RandomState(0).lognormal(0, 0.05, 10)
+    fitted = allocate(
+        **places | {"destinations": places["destinations"].assign(sales=sales)}, destination_total="sales"
+    )
+
+    def loss(decay, exponent):
+        totals = allocate(**places, decay_value=decay, mass_exponent=exponent).destination_totals["predicted"]
+        return np.square(np.sqrt(totals / totals.sum()) - np.sqrt(sales / sales.sum())).sum()
+
+    best = np.array([fitted.decay_value, fitted.mass_exponent])
+    assert fitted.decay_value == pytest.approx(-1.5, abs=0.2)
+    assert all(loss(*best) < loss(*best + step) for step in 0.005 * np.r_[np.eye(2), -np.eye(2)])
+
+
+@pytest.mark.parametrize("constraint", ["none", "production", "attraction", "doubly"])
+def test_the_guide_for_short_trips_is_near_the_true_decay(constraint):
+    data = FlowData(**town(size=60, constrained=False)[0])
+    guide = Gravity(constraint).fit(data).support_.short_trips.guide
+    assert guide.power == pytest.approx(POWER, rel=0.1) and guide.shift == pytest.approx(SHIFT, rel=0.3)
