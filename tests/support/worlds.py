@@ -55,9 +55,13 @@ def world(
     empty=None,
     unit=1.0,
     area=False,
+    beside=None,
     **keywords,
 ):
-    """Keywords of ``FlowData``. Ids count from 0, and the flows have a row for each pair, with a mean of ``level``."""
+    """Keywords of ``FlowData``. Ids count from 0, and the flows have a row for each pair, with a mean of ``level``.
+
+    ``beside`` puts destination 1 that many degrees north and east of origin 0.
+    """
     random = np.random.RandomState(seed)
     years = pd.DataFrame({"period": 2001 + np.arange(periods)})
 
@@ -68,6 +72,8 @@ def world(
 
     starts = places(origins)
     ends = starts if destinations is None else places(destinations)
+    if beside is not None:
+        ends.loc[1, ["lon", "lat"]] = starts.loc[0, ["lon", "lat"]] + beside
     distance = km(starts, ends)
     mean = np.outer(starts["mass"], ends["mass"] ** 0.8) * np.where(ends["online"], 8, distance + 1) ** -1.5
     mean *= random.lognormal(0, 0.7, mean.shape)

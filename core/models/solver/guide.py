@@ -95,7 +95,7 @@ def _add_up(
             totals += np.bincount(place, flow, places)
             for sums, values in ((flows, flow), (log_costs, log_cost), (counts, None)):
                 sums += np.bincount(band, values, BANDS)
-            positive += np.count_nonzero(flow)
+            positive += int(np.count_nonzero(flow))
     used, weight = counts > 0, PAIR_WEIGHT * ratio(positive, totals.sum(), otherwise=0.0)
     table = undecayed.reshape(places, BANDS)[totals > 0][:, used]
     table /= table.sum(axis=1, keepdims=True)

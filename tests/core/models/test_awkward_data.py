@@ -123,9 +123,9 @@ def test_a_fold_with_no_flow_to_learn_from_is_refused():
 
 
 def test_a_model_that_misses_the_total_by_far_is_named():
-    """In this draw, half of the pairs are too few to pin down the doubly constrained model's effects."""
-    flows = data(seed=99, **with_traits("tiny unit, one layer"))
-    result = compare(flows, ["gravity", "gravity_doubly"], validation="pairs", folds=2)
+    inputs = world()
+    inputs["flows"].loc[inputs["flows"]["period"] == 2003, "flow"] *= 4  # Nothing before foretells this.
+    result = compare(FlowData(**inputs), ["gravity", "gravity_doubly"])
     totals = result.predictions[result.models].sum() / result.predictions["observed"].sum()
     named = {text.split(":")[0] for text in result.warnings if "times the observed total" in text}
     assert named == set(totals.index[(totals > 2) | (totals < 0.5)]) != set()

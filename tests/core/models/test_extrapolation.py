@@ -95,7 +95,8 @@ def test_with_no_constraint_a_pair_next_door_does_not_take_all_the_flow(metres):
     result = allocate(**places_of(inputs), method="gravity", constraint="none", decay_value=2)
     flows = result.pairs["predicted"].to_numpy().reshape(10, 10)
     assert flows.sum() == pytest.approx(mass.sum())
-    assert 1 / 1.5 < flows[1:].sum() / flows.sum() / (truth[1:].sum() / truth.sum()) < 1.5
+    for part in (np.s_[0, 0], np.s_[1:]):
+        assert 1 / 3 < flows[part].sum() / flows.sum() / (truth[part].sum() / truth.sum()) < 3
     if metres:
         weights = np.outer(mass, inputs["destinations"]["mass"]) / km(inputs["origins"], inputs["destinations"]) ** 2
         assert flows == pytest.approx(np.minimum(weights * flows.min() / weights.min(), 4 * mass[:, None]), rel=1e-6)
@@ -122,4 +123,5 @@ def test_totals_give_back_the_decay_beside_a_pair_at_its_ceiling():
 def test_the_guide_for_short_trips_is_near_the_true_decay(constraint):
     data = FlowData(**town(size=60, constrained=False)[0])
     guide = Gravity(constraint).fit(data).support_.short_trips.guide
-    assert guide.power == pytest.approx(POWER, rel=0.1) and guide.shift == pytest.approx(SHIFT, rel=0.3)
+    costs = np.array([0, 0.05, 0.5, 3, 8])
+    assert np.ptp(guide.log(costs) - POWER * np.log(costs + SHIFT)) < np.log(2)

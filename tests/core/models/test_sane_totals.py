@@ -14,18 +14,23 @@ FACTOR = 3
 PLAIN_MODELS = [name for name in MODELS if name.startswith(("gravity", "radiation"))]
 
 
-def random_world(seed):
-    """A world of 3 to 9 places a side, and a kind of validation. It may have coincident places and an empty period."""
+def random_world(seed, misplaced=True):
+    """A world of 3 to 9 places a side, and a kind of validation. It may have coincident places and an empty period.
+
+    A ``misplaced`` place is moved beside another after its flows were drawn, as by a wrong address.
+    """
     random = np.random.RandomState(seed)
     scheme = worlds.SCHEMES[seed % len(worlds.SCHEMES)]
     origins, destinations = random.randint(3, 10, 2)
     periods = 4 if scheme == "temporal" else random.choice([1, 1, 3])
     has_empty_period, has_one_layer = periods > 1 and random.random() < 0.5, random.random() < 0.3
     empty = random.randint(periods) if has_empty_period else None
-    inputs = worlds.world(seed, origins, None if has_one_layer else destinations, periods, level=30, empty=empty)
-    if random.random() < 0.6:  # One place is put on, or just beside, another.
+    beside = random.choice([0, 1e-5, 1e-4]) if random.random() < 0.6 else None
+    keywords = {"level": 30, "empty": empty, "beside": None if misplaced else beside}
+    inputs = worlds.world(seed, origins, None if has_one_layer else destinations, periods, **keywords)
+    if misplaced and beside is not None:
         moved = inputs.get("destinations", inputs["origins"])
-        moved.loc[1, ["lon", "lat"]] = inputs["origins"].loc[0, ["lon", "lat"]] + random.choice([0, 1e-5, 1e-4])
+        moved.loc[1, ["lon", "lat"]] = inputs["origins"].loc[0, ["lon", "lat"]] + beside
     return FlowData(**inputs), {"validation": scheme, "folds": int(random.choice([2, 5]))}
 
 
