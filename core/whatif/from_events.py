@@ -22,7 +22,7 @@ from .effects import VARIANCE_POWER, Effects
 from .events import Event, find_events
 from .neighbours import Neighbours
 from .spells import ends_of
-from .substitution import Substitution
+from .substitution import CROSS_SECTION, Substitution
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -32,6 +32,7 @@ SHARES, LOG_REACHES = np.arange(21) / 20, np.arange(-4, 5) / 4
 AXES = (SHARES, SHARES, LOG_REACHES)
 KNOTS = (SHARES[::10], SHARES[::10], LOG_REACHES[::4])  # Effects are smooth, so they are computed at these alone.
 PRIOR_SDS = (0.3, 0.2, 0.7)
+MEASURED_SDS = (0.15, 0.2, 0.7)  # the same, where the cross-section has told the strength
 EVENT_SD = 0.15  # How much events differ from each other: this share of the largest effect that a setting gives.
 FREEDOM = 4.0  # of the Student t distribution of an event's errors. One that no setting fits then counts for little.
 MIN_T_VALUE = 3.0  # Homes keep their totals unless the flows show this clearly that they do not.
@@ -56,7 +57,8 @@ def learn_from_events(data: FlowData, prior: Substitution) -> Substitution:
         return prior
 
     grid, centres = np.meshgrid(*AXES, indexing="ij"), (prior.strength, prior.new_demand, 0.0)
-    log_posterior = sum(evidence) - sum(np.square((x - at) / sd) for x, at, sd in zip(grid, centres, PRIOR_SDS)) / 2
+    sds = MEASURED_SDS if prior.sources.get("strength") == CROSS_SECTION else PRIOR_SDS
+    log_posterior = sum(evidence) - sum(np.square((x - at) / sd) for x, at, sd in zip(grid, centres, sds)) / 2
     if not prior.stations:
         log_posterior -= (grid[1] > 0) * MIN_T_VALUE**2 / 2
     strength, new_demand, log_reach = (float(axis.flat[np.argmax(log_posterior)]) for axis in grid)

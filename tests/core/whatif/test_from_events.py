@@ -7,7 +7,7 @@ from railway import FIELDS, railway
 
 from flowsim.core import FlowData, compare, load_model, scenario
 from flowsim.core.whatif.from_events import learn_from_events
-from flowsim.core.whatif.substitution import Substitution
+from flowsim.core.whatif.substitution import CROSS_SECTION, Substitution
 
 pytestmark = pytest.mark.usefixtures("frugal")
 CENTRES = 12
@@ -57,6 +57,7 @@ def test_more_evidence_moves_the_prior_further():
     cases = (closures(1, to_centre=0.9, rate=2), closures(1, to_centre=0.9), closures(8, to_centre=0.9))
     weak, one, many = (learn_from_events(data, prior).strength for data in cases)
     assert weak < one < many
+    assert 0 < learn_from_events(cases[1], Substitution(sources={"strength": CROSS_SECTION})).strength < one
     assert learn_from_events(closures(0, to_centre=0.9), prior) is prior
 
 
