@@ -21,6 +21,7 @@ from ..runtime import checkpoint
 from .effects import VARIANCE_POWER, Effects
 from .events import Event, find_events
 from .neighbours import Neighbours
+from .spacing import ByPosition
 from .spells import ends_of
 from .substitution import CROSS_SECTION, Substitution
 
@@ -107,7 +108,9 @@ class _Exchanges:
         stays = ~event.changed & (effects.before > 0)
         self._totals = np.where(sites, np.abs(effects.observed), effects.before)
         places = present.snapshot.destinations
-        self._neighbours = partial(Neighbours, replace(places, exists=~event.shut_before), places, sites, stays)
+        self._neighbours = partial(
+            Neighbours, ByPosition(replace(places, exists=~event.shut_before), places), sites, stays
+        )
         matrix = csr_array((flows.values, (flows.i, flows.j)), flows.shape)
         ends = [matrix if side == "destination" else matrix.T.tocsr() for side in ends_of(present)]
         at = np.flatnonzero(sites)
