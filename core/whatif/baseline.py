@@ -117,4 +117,4 @@ def _kept(snapshot: Snapshot, predict: Predictor) -> Predictor:
             found.flat[at] = of_list(*pairs.ends(at))
         return found
 
-    return of_any_pairs
+    return lambda pairs: pairs.cached(of_any_pairs, lambda: of_any_pairs(pairs))

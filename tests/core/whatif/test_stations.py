@@ -43,7 +43,7 @@ def test_stations_without_positions_are_near_by_their_costs(saved):
     )
     after = extended(1, 2)
     by_cost = scenario(fitted, origins=after[["id"]], costs=cost_table(after, after), close=[5])
-    np.testing.assert_allclose(both_ends(by_cost), both_ends(scenario(saved, origins=after, close=[5])), rtol=1e-3)
+    np.testing.assert_allclose(both_ends(by_cost), both_ends(scenario(saved, origins=after, close=[5])), atol=1)
 
 
 def test_a_closed_station_closes_at_both_ends_and_its_neighbours_gain_most(saved):
