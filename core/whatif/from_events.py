@@ -20,6 +20,7 @@ from ..inputs.flowdata import FlowData
 from ..runtime import checkpoint
 from .effects import VARIANCE_POWER, Effects
 from .events import Event, find_events
+from .moves import MAX_NEIGHBOUR_LOSS
 from .neighbours import Neighbours
 from .spacing import ByPosition
 from .spells import ends_of
@@ -82,6 +83,7 @@ def _log_likelihood(event: Event, prior: Substitution) -> np.ndarray | None:
     def changes(new_demand: float, log_reach: float) -> list[np.ndarray]:
         setting = replace(prior, new_demand=new_demand, reach=prior.reach * 2**log_reach)
         by_strength = effects.before + sum(each.moved(setting, KNOTS[0]) for each in exchanges)
+        by_strength = np.maximum(by_strength, (1 - MAX_NEIGHBOUR_LOSS) * effects.before)
         return [effects.change(after)[effects.neighbours] for after in by_strength]
 
     predicted = np.stack([changes(*knot) for knot in product(*KNOTS[1:])], axis=1).reshape(*map(len, KNOTS), -1)

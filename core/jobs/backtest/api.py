@@ -105,7 +105,8 @@ def _events_to_test(data: FlowData, max_events: int) -> tuple[list[Effects], lis
     if not usable:
         raise InputError(
             f"FLOWS shows {counted(len(events), 'event')}, but too few other destinations stay open to measure an "
-            "effect. It takes one near the event and one far from it. Give the flows of more destinations."
+            "effect. It takes one near the event and one far from it, and a remote place has neither. Give the flows "
+            "of more destinations."
         )
     notes = []
     if len(usable) < len(events):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from railway import FIELDS, railway
+from shopping import SHOPS, town
 
 from flowsim.core import FlowData, compare, load_model, scenario
 from flowsim.core.whatif.from_events import learn_from_events
@@ -50,6 +51,13 @@ def test_the_strength_is_recovered_and_homes_keep_their_totals(to_centre):
 def test_lost_demand_is_learned_where_the_homes_totals_show_it():
     learned = learn_from_events(closures(8, to_centre=0.8, lost=0.5, rate=5000), Substitution())
     assert learned.new_demand == pytest.approx(0.5, abs=0.1)
+
+
+def test_new_places_that_take_from_no_other_teach_only_new_demand():
+    activity = np.ones((4, SHOPS))
+    activity[:2, :8] = 0
+    learned = learn_from_events(FlowData(**town(range(2015, 2019), activity, rate=30)), Substitution())
+    assert learned.strength < 0.2 and learned.new_demand > 0.5
 
 
 def test_more_evidence_moves_the_prior_further():
