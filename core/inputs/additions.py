@@ -78,9 +78,11 @@ class Additions:
             raise InputError(
                 "OPEN_MASS is given, but the model was fitted without a mass of destinations. Leave it out."
             )
-        if self.like is not None and before.destinations.find([self.like])[0] < 0:
-            ids = listing(before.destinations.ids.values.tolist())
-            raise InputError(f"OPEN_LIKE: no destination has the id {self.like}. The ids are: {ids}.")
+        if self.like is not None:
+            places, at = before.destinations.at(reading.period), before.destinations.find([self.like])[0]
+            if at < 0 or not places.exists[at]:
+                ids = places.names(places.exists)
+                raise InputError(f"OPEN_LIKE: no open destination has the id {self.like}. The ids are: {ids}.")
         taken, same_mass = (
             destinations.ids.union(before.destinations.ids),
             _mass_name(origins) == _mass_name(destinations),
@@ -89,7 +91,8 @@ class Additions:
             rows = self._rows(source, destinations, taken, self.named, reading)
             defaults = {"mass": self.mass, "capacity": self.capacity}
             if self.stations or one_layer:
-                own = self._rows(source, origins, taken, self.named if same_mass else {}, reading)
+                shared = {role: name for role, name in self.named.items() if same_mass or role in ("id", "period")}
+                own = self._rows(source, origins, taken, shared, reading)
                 if self.stations or same_mass or (own.columns.get("mass", np.zeros(1)) > 0).any():
                     own = self._completed(own, before.origins, {"mass": self.mass if same_mass else None}, reading)
                     origins = _appended(origins, own._replace(labels=rows.labels), source, sides)

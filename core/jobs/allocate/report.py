@@ -39,7 +39,7 @@ def allocation_report(result: AllocationResult, path: str | PathLike[str], comma
         tables.append(frame_table(errors, "The largest leave-one-out errors", caption))
     if result.placement is not None:
         tiles += capacity_tiles(destinations, result.origin_totals)
-        tables += [full_table(destinations), unserved_table(result.origin_totals)]
+        tables += [full_table(destinations, "The largest full destinations"), unserved_table(result.origin_totals)]
     sections = [Section("Destinations", tables), Section("Notes", [Bullets(result.notes)])]
     settings = {"Method": model.method, "Constraint": model.constraint}
     if model.method != "radiation":

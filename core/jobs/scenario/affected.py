@@ -5,6 +5,9 @@ import numpy as np
 from ...data import Columns, Pairs, ratio, travel_terms
 from ...whatif.edited_flows import EditedFlows
 
+# A station's gained and lost trips are taken to be the same trips while neither is under this share of the other.
+MIN_STATION_BALANCE = 0.5
+
 
 class OriginEffects:
     """Sums for each origin. No two blocks share an origin, so several threads may ``add`` theirs at once."""
@@ -41,6 +44,9 @@ class OriginEffects:
     def fields(self) -> Columns:
         """``extra_distance`` is the mean length of the trips that an origin gains, less that of those it loses."""
         lost, gained = (ratio(*sums) for sums in self._trips)
+        if self._edited.substitution.stations:  # The others have moved to or from another origin.
+            flows = self._trips[:, 1]
+            gained[flows.min(axis=0) < MIN_STATION_BALANCE * flows.max(axis=0)] = np.nan
         before, after = np.where(np.isfinite(self._nearest), self._nearest, np.nan)
         before[self._edited.edits.origins.new] = np.nan
         return {

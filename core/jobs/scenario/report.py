@@ -119,7 +119,7 @@ def _affected(result: ScenarioResult) -> Section:
     origins = result.origin_totals
     text = f"The mean trip goes from {number(before, 4)} to {number(after, 4)} {unit}."
     moved = origins[(origins["displaced"] > 0) & origins["extra_distance"].notna()]
-    if len(moved):
+    if len(moved) and not result.substitution.stations:
         extra = (moved["extra_distance"] * moved["displaced"]).sum() / moved["displaced"].sum()
         text += f" A displaced trip is {number(abs(extra))} {unit} {'longer' if extra > 0 else 'shorter'} on average."
     displaced = origins[["id", "baseline", "displaced", "extra_distance", "baseline_distance", "predicted_distance"]]
@@ -144,7 +144,8 @@ def _capacity(result: ScenarioResult) -> Section:
         return Section("Capacity", [])
     filled = destinations.loc[_newly_full(destinations), ["id", "observed", "baseline", "capacity", "change"]]
     filled = largest_rows(filled, "change").dropna(axis=1, how="all")
-    return Section("Capacity", [frame_table(filled, "Destinations that fill up"), full_table(destinations)])
+    still_full = full_table(destinations[~_newly_full(destinations)], "Destinations that were full already")
+    return Section("Capacity", [frame_table(filled, "Destinations that fill up"), still_full])
 
 
 def _method(result: ScenarioResult) -> Section:

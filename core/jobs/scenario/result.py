@@ -56,7 +56,7 @@ class ScenarioResult(FlowResult):
 
         self.rule_notes = self._rule_notes()
         depends_on = {
-            "mass": edits.destinations.resized.any() or new["destination"].any(),
+            "mass": snapshot.destinations.mass_name and (edits.destinations.resized | new["destination"]).any(),
             "decay": edits.costs_differ or new["destination"].any(),
         }
         pull_warnings = [text for term, text in saved.pull_model.warnings.items() if depends_on[term]]

@@ -31,10 +31,10 @@ def capacity_tiles(destinations: pd.DataFrame, origins: pd.DataFrame) -> list[Ti
     ]
 
 
-def full_table(destinations: pd.DataFrame) -> Table:
+def full_table(destinations: pd.DataFrame, title: str) -> Table:
     """The largest full destinations."""
     full = destinations.loc[destinations["full"], ["id", "capacity"]]
-    return frame_table(largest_rows(full, "capacity"), "The largest full destinations")
+    return frame_table(largest_rows(full, "capacity"), title)
 
 
 def unserved_table(origins: pd.DataFrame) -> Table:

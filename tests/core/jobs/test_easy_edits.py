@@ -133,7 +133,7 @@ def test_a_cost_table_needs_the_new_place():
         ({"open_at": "here"}, "OPEN_AT"),
         ({"open_mass": 5}, "neither OPEN_AT nor NEW_PLACES"),
         ({"open_at": SPOT, "open_mass": 0}, "must be above zero"),
-        ({"open_at": SPOT, "open_like": 77}, "no destination has the id 77"),
+        ({"open_at": SPOT, "open_like": 77}, "no open destination has the id 77"),
         ({"new_places": SITE.assign(id=3)}, "the id 3 is in use already"),
         ({"new_places": SITE[["id", "size"]]}, "NEW_PLACES has no position"),
         ({"new_places": SITE[:0]}, "no rows"),
