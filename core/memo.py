@@ -11,7 +11,8 @@ class Memo:
 
     The caching rule: put a result on the object that it was computed from, under a key that names everything else it
     depends on, and never change either afterwards. Whatever holds a fitted model belongs on a ``FlowData``, a
-    ``Snapshot`` or ``Pairs``, which last for one run. ``TravelCosts`` and the tables of inputs outlive a run.
+    ``PeriodFlows``, a ``Snapshot`` or ``Pairs``, which last for one run. ``TravelCosts`` and the tables of inputs
+    outlive a run.
     """
 
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:

@@ -100,8 +100,10 @@ class Model(Stored):
         self._fitted_places = geography.places_at(None)
 
     def shared_fit(self, train: FlowData) -> Self:
-        """A fitted copy of this model. Models with equal settings share one fit on the same ``train``."""
-        return train.cached(self.signature(), lambda: self.clone().fit(train))
+        """A fitted copy of this model. Models with equal settings share one fit on the same periods' flows."""
+        *earlier, last = train.observed
+        key = self.signature(), tuple(earlier), train.scheme, train.seed, train.is_fold
+        return last.cached(key, lambda: self.clone().fit(train))
 
     def _fit(self, train: FlowData) -> None:
         """Set the attributes that end in ``_``. Raise ``NotApplicableError`` if the model does not suit this data."""

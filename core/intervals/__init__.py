@@ -13,4 +13,5 @@ When a model is saved, ``measure`` runs the tests, and ``reservoir`` keeps a sam
 reads how totals moved between past periods, without the places that opened or closed. From these, ``pooling`` makes the
 ``errors`` that the model file holds: ``quantiles`` of own errors, each place's ``volatility``, and the common
 ``shock``, which starts from a forecast of the ``overall`` total. When the model predicts, ``bounds`` applies them.
+With one period there are no tests of forecasts, and ``counting`` gives the error that comes from chance alone.
 """

@@ -11,6 +11,7 @@ from ..data import SIDES, Snapshot
 from ..errors import InputError
 from ..inputs import Geography
 from .changes import has_masses_of
+from .counting import chance_bounds
 from .errors import RANDOM_WALK, IntervalErrors
 from .quantiles import MAX_LOG_RATIO, Bounds
 
@@ -24,7 +25,9 @@ class Intervals:
       lead is never surer than a shorter one, though it may seem so because it was tested on fewer dates.
     - Past a tested lead, those errors grow by a power of lead / tested lead.
     - A new place and its pairs get the errors of held-out places, widened to hold those of the forecasts.
-    - If no forecast was tested, every place gets the errors of held-out places.
+    - If no forecast was tested, every place gets the errors of held-out places, but for the next rule.
+    - A forecast may start from the flows of a single period. A known place's total then has the error of a count, and
+      is taken to drift as far as the common shock does. A known pair has at least the error of a count.
     - The common shock is added to all of these.
     - If nothing was tested, the bounds are NaN.
     """
@@ -49,6 +52,8 @@ class Intervals:
         self._lead_exponents = forecast.lead_exponents
         self._volatility = {side: each.of(snapshot.side(side)) for side, each in forecast.volatility.items()}
         self._shock = forecast.shock.margin(level, self.lead) if forecast.shock else 0.0
+        self._flow_unit = forecast.flow_unit
+        self._drift = self._shock if forecast.flow_unit else 0.0  # of a known place's total, as a margin in logs
 
     def given_overall_total(self) -> Intervals:
         """A copy for flows that were scaled to given totals, and so cannot all rise or fall together."""
@@ -60,11 +65,13 @@ class Intervals:
         """The bounds of the flows from origins ``i`` to destinations ``j``."""
         fallback_side = "destination" if "destination" in self._new_places else "origin"
         lower, upper = self._known_bounds("pairs", predicted, fallback_side)
+        if self._flow_unit:
+            lower, upper = _envelope([(lower, upper), chance_bounds(predicted, self._flow_unit, self.level)])
         for side, place in zip(SIDES, (i, j), strict=True):
             new = np.flatnonzero(self.unseen[side][place])
             bounds = self._new_bounds("pairs", predicted[new], side)
             lower[new], upper[new] = _envelope([(lower[new], upper[new]), bounds]) if self._forecasts else bounds
-        return self._with_shock(predicted, (lower, upper))
+        return _widened(predicted, (lower, upper), self._shock)
 
     def totals(self, side: str, predicted: np.ndarray, squared_margins: Bounds | None = None) -> Bounds:
         """The bounds of the totals of a side's places.
@@ -76,8 +83,10 @@ class Intervals:
             margin = sqrt(forecast margin² + squared_margins)
         """
         lower, upper = self._known_bounds(side, predicted, side)
-        if not self._forecasts:
-            return self._with_shock(predicted, (lower, upper))
+        if self._flow_unit and self._drift:
+            lower, upper = _widened(predicted, chance_bounds(predicted, self._flow_unit, self.level), self._drift)
+        elif not self._forecasts:
+            return _widened(predicted, (lower, upper), self._shock)
         if side in self._volatility:
             below, above = _log_margins(predicted, (lower, upper)) * self._volatility[side]
             lower, upper = _at_log_margins(predicted, below, above, upper)
@@ -88,7 +97,7 @@ class Intervals:
             lower = np.maximum(predicted - np.sqrt(np.square(predicted - lower) + below), 0)
             upper = predicted + np.sqrt(np.square(upper - predicted) + above)
         lower[new], upper[new] = new_bounds
-        return self._with_shock(predicted, (lower, upper))
+        return _widened(predicted, (lower, upper), self._shock)
 
     @property
     def has_forecasts(self) -> bool:
@@ -98,13 +107,6 @@ class Intervals:
     def of_new_places(self, side: str, predicted: np.ndarray) -> Bounds:
         """The bounds of totals by the errors of held-out places alone."""
         return self._new_bounds(side, predicted, side)
-
-    def _with_shock(self, predicted: np.ndarray, own: Bounds) -> Bounds:
-        """Add the common shock to the bounds of own errors. In logs, margin = sqrt(own margin² + shock's margin²)."""
-        if not self._shock:
-            return own
-        below, above = np.hypot(_log_margins(predicted, own), self._shock)
-        return _at_log_margins(predicted, below, above, own[1])
 
     def _known_bounds(self, of: str, predicted: np.ndarray, fallback_side: str) -> Bounds:
         """The bounds from past forecasts, or if there are none, from held-out places of ``fallback_side``."""
@@ -131,6 +133,12 @@ class Intervals:
             )
             if self.lead > tested.lead:
                 notes.append(f"A lead of {self.lead:.3g} periods was not tested, so the intervals are widened for it.")
+        elif self._drift:
+            notes.append(
+                f"No forecast was tested, since that takes flows of two periods. The {self.level * 100:g}% intervals "
+                "of known places' totals assume that each may change as much again as all flows may together. Those "
+                "of pairs are as wide as for a place that the model has not seen."
+            )
         elif self._new_places:
             notes.append(
                 f"No forecast was tested, since that takes flows of two periods. The {self.level * 100:g}% intervals "
@@ -167,6 +175,14 @@ def _has_old_masses(snapshot: Snapshot, geography: Geography) -> bool:
         return has_masses_of(snapshot.side(side), layer.at(previous))
 
     return all(map(is_old, SIDES))
+
+
+def _widened(predicted: np.ndarray, bounds: Bounds, margin: float) -> Bounds:
+    """``bounds`` with an independent error added. In logs, their margin becomes sqrt(their margin² + ``margin``²)."""
+    if not margin:
+        return bounds
+    below, above = np.hypot(_log_margins(predicted, bounds), margin)
+    return _at_log_margins(predicted, below, above, bounds[1])
 
 
 def _log_margins(predicted: np.ndarray, bounds: Bounds) -> np.ndarray:

@@ -43,14 +43,17 @@ class ForecastErrors(Stored):
         By side, how each place's own error compares with those of ``by_lead``.
     lead_exponents : dict of float
         By side, the g in own error ∝ lead ** g. Pairs, and a side that is not listed, follow a random walk.
+    flow_unit : float or None
+        The least step between flows, if these forecasts start from the flows of a single period. Otherwise None.
     """
 
-    FILE_KEYS = file_keys("by_lead shock volatility lead_exponents")
+    FILE_KEYS = file_keys("by_lead shock volatility lead_exponents flow_unit")
 
     by_lead: list[HeldOutErrors] = field(default_factory=list)
     shock: CommonShock | None = None
     volatility: dict[str, Volatility] = field(default_factory=dict)
     lead_exponents: dict[str, float] = field(default_factory=dict)
+    flow_unit: float | None = None
 
 
 @dataclass(eq=False)

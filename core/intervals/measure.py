@@ -45,8 +45,8 @@ def measure_errors(
 ) -> IntervalErrors:
     """Run the kinds of test that ``IntervalErrors`` lists.
 
-    ``model`` is the model to be saved, and ``pull`` is the rule by which a scenario places a new
-    destination. ``fitted`` are the folds of ``validation`` that a comparison has fitted already. Their fits are reused.
+    ``model`` is the model to be saved, and ``pull`` is the rule by which a scenario places a new destination.
+    ``fitted`` holds any folds of ``validation`` that a comparison has fitted already, and whose fits are to be reused.
     Forecasts are tested with ``forecaster``, and with ``persistence``, which repeats the last flows.
     """
     errors = IntervalErrors()
@@ -95,7 +95,7 @@ def _forecast_folds(data: FlowData, validation: Validation, fitted: Sequence[Fol
 def _place_folds(data: FlowData, validation: Validation, fitted: Sequence[Fold], side: str) -> list[Fold]:
     """Folds that hide places of one side in the last period. A new place has no past, so one period is enough."""
     scheme, data = validation.scheme_for(data), validation.whole(data)
-    if scheme == f"{side}s":
+    if scheme == f"{side}s" and fitted:
         return [Fold(fold.train, fold.tests[-1:]) for fold in fitted]
     places = int(data.snapshot.side(side).exists.sum())
     if places < MIN_FOLDS:
@@ -134,7 +134,7 @@ def _run_tests(
     def run_fold(number: int) -> None:
         train, tests = folds[number].train, folds[number].tests
         if not any(train is own.train for own in fitted):
-            # A fit and its working arrays are cached on the training data. On a copy, that cache ends with this call.
+            # The working arrays of a fit are cached on the training data. On a copy, that cache ends with this call.
             train = copy(train)
         try:
             evaluation = Evaluation([Fold(train, tests)], {name: trial.model for name, trial in trials.items()})

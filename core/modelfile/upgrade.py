@@ -90,8 +90,8 @@ def _wrap_forecast_errors(record: Record) -> None:
     """Version 1 held only a list of errors by lead, which include the common shock."""
     if record.kind == "calibration":
         for key in ("forecast", "pivot"):
-            state = {"by_lead": record.state[key], "shock": None, "volatility": {}, "lead_exponents": {}}
-            record.state[key] = Record("forecast_errors", state)
+            added: dict[str, Any] = {"shock": None, "volatility": {}, "lead_exponents": {}, "flow_unit": None}
+            record.state[key] = Record("forecast_errors", {"by_lead": record.state[key], **added})
 
 
 def _add_decay_curve(record: Record) -> None:

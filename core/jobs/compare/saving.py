@@ -8,6 +8,7 @@ from ...data import SIDES, PeriodFlows
 from ...errors import NotApplicableError
 from ...fitting import Model
 from ...inputs.flowdata import FlowData
+from ...intervals.counting import flow_unit
 from ...intervals.errors import IntervalErrors
 from ...intervals.measure import measure_errors
 from ...modelfile.disclosure import OnProtectedFlows, Protection, shareable_warnings
@@ -47,9 +48,12 @@ def saved_model(comparison: ComparisonResult, all_data: FlowData, protection: Pr
     with stage(0.3, 1):
         tested, folds, forecasters = data, comparison.evaluation.folds, (for_file(rival), for_file(Persistence()))
         if protection:
-            tested, folds = protection.flows(all_data, drawn=True), list(map(protection.with_synthetic_tests, folds))
+            tested, folds = protection.flows(all_data, drawn=True), protection.forecast_folds(folds)
         sites = NewSites(decay)
         errors = measure_errors(tested, comparison.tested(), sites, comparison.validation, folds, *forecasters)
+    if len(data.observed) == 1:
+        errors.persistence.flow_unit = 1.0 if protection else flow_unit(data.observed[0].flows.values)
+        errors.forecast.flow_unit = errors.persistence.flow_unit if isinstance(rival, History) else None
     forecaster = _forecaster(comparison, name, rival, errors)
     log(forecaster.reason)
 

@@ -80,4 +80,5 @@ class Forecast(FlowResult):
         if side not in self._fixed_sides:
             squared_margins = sums.squared_margin_below, sums.squared_margin_above
             lower, upper = self._intervals.totals(side, predicted, squared_margins)
+            upper[self._stopped[side]] = 0.0
         return {"predicted": predicted, "lower": lower, "upper": upper}

@@ -5,6 +5,7 @@ A model that is fitted on these cannot give a small count away, whatever it stor
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,7 +14,7 @@ import numpy as np
 
 from ... import options
 from ...data import SIDES, PairTable, PeriodFlows, Snapshot, union
-from ...fitting import Closures, Fold, Model
+from ...fitting import Closures, Fold, Model, TestSet
 from ...inputs.flowdata import FlowData
 from ...models.baselines import Persistence
 from ...models.ensemble import Ensemble
@@ -120,10 +121,18 @@ class Protection:
         """The form of ``train`` that ``model`` is to be fitted on."""
         return self.flows(train, drawn=not _learns_only_means(model))
 
-    def with_synthetic_tests(self, fold: Fold) -> Fold:
-        """``fold``, to be scored on drawn counts. Errors on the observed ones would give those away."""
-        tests = [replace(test, observed=self._periods[test.observed.snapshot.step].drawn) for test in fold.tests]
-        return Fold(fold.train, tests)
+    def forecast_folds(self, folds: Sequence[Fold]) -> list[Fold]:
+        """Those of a comparison's ``folds`` that test forecasts, to be scored on drawn counts.
+
+        Errors on the observed counts would bear traces of them. So would those of a model that was fitted on them, so
+        these folds are for ``OnProtectedFlows`` alone. It takes whole periods, so the other folds are left out.
+        """
+
+        def drawn(test: TestSet) -> TestSet:
+            return replace(test, observed=self._periods[test.observed.snapshot.step].drawn)
+
+        forecasts = [fold for fold in folds if any(test.lead for test in fold.tests)]
+        return [Fold(fold.train, list(map(drawn, fold.tests))) for fold in forecasts]
 
     def describe(self) -> str:
         """What a file that is made from these flows holds, for the log."""
@@ -164,9 +173,10 @@ def describe_unprotected(data: FlowData) -> str:
 
 
 def shareable_warnings(data: FlowData) -> list[str]:
-    """The warnings about the data, without one that states a small count: the flow on unreachable pairs."""
-    unreachable = sum(observed.unreachable_flows.values.sum() for observed in data.observed)
-    return without_topic(data.warnings, Topic.UNREACHABLE_FLOW) if unreachable < MIN_SHARED_COUNT else data.warnings
+    """The warnings about the data, without the sum of the unreachable flows if a small count could be read from it."""
+    unreachable = np.concatenate([observed.unreachable_flows.values for observed in data.observed])
+    tells_count = 0 < unreachable[_is_small(unreachable)].sum() < MIN_SHARED_COUNT
+    return without_topic(data.warnings, Topic.UNREACHABLE_FLOW) if tells_count else data.warnings
 
 
 def _is_small(flows: np.ndarray) -> np.ndarray:

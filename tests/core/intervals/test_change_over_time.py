@@ -85,6 +85,27 @@ def test_one_period_allows_for_change_over_time_unless_totals_are_given():
     assert width(given.destination_totals) < near < far / 2
 
 
+@pytest.mark.parametrize("models", [["gravity", "radiation"], ["history"]], ids=["last flows", "history"])
+def test_with_one_period_a_known_total_is_surer_than_a_new_one(models, frugal):
+    inputs = changing.world(2, common=0.05, own=0.08)
+    flows = inputs["flows"]
+    flows["flow"] *= np.random.RandomState(0).randint(1, 6, 31)[flows["destination"]]  # which no mass explains
+    model = compare(FlowData(**inputs, last_period=2000), models, folds=2).saved
+    known = predict(model)
+    assert width(known.destination_totals) < 0.6 and share_held(known, flows) >= 0.87
+    totals = predict(model, destinations=markets.with_shop(inputs["destinations"])).destination_totals
+    assert width(totals.query("id == 99")) > 2 * width(known.destination_totals)
+
+
+def test_the_counts_of_one_period_may_differ_by_chance_in_the_next():
+    inputs = markets.market(towns=30, shops=20, years=2)
+    flows = inputs["flows"].assign(flow=np.random.RandomState(0).poisson(1.5, 1200))
+    pairs = predict(saved(inputs | {"flows": flows}, last_period=2020), pivot=True).pairs
+    pairs = pairs.merge(flows.query("year == 2021"))
+    assert pairs["flow"].between(pairs["lower"], pairs["upper"]).mean() >= 0.87
+    assert (pairs.query("predicted == 0")["upper"] > 1).all()
+
+
 def test_a_part_of_a_step_has_a_narrower_interval():
     inputs = changing.world(4, trend=0.15, own=0.03)
     inputs["flows"]["year"] = 2005 + 5 * (inputs["flows"]["year"] - 2000)

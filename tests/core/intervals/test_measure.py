@@ -37,6 +37,12 @@ def test_a_reservoir_keeps_the_lowest_draws_of_each_size_and_exact_totals(monkey
     np.testing.assert_allclose(sampled.totals["origin"].observed, test.observed.totals("origin"))
 
 
+def test_a_fit_on_the_same_periods_is_not_repeated():
+    data = markets.data().for_one_run()
+    first, again, other = (Gravity().shared_fit(data.slice_periods(*ends)) for ends in ((0, 2), (0, -1), (1, 2)))
+    assert first is again and first is not other
+
+
 def test_each_folds_training_data_is_freed_before_the_next_is_fitted():
     earlier, alive = [], []
 

@@ -137,6 +137,23 @@ def test_history_forecasts_known_places_and_the_best_model_new_ones(frugal, tmp_
     np.testing.assert_allclose(with_new_shop[99], by_best["predicted"])
 
 
+@pytest.mark.parametrize(
+    ("growth", "leads", "expected"), [(1.1, 2, "history"), (1.0, 2, "persistence"), (1.1, 1, "persistence")]
+)
+def test_history_is_kept_where_masses_change_though_the_last_flows_scored_better(growth, leads, expected, frugal):
+    """The masses that grow have no effect on the flows, which never change. So nothing can beat repeating those."""
+    inputs = markets.market(years=1)
+    years = pd.DataFrame({"year": range(2020, 2021 + leads)})
+    towns = inputs["origins"].merge(years, how="cross")
+    towns["size"] *= growth ** (towns["year"] - 2020)
+    flows = inputs["flows"].drop(columns="year").merge(years, how="cross")
+    data = FlowData(**inputs | {"origins": towns, "flows": flows}, origin_period="year")
+    saved = compare(data, ["gravity", "history"]).saved
+    errors = saved.interval_errors
+    assert errors.forecast.by_lead[0].cpc < errors.persistence.by_lead[0].cpc
+    assert predict(saved).model == expected
+
+
 def test_one_year_of_pupils_is_forecast_as_well_as_by_repeating_it(real_data, frugal, tmp_path):
     inputs = markets.real(real_data, "chicago_high_schools")
     compare(FlowData(**inputs, last_period=2018), ["gravity", "boosted_gravity"], folds=2).save(tmp_path / "a.flowsim")

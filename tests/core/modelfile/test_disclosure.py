@@ -12,7 +12,7 @@ from markets import matrix
 
 from flowsim.core import FlowData, Gravity, compare, predict, save_model, scenario
 from flowsim.core.data import SIDES
-from flowsim.core.modelfile.disclosure import OnProtectedFlows, Protection, has_small_counts
+from flowsim.core.modelfile.disclosure import OnProtectedFlows, Protection, has_small_counts, shareable_warnings
 from flowsim.core.modelfile.values import Encoder
 from flowsim.core.models.lookup import as_model
 from flowsim.core.models.registry import MODELS
@@ -87,9 +87,10 @@ def test_no_model_stores_anything_of_where_the_small_counts_are(name, twins):
     assert stored(first) == stored(second)
 
 
-def test_twins_give_the_same_file(twins, tmp_path):
+@pytest.mark.parametrize("validation", ["temporal", "destinations", "origins"])
+def test_twins_give_the_same_file(validation, twins, tmp_path):
     def saved(data, **keywords):
-        save_model(compare(data, ["gravity"]), tmp_path / "model.flowsim", **keywords)
+        save_model(compare(data, ["gravity"], validation=validation, folds=2), tmp_path / "model.flowsim", **keywords)
         return contents(tmp_path / "model.flowsim")[0]  # It names every array by its checksum.
 
     assert saved(twins[0]) == saved(twins[1])
@@ -149,6 +150,28 @@ def test_a_small_total_is_not_told_nor_left_over_from_the_others():
         totals = told(data_of(counts)).sum(axis=0)
         assert totals[0] == pytest.approx(2.5)
         np.testing.assert_allclose(totals[1:], counts.sum(axis=0)[1:], atol=1 + 1e-6)
+
+
+def test_a_constrained_model_keeps_no_trace_of_a_small_total():
+    def kept(total):
+        counts = np.random.default_rng(2).poisson(4, (9, 8)).astype(float)
+        counts[:, 0] = [total, *[0] * 8]
+        data = data_of(counts).for_one_run()
+        model = OnProtectedFlows(Gravity("attraction"), Protection(data)).shared_fit(data)
+        return model.effects_["destination"].totals(data.snapshot.destinations)[0]
+
+    assert [kept(1), kept(4)] == pytest.approx([2.5, 2.5])
+
+
+def test_a_warning_does_not_give_the_sum_of_a_small_and_a_large_unreachable_flow():
+    def warnings(unreachable):
+        counts = np.full((3, 3), 20.0)
+        counts[0, 1], counts[1, 2] = unreachable
+        inputs = worlds.world(0, 3, 3, periods=1, costs="fixed")
+        inputs["costs"] = inputs["costs"].drop([1, 5])
+        return " ".join(shareable_warnings(FlowData(**inputs | {"flows": inputs["flows"].assign(flow=counts.ravel())})))
+
+    assert "A flow of 56" in warnings([50, 6]) and "A flow of" not in warnings([50, 2])
 
 
 def test_a_list_of_pairs_does_not_mark_the_small_counts():
