@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,6 +11,7 @@ import numpy as np
 from ..data import SIDES, Pairs, Predictor, Snapshot, cache_by_block, ratio
 from ..models.features.basic import OTHER_SIDE
 from .baseline import Baseline
+from .capacity import within_capacity
 from .edits import Edits
 from .likeness import Likeness, rule_like
 from .moves import Flows, open_sites, shift
@@ -20,6 +22,7 @@ from .substitution import Substitution
 from .sums import padded, sums_by
 
 STRENGTH_DOUBT = 0.3  # how far off ``Substitution.strength`` may be
+MIN_SITE_FACTOR = 1e-12  # on the odds of a full site, so that an origin with no other choice still asks for it
 
 
 class EditedFlows:
@@ -35,12 +38,19 @@ class EditedFlows:
         What each origin has to send. ``predicted`` adds up to less only where no destination is in reach.
     doubt : dict of arrays
         By side, how far each place's total would move with another strength of substitution.
+    excess : array
+        What each new destination would draw with no limit, over what its capacity leaves it. It is 1 for the others.
     """
 
     def __init__(
-        self, baseline: Baseline, edited: Snapshot, substitution: Substitution, like: Likeness | None = None
+        self,
+        baseline: Baseline,
+        edited: Snapshot,
+        substitution: Substitution,
+        like: Likeness | None = None,
+        capacity_of: Callable[[Snapshot], np.ndarray] | None = None,
     ) -> None:
-        self._like = like
+        self._like, self._capacity_of = like, capacity_of
         self.baseline, self.substitution, self.pull_model = baseline, substitution, baseline.pull_model
         self.edits = Edits(baseline.snapshot, edited, baseline.idle)
         self.snapshot = self.edits.after
@@ -49,6 +59,7 @@ class EditedFlows:
         self._new = {side: self.edits.sides[side].new for side in SIDES}
         self._totals = {side: padded(baseline.totals[side], len(self._new[side])) for side in SIDES}
         self.doubt = {side: np.zeros(len(self._new[side])) for side in SIDES}
+        self.excess = np.ones(self.snapshot.shape[1])
 
         flows = self._from_stations() if substitution.stations else self._from_homes()
         is_fresh = self._new["origin"] | (self._totals["origin"] == 0)
@@ -188,7 +199,24 @@ class EditedFlows:
         def exchange_of(drawn: np.ndarray) -> Exchange:
             return self._exchange(side, new, np.where(new, drawn, self._totals[side]))
 
-        return open_sites(self.snapshot, side, flows, self._odds(side), totals, exchange_of)
+        odds = self._odds(side)
+        if side == "destination" and self._capacity_of is not None:
+            odds = self._limited(odds, flows, totals, np.where(new, self._capacity_of(self.snapshot), np.nan))
+        return open_sites(self.snapshot, side, flows, odds, totals, exchange_of)
+
+    def _limited(self, odds: Predictor, flows: Flows, totals: np.ndarray, capacity: np.ndarray) -> Predictor:
+        """``odds``, lowered until no new site draws more than its ``capacity``.
+
+        What it has no room for is then neither taken from its neighbours, nor added as new demand.
+        """
+        if np.isnan(capacity).all():
+            return odds
+        per_flow = ratio(flows.pull_left, flows.demand, otherwise=0)
+        placement = within_capacity(
+            self.snapshot, lambda pairs: odds(pairs) + flows.of_pairs(pairs) * per_flow[pairs.i], capacity, totals
+        )
+        self.excess = np.where(placement.full, ratio(placement.demand, placement.load, otherwise=1), 1.0)
+        return lambda pairs: odds(pairs) * np.maximum(placement.destination_factor, MIN_SITE_FACTOR)[pairs.j]
 
     def _odds(self, side: str) -> Predictor:
         """r. The origins' step comes first, so it sees the destinations and the costs as they were."""

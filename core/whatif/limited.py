@@ -59,6 +59,7 @@ class LimitedBaseline:
     def place(self, edited: EditedFlows, flows: Predictor, capacity: np.ndarray, totals: np.ndarray) -> Placement:
         """The ``flows`` of ``edited`` within the ``capacity`` of its destinations. ``totals`` are the origins'."""
         placement = _placed(edited.snapshot, flows, edited.pull, capacity, totals)
+        placement.demand = placement.demand * edited.excess
         if edited.baseline is self.unlimited:
             return placement
         return replace(placement, unserved=placement.unserved + padded(self.placement.unserved, len(totals)))

@@ -12,10 +12,10 @@ from .parameters import (
     Layer,
     Number,
     Parameter,
-    Point,
     Raster,
     Source,
     Text,
     tr,
 )
+from .point import Point
 from .styles import Categories, Change, Flows, Graduated, Outlines, Style, TwoWayFlows

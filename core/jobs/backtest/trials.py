@@ -82,7 +82,8 @@ def _changes(
         totals = place_totals(flows.snapshot, flows.predicted)
     else:
         limits = LimitedBaseline(baseline, capacity)
-        flows = EditedFlows(limits.start_for(edited, lambda _: capacity, rules.stations), edited, rules)
+        start = limits.start_for(edited, lambda _: capacity, rules.stations)
+        flows = EditedFlows(start, edited, rules, capacity_of=lambda _: capacity)
         totals = place_totals(flows.snapshot, limits.place(flows, flows.predicted, capacity, flows.totals))
         baseline = limits.limited
     return {side: totals[side] - baseline.totals[side] for side in SIDES}

@@ -196,7 +196,7 @@ def scenario(
         )
         if limits and not sides:
             baseline = limits.baseline.start_for(after, limits.after, rules.stations)
-        edited_flows = EditedFlows(baseline, after, rules, likeness(additions, base))
+        edited_flows = EditedFlows(baseline, after, rules, likeness(additions, base), limits.after if limits else None)
         flows: Predictor = edited_flows.predicted
         if totals := given_totals(edited, edited_flows.snapshot, period, sides):
             flows = scale_to_totals(edited_flows.snapshot, flows, edited_flows.pull, totals, notes)
