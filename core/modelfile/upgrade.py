@@ -34,7 +34,10 @@ class Record:
 
 VERSION = 2
 
-_NO_LIMITS = Record("gravity_support", {"ranges": {}, "keys": {}, "fitted_to": {}, "short_trips": None, "ceilings": []})
+_NO_LIMITS = Record(
+    "gravity_support",
+    {"ranges": {}, "doubtful_masses": [], "keys": {}, "fitted_to": {}, "short_trips": None, "ceilings": []},
+)
 
 _LEARNED_MODELS = ("ridge", "xgboost", "hurdle", "adastem", "boosted_gravity", "rich_gravity", "learned")
 

@@ -1,12 +1,13 @@
 """What a fit has seen, and so how far its formula can be trusted for other places and pairs.
 
-A log-linear model has no bounds: a little beyond its data it can be wrong by orders of magnitude. Three rules hold it
+A log-linear model has no bounds: a little beyond its data it can be wrong by orders of magnitude. Four rules hold it
 back. None of them changes the prediction for a pair that a Poisson fit used.
 
 - The decay of a short trip follows ``short_trips``.
 - A coefficient applies up to ``REACH`` times the width of its term's fitted range beyond that range. Further out, flow
   is in proportion to a mass, and does not respond to any other term. Where a side has no more places than its terms
-  and a level can match exactly, their coefficients may be anything, and apply only within the range.
+  and a level can match exactly, their coefficients apply only within the range.
+- The exponent of a mass that few places gave may be anything. For an unseen place it is kept to ``USUAL_EXPONENTS``.
 - A place's flows stay under its ceiling, as ``ceilings`` describes.
 """
 
@@ -29,6 +30,8 @@ from .solver import Solver
 from .terms import Terms
 
 REACH = 0.5
+USUAL_EXPONENTS = 0.0, 1.5
+MIN_SPARE_PLACES = 5  # A side has few places if it has not this many more than its terms and a level.
 MAX_LOG_FLOW = 200.0  # Where there are no ceilings, this one keeps a wild extrapolation finite.
 # In typical trips. A model with no decay, which knows only the order of the distances, already favours the nearest
 # places. So its anchor is lower, and the rule is only for trips that are far shorter than any such order could tell.
@@ -41,9 +44,10 @@ ROUNDING = 1e-9  # the relative error of a cost that comes back from its logarit
 class Support(Stored):
     """The limits of one fit. With the defaults there are none. Arrays are by side, in the order of ``keys``."""
 
-    FILE_KEYS = file_keys("ranges keys fitted_to short_trips ceilings")
+    FILE_KEYS = file_keys("ranges doubtful_masses keys fitted_to short_trips ceilings")
 
     ranges: dict[str, list[float]] = field(default_factory=dict)  # by term: where its coefficient applies
+    doubtful_masses: list[str] = field(default_factory=list)  # the terms of the masses of sides with few places
     keys: dict[str, np.ndarray] = field(default_factory=dict)
     fitted_to: dict[str, np.ndarray] = field(default_factory=dict)  # each place's least cost in the fit, as in _Survey
     short_trips: ShortTrips | None = None
@@ -62,9 +66,11 @@ class Support(Stored):
         used = [has_data & [each.side(side).exists for each in snapshots] for side, has_data in zip(SIDES, seen.places)]
         for index, side in enumerate(SIDES):
             values = np.hstack([terms.place_values(each, side)[:, at] for each, at in zip(snapshots, used[index])])
-            reach = REACH if used[index].any(axis=0).sum() > 1 + len(values) else 0.0
+            spare = used[index].any(axis=0).sum() - len(values) - 1
             for name, row in zip(terms.of_side(side), values, strict=True):
-                support.ranges[name] = _widened(row.min(), row.max(), reach)
+                support.ranges[name] = _widened(row.min(), row.max(), REACH if spare > 0 else 0.0)
+                if name in terms.masses and spare < MIN_SPARE_PLACES:
+                    support.doubtful_masses.append(name)
             support.keys[side], support.fitted_to[side] = snapshots[-1].side(side).keys, seen.least_costs[index]
             if side == "origin" or design.has_effects[index]:
                 fitted = solver.state.hessian.weights[index] if isinstance(solver.family, Poisson) else 0.0
@@ -90,13 +96,20 @@ class Support(Stored):
     def place_part(self, terms: Terms, coefficients: np.ndarray, snapshot: Snapshot, side: str) -> np.ndarray:
         """By place, the sum of one side's ``terms`` times their ``coefficients``."""
         values = terms.place_values(snapshot, side)
-        beyond = np.zeros(values.shape[1])
-        for name, row in zip(terms.of_side(side), values, strict=True):
+        part = np.zeros(values.shape[1])
+        for name, coefficient, row in zip(terms.of_side(side), coefficients, values, strict=True):
             within = self.within_range(name, row)
             if name in terms.masses:
-                beyond += row - within
+                part += row - within
+            if name in self.doubtful_masses:  # The line turns about the middle of the range.
+                turn = np.clip(coefficient, *USUAL_EXPONENTS) - coefficient
+                part += np.where(self.unseen(snapshot, side), turn * (within - np.mean(self.ranges[name])), 0.0)
             row[:] = within
-        return coefficients @ values + beyond
+        return coefficients @ values + part
+
+    def unseen(self, snapshot: Snapshot, side: str) -> np.ndarray:
+        """Which of a snapshot's places exist, and had no pair in the fit."""
+        return np.isinf(self.least_costs(snapshot, side)) & snapshot.side(side).exists
 
     def least_costs(self, snapshot: Snapshot, side: str) -> np.ndarray:
         """``fitted_to`` for the places of a snapshot."""
@@ -106,8 +119,7 @@ class Support(Stored):
         """``log_flow``, which gives a new array of the logarithms of flows, held under the ceilings."""
         if not self.ceilings:
             return lambda pairs: np.minimum(log_flow(pairs), MAX_LOG_FLOW)
-        unseen = {side: np.isinf(self.least_costs(snapshot, side)) & snapshot.side(side).exists for side in SIDES}
-        return held_under(self.ceilings, log_flow, snapshot, unseen)
+        return held_under(self.ceilings, log_flow, snapshot, {side: self.unseen(snapshot, side) for side in SIDES})
 
 
 def _widened(low: float, high: float, reach: float = REACH) -> list[float]:

@@ -48,6 +48,13 @@ def test_no_model_is_off_by_a_factor_of_three(seed):
     assert ratios.between(1 / FACTOR, FACTOR).all(), ratios.to_dict()
 
 
+@pytest.mark.parametrize("seed", range(45))
+def test_no_plain_model_is_off_by_a_factor_of_three_where_flows_follow_the_positions(seed):
+    data, validation = random_world(seed, misplaced=False)
+    ratios = total_ratios(data, PLAIN_MODELS, **validation)
+    assert ratios.between(1 / FACTOR, FACTOR).all(), ratios.to_dict()
+
+
 def test_effects_that_few_pairs_tie_together_do_not_run_away():
     ratios = total_ratios(worlds.data(99, destinations=None), ["gravity_doubly"], validation="pairs", folds=2)
     assert 1 / FACTOR < ratios["gravity_doubly"] < FACTOR
