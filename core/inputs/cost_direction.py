@@ -5,7 +5,7 @@ Half of a symmetric matrix and the routes down a river look alike, so only the u
 
 import numpy as np
 
-from ..data import PairTable
+from ..data import PairTable, pair_codes
 from ..errors import InputError
 from .costs import CostTable
 
@@ -29,7 +29,7 @@ def settled(costs: CostTable, flows: tuple[np.ndarray, np.ndarray, np.ndarray] |
 
 
 def _is_listed(tables: list[PairTable], i: np.ndarray, j: np.ndarray) -> np.ndarray:
-    codes = i.astype(np.int64) * tables[0].shape[1] + j
+    codes = pair_codes(i, j, tables[0].shape[1])
     return np.any([table.has(codes) for table in tables], axis=0)
 
 

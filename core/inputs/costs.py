@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .. import options
-from ..data import SIDES, PairTable
+from ..data import SIDES, PairTable, pair_codes
 from ..errors import InputError
 from ..stored import Stored, file_keys
 from ..wording import counted, listing
@@ -91,7 +91,7 @@ class CostTable(Stored):
 
 def _mirrored(table: PairTable) -> PairTable:
     """A square table in which each pair with no entry has that of the way back."""
-    back = table.j * table.shape[1] + table.i
+    back = pair_codes(table.j, table.i, table.shape[1])
     lacking = ~table.has(back)
     return PairTable.summed(table.shape, np.r_[table.codes, back[lacking]], np.r_[table.values, table.values[lacking]])
 
@@ -123,7 +123,7 @@ def read_costs(
     all_ends = [table.column(field) for field in ends.values()]
     i, j = _match_ends(table, ends, sides)
     shape = (len(sides.origins.ids), len(sides.destinations.ids))
-    codes = i.astype(np.int64) * shape[1] + j
+    codes = pair_codes(i, j, shape[1])
 
     period, periods = table.periods(fields["period"], "COST_PERIOD")
     if (period < 0).any():
@@ -261,5 +261,5 @@ def _is_marked_directed(table: Table) -> bool:
 def _lists_both_ways(starts: pd.Series, ends: pd.Series) -> bool:
     """Whether any two ids of a table's own fields have a row in each direction."""
     places, ids = pd.factorize(np.concatenate([starts.to_numpy(object), ends.to_numpy(object)]), use_na_sentinel=False)
-    i, j = places.astype(np.int64).reshape(2, -1)
-    return PairTable.summed((len(ids), len(ids)), i * len(ids) + j, np.ones(len(i))).lists_both_ways()
+    i, j = places.reshape(2, -1)
+    return PairTable.summed((len(ids), len(ids)), pair_codes(i, j, len(ids)), np.ones(len(i))).lists_both_ways()

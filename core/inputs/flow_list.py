@@ -13,11 +13,10 @@ from ..wording import counted, listing
 from .flows import FlowTable
 from .keywords import Keywords
 from .parsing import Ids, Period, select, text_of
+from .parsing.cells import is_plain_total
 from .parsing.id_parts import SEPARATOR
 from .parsing.periods import parse_period
 from .places import PlaceTable
-
-_TOTALS = {"total", "totals", "grand total"}  # With no places to check against, "Total Fitness" must stay an id.
 
 
 @dataclass
@@ -92,6 +91,6 @@ class _OnePeriod(FlowTable):
             return super()._find(side, rows)
         codes, labels = self.table.labels(self.fields[side], rows=rows)
         self.ids[side] = Ids.of(
-            [label for label in labels if _TOTALS.isdisjoint(text_of(label).casefold().split(SEPARATOR))]
+            [label for label in labels if not any(map(is_plain_total, text_of(label).split(SEPARATOR)))]
         )
         return np.append(self.ids[side].find(labels), -1)[codes]

@@ -196,6 +196,8 @@ def read_places(
     (id_field,) = single_fields(table, IdField(fields["id"], prefix + "ID"))
     table.check_rows()
     codes, labels = _labels(table, fields | {"id": id_field}, placing)
+    if (known := like or twin) is not None:
+        known.ids.refuse_garbled(labels, table.where(id_field))
     other = like or (twin if twin is not None and len(twin.ids) == len(labels) else None)
     spelt = spelt_as(labels, len(as_list(fields["id"])), other.known_ids, table.where(id_field)) if other else {}
     ids = Ids.of(labels, other.ids if other and (like or spelt) else None, spelt)
@@ -236,7 +238,7 @@ def _labels(table: Table, fields: dict[str, Any], placing: Placing) -> tuple[np.
         named = np.isin(codes, totals)
         dropped = named & np.isnan(lon) & ~np.isnan(lon).all()
         if fields["mass"] is not None:
-            mass = table.numbers(fields["mass"]).values  # A total is the sum of the others, so half the whole sum.
+            mass = table.amounts(fields["mass"])  # A total is the sum of the others, so half the whole sum.
             dropped |= (named | (codes < 0)) & np.isnan(lon) & np.isclose(2 * mass, np.nansum(mass), rtol=1e-3)
         if dropped.any() and not dropped.all():
             table.note(f"{table.name}: {counted(int(dropped.sum()), 'row')} of totals left out.")

@@ -8,8 +8,9 @@ chance, and its zeros are then evidence of the decay. So each silent place is ju
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
-from ..data import SIDES, Pairs, PeriodFlows
+from ..data import SIDES, Pairs, PairTable, PeriodFlows
 from ..wording import counted
 
 FALSE_DISCOVERY_RATE = 0.05
@@ -109,7 +110,7 @@ def _beyond_chance(period: PeriodFlows, side: str, silent: np.ndarray) -> np.nda
         return np.zeros_like(silent)
     chance = np.ones(len(silent))
     chance[judged] = _chance_of_silence(period, side, judged)
-    ordered = np.sort(chance[silent])
+    ordered = np.sort(chance[silent & judged])
     if not (ordered <= FALSE_DISCOVERY_RATE * np.arange(1, len(ordered) + 1) / judged.sum()).any():
         return np.zeros_like(silent)
     share_missing = silent[chance <= UNLIKELY].mean()
@@ -119,12 +120,12 @@ def _beyond_chance(period: PeriodFlows, side: str, silent: np.ndarray) -> np.nda
 def _chance_of_silence(period: PeriodFlows, side: str, judged: np.ndarray) -> np.ndarray:
     """For each of the ``judged`` places, the chance that it has no flow although its flows are recorded.
 
-    A Bayesian regression on the places with a flow gives a Student t distribution for each place's log total, in units
-    of the smallest flow. Given a total λ, the chance of none is exp(-λ), as for a Poisson count.
+    A Bayesian regression on the places with a flow gives a Student t distribution for each place's log total, counted
+    in trips of the ``_trip_size``. Given a total λ, the chance of none is exp(-λ), as for a Poisson count.
     """
     from scipy.special import stdtrit
 
-    totals = period.totals(side)[judged] / period.flows.values.min()
+    totals = period.totals(side)[judged] / _trip_size(period.flows, side)
     terms = np.log(np.column_stack([period.snapshot.side(side).mass[judged], _access(period)[side][judged]]))
     active = totals > 0
     terms -= terms[active].mean(axis=0)
@@ -142,6 +143,19 @@ def _chance_of_silence(period: PeriodFlows, side: str, judged: np.ndarray) -> np
     edges = np.r_[0, np.geomspace(1e-9, 1, QUANTILES)]
     log_totals = mean[:, None] + spread[:, None] * stdtrit(freedom, (edges[1:] + edges[:-1]) / 2)
     return np.exp(-np.exp(np.minimum(log_totals, 50))) @ np.diff(edges)
+
+
+def _trip_size(flows: PairTable, side: str) -> float:
+    """The flow that one trip adds: 1 in sparse counts, and a usual shipment in tonnes or money.
+
+    Where few pairs have a flow, a place's smallest flow is mostly one trip, so the median of those is taken. The
+    smallest of all may be a tiny shipment. Where every pair has a flow, even the smallest is many trips, so that is
+    taken. In between, the quantile falls with the share of pairs that have a flow.
+    """
+    flows = flows.select(flows.values > 0)
+    smallest = {each: pd.Series(flows.values).groupby(end).min() for each, end in zip(SIDES, (flows.i, flows.j))}
+    share_with_flow = len(flows) / (len(smallest["origin"]) * len(smallest["destination"]))
+    return float(smallest[side].quantile((1 - share_with_flow) / 2))
 
 
 def _access(period: PeriodFlows) -> dict[str, np.ndarray]:

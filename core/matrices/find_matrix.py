@@ -29,6 +29,7 @@ NO_IMPORT = "A table with a row for each pair needs no import: use it as FLOWS."
 _TOP_ROWS, _LEFT_COLUMNS = 60, 4  # where the headings and the labels are looked for
 _MIN_HEADING_WIDTH, _MIN_WIDTH_ABOVE = 0.3, 0.75  # as shares of the widest row, and of a row of numbers below
 _MAX_ROWS_PER_LABEL = 3
+_MAX_EQUAL_BY_CHANCE = 4  # figures in a column that equal the numbers of their rows
 _ERROR_HEADING = re.compile(r"\bmoe\b|margins? of error|standard error|confidence interval|±|\+/-", re.IGNORECASE)
 _ERROR_SUBHEADING = re.compile(r"(s\.?e\.?|c\.?v\.?|rse|(9\d ?% )?ci|lower|upper|%|per ?cent|share)$", re.IGNORECASE)
 _FROM = re.compile(r"\b(orig\w*|from|source|previous|ago|birth|sending|exporters?|departure|van|von)\b", re.IGNORECASE)
@@ -232,13 +233,15 @@ def _figure_columns(
         headings = ["", *headings[:-1]]  # R writes no cell for the corner, so its headings start one column early.
     wanted = np.ones_like(has_numbers) if measure is None else _under_measure(sheet, header, start, measure)
 
-    columns, errors, wordy, label = {}, [], [], ""
+    columns, errors, wordy, repeats, label = {}, [], [], [], ""
     for column, heading in enumerate(headings[stub + 1 :], stub + 1):
         below = [text for row in range(header + 1, start) if (text := sheet.text(row, column))]
         above = sheet.text(header - 1, column) if header else ""
         label = heading or above or (label if below else "")
-        repeats_stub = np.array_equal(sheet.codes[has_figures, column], sheet.codes[has_figures, stub])
-        if repeats_stub or not wanted[column] or not (has_numbers[column] or heading):
+        if not wanted[column] or not (has_numbers[column] or heading):
+            continue
+        if label_key(label) not in places and _repeats_stub(sheet, has_figures, stub, column, label):
+            repeats.append(column_name(column))
             continue
         # SE or Lower may name a place, but not under another place's merged cell, and not twice.
         no_places = [] if heading else below.copy()
@@ -251,12 +254,20 @@ def _figure_columns(
             wordy.append(f"'{label}'")
         else:
             columns[column] = label
-    for reason, names in (("margins of error or shares", errors), ("text", wordy)):
+    for reason, names in (("margins of error or shares", errors), ("text", wordy), ("repeated labels", repeats)):
         if names:
             log(f"Left out {len(names):,} column(s) of {reason}: {listing(names)}.")
     if not columns:
         raise _no_matrix(sheet, "no column of figures is left")
     return columns
+
+
+def _repeats_stub(sheet: Sheet, rows: np.ndarray, stub: int, column: int, label: str) -> bool:
+    """Whether a column holds the row labels again. A few figures under a ``label`` of their own do so by chance."""
+    if not np.array_equal(sheet.codes[rows, column], sheet.codes[rows, stub]):
+        return False
+    may_be_chance = rows.sum() <= _MAX_EQUAL_BY_CHANCE and (sheet.kinds[rows, stub] == NUMBER).all()
+    return not may_be_chance or CORNER.search(label) is not None or label in sheet.column(stub)[: rows.argmax()]
 
 
 def _under_measure(sheet: Sheet, header: int, start: int, measure: str) -> np.ndarray:

@@ -159,11 +159,14 @@ def _unpaired_names(axis: MatrixAxis) -> np.ndarray:
     """The mask of the lines of a square matrix that have figures but no partner.
 
     A code of the same form as those of paired places, such as Z17 among Z1 and Z2, is not in doubt. It is a place
-    that only sends, or only receives.
+    that only sends, or only receives. One that is longer by two characters or more, as the year 2019 is beside the
+    zones 1 to 30, is in doubt.
     """
     forms = np.array([re.sub(r"\d+", "9", label) for label in axis.ids])
     code_forms = [form for form in set(forms[axis.partner >= 0]) if "9" in form]
-    return axis.unpaired & ~np.isin(forms, code_forms) & np.isfinite(axis.values).any(axis=1)
+    lengths = np.array([len(label) for label in axis.ids])
+    is_code = np.isin(forms, code_forms) & (lengths <= lengths[axis.partner >= 0].max(initial=0) + 1)
+    return axis.unpaired & ~is_code & np.isfinite(axis.values).any(axis=1)
 
 
 def _after_totals(axis: MatrixAxis) -> np.ndarray:

@@ -5,7 +5,7 @@ from enum import IntEnum
 import numpy as np
 
 from ..errors import InputError
-from ..inputs.parsing.cells import is_total
+from ..inputs.parsing.cells import is_plain_total, is_total
 from ..runtime import checkpoint
 from ..wording import listing
 from .axis import MatrixAxis
@@ -38,7 +38,7 @@ def labelled_totals(axis: MatrixAxis) -> np.ndarray:
     sizes = np.nansum(np.abs(axis.values), axis=1)
     totals = np.array([is_total(label) for label in axis.labels])
     for line in np.flatnonzero(totals & (sizes > 0)):
-        if label_key(axis.labels[line]) not in ("total", "totals", "grandtotal"):
+        if not is_plain_total(label_key(axis.labels[line])):
             beside = [two.sum() for two in (sizes[:line][-2:], sizes[line + 1 :][:2]) if len(two) == 2]
             totals[line] = sizes[line] >= _MIN_SIZE_OF_TOTAL * min(beside, default=0)
     return totals

@@ -15,7 +15,7 @@ from ..data import joined, pair_frame
 from ..errors import InputError
 from ..inputs import parse_numbers
 from ..inputs.parsing.cells import is_total
-from ..inputs.parsing.numbers import Numbers, without_negative_codes
+from ..inputs.parsing.numbers import DECIMAL_MARKS, Numbers, without_negative_codes
 from ..runtime import log
 from ..wording import amount, counted, listing
 from .axis import MatrixAxis
@@ -26,7 +26,7 @@ from .find_totals import labelled_totals
 from .formulas import from_text
 from .frames import frame_sheet
 from .omx import read_omx
-from .sheets import MARK, NUMBER, RECOMPUTE, TEXT, Sheet, column_name, label_key, read_sheet
+from .sheets import MARK, NUMBER, TEXT, Sheet, column_name, label_key, read_sheet, refuse_formulas
 
 _CELLS_PER_TABLE = 1_000_000
 
@@ -196,7 +196,7 @@ def _numbers(sheet: Sheet, layout: MatrixLayout, decimal_mark: str) -> np.ndarra
     used = np.zeros(len(sheet.texts), bool)
     used[codes] = True
     used &= sheet.text_kinds == NUMBER
-    numbers = parse_numbers(sheet.texts[used], sheet.name, mark={"point": ".", "comma": ","}.get(decimal_mark))
+    numbers = parse_numbers(sheet.texts[used], sheet.name, mark=DECIMAL_MARKS[decimal_mark])
     if numbers.note:
         log(numbers.note)
     by_code = np.full(len(used), np.nan)
@@ -214,8 +214,7 @@ def _refuse_uncomputed(sheet: Sheet, rows: MatrixAxis, columns: MatrixAxis) -> N
     safe_rows, safe_columns = (set(axis.positions[~axis.kept | labelled_totals(axis)]) for axis in (rows, columns))
     other_rows = set(range(len(sheet.codes))) - set(rows.positions)
     safe_rows |= {row for row in other_rows if any(map(is_total, sheet.row(row)[: columns.positions[0]]))}
-    if cells := [f"{column_name(j)}{i + 1}" for i, j in sheet.uncomputed if not (i in safe_rows or j in safe_columns)]:
-        raise InputError(f"{sheet.name}: the formulas in {listing(cells)} have no stored values. {RECOMPUTE}")
+    refuse_formulas(sheet.name, [(i, j) for i, j in sheet.uncomputed if not (i in safe_rows or j in safe_columns)])
 
 
 def _kept_cells(sheet: Sheet, rows: MatrixAxis, columns: MatrixAxis) -> _Cells:

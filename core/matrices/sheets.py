@@ -3,7 +3,7 @@
 import re
 import unicodedata
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from ..inputs import id_key, text_of
 from ..inputs.parsing.gdalfiles import opened
 from ..inputs.parsing.numbers import is_number, is_withheld
 from ..inputs.parsing.textfiles import SEPARATORS, DelimitedText, TextFile
-from ..inputs.parsing.workbooks import EXCEL, WORKBOOKS
+from ..inputs.parsing.workbooks import EXCEL, WORKBOOKS, gdal_rows
 from ..runtime import checkpoint, log
 from ..wording import listing
 from .formulas import uncomputed
@@ -25,7 +25,7 @@ EMPTY, NUMBER, MARK, TEXT = range(4)  # A mark, such as * or N/A, stands for a f
 MAX_CELLS = 25_000_000
 MAX_BYTES = 250 * 2**20  # of a text file, or of a workbook once unpacked
 _MAX_ROWS = 1_000_000
-RECOMPUTE = "Open the workbook in a spreadsheet program and save it, which stores them."
+_RECOMPUTE = "Open the workbook in a spreadsheet program and save it, which stores them."
 _SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "space": " "}
 _NUMBERING = re.compile(r"\s*(\(\d{1,3}\)|[*\u2020\u00b9\u00b2\u00b3]+)$")
 
@@ -104,25 +104,24 @@ def _read_workbook(path: Path, wanted: str | None) -> Sheet:
     with opened(path, "workbook", ["HEADERS=DISABLE", "FIELD_TYPES=STRING"]) as book:
         layers = {layer.GetName(): layer for layer in book}
         names = list(layers) if wanted is None else [choose("SHEET", wanted, list(layers), what)]
-        sheets = {name: Sheet(_cells(layers[name]), f"'{path.name}', sheet '{name}'") for name in names}
+        sheets = {
+            name: Sheet(gdal_rows(layers[name], as_text=True), f"'{path.name}', sheet '{name}'") for name in names
+        }
     tables = [name for name, sheet in sheets.items() if ((sheet.kinds == NUMBER).sum(axis=1) > 1).sum() > 1]
     name = choose("SHEET", None, tables or names, what)
     log(f"Reading the sheet '{name}'.")
     if path.suffix.lower() in EXCEL:
         sheets[name].uncomputed = uncomputed(path, name)
     if sheets[name].uncomputed:
-        sheets[name].advice = f" Its formulas have no stored values. {RECOMPUTE}"
+        sheets[name].advice = f" Its formulas have no stored values. {_RECOMPUTE}"
     return sheets[name]
 
 
-def _cells(layer: Any) -> Iterator[list[str]]:
-    """The rows of a GDAL layer. GDAL passes over empty rows, which are put back: a feature's id is its row."""
-    columns = range(layer.GetLayerDefn().GetFieldCount())
-    done = 0
-    for feature in layer:
-        yield from [[]] * (feature.GetFID() - done - 1)
-        done = feature.GetFID()
-        yield list(map(feature.GetFieldAsString, columns))
+def refuse_formulas(name: str, cells: list[tuple[int, int]]) -> None:
+    """Refuse these ``uncomputed`` cells, if there are any. ``name`` opens the message."""
+    if cells:
+        names = listing([f"{column_name(column)}{row + 1}" for row, column in cells])
+        raise InputError(f"{name}: the formulas in {names} have no stored values. {_RECOMPUTE}")
 
 
 def choose(parameter: str, wanted: str | None, names: list[str], what: str) -> str:

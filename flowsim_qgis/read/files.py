@@ -21,8 +21,7 @@ from ...core.inputs.parsing.headers import matching
 from ...core.inputs.parsing.textfiles import SEPARATORS, TextFile
 from ...core.inputs.parsing.workbooks import EXCEL, WORKBOOKS, read_sheets, sheet_with
 from ...core.matrices.formulas import from_text, uncomputed
-from ...core.matrices.sheets import RECOMPUTE, choose, column_name
-from ...core.wording import listing
+from ...core.matrices.sheets import choose, refuse_formulas
 from ..sources import LayerState
 from .attributes import read_rows
 
@@ -156,8 +155,7 @@ def _refuse_uncomputed(frame: pd.DataFrame, cells: list[tuple[int, int]], name: 
     """Refuse formulas with no stored value in the ``wanted`` fields, where they would pass for empty cells."""
     fields = [field for each in wanted for field in matching(each, list(frame.columns), frame.attrs["aliases"])]
     used = np.flatnonzero(frame.columns.isin(fields)).tolist()
-    if found := [f"{column_name(at)}{row + 1}" for row, at in cells if at in used and row + 1 in frame.index]:
-        raise InputError(f"{name}: the formulas in {listing(found)} have no stored values. {RECOMPUTE}")
+    refuse_formulas(name, [(row, at) for row, at in cells if at in used and row + 1 in frame.index])
 
 
 def _read_delimited(layer: LayerState, path: Path, name: str, wanted: Collection[str], narrow: bool) -> FileTable:

@@ -17,6 +17,7 @@ from .numbers import is_number
 from .tables import Table
 
 MAX_CATEGORIES = 100
+_HIGHEST_CODE = -99  # for a missing value. In an attribute, -1 or -9 may well be meant.
 _YES = {"1", "-1", "yes", "y", "true", "t", "x", "ja", "oui", "si", "sí", "wahr", "waar", "vrai"}
 _NO = {"0", "no", "n", "false", "f", "nee", "nein", "non", "falsch", "onwaar", "faux", "na", "null", "none", "-"}
 
@@ -109,7 +110,7 @@ def _numbers(table: Table, field: str, parameter: str) -> np.ndarray:
         codes, labels = table.labels(field)
         if _is_boolean(labels):
             return np.where(codes < 0, np.nan, read_flags(table, field, parameter))
-    return table.numbers(field).values
+    return table.without_codes(field, parameter, up_to=_HIGHEST_CODE)
 
 
 def encode_all(

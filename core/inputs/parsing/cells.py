@@ -40,6 +40,11 @@ def is_total(text: str) -> bool:
     return _TOTAL.fullmatch(text.strip()) is not None
 
 
+def is_plain_total(text: str) -> bool:
+    """Whether a label can only be that of a total. ``Total Fitness`` and the code ``SUM`` could be places."""
+    return re.sub(r"[\W_]", "", text).casefold() in ("total", "totals", "grandtotal")
+
+
 def could_be_categories(cells: Iterable[Any]) -> bool:
     """Whether a column starts with few different values, all of them plain, as one of sexes or modes of travel does."""
     first = [cell for cell in islice(cells, SAMPLE_CELLS) if cell is not None and cell is not pd.NA]

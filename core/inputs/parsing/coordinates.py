@@ -8,8 +8,15 @@ from ...errors import InputError
 from .numbers import parse_numbers
 from .tables import Table
 
-_LON_LAT = ("lon", "longitude", "long", "lng"), ("lat", "latitude")
-_X_Y = ("x", "easting"), ("y", "northing")
+# The later names are those of timetables (GTFS) and the US Census Bureau, and those that ArcGIS and QGIS give.
+_LON_LAT = (
+    ("lon", "longitude", "long", "lng", "stop_lon", "intptlon", "intptlong"),
+    ("lat", "latitude", "stop_lat", "intptlat"),
+)
+_X_Y = (
+    ("x", "easting", "eastings", "point_x", "centroid_x", "xcoord", "x_coord", "x_coordinate", "coord_x"),
+    ("y", "northing", "northings", "point_y", "centroid_y", "ycoord", "y_coord", "y_coordinate", "coord_y"),
+)
 _ROUNDING = 0.001  # degrees by which a map of the world may pass its edge
 SET_LAYER_CRS = "Set the CRS that they are really in, with Assign projection in QGIS or set_crs in Python."
 _SET_TABLE_CRS = "Set TABLE_CRS to the CRS that they are really in, such as EPSG:27700."
@@ -23,12 +30,6 @@ class Coordinates(NamedTuple):
     in_table_crs: bool  # Otherwise they are WGS 84 degrees.
 
 
-def coordinate_fields(table: Table) -> tuple[tuple[Any, Any] | None, tuple[Any, Any] | None]:
-    """The table's fields of longitude and latitude, and those of x and y. Either is None unless it has both."""
-    lon, lat, x, y = (table.find(*spellings) for spellings in (*_LON_LAT, *_X_Y))
-    return None if lon is None or lat is None else (lon, lat), None if x is None or y is None else (x, y)
-
-
 def read_coordinates(table: Table, crs_is_geographic: bool | None, *, optional: bool = False) -> Coordinates | None:
     """The coordinates in a table's fields, or None if it has no such fields.
 
@@ -36,7 +37,7 @@ def read_coordinates(table: Table, crs_is_geographic: bool | None, *, optional: 
     degrees under a projected TABLE_CRS, which may be meant for another table. Where positions are ``optional``, fields
     x and y that are not degrees are only noted.
     """
-    lon_lat, x_y = coordinate_fields(table)
+    lon_lat, x_y = _fields(table, *_LON_LAT), _fields(table, *_X_Y)
     is_projected = crs_is_geographic is False
     fields = (x_y or lon_lat) if is_projected else (lon_lat or x_y)
     if fields is None:
@@ -87,6 +88,12 @@ def check_crs(
             f"{where} is marked with a projected CRS, but its coordinates look like degrees, starting with "
             f"{first(placed)}. {fix} For longitude and latitude, that is usually EPSG:4326."
         )
+
+
+def _fields(table: Table, x_names: tuple[str, ...], y_names: tuple[str, ...]) -> tuple[Any, Any] | None:
+    """A field with one of each list of names, or None unless the table has both."""
+    x, y = table.find(*x_names), table.find(*y_names)
+    return None if x is None or y is None else (x, y)
 
 
 def _beyond_degrees(x: np.ndarray, y: np.ndarray) -> np.ndarray:

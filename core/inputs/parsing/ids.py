@@ -6,16 +6,20 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from ...data.places import find_keys
+from ...errors import InputError
 from ...memo import Memo
 from ...stored import Stored, file_keys
 from .cells import text_of
 
 _NUMBER = re.compile(r"(-?)0*(\d+)(?:[.,]0*|(\.\d*[1-9])0*)?", re.ASCII)
+# The encodings in which Windows saves text around the world.
+_CODE_PAGES = ("utf-8", *(f"cp{page}" for page in (1250, 1251, *range(1253, 1259), 874, 932, 936, 949, 950)))
 
 
 def id_key(value: Any) -> str:
@@ -103,6 +107,21 @@ class Ids(Stored, Memo):
             exact[text_of(value)] = at
             loose[key] = -1 if key in loose else at
         return exact, loose
+
+    def refuse_garbled(self, labels: Sequence[Any], where: str) -> None:
+        """Refuse a label that would be one of these ids but for a file's encoding, as ``£ódŸ`` would be ``Łódź``.
+
+        It would otherwise pass for another place. ``where`` opens the message.
+        """
+        theirs = {text_of(label) for label in labels if isinstance(label, str) and not label.isascii()}
+        own = {text_of(value) for value in self.values.tolist()} if theirs else set()
+        for garbled, proper in ((theirs - own, own - theirs), (own - theirs, theirs - own)):
+            for text, page in product(sorted(each for each in garbled if not each.isascii()), _CODE_PAGES):
+                if (meant := text.encode("cp1252", "replace").decode(page, "replace")) in proper:
+                    raise InputError(
+                        f"{where}: the ids '{text}' and '{meant}' are one name, so the file with '{text}' was read in "
+                        f"the wrong encoding. Save it as CSV UTF-8, or set the layer's encoding to {page}."
+                    )
 
     def resembling(self, label: Any) -> str | None:
         """An id that differs from an unknown ``label`` only in letter case, spacing, punctuation or leading zeros."""

@@ -14,15 +14,15 @@ from ...runtime import checkpoint
 from ...wording import counted, listing
 from .cells import factorize, row_name, text_of
 
+DECIMAL_MARKS = {"auto": None, "point": ".", "comma": ","}  # by the choices of DECIMAL_MARK
 _WITHHELD = re.compile(
     r"[^\w]+|[(\[]?[a-z]{1,2}[)\]]?|(<=?|≤|less than|fewer than|under)\s*\d+([.,]\d+)?"
     r"|#?n[./]?[ad]\.?|nan|null|none|<na>|\\n"
     r"|[(\[]?(suppressed|withheld|missing|unknown|confidential|redacted|not available|no data|low)[)\]]?",
     re.IGNORECASE,
 )
-_NEGATIVE_CODE = re.compile(
-    r"-(1|9|9+[789]|6{3,}|7{2,}|8{2,})"
-)  # as in the tables of the IRS, the ACS and many surveys
+# As in the tables of the US Internal Revenue Service, the American Community Survey and many other surveys.
+_NEGATIVE_CODE = re.compile(r"-(1|9|9+[789]|6{3,}|7{2,}|8{2,})")
 _SPACED = re.compile(r"[+-]?\d{1,3}([\s'\u2019]\d{3})+([.,]\d*)?")
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _OTHER = {".": ",", ",": "."}
@@ -57,12 +57,15 @@ def is_withheld(text: str) -> bool:
     return _WITHHELD.fullmatch(text) is not None
 
 
-def without_negative_codes(numbers: Numbers) -> Numbers:
-    """Counts in which codes such as -1 or -999 mark withheld values. Beside any other negative, they are real."""
+def without_negative_codes(numbers: Numbers, up_to: float = -1) -> Numbers:
+    """Numbers in which codes such as -1 or -999 mark withheld values. Beside any other negative, they are real.
+
+    A value above ``up_to`` is no code.
+    """
     negative = numbers.values < 0
     counts = pd.Series(numbers.values[negative]).value_counts()
     codes = {text_of(value): int(count) for value, count in counts.items()}
-    if not codes or not all(map(_NEGATIVE_CODE.fullmatch, codes)):
+    if not codes or counts.index.max() > up_to or not all(map(_NEGATIVE_CODE.fullmatch, codes)):
         return numbers
     return Numbers(np.where(negative, np.nan, numbers.values), numbers.marks | codes, numbers.note)
 

@@ -15,12 +15,11 @@ from ...wording import counted, listing
 from .cells import factorize, is_total, row_name, text_of
 from .headers import TOP_ROWS, find_header, folded, is_by_position, matching
 from .ids import Ids
-from .numbers import Numbers, decimal_marks, is_number, parse_numbers
+from .numbers import DECIMAL_MARKS, Numbers, decimal_marks, parse_numbers, without_negative_codes
+from .other_rows import POSITION_COLUMNS, closing_row, empty_rows, repeated_headers
 from .periods import TIME, Period, parse_periods
 
-POSITION_COLUMNS = ("_lon", "_lat", "_x", "_y", "_area", "_inside")
-_EDGE = 30  # rows searched for totals and footnotes at the bottom
-_MARKS = {"auto": None, "point": ".", "comma": ","}
+_MAX_CLOSING_ROWS = 30  # of totals and footnotes
 
 
 @dataclass(frozen=True)
@@ -38,8 +37,8 @@ class Notation:
 class Table:
     """A DataFrame that was given as the parameter ``layer``, such as ``FLOWS``.
 
-    ``fields`` are the names that will be asked for: they find the header where title rows stand above it. Empty rows,
-    and a total or footnotes at the end, are dropped. ``frame`` keeps the index, so messages name the user's features.
+    ``fields`` are the names that will be asked for: they find the header where title rows stand above it. The
+    ``other_rows`` are dropped. ``frame`` keeps the index, so messages name the user's features.
 
     The frame's ``attrs`` may say where it came from:
 
@@ -66,7 +65,7 @@ class Table:
         self.notation = notation or Notation()
         self.name = f"Layer '{frame.attrs['name']}' ({layer})" if frame.attrs.get("name") else f"Layer {layer}"
         self.notes = [] if notes is None else notes
-        self.mark = _MARKS[self.notation.decimal_mark] or _MARKS[frame.attrs.get("decimal_mark", "auto")]
+        self.mark = DECIMAL_MARKS[self.notation.decimal_mark] or DECIMAL_MARKS[frame.attrs.get("decimal_mark", "auto")]
         self._aliases = frame.attrs.get("aliases", {})
         self.frame = frame
         wanted = {folded(name) for name in fields if name is not None}
@@ -74,8 +73,7 @@ class Table:
         if indexed:
             self.frame = frame.reset_index(indexed)
         self._find_header(wanted)
-        self._drop_empty_rows()
-        self._drop_footer()
+        self._drop_other_rows()
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -163,9 +161,17 @@ class Table:
             self.refuse(name, np.isinf(numbers.values), numbers.values, "infinite", "Correct or empty them.")
         return numbers
 
+    def without_codes(self, name: str, parameter: str = "", *, up_to: float = -1) -> np.ndarray:
+        """The values of ``numbers``, with NaN for codes such as -999. No code is higher than ``up_to``."""
+        numbers = self.numbers(name, parameter)
+        known = without_negative_codes(numbers, up_to)
+        if codes := [mark for mark in known.marks if mark not in numbers.marks]:
+            self.note(f"{self.where(name)}: {listing(codes)} was read as a code for a missing value.")
+        return known.values
+
     def amounts(self, name: str, parameter: str = "") -> np.ndarray:
-        """The values of ``numbers``, for a field that cannot be negative, such as a mass or a speed."""
-        values = self.numbers(name, parameter).values
+        """The values of a field that cannot be negative, such as a mass or a speed. A code such as -999 is empty."""
+        values = self.without_codes(name, parameter)
         self.refuse(name, values < 0, values, "negative", "If these mark missing values, empty them.")
         return values
 
@@ -204,7 +210,10 @@ class Table:
                 lookup[used] = ids.find(np.flatnonzero(used).tolist())
                 return lookup[values]
         codes, labels = self.labels(name, rows=rows)
-        return np.append(ids.find(labels), -1).astype(np.int32)[codes]
+        found = ids.find(labels)
+        if (found < 0).any():
+            ids.refuse_garbled(labels, self.where(name))
+        return np.append(found, -1).astype(np.int32)[codes]
 
     def periods(self, name: Any, parameter: str = "", *, by_day: bool = False) -> tuple[np.ndarray, list[Period]]:
         """Each row's position among a field's periods, -1 where it is empty, and those periods in time order.
@@ -266,55 +275,20 @@ class Table:
             self.frame, self._aliases = self.frame.iloc[header.end - 1 :].set_axis(names, axis=1), header.aliases
             self.note(f"{self.name}: the header was found below the first line, and the lines above it were skipped.")
 
-    def _drop_empty_rows(self) -> None:
-        dtypes = self.frame.dtypes.tolist()
-        own = [at for at, name in enumerate(self.frame.columns) if name != "_inside"]
-        if not own or not len(self) or any(isinstance(dtypes[at], np.dtype) and dtypes[at].kind in "iub" for at in own):
-            return
-        rows = None
-        # Numbers are the quickest to rule a row out. A line of spaces has them in its first field, so that comes last.
-        for at in sorted(own, key=lambda at: (dtypes[at].kind != "f", -at)):
-            column = self.frame.iloc[:, at] if rows is None else self.frame.iloc[rows, at]
-            empty = column.isna().to_numpy()
-            if column.dtype.kind in "OU" and column.dtype.name != "geometry":
-                blank = [not text_of(cell) for cell in column.tolist()] if len(column) <= 1000 else column.isin([""])
-                empty = empty | np.asarray(blank)
-            rows = np.flatnonzero(empty) if rows is None else rows[empty]
-            if not len(rows):
-                return
-        filled = np.ones(len(self), bool)
-        filled[rows] = False
-        self.keep(filled)
-        self.note(f"{self.name}: {counted(int((~filled).sum()), 'empty row')} skipped.")
-
-    def _drop_footer(self) -> None:
-        """Drop the closing rows that are footnotes or totals. A row with a position is neither."""
-        own = [at for at, name in enumerate(self.frame.columns) if name not in POSITION_COLUMNS]
-        if len(own) < 2 or all(dtype.kind not in "OU" for dtype in self.frame.dtypes):
-            return
-        for _ in range(min(_EDGE, len(self) - 1)):
-            last = self.frame.iloc[-1]
-            cells = [text_of(last.iloc[at]) for at in own]
-            words = [cell for cell in cells if cell and not is_number(cell)]
-            if not words or text_of(last.get("_lon")):
-                return
-            footnote = len(own) > 2 and not any(cells[1:]) and (" " in cells[0] or ":" in cells[0])
-            if not footnote and not (all(map(is_total, words)) and ("" in cells or self._ends_in_sum(own))):
+    def _drop_other_rows(self) -> None:
+        """Drop the empty rows, the repeats of the header, and the footnotes and totals at the end."""
+        self._drop(empty_rows(self.frame), "empty row")
+        self._drop(repeated_headers(self.frame, self._aliases, self.name), "repeated header row")
+        for _ in range(min(_MAX_CLOSING_ROWS, len(self) - 1)):
+            if not (found := closing_row(self.frame, self._decimal_mark, self.mark)):
                 return
             self.frame = self.frame.iloc[:-1]
-            kind = "footnote" if footnote else "total"
-            self.note(f"{self.name}: the closing row '{listing(words[:1])}' was left out as a {kind}.")
+            self.note(f"{self.name}: the closing row '{listing([found.text])}' was left out as a {found.kind}.")
 
-    def _ends_in_sum(self, columns: list[int]) -> bool:
-        """Whether the last row is the sum of the rows above it in any of the ``columns``."""
-        for at in columns:
-            try:
-                values = parse_numbers(self.frame.iloc[:, at], "", self._decimal_mark, self.mark).values
-            except InputError:
-                continue
-            if values[-1] > 0 and np.isclose(values[-1], np.nansum(values[:-1]), rtol=1e-3):
-                return True
-        return False
+    def _drop(self, rows: np.ndarray, noun: str) -> None:
+        if len(rows):
+            self.keep(~np.isin(np.arange(len(self)), rows))
+            self.note(f"{self.name}: {counted(len(rows), noun)} skipped.")
 
 
 def too_many_periods(where: str, count: int) -> InputError:

@@ -88,18 +88,21 @@ def _excel_sheets(path: Path) -> Iterator[tuple[str, Iterator[Sequence[Any]]]]:
 def _gdal_sheets(path: Path) -> Iterator[tuple[str, Iterator[Sequence[Any]]]]:
     with opened(path, "workbook") as book:
         for layer in book:
-            yield layer.GetName(), _gdal_rows(layer)
+            yield layer.GetName(), gdal_rows(layer)
 
 
-def _gdal_rows(layer: Any) -> Iterator[Sequence[Any]]:
-    """GDAL may take the first row for field names, and passes over empty rows. A feature's id is its row."""
+def gdal_rows(layer: Any, *, as_text: bool = False) -> Iterator[Sequence[Any]]:
+    """Every row of a sheet that GDAL has opened. Cells are several times quicker to get ``as_text``.
+
+    GDAL may take the first row for field names, and passes over empty rows. A feature's id is its row.
+    """
     names = [None if is_by_position(field.GetName()) else field.GetName() for field in layer.schema]
     done = int(any(names))
     yield from [names] * done
     for feature in layer:
         yield from [[]] * (feature.GetFID() - done - 1)
         done = feature.GetFID()
-        yield [feature.GetField(at) for at in range(len(names))]
+        yield list(map(feature.GetFieldAsString if as_text else feature.GetField, range(len(names))))
 
 
 def _damaged(path: Path, error: Exception) -> InputError:

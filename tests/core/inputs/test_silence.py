@@ -138,3 +138,27 @@ def test_stations_that_neither_send_nor_receive_are_not_open_however_many():
     inputs["flows"] = inputs["flows"].query("origin < 10 and destination < 10")
     forecast = predict(compare(FlowData(**inputs), ["gravity"]))
     assert forecast.total() == pytest.approx(inputs["flows"]["flow"].sum(), rel=0.01)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_silence_by_chance_stays_zero_where_flows_are_amounts_and_not_counts(seed):
+    inputs = gravity_world(seed, level=0.05)
+    inputs["flows"]["flow"] *= np.random.default_rng(seed).lognormal(3, 1.5, len(inputs["flows"]))
+    observed = FlowData(**inputs).observed[0]
+    assert (observed.totals("origin") == 0).any() and not observed.unobserved
+
+
+@pytest.mark.parametrize("size", [8, 10, 60])
+@pytest.mark.parametrize("by", ["id", "lon", "mass"])
+def test_the_flows_of_half_of_the_origins_leave_the_others_unobserved(size, by):
+    inputs = gravity_world(size=size)
+    missing = inputs["origins"][by] < inputs["origins"][by].median()
+    inputs["flows"] = inputs["flows"][~missing.to_numpy()[inputs["flows"]["origin"]]]
+    assert FlowData(**inputs).observed[0].unobserved_places("origin").tolist() == missing.tolist()
+
+
+@pytest.mark.filterwarnings("error")
+def test_places_with_no_flow_within_their_reach_are_not_judged():
+    places = pd.DataFrame({"id": range(200), "lon": np.arange(200) * KM, "lat": 0.0})
+    flows = pd.DataFrame({"origin": [0], "destination": [1], "flow": [5]})
+    assert not FlowData(origins=places, origin_id="id", flows=flows, **FIELDS, max_distance=1.5).observed[0].unobserved

@@ -50,6 +50,9 @@ CLEAN = {
     "a note with a colon and as many cells": "origin,destination,trips\n" + BODY + "Notes:\nSource: a, b, c\n",
     "lines in quotes": '"origin;""destination"";trips"\n"A;""B"";1"\n"B;""A"";20"\nB;B;3\n',
     "a heading on two lines": '"origin",destination,"\ntrips"\n' + BODY,
+    "joined files": 'origin,destination,trips\nA,B,1\n\ufeff"origin",destination,trips\nB,A,20\nB,B,3\n',
+    "two rows of headings on each page": "Zone,,trips\norigin,destination,\nA,B,1\n"
+    "Zone,,trips\norigin,destination,\nB,A,20\nB,B,3\n",
     "units": "origin,destination,trips\n(code),(code),(per day)\n" + BODY,
     "numbered columns": "origin,destination,trips\n(1),(2),(3)\n" + BODY,
     "a heading over two": "Zone,,trips\norigin,destination,\n" + BODY,
@@ -89,6 +92,11 @@ def test_a_dataframe_with_its_header_among_the_rows():
     assert [table.column(name).tolist() for name in NAMES] == [list(each) for each in zip(*ROWS)]
 
 
+def test_joined_files_must_have_their_fields_in_one_order(read):
+    with pytest.raises(InputError, match="line 5 repeats the header with the fields in another order"):
+        read(f"o,d,n\n{BODY}d,o,n\n{BODY}", ["o", "d", "n"])
+
+
 def test_two_columns_of_one_name_must_be_told_apart(read):
     assert read("id,n,n\nA,1,2\n", ["id", "n (column 3)"]) == [["A", "2"]]
     with pytest.raises(InputError, match=r"n \(column 2\), n \(column 3\)"):
@@ -115,7 +123,7 @@ def test_a_short_file_with_one_accent(read, name):
 
 def test_a_long_file_is_read_in_pieces_and_its_last_line_counts(read):
     text = "origin,destination,trips\n" + BODY * 60_000
-    rows = read(text + "Genève,A,4\n", encoding="cp1252")
+    rows = read(text + "origin,destination,trips\nGenève,A,4\n", encoding="cp1252")
     assert rows == [*ROWS * 60_000, ["Genève", "A", "4"]]
     with pytest.raises(InputError, match="line 180,002 has 2 cells"):
         read(text + "A,B")

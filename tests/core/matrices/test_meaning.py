@@ -164,3 +164,16 @@ def test_a_negative_code_is_a_withheld_figure(read):
     text = ",A,B,C,Total,Net\nA,0,-1,7,19,-16\nB,30,0,1,31,71\nC,5,90,0,95,-87\n"
     flows = read(text)
     assert flows.isna().sum() == 1 and pd.isna(flows["A", "B"]) and flows.sum() == 133
+
+
+@pytest.mark.parametrize(
+    "text", [",1,2\n1,1,5\n2,2,7\n", "zone,X,Y\n1,1,5\n2,2,7\n", "taz,X,taz,Y\n1,1,1,5\n2,2,2,7\n"]
+)
+def test_figures_that_equal_the_row_labels_are_figures_under_a_heading_of_their_own(read, text):
+    assert read(text).tolist() == [1, 5, 2, 7]
+
+
+@pytest.mark.parametrize("label", ["Vets", "2019"])
+def test_a_column_with_no_row_in_a_square_matrix_is_asked_about(read, label):
+    with pytest.raises(InputError, match=f"no row of the same name: '{label}'"):
+        read(f",1,2,3,{label}\n1,10,21,5,40\n2,33,5,15,6\n3,7,9,50,13\n")

@@ -100,5 +100,10 @@ def test_mass_never_overwrites_a_field_or_sums_a_missing_value_code():
     places = scattered(3, 0)
     with pytest.raises(InputError, match="FIELD_NAME"):
         mass_in_radius(places, source=places, field_name="ID")
-    with pytest.raises(InputError, match="negative, starting with -999"):
-        mass_in_radius(places, source=places.assign(people=[5, -999, 1]), source_field="people")
+    with pytest.raises(InputError, match="negative, starting with -4"):
+        mass_in_radius(places, source=places.assign(people=[5, -4, 1]), source_field="people")
+    coded, empty = (
+        mass_in_radius(places, source=places.assign(people=[5, value, 1]), source_field="people")
+        for value in (-999, np.nan)
+    )
+    assert coded.equals(empty)
