@@ -6,6 +6,7 @@ chance, and its zeros are then evidence of the decay. So each silent place is ju
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,15 +27,27 @@ PRIOR_PLACES = 4  # the weight of PRIOR_SD
 QUANTILES = 200  # over which a place's unknown rate is integrated
 
 
+class _Record(NamedTuple):
+    """What one side's places had in one period, or in several together."""
+
+    totals: np.ndarray  # each place's flow
+    exposure: np.ndarray  # the flow of all places, in the periods in which this one existed
+
+    def plus(self, other: "_Record") -> "_Record":
+        return _Record(self.totals + other.totals, self.exposure + other.exposure)
+
+
 def mark_unobserved(observed: list[PeriodFlows]) -> list[PeriodFlows]:
     """The periods, with the places marked ``unobserved`` whose silence chance cannot explain.
 
     A place that had a flow before and falls silent has closed, which forecasts must learn. So it keeps its zeros,
-    unless ``MANY`` fall silent together. No period's marks depend on a later one, which may be held out.
+    unless ``MANY`` fall silent together. One that never had a flow is judged on all periods so far too, since one day
+    without a trip shows little and a month shows much. No period's marks depend on a later one, which may be held out.
     """
     marked: list[PeriodFlows] = []
     had_flow = {side: np.zeros(len(observed[0].snapshot.side(side)), bool) for side in SIDES}
     closed = {side: mask.copy() for side, mask in had_flow.items()}
+    so_far = {side: _Record(*np.zeros((2, len(mask)))) for side, mask in had_flow.items()}
     for period in observed:
         unobserved = {}
         for side in SIDES:
@@ -45,8 +58,12 @@ def mark_unobserved(observed: list[PeriodFlows]) -> list[PeriodFlows]:
                 closed[side] |= suspects & had_flow[side]
                 suspects &= ~had_flow[side]
             missing = suspects & marked[-1].unobserved_places(side) if marked else np.zeros_like(suspects)
+            now = _Record(period.totals(side), exists * period.totals(side).sum())
+            so_far[side] = so_far[side].plus(now)
             if (suspects & ~missing).any():
-                missing |= suspects & _beyond_chance(period, side, suspects)
+                missing |= suspects & _beyond_chance(period, side, suspects, now)
+            if marked and ((never := suspects & ~had_flow[side]) & ~missing).any():
+                missing |= never & _beyond_chance(period, side, never, so_far[side])
             if missing.any():
                 unobserved[side] = missing
             had_flow[side] |= has_flow
@@ -97,19 +114,19 @@ def _has_flow(period: PeriodFlows, side: str) -> np.ndarray:
     return period.totals(side) + period.unreachable_flows.sum_by(side) + period.unknown.sum_by(side) > 0
 
 
-def _beyond_chance(period: PeriodFlows, side: str, silent: np.ndarray) -> np.ndarray:
+def _beyond_chance(period: PeriodFlows, side: str, silent: np.ndarray, record: _Record) -> np.ndarray:
     """Which of the ``silent`` places are more likely to be missing from the table than to have had no flow.
 
     None is, unless some silence is significant by the test of Benjamini and Hochberg (1995, Journal of the Royal
     Statistical Society B 57). Then, with p a place's chance of silence and π the share of silent places among those
     that should have had a flow, Bayes' rule says that a place is missing if π > (1 - π) p.
     """
-    access, active = _access(period)[side], period.totals(side) > 0
-    judged = (silent | active) & (access > 0)
-    if not (active & judged).any():
+    access, active = _access(period)[side], record.totals > 0
+    judged = (silent | active) & (access > 0) & (record.exposure > 0)
+    if not ((active & judged).any() and period.flows.values.any()):
         return np.zeros_like(silent)
     chance = np.ones(len(silent))
-    chance[judged] = _chance_of_silence(period, side, judged)
+    chance[judged] = _chance_of_silence(period, side, judged, record)
     ordered = np.sort(chance[silent & judged])
     if not (ordered <= FALSE_DISCOVERY_RATE * np.arange(1, len(ordered) + 1) / judged.sum()).any():
         return np.zeros_like(silent)
@@ -117,19 +134,21 @@ def _beyond_chance(period: PeriodFlows, side: str, silent: np.ndarray) -> np.nda
     return judged & (share_missing > (1 - share_missing) * chance)
 
 
-def _chance_of_silence(period: PeriodFlows, side: str, judged: np.ndarray) -> np.ndarray:
+def _chance_of_silence(period: PeriodFlows, side: str, judged: np.ndarray, record: _Record) -> np.ndarray:
     """For each of the ``judged`` places, the chance that it has no flow although its flows are recorded.
 
     A Bayesian regression on the places with a flow gives a Student t distribution for each place's log total, counted
     in trips of the ``_trip_size``. Given a total λ, the chance of none is exp(-λ), as for a Poisson count.
+    The exposure is an offset, so that less is expected of a place that has existed for a shorter time.
     """
     from scipy.special import stdtrit
 
-    totals = period.totals(side)[judged] / _trip_size(period.flows, side)
+    offset = np.log(record.exposure[judged])
+    totals = record.totals[judged] / _trip_size(period.flows, side)
     terms = np.log(np.column_stack([period.snapshot.side(side).mass[judged], _access(period)[side][judged]]))
     active = totals > 0
     terms -= terms[active].mean(axis=0)
-    known, target = terms[active], np.log(totals[active])
+    known, target = terms[active], np.log(totals[active]) - offset[active]
 
     prior_precision = (PRIOR_SD / PRIOR_SLOPE_SD) ** 2
     covariance = np.linalg.inv(known.T @ known + prior_precision * np.eye(len(PRIOR_SLOPES)))
@@ -141,7 +160,7 @@ def _chance_of_silence(period: PeriodFlows, side: str, judged: np.ndarray) -> np
 
     # Silence comes from the lower tail, so the quantiles are spaced by their logarithm.
     edges = np.r_[0, np.geomspace(1e-9, 1, QUANTILES)]
-    log_totals = mean[:, None] + spread[:, None] * stdtrit(freedom, (edges[1:] + edges[:-1]) / 2)
+    log_totals = (mean + offset)[:, None] + spread[:, None] * stdtrit(freedom, (edges[1:] + edges[:-1]) / 2)
     return np.exp(-np.exp(np.minimum(log_totals, 50))) @ np.diff(edges)
 
 

@@ -162,3 +162,24 @@ def test_places_with_no_flow_within_their_reach_are_not_judged():
     places = pd.DataFrame({"id": range(200), "lon": np.arange(200) * KM, "lat": 0.0})
     flows = pd.DataFrame({"origin": [0], "destination": [1], "flow": [5]})
     assert not FlowData(origins=places, origin_id="id", flows=flows, **FIELDS, max_distance=1.5).observed[0].unobserved
+
+
+def spread_over_days(inputs, days):
+    """The same trips, one a row, each on a random day."""
+    trips = inputs["flows"].loc[inputs["flows"].index.repeat(inputs["flows"]["flow"])]
+    day = np.random.default_rng(0).integers(days, size=len(trips))
+    return inputs | {"flows": trips.assign(flow=1, day=day), "flow_period": "day"}
+
+
+def test_silence_over_many_days_tells_what_one_day_cannot():
+    inputs = gravity_world(size=30, level=1.5)
+    inputs["flows"] = inputs["flows"].query("destination >= 3")
+    last = FlowData(**spread_over_days(inputs, 40)).observed[-1]
+    assert np.flatnonzero(last.unobserved_places("destination")).tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_silence_by_chance_over_many_days_stays_zero(seed):
+    observed = FlowData(**spread_over_days(gravity_world(seed, level=0.05), 20)).observed
+    assert (sum(each.totals("origin") for each in observed) == 0).any()
+    assert not any(each.unobserved for each in observed)
