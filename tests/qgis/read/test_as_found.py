@@ -1,4 +1,7 @@
-"""Published files through ``qgis_process``, with no editing. The right readings are in ``as_found/README.md``."""
+"""Published files through ``qgis_process``, with no editing. The right readings are in ``as_found/README.md``.
+
+Starting that program takes most of the time, so further checks of a file run in this process.
+"""
 
 import pandas as pd
 import pytest
@@ -49,6 +52,13 @@ def found(qgis_process, real_data, tmp_path):
     return read
 
 
+def drawn(real_data, **parameters):
+    """The flow of each line that ``flowlines`` draws from one of the files."""
+    parameters["FLOWS"] = real_data / "as_found" / parameters["FLOWS"]
+    typed = {key: value if isinstance(value, list) else str(value) for key, value in parameters.items()}
+    return frame(run("flowlines", **typed)).set_index(["origin", "destination"])["flow"]
+
+
 @pytest.mark.parametrize(
     ("name", "settings", "pairs", "total", "pair", "flow"),
     [
@@ -82,9 +92,9 @@ def test_irs_sheets(found, real_data, inputs, pairs, total, withheld, pair, flow
 
     path = real_data / "us_county_migration" / "zones.csv"
     places = {"ORIGINS": path, "ORIGIN_ID": "id", "ORIGIN_PERIOD": "period"}
-    lines = found("flowlines", **inputs, **places, UNMATCHED="skip", INTRAZONAL="exclude")
+    lines = drawn(real_data, **inputs, **places, UNMATCHED="skip", INTRAZONAL="exclude")
     known = set(pd.read_csv(path, dtype=str)["id"])  # It lacks a few counties, such as Alaska's.
-    assert lines["flow"].to_dict() == {ends: value for ends, value in moves.items() if known.issuperset(ends)}
+    assert lines.to_dict() == {ends: value for ends, value in moves.items() if known.issuperset(ends)}
 
 
 def test_dutch_lines_that_are_wrapped_in_quotes(found, real_data):
@@ -109,12 +119,14 @@ def test_chicago_workbook_with_its_data_on_the_second_sheet(found, real_data):
     assert matrix[matrix.index.isin(pd.read_csv(origins, dtype=str)["id"])].sum().sum() == 77_544
     places = {"ORIGINS": origins, "ORIGIN_ID": "id", "DESTINATIONS": origins.with_name("destinations.csv")}
     year = {"FLOW_PERIOD": "SCHOOL_YEAR", "PERIOD": "2018-2019", "ORIGIN_PERIOD": "period"}
-    assert found("flowlines", **CHICAGO, **places, **year, UNMATCHED="skip").loc[("609756", "400085"), "flow"] == 183
+    assert drawn(real_data, **CHICAGO, **places, **year, UNMATCHED="skip")["609756", "400085"] == 183
 
 
-def test_italian_age_groups_are_summed(found):
+def test_italian_age_groups_are_summed(found, real_data, tmp_path):
     assert found("exportmatrix", **ITALY).sum().sum() == 2_120_516
-    assert found("exportmatrix", **ITALY, FLOW_PERIOD="year", PERIOD=1970).loc["South", "North-West"] == 101_519
+    year = {"FLOWS": str(real_data / "as_found" / ITALY["FLOWS"]), "FLOW_PERIOD": "year", "PERIOD": "1970"}
+    path = run("exportmatrix", **ITALY | year, OUTPUT=str(tmp_path / "1970.csv"))
+    assert pd.read_csv(path, index_col=0).loc["South", "North-West"] == 101_519
 
 
 def test_helsinki_travel_times_with_minus_one_for_no_route(found, real_data, tmp_path):
