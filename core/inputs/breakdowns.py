@@ -9,26 +9,33 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import InputError
 from .parsing import is_total, text_of
 
 MIN_PAIRS = 4  # that must add up, where no label says that it is a total
 SUM_TOLERANCE = 0.02  # for rounded parts, as a share of all flow
 MIN_VARIATION = 5  # how many times more a part must stray from a fixed share than the parts' sum does from the total
 MIN_AGREEMENT = 0.9  # the share of pairs in which a labelled total must be the largest
+DOUBTFUL_TOLERANCE = 0.1  # for the parts of a total whose label is doubtful, of which small ones may be left out
 
 _EVERYONE = re.compile(
     r"_?t|(all(?! other)|alle|tous|toutes|todos|todas|ambos|both|beide|ensemble|persons|people|everyone)(\W.*)?",
     re.IGNORECASE,
 )
+# Those of them that name a part just as well: T for true, People beside Goods, or a ticket for All day.
+_DOUBTFUL = re.compile(
+    r"t|both|people|persons|(people|persons) with.*|all-.*|all (day|night|week|year).*", re.IGNORECASE
+)
 
 
 def counted_twice(
-    category: np.ndarray, labels: list[Any], values: np.ndarray, pair_numbers: Callable[[], np.ndarray]
+    category: np.ndarray, labels: list[Any], values: np.ndarray, pair_numbers: Callable[[], np.ndarray], where: str
 ) -> tuple[np.ndarray, Any] | None:
     """The mask of the rows to leave out and the label of the totals, or None if this field has no totals.
 
     ``category`` is each row's position among the field's ``labels``, or -1. ``pair_numbers`` numbers the rows by pair
-    and period, which takes time. A pair keeps its total if that is known, and else its parts.
+    and period, which takes time. A pair keeps its total if that is known, and else its parts. ``where`` opens a
+    message.
     """
     if len(labels) < 2:
         return None
@@ -44,10 +51,17 @@ def counted_twice(
     largest_part = np.argmax(np.where(np.arange(len(labels)) == total, -np.inf, sums))
     part = np.bincount(pair, known * (category == largest_part))
     has_both = (totals > 0) & (parts > 0)
+    complete = np.bincount(pair, np.isnan(values)) == 0
     if named:
         is_sum = bool(has_both.any() and (totals >= part)[has_both].mean() >= MIN_AGREEMENT)
+        mismatch = np.abs(totals - parts)[complete & has_both].sum()
+        is_off = mismatch > DOUBTFUL_TOLERANCE * totals[complete & has_both].sum()
+        if is_sum and is_off and _DOUBTFUL.fullmatch(label := text_of(labels[total])):
+            raise InputError(
+                f"{where}: the rows of '{label}' may be totals, but the other rows do not add up to them. If they are "
+                "totals, filter the flows to them. If all rows are to be summed, drop that field or change that label."
+            )
     else:
-        complete = np.bincount(pair, np.isnan(values)) == 0
         is_sum = _adds_up(totals[complete], parts[complete], part[complete])
     if not is_sum:
         return None

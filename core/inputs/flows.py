@@ -182,7 +182,7 @@ class FlowTable:
             if not (is_spare and could_be_categories(table.frame[field].head(SAMPLE_CELLS))):
                 continue
             category, labels = table.labels(field, rows=rows.at)
-            if found := counted_twice(category, labels, rows.values, rows.pair_numbers):
+            if found := counted_twice(category, labels, rows.values, rows.pair_numbers, table.where(field)):
                 repeated, label = found
                 rows = rows.select(~repeated)
                 table.note(

@@ -240,7 +240,7 @@ def _day_first(texts: list[str], where: str, notes: list[str], date_order: str) 
     """Whether dates such as 03/04/2018 start with the day."""
     dates = [match for text in texts if (match := _DAY_OR_MONTH.match(text))]
     firsts, seconds = {int(match[1]) for match in dates}, {int(match[3]) for match in dates}
-    open_ = [match[0] for match in dates if int(match[1]) != int(match[3]) and match[2] != "."]
+    ambiguous = [match[0] for match in dates if int(match[1]) != int(match[3]) and match[2] != "."]
     if dates and max(firsts | seconds) > 12:
         shown = "day_first" if max(firsts) > 12 else "month_first"
         if date_order not in ("auto", shown):
@@ -249,16 +249,16 @@ def _day_first(texts: list[str], where: str, notes: list[str], date_order: str) 
         return shown == "day_first"
     if date_order != "auto":
         return date_order == "day_first"
-    if not open_:
+    if not ambiguous:
         return True
     if {1} in (firsts, seconds) and len({match[4] for match in dates}) > 1:
         notes.append(
-            f"{where}: dates such as '{open_[0]}' were read as the first day of a month. If that is wrong, "
+            f"{where}: dates such as '{ambiguous[0]}' were read as the first day of a month. If that is wrong, "
             "set DATE_ORDER."
         )
         return firsts == {1}
     raise InputError(
-        f"{where}: the date '{open_[0]}' is ambiguous: it may be day/month or month/day, and no other date "
+        f"{where}: the date '{ambiguous[0]}' is ambiguous: it may be day/month or month/day, and no other date "
         "shows which. Set DATE_ORDER to day_first or month_first."
     )
 

@@ -23,7 +23,7 @@ from .headers import folded
 
 SEPARATORS = ("\t", ";", "|", ",", " ")  # A tie goes to the first: beside semicolons, commas are decimal marks.
 # A table has too few words to tell one code page from another. Given them all, charset-normalizer reads more than
-# half of short Western files in a wrong one.
+# half of short Western files in a wrong one. ``Ids.refuse_garbled`` stops a run in which a wrong one parts two ids.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _PIECE = 1 << 20  # characters
 _SAMPLE_LINES = 1000

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from flowsim.core import FlowData, catchments, flow_lines
+from flowsim.core import FlowData, InputError, catchments, flow_lines
 
 INPUTS = markets.market()
 FLOWS = INPUTS["flows"]
@@ -27,7 +27,9 @@ def assert_reads_as_clean(flows):
         assert not len(read.unknown)
 
 
-@pytest.mark.parametrize("total", ["Total", "TOTAAL", "All persons", "Both sexes", "T001038", 0, "Yhteensä", None])
+@pytest.mark.parametrize(
+    "total", ["Total", "TOTAAL", "All persons", "Both sexes", "T", "Persons", "T001038", 0, "Yhteensä", None]
+)
 def test_a_total_beside_its_parts_counts_once(total):
     assert_reads_as_clean(split(FLOWS, "sex", total, ["Men", "Women"]))
 
@@ -56,6 +58,13 @@ def test_parts_that_only_look_like_a_total_are_summed(shares):
     assert_reads_as_clean(
         pd.concat(FLOWS.assign(mode=mode, flow=FLOWS["flow"] * share) for mode, share in shares.items())
     )
+
+
+@pytest.mark.parametrize(("large", "small"), [("T", "F"), ("People", "Goods"), ("All day", "Single")])
+def test_a_large_part_that_is_labelled_like_a_total_is_asked_about(large, small):
+    flows = pd.concat([FLOWS.assign(kind=large), FLOWS.assign(kind=small, flow=FLOWS["flow"] // 4)])
+    with pytest.raises(InputError, match=f"field 'kind': the rows of '{large}' may be totals"):
+        FlowData(**INPUTS | {"flows": flows})
 
 
 def test_the_tools_count_once_too():
