@@ -50,14 +50,15 @@ _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
     "allocator": {"pair_ceiling": math.inf},
     "gravity_terms": {"shift": 0.0},
     # Learned models.
-    **{kind: {"least_cost_": 0.0} for kind in _LEARNED_MODELS},
-    "features": {"precision": "float32", "noise": 0.0},
-    "surroundings": {"precision": "float32", "noise": 0.0},
+    **{kind: {"least_cost_": 0.0, "last_year_": 12} for kind in _LEARNED_MODELS},
+    "features": {"precision": "float32", "noise": 0.0, "counts_steps": True, "seasons_per_step": 1.0},
+    "surroundings": {"precision": "float32", "noise": 0.0, "counts_steps": True, "seasons_per_step": 1.0},
     "neighbours": {"precision": "float32", "noise": 0.0},
     "boosted_learner": {"same_pairs": False, "typical_flow_": 1.0, "by_size_": []},
     "glm_learner": {"fits_gravity": True, "lowest_": -math.inf, "highest_": math.inf},
     # History.
     "history": {"follows_origins_": False},
+    "panel": {"seasons_per_step": 1.0},
     "credibility": {"max_model_weight": math.inf},
     # Intervals.
     "calibration": {"with_old_masses": None, "whole_leads": True},

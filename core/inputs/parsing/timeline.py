@@ -137,6 +137,11 @@ class Timeline(Stored):
         """12 for months, 4 for quarters, else 1."""
         return {1: 12, 3: 4}.get(self.periods[-1].months, 1) if self.periods else 1
 
+    @property
+    def seasons_per_step(self) -> float:
+        """How many seasons a usual step spans, such as 3 where every third month is observed. Without seasons, 1."""
+        return self._stride / self.periods[-1].months if self.seasons > 1 else 1.0
+
     def season(self, period: Period | None) -> int:
         """The month or quarter of the year, from 0."""
         return 0 if period is None else int(period.start) % 12 * self.seasons // 12

@@ -7,6 +7,7 @@ import numpy as np
 from ...data import SIDES, Pairs, Snapshot
 from ...inputs.flowdata import FlowData
 from ...stored import Stored, file_keys
+from .recency import ages
 
 Columns = dict[str, np.ndarray | float]  # by feature name: a value for each pair, or one for all
 OTHER_SIDE = {"origin": "destination", "destination": "origin"}
@@ -18,10 +19,14 @@ class Features(Stored):
     order. An attribute that the snapshot lacks is 0.
 
     ``precision`` is the dtype of the arithmetic. A difference of less than ``noise`` is taken for a rounding error.
+    Only files of version 1 have ``counts_steps``: they take every gap between periods for one step.
     """
 
     FILE_KEYS = file_keys(
-        "precision noise terms intrazonal", attributes="pair_attributes", timed="has_time", seasonal="has_season"
+        "precision noise counts_steps seasons_per_step terms intrazonal",
+        attributes="pair_attributes",
+        timed="has_time",
+        seasonal="has_season",
     )
 
     def __init__(self, train: FlowData) -> None:
@@ -30,7 +35,8 @@ class Features(Stored):
         self.terms = {side: list(snapshot.side(side).terms(side)) for side in SIDES}
         self.pair_attributes = list(snapshot.travel_costs.attributes)
         self.intrazonal = snapshot.intrazonal
-        self.has_time = len(train.observed) > snapshot.seasons
+        self.counts_steps, self.seasons_per_step = False, train.geography.timeline.seasons_per_step
+        self.has_time = bool(ages(train)[0] >= 1)
         self.has_season = snapshot.seasons > 1 and len(train.observed) > 1
 
     def bind(self, snapshot: Snapshot) -> Callable[[Pairs], Columns]:
@@ -38,8 +44,10 @@ class Features(Stored):
         origins, destinations = (self._terms(snapshot, side) for side in SIDES)
         time: Columns = {}
         if self.has_time:
-            # Whole years, so that a trend cannot stand in for the season.
-            time["time"] = (snapshot.step - snapshot.season) // snapshot.seasons
+            # With seasons it is the calendar year, so that a trend cannot stand in for the season.
+            steps = self.time(snapshot)
+            year = (round(steps * self.seasons_per_step) - snapshot.season) // snapshot.seasons
+            time["time"] = year if snapshot.seasons > 1 else steps
         if self.has_season:
             angle = 2 * np.pi * snapshot.season / snapshot.seasons
             time |= {"season": snapshot.season, "season_sine": np.sin(angle), "season_cosine": np.cos(angle)}
@@ -56,6 +64,10 @@ class Features(Stored):
             return found | time
 
         return columns
+
+    def time(self, snapshot: Snapshot) -> float:
+        """The usual steps from the first observed period to ``snapshot``."""
+        return snapshot.step if self.counts_steps else snapshot.time
 
     def rounded(self, columns: Columns, count: int) -> np.ndarray:
         """``columns`` as a float32 matrix of ``count`` rows. What is 0 but for a rounding error becomes exactly 0."""

@@ -97,6 +97,10 @@ class NearbyFlowFeatures(Features):
 
         return columns
 
+    def time(self, snapshot: Snapshot) -> float:
+        """As ``Features.time``."""
+        return self.spatial.time(snapshot)
+
 
 class Flows(NamedTuple):
     """Observed flows and the expected flows beside them, in units of a typical flow."""

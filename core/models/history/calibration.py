@@ -77,7 +77,8 @@ def from_forecasts(panel: Panel, model: Model, tests: dict[Snapshot, SampledPair
     target, is_stock = list(tests)[-1], _is_stock(panel)
     has_older = panel.has_flow[:-1].sum() > 1  # Some test has two periods behind it.
     discounts = DISCOUNTS if has_older and not is_stock else (0.0,)
-    season_weights = SEASON_WEIGHTS if 1 < target.seasons <= target.time - panel.times[0] else (0.0,)
+    has_year = 1 < target.seasons <= panel.seasons_from(target)[0]
+    season_weights = SEASON_WEIGHTS if has_year else (0.0,)
     # A stock needs only a small κ, for its empty pairs. A limit would let a large one wear down its other flows.
     limits = (np.inf,) if is_stock else MAX_MODEL_WEIGHTS
     first = best_of([Shrinkage(unit * kappa) for kappa in KAPPAS])
@@ -121,7 +122,7 @@ class _Trial:
     def _pool(self, discount: float, season_weight: float) -> tuple[np.ndarray, np.ndarray]:
         """The pairs' past flows and their exposure."""
         panel, earlier = self.panel, self.panel.has_flow & (self.panel.times < self.target.time)
-        weights = Shrinkage(0, discount, season_weight).period_weights(panel.times, earlier, self.target)
+        weights = Shrinkage(0, discount, season_weight).period_weights(panel, earlier, self.target)
         pooled, presence = panel.pooled(weights, self.columns), panel.presence(weights)
         exposure = ratio(pooled.levels, self.level * self.in_panel)
         elsewhere = presence.product(self.sample.i, self.sample.j)

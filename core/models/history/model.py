@@ -121,7 +121,7 @@ class History(Model):
             self.prior_ = BoostedGravity().shared_fit(train.slice_periods(0, -blank) if blank else train)
             next_step()
             self.gravity_ = Gravity().shared_fit(train)
-            self.panel_ = Panel(train.observed)
+            self.panel_ = Panel(train)
             next_step()
             self.shrinkage_ = self._fit_shrinkage(train)
             self._fit_totals(train)
@@ -222,7 +222,7 @@ class History(Model):
         The shrinkage may put all weight on one period. A pair whose flow is unknown there would then have no past, so
         the latest periods always keep a little weight for it to fall back on.
         """
-        weights = self.shrinkage_.period_weights(self.panel_.times, self.panel_.has_flow, snapshot)
+        weights = self.shrinkage_.period_weights(self.panel_, self.panel_.has_flow, snapshot)
         latest = np.flatnonzero(self.panel_.has_flow)[-FALLBACK_PERIODS:]
         weights[latest] = np.maximum(weights[latest], FALLBACK_WEIGHT)
         return weights

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...data import SIDES, Pairs, PairTable, PeriodFlows, ratio, union
+from ...data import SIDES, Pairs, PairTable, Snapshot, ratio, union
+from ...inputs.flowdata import FlowData
 from ...runtime import checkpoint, parallel
 from ...stored import Stored, file_keys
 
@@ -54,7 +55,7 @@ class Panel(Stored):
     flows : ndarray
         A row for each period and a column for each of the panel's pairs. An unknown flow is NaN.
     times : ndarray
-        The ``Snapshot.time`` of each row.
+        The ``Snapshot.time`` of each row. A usual step of that time spans ``seasons_per_step`` months or quarters.
     factors, has_data : list of ndarray
         For the origins and then the destinations, a row for each period and a column for each place: its factor, and
         whether any of its flows is known.
@@ -62,10 +63,12 @@ class Panel(Stored):
         Whether the flow of a pair outside the panel is unknown (``ABSENT=unknown``) instead of zero.
     """
 
-    FILE_KEYS = file_keys("flows factors", steps="times", listed="listed_only", pattern="means", seen="has_data")
+    FILE_KEYS = file_keys(
+        "flows factors seasons_per_step", steps="times", listed="listed_only", pattern="means", seen="has_data"
+    )
 
-    def __init__(self, observed: list[PeriodFlows]) -> None:
-        periods = observed[-MAX_PANEL_PERIODS:]
+    def __init__(self, train: FlowData) -> None:
+        periods = train.observed[-MAX_PANEL_PERIODS:]
         snapshot = periods[-1].snapshot
         self.listed_only = snapshot.only_pairs is not None
         lists = [codes for one in periods for codes in (one.flows.codes, one.unknown.codes, one.snapshot.only_pairs)]
@@ -79,6 +82,7 @@ class Panel(Stored):
         times_known = np.isfinite(self.flows).sum(axis=0)
         self.means = PairTable(snapshot.shape, codes, np.nansum(self.flows, axis=0, dtype=float) / times_known.clip(1))
         self.times = np.array([period.snapshot.time for period in periods])
+        self.seasons_per_step = train.geography.timeline.seasons_per_step
         self.has_data = [np.array([period.places_with_data(side) for period in periods]) for side in SIDES]
 
         def fit_period(row: int) -> Factors:
@@ -93,6 +97,10 @@ class Panel(Stored):
     def has_flow(self) -> np.ndarray:
         """Which periods had any flow. One with none is a gap in the records, and says nothing of other periods."""
         return Factors(*self.factors).origin.any(axis=1)
+
+    def seasons_from(self, target: Snapshot) -> np.ndarray:
+        """How many months or quarters each period lies before or after ``target``."""
+        return np.round(np.abs(self.times - target.time) * self.seasons_per_step)
 
     def factors_of(self, row: int) -> Factors:
         """The factors of one period."""

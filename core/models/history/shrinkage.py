@@ -7,6 +7,7 @@ import numpy as np
 
 from ...data import Snapshot
 from ...stored import Stored, file_keys
+from .panel import Panel
 
 DEFAULT_DISCOUNT = 0.5  # where the data cannot choose one
 YEARLY_DISCOUNT = 0.7  # of the same season's extra weight
@@ -37,16 +38,17 @@ class Shrinkage(Stored):
     season_weight: float = 0.0
     max_model_weight: float = math.inf
 
-    def period_weights(self, times: np.ndarray, usable: np.ndarray, target: Snapshot) -> np.ndarray:
-        """The weight of the periods at ``times`` in a prediction for ``target``, or 0 for one that is not ``usable``.
+    def period_weights(self, panel: Panel, usable: np.ndarray, target: Snapshot) -> np.ndarray:
+        """The weight of each period of ``panel`` in a prediction for ``target``, or 0 for one that is not ``usable``.
 
         The nearest usable period has weight 1, and each usual step further away multiplies that by ``discount``. The
         same season a year away gets ``season_weight`` on top, which fades with each further year.
         """
-        gap, weights = np.abs(times[usable] - target.time), np.zeros(len(times))
+        gap, weights = np.abs(panel.times[usable] - target.time), np.zeros(len(usable))
         nearest = gap.min() if len(gap) else 0
-        same_season = (gap % target.seasons == 0) & (gap > 0) & (target.seasons > 1)
-        extra = self.season_weight * same_season * YEARLY_DISCOUNT ** (gap // target.seasons - 1.0)
+        years, rest = np.divmod(panel.seasons_from(target)[usable], target.seasons)
+        same_season = (rest == 0) & (years > 0) & (target.seasons > 1)
+        extra = self.season_weight * same_season * YEARLY_DISCOUNT ** (years - 1)
         weights[usable] = self.discount ** (gap - nearest) + extra
         return weights
 

@@ -58,8 +58,8 @@ class AdaSTEM(LearnedModel, StixelSettings):
         Whether windows slide along the periods, or go round the months or quarters of the year. ``auto`` is ``season``
         once the periods fill a year.
     window, window_step : int, optional
-        The length of a window and how far it slides, in periods. By default, a window is a quarter of the year, or half
-        the periods and at least 3, and it slides by half its length.
+        The length of a window and how far it slides, in periods, with any that are missing. By default, a window is a
+        quarter of the year, or half the periods and at least 3, and it slides by half its length.
 
     Attributes
     ----------

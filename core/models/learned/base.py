@@ -13,6 +13,7 @@ from ...inputs.flowdata import FlowData
 from ...runtime import in_steps, parallel, steps
 from ...stored import file_keys
 from ..features.basic import NOISE, Columns, Features
+from ..features.recency import ages
 from ..gravity import Gravity
 from ..learners.base import INNER_FOLDS, Learner, Rows
 from ..solver.decay import measured_cost
@@ -50,7 +51,7 @@ class LearnedModel(Model):
     """
 
     FILE_KEYS = Model.FILE_KEYS | file_keys(
-        "features_ learner_ first_step_ least_cost_",
+        "features_ learner_ first_step_ least_cost_ last_year_",
         base_="gravity_",
         least_="min_gravity_",
         threshold_="skip_below_",
@@ -87,7 +88,7 @@ class LearnedModel(Model):
             weights = [part.weight * recency for part, recency in zip(sample.fit, sample.recency, strict=True)]
             self.learner_ = learner.fit(rows, SampledPairs.joined(sample.fit).flow, np.concatenate(weights))
             next_step()
-            self._match_totals(train, check_rows, SampledPairs.joined(sample.check))
+            self._match_totals(train, check_rows, sample.check)
 
     def _sample_rows(self, train: FlowData, sample: TrainingSample) -> tuple[Rows, Rows]:
         """The rows of ``sample.fit``, with their inner folds, and those of ``sample.check``."""
@@ -103,7 +104,7 @@ class LearnedModel(Model):
             return Rows.joined(list(parallel(lambda chunk: self.rows(Pairs(*chunk)), chunks)))
 
         fit = rows(sample.fit)
-        return replace(fit, fold=_inner_fold(train, SampledPairs.joined(sample.fit), fit.step)), rows(sample.check)
+        return replace(fit, fold=_inner_fold(train, sample.fit)), rows(sample.check)
 
     def _bind(self, snapshot: Snapshot) -> tuple[Callable[[Pairs], Columns], Predictor]:
         """The functions from pairs of ``snapshot`` to their features, and to their gravity prediction.
@@ -124,26 +125,26 @@ class LearnedModel(Model):
             offset=np.log(np.maximum(gravity_of(pairs) if gravity is None else gravity, self.min_gravity_)),
             lon=snapshot.origins.lon[pairs.i],
             lat=snapshot.origins.lat[pairs.i],
-            step=np.full(count, snapshot.step, np.int32),
+            time=np.full(count, self.features_.time(snapshot), np.float32),
             season=np.full(count, snapshot.season, np.int8),
             seasons=snapshot.seasons,
         )
 
-    def _match_totals(self, train: FlowData, rows: Rows, sample: SampledPairs) -> None:
+    def _match_totals(self, train: FlowData, rows: Rows, parts: list[SampledPairs]) -> None:
         """Choose the pairs to skip, and the factors that make each period's predicted total the observed one.
 
         A period's factor is (observed total - total of the skipped pairs) / the learner's total on the other pairs.
-        The last two are estimated as weighted sums over ``sample``, which was drawn apart from the training rows.
+        The last two are estimated as weighted sums over the check sample, which has a part for each period.
         """
-        gravity = np.exp(rows.offset)
+        sample, period, gravity = SampledPairs.joined(parts), _period_of_rows(parts), np.exp(rows.offset)
         predicted = np.concatenate(list(parallel(lambda at: self.learner_.predict(rows.take(at)), _chunks(len(rows)))))
         self.skip_below_ = _skip_threshold(sample, gravity, predicted) if train.snapshot.size > SKIP_FROM else 0.0
         skipped = gravity < self.skip_below_
         self.skipped_factor_ = _skipped_factor(sample, gravity, skipped)
 
         self.first_step_ = train.observed[0].snapshot.step
+        self.last_year_ = int(np.count_nonzero(ages(train) < 1))  # how many periods it has
         totals = np.array([observed.flows.values.sum() for observed in train.observed])
-        period = rows.step - self.first_step_
         on_skipped = np.bincount(period, sample.weight * gravity * skipped, len(totals)) * self.skipped_factor_
         on_others = np.bincount(period, sample.weight * np.where(skipped, 0, predicted), len(totals))
         wanted = np.maximum(totals - on_skipped, totals / 2)
@@ -156,7 +157,8 @@ class LearnedModel(Model):
         _, gravity_of = self._bind(snapshot)
         factors, period = self.period_factors_, max(snapshot.step - self.first_step_, 0)
         # A forecast takes the last period's factor or, with months or quarters, the mean of the last year's.
-        factor = factors[period] if period < len(factors) else factors[-snapshot.seasons :].mean()
+        latest = factors[-min(self.last_year_, snapshot.seasons) :]
+        factor = factors[period] if period < len(factors) else latest.mean()
 
         def predict(pairs: Pairs) -> np.ndarray:
             gravity = gravity_of(pairs)
@@ -212,12 +214,18 @@ def _chunks(count: int, size: int = _CHUNK) -> list[np.ndarray]:
     return np.array_split(np.arange(count), 1 + count // size)
 
 
-def _inner_fold(train: FlowData, sample: SampledPairs, step: np.ndarray) -> np.ndarray:
+def _period_of_rows(parts: list[SampledPairs]) -> np.ndarray:
+    """Each sampled pair's position among the training periods, given a part for each."""
+    return np.repeat(np.arange(len(parts)), [len(part.i) for part in parts])
+
+
+def _inner_fold(train: FlowData, parts: list[SampledPairs]) -> np.ndarray:
     """Each sampled pair's inner fold. For a forecast, fold 0 is the last period and the others share the rest."""
+    sample, is_last = SampledPairs.joined(parts), _period_of_rows(parts) == len(parts) - 1
     position = inner_draw(train, inner_scheme(train), sample.i, sample.j)
     if train.scheme == "temporal" and len(train.observed) > 1:
         first = 1 / INNER_FOLDS
-        position = np.where(step == train.snapshot.step, position * first, first + position * (1 - first))
+        position = np.where(is_last, position * first, first + position * (1 - first))
     return np.minimum(position * INNER_FOLDS, INNER_FOLDS - 1).astype(np.int8)
 
 

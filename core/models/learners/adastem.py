@@ -83,7 +83,7 @@ class AdaSTEMLearner(Learner, StixelSettings):
     cell. A pair's prediction is the mean over the ensembles that cover its origin and period. Where fewer than
     ``min_ensembles`` do, it is that of ``base`` fitted on all rows. A period past the last uses the last one's windows.
 
-    Windows are counted in time slots. These are the seasons of the year if ``cyclic_``, else the training periods.
+    Windows are counted in time slots. These are the seasons of the year if ``cyclic_``, else usual steps.
     """
 
     FILE_KEYS = StixelSettings.FILE_KEYS | file_keys(
@@ -177,7 +177,8 @@ class AdaSTEMLearner(Learner, StixelSettings):
 
     def _choose_windows(self, rows: Rows) -> None:
         """Fill in the settings for time, with the defaults that ``AdaSTEM`` describes."""
-        first, periods = int(rows.step.min()), int(np.ptp(rows.step)) + 1
+        first, last = round(float(rows.time.min())), round(float(rows.time.max()))
+        periods = last - first + 1  # with any that are missing
         if self.time_axis == "season" and rows.seasons == 1:
             raise InputError("TIME_AXIS=season needs periods that are months or quarters. Choose auto or period.")
         whole_year = rows.seasons > 1 and len(np.unique(rows.season)) == rows.seasons
@@ -219,8 +220,8 @@ class AdaSTEMLearner(Learner, StixelSettings):
         return [tiling for tiling in tilings if len(tiling.tree.cells_)]
 
     def _groups(self, rows: Rows) -> RowGroups:
-        slot = rows.season if self.cyclic_ else np.clip(rows.step.astype(int) - self.first_, 0, self.slots_ - 1)
-        return RowGroups(self.plane_, rows.lon, rows.lat, slot)
+        step = np.clip(np.round(rows.time).astype(int) - self.first_, 0, self.slots_ - 1)
+        return RowGroups(self.plane_, rows.lon, rows.lat, rows.season if self.cyclic_ else step)
 
     def _during(self, tiling: Tiling, groups: RowGroups) -> np.ndarray:
         """Which groups lie in a tiling's time window."""

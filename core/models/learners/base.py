@@ -26,7 +26,7 @@ class Rows:
     offset: np.ndarray  # log g, where g is the gravity prediction that the learner corrects
     lon: np.ndarray  # the origin's position
     lat: np.ndarray
-    step: np.ndarray  # the period's position in time
+    time: np.ndarray  # the period's, in usual steps after the first
     season: np.ndarray  # from 0 to seasons - 1
     seasons: int  # 12 for months, 4 for quarters, else 1
     fold: np.ndarray | None = None  # Only training rows have this: the inner fold, from 0 to INNER_FOLDS - 1.

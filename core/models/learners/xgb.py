@@ -155,7 +155,7 @@ class XGBoostLearner(Learner):
             self.tables_["rounds"] = pd.DataFrame({"part": self.objective} | losses)
             next_step()
             # A last period that was held out holds what a forecast needs most, so it must be fitted in the end.
-            refit = len(rows) < _REFIT_BELOW or rows.step[held_out].min() > rows.step[~held_out].max()
+            refit = len(rows) < _REFIT_BELOW or rows.time[held_out].min() > rows.time[~held_out].max()
             return boost(settings, run.rounds, problem) if run.rounds and refit else run
 
     def _fit_start(self, rows: Rows, target: np.ndarray, weight: np.ndarray) -> Problem | None:

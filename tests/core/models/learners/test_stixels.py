@@ -89,16 +89,16 @@ def test_windows_cover_every_slot():
 def test_a_forecast_uses_the_last_window():
     rows = rows_in("town", periods=6)
     learner = AdaSTEMLearner(WeightedMean(), ensembles=2, max_edge=500, min_pairs=1, window=1)
-    learner.fit(rows, rows.step + 1.0, np.ones(len(rows)))
-    assert learner.predict(rows) == pytest.approx(rows.step + 1)
-    assert learner.predict(replace(rows, step=rows.step + 40)) == pytest.approx(6)
+    learner.fit(rows, rows.time + 1.0, np.ones(len(rows)))
+    assert learner.predict(rows) == pytest.approx(rows.time + 1)
+    assert learner.predict(replace(rows, time=rows.time + 40)) == pytest.approx(6)
 
 
 def test_season_windows_join_december_to_january():
     rows = rows_in("town", origins=5, periods=24, seasons=12)
     learner = AdaSTEMLearner(WeightedMean(), ensembles=1, min_pairs=1, window=3, window_step=1)
     learner.fit(rows, 9.0 * (rows.season == 11), np.ones(len(rows)))
-    later = learner.predict(replace(rows, step=rows.step + 24))
+    later = learner.predict(replace(rows, time=rows.time + 24))
     assert [later[rows.season == month].mean() for month in (11, 0, 1, 2)] == pytest.approx([3, 2, 1, 0])
     assert "12 to 2" in set(learner.tables()["stixels"]["window"])
 
