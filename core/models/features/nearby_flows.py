@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -18,7 +18,9 @@ from ...data import (
     Pairs,
     PairTable,
     PeriodFlows,
+    Predictor,
     Snapshot,
+    cache_by_block,
     hash_to_unit_interval,
     largest,
     pair_codes,
@@ -27,6 +29,7 @@ from ...data import (
 from ...data.geometry import unit_vectors
 from ...fitting import Model
 from ...inputs.flowdata import FlowData
+from ...runtime import parallel
 from ...stored import file_keys
 from .basic import OTHER_SIDE, Columns, Features
 from .recency import recency
@@ -39,7 +42,7 @@ MAX_RECENT_PERIODS = 12
 WIDTHS = (1, 3)  # A neighbour's weight falls by a factor e over this many ranks.
 OTHER_SIDE_WIDTH = 2
 NEIGHBOURS_PER_WIDTH = 3
-ALMOST_ZERO = 1e-25  # stands in for 0, and is too small to change a ratio
+ROWS_AT_ONCE = 512  # of a sparse product. The whole of it at once takes more memory and more time.
 # The side whose neighbours can stand in for a held-out place. Any other kind of validation uses both sides.
 NEIGHBOUR_SIDES_BY_SCHEME = {"destinations": ["destination"], "origins": ["origin"], "spatial": ["origin"]}
 
@@ -70,7 +73,9 @@ class NearbyFlowFeatures(Features):
         last = next(observed for observed in reversed(train.observed) if len(observed.flows))
         self.trained = {side: train.snapshot.side(side) for side in SIDES}
         self.has_data = {side: last.places_with_data(side) for side in SIDES}
-        expected = _largest_expected(last, base)
+        predict = cache_by_block(last.snapshot, base.predictor(last.snapshot))  # for the next two passes
+        expected = _largest_expected(last, predict)
+        last.snapshot.cached((NearbyFlowFeatures, base), lambda: _expected_totals(last.snapshot, predict))
         observed = _recent_means(train, last, train.snapshot.pairs(expected))
         typical = np.median(observed[observed > 0]) if observed.any() else 1.0
         weight = 1 / (typical * np.sqrt(expected.values / typical + 1))
@@ -85,7 +90,8 @@ class NearbyFlowFeatures(Features):
         if self not in by_features:
             by_features[self] = AllRatios(self, snapshot)
         ratios = by_features[self]
-        totals = snapshot.cached((NearbyFlowFeatures, self.base), lambda: _expected_totals(snapshot, self.base))
+        predict = self.base.predictor(snapshot)
+        totals = snapshot.cached((NearbyFlowFeatures, self.base), lambda: _expected_totals(snapshot, predict))
         positions = {side: np.nan_to_num([snapshot.side(side).lon, snapshot.side(side).lat]) for side in SIDES}
 
         def columns(pairs: Pairs) -> Columns:
@@ -100,17 +106,6 @@ class NearbyFlowFeatures(Features):
     def time(self, snapshot: Snapshot) -> float:
         """As ``Features.time``."""
         return self.spatial.time(snapshot)
-
-
-class Flows(NamedTuple):
-    """Observed flows and the expected flows beside them, in units of a typical flow."""
-
-    observed: np.ndarray
-    expected: np.ndarray
-
-    def log_ratio(self) -> np.ndarray:
-        """log((observed + 1) / (expected + 1)). The typical flow on both sides draws a ratio of small sums to 1."""
-        return np.log((np.maximum(self.observed, 0) + 1) / (np.maximum(self.expected, 0) + 1))
 
 
 class Neighbours:
@@ -165,43 +160,47 @@ class SideRatios:
     - ``origin_total_ratio``: the flows from i to all destinations but j.
 
     None of them holds a flow to j itself, so they mean the same for a destination that is new or held out.
-    ``observed`` and ``expected`` are tables of the same pairs of trained places.
+    ``flows`` is a table of trained places that holds observed + i · expected. As complex numbers, both go through one
+    sparse product, and so always have the same entries.
     """
 
-    def __init__(self, side: str, observed: PairTable, expected: PairTable, neighbours: dict[str, Neighbours]) -> None:
+    def __init__(self, side: str, flows: PairTable, neighbours: dict[str, Neighbours]) -> None:
         self.side = side
         this_side, other_side = neighbours[side], neighbours[OTHER_SIDE[side]]
-        observed_matrix, expected_matrix = self._matrix(observed), self._matrix(expected)
-        totals = Flows(observed_matrix.sum(axis=0), expected_matrix.sum(axis=0))
-        renumber = other_side.weights(0, itself=True)
-        self.other_totals = Flows(*(renumber @ sums for sums in _row_sums(observed_matrix, expected_matrix)))
+        matrix, renumber = self._matrix(flows), other_side.weights(0, itself=True)
+        totals, self.other_totals = matrix.sum(axis=0), renumber @ matrix.sum(axis=1)
         # A neighbour's overall excess is a feature of its own. With that taken out, the rest says where it draws from.
-        expected_matrix.data *= np.exp(totals.log_ratio())[expected_matrix.indices]
+        matrix.data.imag *= np.exp(_log_ratio(totals))[matrix.indices]
         weights = {width: this_side.weights(width, itself=False) for width in WIDTHS}
-        near = {width: (observed_matrix @ weights[width].T, expected_matrix @ weights[width].T) for width in WIDTHS}
-        self.near = {width: self._table(renumber @ _log_ratios(*near[width])) for width in WIDTHS}
-        self.near_totals = {width: Flows(*(weights[width] @ sums for sums in totals)).log_ratio() for width in WIDTHS}
-        other_weights = other_side.weights(OTHER_SIDE_WIDTH, itself=True)
-        self.around = self._table(_log_ratios(*(other_weights @ sums for sums in near[max(WIDTHS)])))
+        self.near_totals = {width: _log_ratio(weights[width] @ totals) for width in WIDTHS}
+        near = {width: matrix @ weights[width].T for width in WIDTHS}
+        self.near = {width: self._ratios(renumber, near[width]) for width in WIDTHS}
+        self.around = self._ratios(other_side.weights(OTHER_SIDE_WIDTH, itself=True), near[max(WIDTHS)])
 
     def _matrix(self, table: PairTable) -> csr_array:
-        """A table as a matrix with a row for each place of the other side, and a column for each of this side.
-
-        A sparse product drops zeros. With none in it, the observed and expected matrices always keep the same entries.
-        """
+        """A table as a new matrix with a row for each place of the other side, and a column for each of this side."""
         from scipy.sparse import csr_array
 
-        matrix = csr_array((np.maximum(table.values, ALMOST_ZERO), table.j, table.starts), table.shape)
-        return matrix if self.side == "destination" else matrix.T.tocsr()
+        matrix = csr_array((table.values, table.j, table.starts), table.shape)
+        return matrix.copy() if self.side == "destination" else matrix.T.tocsr()
 
-    def _table(self, matrix: csr_array) -> PairTable:
-        """The reverse of ``_matrix``. A change of sparse format is the quickest way to put the entries in order."""
-        by_origin = matrix.tocsc().tocsr() if self.side == "destination" else matrix.T.tocsr()
+    def _ratios(self, weights: csr_array, sums: csr_array) -> PairTable:
+        """The log ratios of ``weights`` @ ``sums``, which is laid out as ``_matrix`` gives it."""
+        from scipy.sparse import vstack
+
+        def some_rows(start: int) -> csr_array:
+            part = weights[start : start + ROWS_AT_ONCE] @ sums
+            part = type(part)((_log_ratio(part.data).astype(np.float32), part.indices, part.indptr), part.shape)
+            # A change of sparse format is the quickest way to put the entries in order.
+            return part.tocsc().tocsr() if self.side == "destination" else part
+
+        matrix = vstack(list(parallel(some_rows, range(0, weights.shape[0], ROWS_AT_ONCE))), "csr")
+        by_origin = matrix if self.side == "destination" else matrix.T.tocsr()
         height, width = by_origin.shape
         row_codes = np.repeat(np.arange(height, dtype=np.int64) * width, np.diff(by_origin.indptr))
         return PairTable(by_origin.shape, row_codes + by_origin.indices, by_origin.data)
 
-    def columns(self, pairs: Pairs, own: Flows) -> Columns:
+    def columns(self, pairs: Pairs, own: np.ndarray) -> Columns:
         """The features of ``pairs``, whose ``own`` flows are left out of the totals at their other ends."""
         side, other = self.side, OTHER_SIDE[self.side]
         found: Columns = {}
@@ -209,8 +208,7 @@ class SideRatios:
             found[f"ratio_at_near_{side}s_{width}"] = self.near[width].at(pairs.codes)
             found[f"total_ratio_at_near_{side}s_{width}"] = self.near_totals[width][pairs.end(side)]
         found[f"ratio_around_{side}"] = self.around.at(pairs.codes)
-        rest = (total[pairs.end(other)] - flow for total, flow in zip(self.other_totals, own, strict=True))
-        found[f"{other}_total_ratio"] = Flows(*rest).log_ratio()
+        found[f"{other}_total_ratio"] = _log_ratio(self.other_totals[pairs.end(other)] - own)
         return found
 
 
@@ -218,46 +216,37 @@ class AllRatios:
     """All the log ratios, for a snapshot's places. It must keep no reference to ``features``, its key in the cache."""
 
     def __init__(self, features: NearbyFlowFeatures, snapshot: Snapshot) -> None:
-        stored = features.observed.values, features.expected
-        observed, expected = (replace(features.observed, values=values.astype(features.precision)) for values in stored)
+        observed = features.observed.values.astype(features.precision)
+        expected = features.expected.astype(features.precision)
+        flows = replace(features.observed, values=observed + 1j * expected)
         neighbours = {side: Neighbours(features, snapshot, side) for side in SIDES}
-        self.sides = [SideRatios(side, observed, expected, neighbours) for side in features.sides]
+        self.sides = [SideRatios(side, flows, neighbours) for side in features.sides]
         positions = [neighbours[side].position for side in SIDES]
-        self.observed, self.expected = (table.renumbered(*positions) for table in (observed, expected))
+        self.observed = replace(flows, values=observed).renumbered(*positions)
+        self.expected = replace(flows, values=expected).renumbered(*positions)
         self.in_reverse = None
         if features.has_reverse:
-            ratios = Flows(self.observed.values, self.expected.values).log_ratio()
+            ratios = _log_ratio(self.observed.values + 1j * self.expected.values)
             codes = pair_codes(self.observed.j, self.observed.i, snapshot.shape[1])
             reverse = PairTable.summed(snapshot.shape, codes, ratios)
             self.in_reverse = reverse.select(reverse.i != reverse.j)
 
     def columns(self, pairs: Pairs) -> Columns:
-        own = Flows(self.observed.at(pairs.codes), self.expected.at(pairs.codes))
+        """The features of ``pairs``."""
+        own = self.observed.at(pairs.codes) + 1j * self.expected.at(pairs.codes)
         found = {name: values for side in self.sides for name, values in side.columns(pairs, own).items()}
         if self.in_reverse is not None:
             found["ratio_in_reverse"] = self.in_reverse.at(pairs.codes)
         return found
 
 
-def _log_ratios(observed: csr_array, expected: csr_array) -> csr_array:
-    """``Flows.log_ratio`` for two matrices that have the same entries in the same order."""
-    ratios = Flows(observed.data, expected.data).log_ratio()
-    return type(observed)((ratios, observed.indices, observed.indptr), observed.shape)
+def _log_ratio(flows: np.ndarray) -> np.ndarray:
+    """log((observed + 1) / (expected + 1)), for observed + i · expected. The 1 draws a ratio of small sums to 1."""
+    return np.log((np.maximum(flows.real, 0) + 1) / (np.maximum(flows.imag, 0) + 1))
 
 
-def _row_sums(observed: csr_array, expected: csr_array) -> Flows:
-    """The sums of the rows of two matrices.
-
-    Numpy adds up real and complex numbers in different orders, which changes the last bit. The trees in files of
-    version 1 were grown on single-precision sums in the complex order, so it must stay.
-    """
-    sums = (observed + 1j * expected).sum(axis=1)
-    return Flows(sums.real, sums.imag)
-
-
-def _largest_expected(period: PeriodFlows, base: Model) -> PairTable:
+def _largest_expected(period: PeriodFlows, predict: Predictor) -> PairTable:
     """The expected flows of those usable pairs of ``period`` that are largest by observed plus expected flow."""
-    predict = base.predictor(period.snapshot)
 
     def candidates(pairs: Pairs) -> dict[str, np.ndarray]:
         expected, usable = predict(pairs), np.flatnonzero(period.usable(pairs))
@@ -279,13 +268,13 @@ def _recent_means(train: FlowData, last: PeriodFlows, pairs: Pairs) -> np.ndarra
     return flows / weights
 
 
-def _expected_totals(snapshot: Snapshot, base: Model) -> dict[str, np.ndarray]:
+def _expected_totals(snapshot: Snapshot, predict: Predictor) -> dict[str, np.ndarray]:
     """By side, each place's expected total for its mass, as a log ratio to the median of that.
 
     Where it is high, the place's pairs compete for that mass.
     """
     features = {}
-    for side, totals in place_totals(snapshot, base.predictor(snapshot)).items():
+    for side, totals in place_totals(snapshot, predict).items():
         per_mass = totals / snapshot.side(side).mass
         median = np.median(per_mass[per_mass > 0]) if per_mass.any() else 1.0
         features[side] = np.log(np.where(per_mass > 0, per_mass / median, 1.0))

@@ -45,13 +45,14 @@ class SpatialFeatures(Features):
 
     def __init__(self, train: FlowData) -> None:
         super().__init__(train)
-        lows, highs = zip(*_with_unlisted_pairs(train.snapshot).map(_log_distance_range), strict=True)
-        floor = np.log(MIN_DISTANCE * 2 * np.median(train.snapshot.travel_costs.stand_in()))
+        snapshot = train.snapshot  # Folds of places or pairs share it.
+        lows, highs = snapshot.cached("log_distance_ranges", lambda: _log_distance_ranges(snapshot))
+        floor = np.log(MIN_DISTANCE * 2 * np.median(snapshot.travel_costs.stand_in()))
         self.low, self.high = float(max(min(lows), floor)), float(max(highs))
         if not self.low < self.high:
             self.low, self.high = 0.0, 1.0
         self.low -= _MARGIN * (self.high - self.low)
-        self.mean_log_masses = [float(np.log(train.snapshot.side(side).mass).mean()) for side in SIDES]
+        self.mean_log_masses = [float(np.log(snapshot.side(side).mass).mean()) for side in SIDES]
 
     def bind(self, snapshot: Snapshot) -> Callable[[Pairs], Columns]:
         """As ``Features.bind``."""
@@ -121,6 +122,11 @@ def _with_unlisted_pairs(snapshot: Snapshot) -> Snapshot:
     return replace(snapshot, only_pairs=None)
 
 
-def _log_distance_range(pairs: Pairs) -> tuple[float, float]:
-    on_map = pairs.valid & ~pairs.remote
-    return pairs.log_distance.min(where=on_map, initial=np.inf), pairs.log_distance.max(where=on_map, initial=-np.inf)
+def _log_distance_ranges(snapshot: Snapshot) -> np.ndarray:
+    """Two rows: the least log distance in each block, and the greatest."""
+
+    def extremes(pairs: Pairs) -> tuple[float, float]:
+        values, on_map = pairs.log_distance, pairs.valid & ~pairs.remote
+        return values.min(where=on_map, initial=np.inf), values.max(where=on_map, initial=-np.inf)
+
+    return np.transpose(list(_with_unlisted_pairs(snapshot).map(extremes)))

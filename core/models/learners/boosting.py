@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 Settings = dict[str, Any]
 
-PATIENCE = 2.4  # Boosting stops after this / (learning rate) rounds without a gain.
+PATIENCE = 2.4  # Boosting stops after this / (learning rate) rounds without a gain,
+PATIENCE_SHARE = 0.25  # or after this share of the rounds so far, if that is more. A long, slow fall has long pauses.
 MIN_GAIN = 1e-3  # A round is a gain if it lowers the loss by this share.
 MIN_THREADED_VALUES = 100_000  # Fewer feature values gain nothing from threads, which spin while the machine is busy.
 MAX_BINNING_ROWS = 30_000  # Finding the histogram's bins is slow, and this many rows find the same ones.
@@ -106,7 +107,7 @@ def boost(
             _, loss = losses
             best_round = done if done <= min_rounds or loss[done] < loss[best_round] else best_round
             last_gain = done if done <= min_rounds or loss[done] < loss[last_gain] * (1 - MIN_GAIN) else last_gain
-            if done - last_gain >= patience:
+            if done - last_gain >= max(patience, PATIENCE_SHARE * last_gain):
                 break
     except xgboost.core.XGBoostError as error:
         reason = str(error).split("Stack trace")[0].strip()
