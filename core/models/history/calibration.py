@@ -23,14 +23,14 @@ ERROR_TOLERANCE = 0.001  # the share of absolute error that is given up for a be
 MEMORY_TOLERANCE = 0.005  # the share that is given up for a shorter memory, which is safer when flows shift
 SMALL_QUANTILE = 0.1  # of the positive flows. That is a flow of 1 for most counts, and frees κ from the flows' unit.
 
-# The guesses are judgement, not theory.
+# The constants of the guesses from one or two periods. They are judgement, not theory.
 MAX_DISPERSION = 4  # No pair counts for more, so that a few real changes do not hide a stock.
 STOCK_DISPERSION = 0.85  # With that limit, counts of events have a mean dispersion of 0.92 or more.
 CLEAR_OF_SMALLEST = 4  # Counts this many times the smallest are seldom cut off by it.
 MAX_GUESSED_DISCOUNT, MIDWAY_GAIN = 0.7, 0.04  # Half of that discount goes with this gain from shrinking.
-MAX_MIRROR_ERROR = 0.75  # as a share of gravity's error
-KAPPA_PER_DISPERSION = 6
-GUESSED_MODEL_WEIGHT, WITHHELD_MODEL_WEIGHT = 4.0, 0.25
+MAX_MIRROR_ERROR = 0.75  # of the flow back as a guess of a flow, as a share of gravity's error
+KAPPA_PER_DISPERSION = 6  # κ over the mean dispersion between a flow and the flow back
+GUESSED_MODEL_WEIGHT, WITHHELD_MODEL_WEIGHT = 4.0, 0.25  # in periods. The second is for withheld small counts.
 
 
 def from_one_period(observed: PeriodFlows, gravity: Model, sample: SampledPairs) -> Shrinkage:

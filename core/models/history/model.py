@@ -114,17 +114,20 @@ class History(Model):
         if blank:
             self.notes_.append(f"No flow is recorded after {train.periods[-blank - 1]}, so forecasts start from there.")
         self.last_snapshot_ = train.snapshot
-        # A destination's total responds to what happens at its own origins. In older model files it does not.
+        # A destination's total responds to what happens at its own origins. In files of version 1 it does not.
         self.follows_origins_ = True
         self._holdouts = train.observed[-1].holdouts  # Only a fold has any, and a fold is never saved.
-        with steps(3, 1, 6) as next_step:
-            self.prior_ = BoostedGravity().shared_fit(train.slice_periods(0, -blank) if blank else train)
-            next_step()
+        with steps(1, 6, 3) as next_step:
             self.gravity_ = Gravity().shared_fit(train)
             self.panel_ = Panel(train)
             next_step()
             self.shrinkage_ = self._fit_shrinkage(train)
             self._fit_totals(train)
+            next_step()
+            recorded = train.slice_periods(0, -blank) if blank else train
+            # If one period's flows are simply repeated, only new places need the prior, so any fit of it will do.
+            repeats = len(recorded.observed) == 1 and self.shrinkage_.max_model_weight == np.inf
+            self.prior_ = BoostedGravity().shared_fit(recorded if repeats else _for_forecasts(recorded))
 
     def _fit_shrinkage(self, train: FlowData) -> Shrinkage:
         """Choose the shrinkage on the last third of the periods, or guess it if no flow comes before those."""
@@ -136,7 +139,8 @@ class History(Model):
             self.notes_.append("With one period to learn from, how far flows repeat is a guess, and there is no trend.")
             return from_one_period(train.observed[latest], self.gravity_, samples[latest])
         tests = {train.observed[index].snapshot: samples[index] for index in range(-count, 0)}
-        return from_forecasts(self.panel_, BoostedGravity().shared_fit(earlier), tests, train.observed[latest])
+        prior = BoostedGravity().shared_fit(_for_forecasts(earlier))
+        return from_forecasts(self.panel_, prior, tests, train.observed[latest])
 
     def _fit_totals(self, train: FlowData) -> None:
         """Fit one smoother to the overall total, and one for each side to the places' shares of that total."""
@@ -325,6 +329,16 @@ class History(Model):
         for name, smoother in zip(("overall", *SIDES), (self.overall_smoother_, *self.share_smoothers_), strict=True):
             chosen |= {f"{name} total: {setting}": value for setting, value in smoother.settings().items()}
         return {"settings": settings_table(chosen)}
+
+
+def _for_forecasts(train: FlowData) -> FlowData:
+    """``train`` for a fit that forecasts the same pairs, unless some are held out.
+
+    A fit for new places does without a place's own flows, and is a poor prior for a pair that has a past.
+    """
+    if train.scheme == "temporal" or train.observed[-1].holdouts:
+        return train
+    return train.with_validation("temporal", train.seed)
 
 
 def _interpolated(totals: np.ndarray, times: np.ndarray, time: float) -> np.ndarray:

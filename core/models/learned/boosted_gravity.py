@@ -24,9 +24,9 @@ REGULARISATION = {"min_child_weight": 20, "reg_lambda": 20, "max_bin": 64}
 NEW_PAIR_TREES = {"learning_rate": 0.1, "max_depth": 6, "rounds": 50, "colsample_bynode": 0.25, "subsample": 0.5}
 SAME_PAIR_TREES = {"learning_rate": 0.15, "max_depth": 5, "rounds": 60, "colsample_bynode": 0.4, "subsample": 0.7}
 PENALTY = 100  # of the second regression, in rows
-VARIANCE_POWER = 0.25
+VARIANCE_POWER = 0.25  # see BoostedLearner
 MAX_INFLUENCE = 5  # of one row on the trees, in average flows
-# Ratios whose names start so may count for more, or less, as the pair's expected flow grows.
+# The starts of the names of the ratios that may count for more, or less, as the pair's expected flow grows.
 BY_SIZE = (*(f"ratio_at_near_{side}s_{max(WIDTHS)}" for side in SIDES), "ratio_around_", "ratio_in_reverse")
 POSITIONS = ("_longitude", "_latitude")
 # A place's total without the pair's own flow would tell a tree that knows the place what that flow is.

@@ -52,7 +52,7 @@ def test_commuters_are_forecast_as_well_as_by_repeating(periods, turnover):
     assert error_ratios(table, counts).max() < 1.005
 
 
-@pytest.mark.parametrize(("periods", "on_pairs", "on_totals"), [(1, 0.97, 1.001), (2, 0.92, 1.0)])
+@pytest.mark.parametrize(("periods", "on_pairs", "on_totals"), [(1, 0.95, 1.001), (2, 0.92, 1.0)])
 def test_moves_are_forecast_better_than_by_repeating(periods, on_pairs, on_totals):
     random = np.random.RandomState(0)
     table, mean = zones(random)
