@@ -156,7 +156,8 @@ class Model(Stored):
         snapshot = data.snapshot if period is None else data.geography.snapshot(period)
         # ``data`` may start later than the training data did, so its period is placed by date, not by position.
         snapshot = self._timeline.place(snapshot, data.geography.timeline.parse(period))
-        snapshot = without_namesakes(snapshot, self._fitted_places)
+        if self._fitted_places:  # A model within a saved one has none.
+            snapshot = without_namesakes(snapshot, self._fitted_places)
         predictor = self.predictor(snapshot)
 
         def table(block: Pairs) -> pd.DataFrame:
