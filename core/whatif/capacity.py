@@ -8,11 +8,13 @@ factor b_j = exp(-shadow price) for each destination, the flows are::
 b_j is 1 where a destination has room, and elsewhere just low enough that its load D_j = sum_i(T_ij) equals C_j. So what
 overflows moves on by the origin's own shares. Of all flows within the capacities, these are the nearest to O × p in
 relative entropy. ε is the weight of staying unserved. It is so small that flow is unserved only if no rearrangement
-could place it.
+could place it. A very steep decay gives shares that are smaller still, and those are raised if that places more flow.
 
 The factors solve b = min(1, F(b)), with F_j(b) = b_j × C_j / D_j(b). F is concave and rises with every b_k, so Newton's
 method falls from b = 1 to the solution without passing it, and needs no line search.
 """
+
+from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -26,6 +28,7 @@ from ..inputs import Geography
 from ..runtime import checkpoint
 
 UNSERVED_WEIGHT = 1e-100  # ε
+FAINT_SHARE, FAINT_POWER = 1e-15, 8  # f and n in ``_with_faint_raised``
 TOLERANCE = 1e-11  # the relative gap at which a load equals a capacity
 FULL_GAP = 1e-6  # and that at which a destination is called full
 STEP_SHARE = 0.999  # of Newton's step that is taken. The rest outweighs the error with which the step is solved.
@@ -76,6 +79,27 @@ def within_capacity(
     """
     shares = _Shares(snapshot, weights)
     totals = shares.weight_sums if totals is None else totals
+    placement = _solve(shares, capacity, totals)
+    if not placement.unserved.any() or placement.full[placement.demand > 0].all() or not shares.has_faint():
+        return placement
+    raised = _solve(_Shares(snapshot, _with_faint_raised(weights, shares.weight_sums)), capacity, totals)
+    return raised if raised.unserved.sum() < placement.unserved.sum() * (1 - FULL_GAP) else placement
+
+
+def _with_faint_raised(weights: Predictor, sums: np.ndarray) -> Predictor:
+    """``weights`` in which each share p below f becomes f × (log f / log p)^n: far above ε, and in the same order."""
+
+    def raised(pairs: Pairs) -> np.ndarray:
+        shares = ratio(weights(pairs), sums[pairs.i], otherwise=0)
+        is_faint = (shares > 0) & (shares < FAINT_SHARE)
+        shares[is_faint] = FAINT_SHARE * (np.log(FAINT_SHARE) / np.log(shares[is_faint])) ** FAINT_POWER
+        return shares
+
+    return raised
+
+
+def _solve(shares: _Shares, capacity: np.ndarray, totals: np.ndarray) -> Placement:
+    """Find the factors b by Newton's method."""
     limit = np.nan_to_num(capacity, nan=np.inf)
     factor = np.where(limit > 0, 1.0, 0.0)
     for step in range(MAX_STEPS):
@@ -89,20 +113,20 @@ def within_capacity(
         factor[active] = np.minimum(factor[active] * (1 - STEP_SHARE * np.clip(fall, -1, 1)), 1)
     else:
         raise InputError(
-            f"The capacity of {snapshot.destinations.names(load > limit * (1 + TOLERANCE))} could not be met. Check "
-            "DESTINATION_CAPACITY, or use a decay that is less steep."
+            f"The capacity of {shares.snapshot.destinations.names(load > limit * (1 + TOLERANCE))} could not be met. "
+            "Check DESTINATION_CAPACITY, or use a decay that is less steep."
         )
     unserved_share = UNSERVED_WEIGHT / share_sums
     unserved = np.where(unserved_share > TOLERANCE, totals * unserved_share, 0.0)
     origin_factor = ratio(totals / share_sums, shares.weight_sums, otherwise=0)
-    return Placement(weights, origin_factor, factor, unserved, capacity, load, shares.by_destination(totals))
+    return Placement(shares.weights, origin_factor, factor, unserved, capacity, load, shares.by_destination(totals))
 
 
 class _Shares:
     """The matrix p, as a block of rows for each run of origins."""
 
     def __init__(self, snapshot: Snapshot, weights: Predictor) -> None:
-        self._snapshot, self._weights = snapshot, weights
+        self.snapshot, self.weights = snapshot, weights
         self.weight_sums = np.zeros(snapshot.shape[0])
         self._cached: dict[int, Any] = {}
         self._runs, size = snapshot.runs(), 0
@@ -115,12 +139,12 @@ class _Shares:
         """A block's rows of p, dense or sparse as its pairs are, and the sums of their weights."""
         from scipy.sparse import csr_array
 
-        weights, rows = self._weights(pairs), pairs.rows or slice(0, 0)
+        weights, rows = self.weights(pairs), pairs.rows or slice(0, 0)
         sums = pairs.by_origin(weights)
         shares = ratio(weights, sums[pairs.i], otherwise=0)
         if pairs.is_grid:
             return shares, sums[rows]
-        shape = rows.stop - rows.start, self._snapshot.shape[1]
+        shape = rows.stop - rows.start, self.snapshot.shape[1]
         return csr_array((shares, (pairs.i - rows.start, pairs.j)), shape=shape), sums[rows]
 
     def blocks(self) -> Iterator[tuple[slice, Any]]:
@@ -130,7 +154,12 @@ class _Shares:
 
     def _computed(self, rows: slice) -> Any:
         checkpoint()
-        return self._block(self._snapshot.block(rows))[0]
+        return self._block(self.snapshot.block(rows))[0]
+
+    def has_faint(self) -> bool:
+        """Whether any share is above 0 and below ``FAINT_SHARE``."""
+        values = (block if isinstance(block, np.ndarray) else block.data for _, block in self.blocks())
+        return any(((each > 0) & (each < FAINT_SHARE)).any() for each in values)
 
     def by_origin(self, of_destinations: np.ndarray) -> np.ndarray:
         """sum_j(p_ij × value_j)."""

@@ -2,15 +2,17 @@
 
 import numpy as np
 
-from ...data import SIDES, Columns, Snapshot, place_totals, ratio
+from ...data import SIDES, Columns, Pairs, Predictor, Snapshot, place_totals, ratio
 from ...inputs import Geography
 from ...models.huff import Allocator, effective_mass
 from ...whatif.capacity import Placement, within_capacity
 from ...whatif.totals import check_converged, unequal_sums_notes
-from ...wording import Topic, without_topic
+from ...wording import Topic, amount, counted, without_topic
 from ..shared.capacity import capacity_fields, capacity_notes, unserved_warnings
 from ..shared.flow_result import FlowResult
 from .decay import TotalsFit
+
+SMALLEST_FLOW = 1e-280  # It stays above 0 as a share of any total.
 
 
 class AllocationResult(FlowResult):
@@ -37,7 +39,7 @@ class AllocationResult(FlowResult):
         self.placement: Placement | None = None
         if capacity is not None:
             totals = model.scale * effective_mass(snapshot.origins) if model.constraint == "production" else None
-            self.placement = within_capacity(snapshot, flows, capacity, totals)
+            self.placement = within_capacity(snapshot, _never_zero(snapshot, flows), capacity, totals)
         # A fit lets the median stand in for a zero mass, and says so. An allocation does not.
         notes = [*without_topic(geography.notes, Topic.MEDIAN_MASS), *notes]
         super().__init__(snapshot, self.placement or flows, max_lines, notes, [] if fit is None else fit.warnings)
@@ -79,8 +81,8 @@ class AllocationResult(FlowResult):
                 )
             if (lost := (mass > 0) & (total == 0)).any():
                 self.warnings.append(
-                    f"{np.count_nonzero(lost):,} {side}(s) with a mass of {mass[lost].sum():,.6g} have nothing in "
-                    f"reach, and no flow: {places.names(lost)}."
+                    f"Nothing is in reach of {counted(lost.sum(), side)} with a mass of {amount(mass[lost].sum())}, so "
+                    f"there is no flow at {places.names(lost)}."
                 )
         if self.model.constraint == "doubly":
             self.notes += unequal_sums_notes(*mass_with_flow.values())
@@ -103,3 +105,13 @@ class AllocationResult(FlowResult):
         elif self.placement is not None:
             fields |= capacity_fields(self.snapshot, self.placement, sums.flow)
         return fields
+
+
+def _never_zero(snapshot: Snapshot, flows: Predictor) -> Predictor:
+    """``flows``, above 0 between places with a mass even where a steep decay underflows. Overflow can go there."""
+    sends, draws = (effective_mass(snapshot.side(side)) > 0 for side in SIDES)
+
+    def floored(pairs: Pairs) -> np.ndarray:
+        return np.asarray(np.maximum(flows(pairs), SMALLEST_FLOW * (pairs.valid & sends[pairs.i] & draws[pairs.j])))
+
+    return floored

@@ -65,7 +65,7 @@ def test_unequal_totals_rescale_the_destinations():
 def test_an_origin_out_of_reach_is_named():
     result = allocate(**PLACES | {"origins": TOWNS.assign(lon=[5, *TOWNS["lon"][1:]])}, decay_value=1, max_distance=50)
     assert result.origin_totals["predicted"].tolist() == pytest.approx([0, *TOWNS["size"][1:]])
-    assert "nothing in reach, and no flow: T0" in result.warnings[0]
+    assert "Nothing is in reach of 1 origin with a mass of 527, so there is no flow at T0." in result.warnings
 
 
 def test_many_places_with_short_trips():

@@ -7,7 +7,7 @@ import pytest
 from markets import matrix
 from scipy.optimize import LinearConstraint, linprog, minimize
 
-from flowsim.core import FlowData, InputError, allocate, compare, predict
+from flowsim.core import FlowData, InputError, allocate, compare, predict, scenario
 from flowsim.core.data import snapshot as snapshots
 from flowsim.core.inputs import read_geography
 from flowsim.core.whatif import capacity as capacity_module
@@ -123,6 +123,15 @@ def test_allocate_says_what_is_unserved(settings):
     assert result.origin_totals["unserved"].sum() == pytest.approx(0.3 * DEMAND)
     assert result.total() == pytest.approx(0.7 * DEMAND)
     assert [each for each in result.warnings if "is unserved" in each]
+
+
+@pytest.mark.parametrize("decay_value", [20, 40, 300])
+def test_a_very_steep_decay_leaves_nothing_unserved_while_there_is_room(decay_value):
+    result = limited(DEMAND / 6.9, decay="exponential", decay_value=decay_value)
+    assert not result.origin_totals["unserved"].any() and result.total() == pytest.approx(DEMAND)
+    assert (matrix(result).sum() <= DEMAND / 6.9 * (1 + 1e-9)).all()
+    closure = scenario(result, close=1)
+    assert closure.origin_totals["unserved"].sum() == pytest.approx(DEMAND * (1 - 6 / 6.9))
 
 
 def test_the_mean_trip_is_matched_within_the_capacities():
