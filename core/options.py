@@ -76,6 +76,9 @@ MAX_MODEL_PARTS = 200_000
 MAX_STIXELS = 100_000
 MIN_SHARED_COUNT = 5  # By default, a model file gives away no count under this.
 
+# Parameters of earlier releases, and what a script that still gives one is told.
+REMOVED = {"NEW_SITES": "It was removed, since one rule now places every new site. Leave it out."}
+
 
 def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
     """Refuse a ``value`` that is not one of ``choices``."""
@@ -115,7 +118,7 @@ def checks_keywords(function: Callable[P, R]) -> Callable[P, R]:
             if name not in allowed:
                 close = get_close_matches(name.lower(), allowed, 1)
                 advice = f"Did you mean '{close[0]}'?" if close else f"The keywords are: {', '.join(allowed)}."
-                raise InputError(f"There is no keyword '{name}'. {advice}")
+                raise InputError(f"There is no keyword '{name}'. {REMOVED.get(name.upper(), advice)}")
             check_type(name, value, allowed[name])
         return function(*arguments, **keywords)
 

@@ -60,6 +60,7 @@ from qgis.PyQt.QtWidgets import QWidget
 
 from ..core import runtime
 from ..core.errors import CancelledError, InputError
+from ..core.options import REMOVED
 from . import packages
 from .declare import Choice, Layer, Output, Parameter, Value, tr
 from .run import Run, openable
@@ -246,7 +247,7 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
             if name not in known:
                 close = difflib.get_close_matches(name.upper(), known, 1)
                 hint = f"Did you mean {close[0]}?" if close else f"Its parameters are: {', '.join(known)}."
-                raise InputError(f"flowsim:{self.ID} has no parameter {name}. {hint}")
+                raise InputError(f"flowsim:{self.ID} has no parameter {name}. {REMOVED.get(name.upper(), hint)}")
 
 
 def _plain(value: Any) -> Any:

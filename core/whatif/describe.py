@@ -11,6 +11,7 @@ from .edits import Edits, PlaceEdits
 from .pull import ROUNDING
 
 MAX_NAMED = 10  # places named in one sentence
+OUTSIZE = 2  # A mass of more than this many times the baseline's largest gets a warning.
 
 
 class Capacities(NamedTuple):
@@ -48,6 +49,19 @@ def differences(edits: Edits, capacities: Capacities | None = None) -> list[str]
         counts = ", ".join(f"{np.count_nonzero(mask):,} {kind}" for kind, mask in kinds.items() if mask.any())
         sentences.append(f"Costs change on {counted(len(was), 'pair')}: {counts}.")
     return sentences
+
+
+def size_warnings(places: PlaceEdits) -> list[str]:
+    """A sentence if a new or resized destination is far larger than any in the baseline, as with a wrong unit."""
+    before, after = places.before, places.after
+    largest = np.nanmax(before.raw_mass[before.exists], initial=0)
+    outsize = (places.new | places.resized) & (after.raw_mass > OUTSIZE * largest)
+    if not (largest and outsize.any()):
+        return []
+    return [
+        f"The {after.mass_name} of the destination {after.names(outsize)} is more than {OUTSIZE} times the largest in "
+        f"the baseline, which is {number(largest)}. Nothing shows what so large a place draws. Check its unit."
+    ]
 
 
 def _of_places(places: PlaceEdits, side: str, has_cost_table: bool, capacities: Capacities | None) -> list[str]:

@@ -93,7 +93,10 @@ class Scenario(FlowAlgorithm):
         Number(
             "NEW_DEMAND",
             tr("Share of a new place's flow that is new"),
-            tr("It is also the share of a closed place's flow that is lost. Left out, it is 0 for homes."),
+            tr(
+                "It is also the share of a closed place's flow that is lost. Left out, it is as learned when the model "
+                "was saved, which for homes is usually 0."
+            ),
             minimum=0,
             maximum=1,
             optional=True,

@@ -84,9 +84,13 @@ def _verdict_on_openings(events: pd.DataFrame) -> str:
     if opened.empty:
         return ""
     observed, predicted = opened["observed"].sum(), opened["predicted"].sum()
-    text = f"The new places drew {number(observed)} a period, and the scenarios said {number(predicted)}."
+    if len(opened) == 1:
+        return f"The new place drew {number(observed)} a period, and its scenario said {number(predicted)}."
     error = (opened["predicted"] - opened["observed"]).abs().sum() / observed
-    return f"{text} Place by place, they were off by {percent(error)}." if len(opened) > 1 else text
+    return (
+        f"The new places drew {number(observed)} a period, and the scenarios said {number(predicted)}. Place by "
+        f"place, they were off by {percent(error)}."
+    )
 
 
 def _cautions(result: BacktestResult) -> list[str]:
@@ -144,7 +148,6 @@ def _errors(result: BacktestResult) -> Section:
 
 def _bands(bands: pd.DataFrame) -> Section:
     table = bands.drop(columns=["from_km", "to_km"]).rename(columns=NAMES | {"std_error": "standard error"})
-    table = table.round(2)
     table.insert(0, "distance", _band_names(bands))
     caption = (
         "−0.25 means that a neighbour loses 25 for each 100 that a new place draws, and gains 25 for each 100 that a "

@@ -109,7 +109,8 @@ def scenario(
         How much more near places compete, from 0 to 1. At 1, a closed place's flow goes to its neighbours alone, and a
         new one takes from them alone. By default it is as learned when the model was saved.
     new_demand : float, optional
-        The share of a new place's flow that is new, and of a closed one's that is lost. The default for homes is 0.
+        The share of a new place's flow that is new, and of a closed one's that is lost. By default it is as learned
+        when the model was saved, which for homes is usually 0.
     places_are : {"auto", "homes", "stations"}
         Where the origins are the destinations: zones that keep their own totals, or stations that stand in for each
         other at both ends of a trip. ``auto`` tells them apart by their spacing, masses and flows.
@@ -138,7 +139,7 @@ def scenario(
     date_order : {"auto", "day_first", "month_first"}
         How to read a date such as 03/04/2018, where the other dates do not show it. "auto" is as in the model.
     max_lines : int
-        How many of the largest pairs the result's ``lines`` holds.
+        How many of the pairs that change most the result's ``lines`` holds.
 
     Returns
     -------
@@ -186,14 +187,13 @@ def scenario(
     check_in_study_area(before, after, edited)
     source = scenario_source(saved, before, pivot)
     notes += source.notes
-    log(f"Predicting the baseline with {source.name}")
+    from_flows = "The baseline is the last observed flows. With PIVOT=false, it is the model's forecast."
+    log(from_flows if source.pivot else f"Predicting the baseline with {source.name}")
     with steps(1, 1) as next_step:
         compute = partial(scenario_baseline, saved, before, source)
         baseline = compute() if has_other_base else saved.cached((before.period, source.name), compute)
-        limits, sides = (
-            Limits(baseline, base, edited, period) if edited.has_capacities else None,
-            sides_with_totals(tables),
-        )
+        limits = Limits(baseline, base, edited, period) if edited.has_capacities else None
+        sides = sides_with_totals(tables)
         if limits and not sides:
             baseline = limits.baseline.start_for(after, limits.after, rules.stations)
         edited_flows = EditedFlows(baseline, after, rules, likeness(additions, base), limits.after if limits else None)

@@ -16,7 +16,10 @@ from ...wording import amount, counted
 
 
 class Limits:
-    """Where only the ``edited`` places have capacities, those hold for the baseline too, since they are no edit."""
+    """The capacities before and after the edits, and the ``baseline`` within the former.
+
+    Where only the ``edited`` places have capacities, those hold for the baseline too, since they are no edit.
+    """
 
     def __init__(self, baseline: Baseline, base: Geography, edited: Geography, period: Any) -> None:
         self._edited, self._period = edited, period
@@ -64,7 +67,7 @@ class Limits:
         count = int(over.sum())
         return [
             f"Before any edit, capacity is exceeded at {counted(count, 'destination')}: {places.names(over)}. "
-            f"The excess of {amount(placement.overflow.sum())} was moved on in the baseline too, so that baseline "
+            f"The excess of {amount(placement.overflow.sum())} is turned away in the baseline too, so that baseline "
             "differs from observed, and change shows the edits alone. If they can take that much, raise their "
             "capacities. Check that those are in the unit of the flows, for one period."
         ]

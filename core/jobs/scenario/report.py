@@ -68,7 +68,7 @@ def _headline(destinations: pd.DataFrame, origins: pd.DataFrame) -> str:
 
 
 def _newly_full(destinations: pd.DataFrame) -> pd.Series:
-    """Which destinations are full, and were not so in the baseline."""
+    """Which destinations gain flow until they are full."""
     return destinations["full"] & (destinations["change"] > 0)
 
 
@@ -144,8 +144,8 @@ def _capacity(result: ScenarioResult) -> Section:
         return Section("Capacity", [])
     filled = destinations.loc[_newly_full(destinations), ["id", "observed", "baseline", "capacity", "change"]]
     filled = largest_rows(filled, "change").dropna(axis=1, how="all")
-    still_full = full_table(destinations[~_newly_full(destinations)], "Destinations that were full already")
-    return Section("Capacity", [frame_table(filled, "Destinations that fill up"), still_full])
+    others = full_table(destinations[~_newly_full(destinations)], "Full destinations that gain nothing")
+    return Section("Capacity", [frame_table(filled, "Destinations that fill up"), others])
 
 
 def _method(result: ScenarioResult) -> Section:

@@ -5,9 +5,10 @@ import numpy as np
 from ...data import SIDES, Columns, Pairs, Predictor, ratio
 from ...intervals.bounds import Intervals
 from ...modelfile.saved import SavedModel
-from ...whatif.describe import Capacities, differences, statuses
+from ...whatif.describe import Capacities, differences, size_warnings, statuses
 from ...whatif.edited_flows import EditedFlows
-from ...wording import Note, Topic
+from ...whatif.sums import padded
+from ...wording import Note, Topic, amount
 from ..shared.baseline import Source
 from ..shared.capacity import capacity_fields, capacity_notes, unserved_warnings
 from ..shared.flow_result import FlowResult, SumsBySideAndFlow
@@ -65,14 +66,16 @@ class ScenarioResult(FlowResult):
             self.placement or flows,
             max_lines,
             [*notes, *self.rule_notes, *ranges],
-            [*pull_warnings, *saved.warnings],
+            [*size_warnings(edits.destinations), *pull_warnings, *saved.warnings],
         )
 
         self.unserved = self._unserved(given)
+        self.notes += self._newly_served_notes()
         if limits and self.placement:
             self.notes += capacity_notes(snapshot, self.placement)
             self.warnings[:0] = limits.warnings()
-        self.warnings[:0] = unserved_warnings(snapshot, self.unserved)
+        unserved_before = limits.unserved_before(snapshot).sum() if limits else 0.0
+        self.warnings[:0] = unserved_warnings(snapshot, self.unserved, unserved_before)
         if not self.differences:
             rows = "" if self.period is None else f" Of a layer with periods, the rows for {self.period} count."
             warning = (
@@ -85,6 +88,17 @@ class ScenarioResult(FlowResult):
         if self.placement:
             return self.placement.unserved
         return np.where((self._sums["origin", "predicted"].flow == 0) & (not given), self._edited.totals, 0.0)
+
+    def _newly_served_notes(self) -> list[str]:
+        """A sentence on the origins that had nothing to send until a destination came into reach."""
+        had_none = (self._edited.baseline.totals["origin"] == 0) & self._edited.baseline.snapshot.origins.exists
+        served = (padded(had_none, self.snapshot.shape[0]) > 0) & (self._edited.totals > 0) & ~self.edits.origins.new
+        if self.substitution.stations or not served.any():
+            return []
+        return [
+            f"The origin {self.snapshot.origins.names(served)} had no destination in reach, and now has one. The model "
+            f"gives it a flow of {amount(self._edited.totals[served].sum())}, which adds to the total."
+        ]
 
     @property
     def changes_origins(self) -> bool:

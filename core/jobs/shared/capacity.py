@@ -4,9 +4,8 @@ import numpy as np
 
 from ...data import Columns, Snapshot
 from ...whatif.capacity import Placement
+from ...whatif.describe import MAX_NAMED
 from ...wording import amount, counted
-
-MAX_NAMED = 10  # places named in one sentence
 
 
 def capacity_fields(snapshot: Snapshot, placement: Placement, predicted: np.ndarray) -> Columns:
@@ -28,12 +27,12 @@ def capacity_notes(snapshot: Snapshot, placement: Placement) -> list[str]:
     ]
 
 
-def unserved_warnings(snapshot: Snapshot, unserved: np.ndarray) -> list[str]:
-    """A sentence if any origin has ``unserved`` flow."""
+def unserved_warnings(snapshot: Snapshot, unserved: np.ndarray, before: float = 0.0) -> list[str]:
+    """A sentence if any origin has ``unserved`` flow. ``before`` is the sum of that in a scenario's baseline."""
     if not unserved.any():
         return []
     origins = f"{counted(int(np.count_nonzero(unserved)), 'origin')}: {snapshot.origins.names(unserved > 0, MAX_NAMED)}"
     return [
         f"A flow of {amount(unserved.sum())} is unserved, since no destination in reach is open and has room for it. "
-        f"It comes from {origins}."
+        f"It comes from {origins}." + (f" Before the edits, {amount(before)} was unserved." if before else "")
     ]

@@ -9,6 +9,7 @@ import pytest
 from markets import KM, edited, matrix
 
 from flowsim.core import FlowData, InputError, allocate, compare, scenario
+from flowsim.core.wording import amount
 
 INPUTS = markets.market(towns=14, shops=9, years=1, decay=-2.5)
 TOWNS, SHOPS = INPUTS["origins"], INPUTS["destinations"]
@@ -112,6 +113,32 @@ def test_overflow_goes_to_a_pair_that_had_none_before_it_is_unserved():
     result = limited(np.where(SHOPS["id"] == 1, 0, np.nan), model)
     town = result.origin_totals.set_index("id").loc["T0"]
     assert town["predicted"] == pytest.approx(town["observed"]) and town["unserved"] == 0
+
+
+def test_an_origin_that_comes_into_reach_is_named_with_the_flow_that_it_adds():
+    town = TOWNS.set_index("id").loc["T13"]
+    result = scenario(fitted(9), open_at=(town["lon"], town["lat"]), open_mass=300, open_capacity=1e6)
+    totals = result.origin_totals.set_index("id")
+    assert totals["change"]["T13"] > 0 == totals["baseline"]["T13"] and not totals["change"].drop("T13").any()
+    assert [each for each in result.notes if "T13 had no destination in reach" in each]
+
+
+def test_a_keyword_of_the_first_release_says_what_to_do():
+    with pytest.raises(InputError, match="'new_sites'. It was removed.* Leave it out"):
+        scenario(fitted(), new_sites="pull")
+
+
+def test_a_warning_tells_unserved_flow_from_that_of_the_baseline():
+    result = limited(0.9 * OBSERVED, close=1)
+    before = result.origin_totals["baseline_unserved"].sum()
+    assert f"Before the edits, {amount(before)} was unserved." in result.warnings[0]
+
+
+@pytest.mark.parametrize(("times", "is_warned"), [(1.9, False), (2.1, True)])
+def test_a_place_far_larger_than_any_that_exists_gets_a_warning(times, is_warned):
+    size = times * SHOPS["size"].max()
+    for edits in ({"open_at": (KM, KM), "open_mass": size}, {"destinations": edited(SHOPS, 1, size=size)}):
+        assert any("times the largest" in each for each in scenario(fitted(), **edits).warnings) == is_warned
 
 
 def test_given_totals_are_met_within_the_capacities():
