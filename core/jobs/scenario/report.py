@@ -20,8 +20,7 @@ def scenario_report(result: ScenarioResult, path: str | PathLike[str], command: 
     """The differences found and the rules that applied, then the largest changes, who is affected, and capacity."""
     destinations, origins = result.destination_totals, result.origin_totals
     ranges = [
-        f"{name} should draw {number(flow)}; its {result.level * 100:g}% range is {number(lower)} to {number(upper)}."
-        for name, flow, lower, upper in _opened(destinations).dropna().head(MAX_RANGES).itertuples(index=False)
+        _draw(result.level, *row) for row in _opened(destinations).dropna().head(MAX_RANGES).itertuples(index=False)
     ]
     note = result.intervals.new_place_note
     new_places = [
@@ -65,6 +64,13 @@ def _headline(destinations: pd.DataFrame, origins: pd.DataFrame) -> str:
         if changes[at] * sign > 0
     ]
     return "Destination " + ", and ".join(parts)
+
+
+def _draw(level: float, name: object, flow: float, lower: float, upper: float) -> str:
+    """A sentence on a new destination's total. A capacity that is sure to be reached leaves it no range."""
+    if number(lower) == number(upper):
+        return f"{name} should draw {number(flow)}."
+    return f"{name} should draw {number(flow)}; its {level * 100:g}% range is {number(lower)} to {number(upper)}."
 
 
 def _newly_full(destinations: pd.DataFrame) -> pd.Series:

@@ -97,7 +97,7 @@ def test_a_huff_scenario_equals_a_huff_model_of_the_edited_places(edit, room):
         assert result.differences[0].startswith("1 destination with another capacity: 3 (")
 
 
-def test_a_full_new_site_takes_and_adds_only_what_it_has_room_for():
+def test_a_full_new_site_takes_and_adds_only_what_it_has_room_for(tmp_path):
     site = {"open_at": (10 * KM, 10 * KM), "open_mass": 2000, "substitution": 1, "new_demand": 0.25}
     assert scenario(fitted(), **site).destination_totals["predicted"].iloc[-1] > 1000
     result = scenario(fitted(), **site, open_capacity=100)
@@ -105,6 +105,8 @@ def test_a_full_new_site_takes_and_adds_only_what_it_has_room_for():
     assert change.iloc[-1] == pytest.approx(100) and result.destination_totals["full"].iloc[-1]
     assert change.sum() == pytest.approx(25) and (change[:-1] <= 0).all()
     assert result.destination_totals["lower"].iloc[-1] == pytest.approx(100)
+    result.report(tmp_path / "report.html")
+    assert "should draw 100.<" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_overflow_goes_to_a_pair_that_had_none_before_it_is_unserved():
