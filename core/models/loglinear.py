@@ -11,7 +11,7 @@ from ..inputs.flowdata import FlowData
 from ..runtime import log, stage
 from ..stored import file_keys
 from .solver.balancing import balance
-from .solver.decay import DECAY_TERMS, DecayCurve
+from .solver.decay import DECAY_TERMS, EXPONENTIAL_SHIFT, DecayCurve
 from .solver.effects import Effects
 from .solver.estimation import Estimate, estimate
 from .solver.guide import fit_guide
@@ -74,7 +74,8 @@ class LogLinear(Model):
         self.effects_ = {side: _side_effects(side, observed, terms, fit) for side in constrained}
         if self.support_.short_trips is not None:
             side = next(iter(constrained), None)
-            guide = self.decay_curve() if own.shift else fit_guide(observed, self._log_undecayed, side, typical)
+            is_shifted_power = own.shift > EXPONENTIAL_SHIFT
+            guide = self.decay_curve() if is_shifted_power else fit_guide(observed, self._log_undecayed, side, typical)
             self.support_.short_trips.guide = guide
         if local and fit.solver.design.free_slopes is not None:
             self.slopes_[local] = np.where(fit.solver.design.free_slopes, fit.solver.point.slopes, np.nan)

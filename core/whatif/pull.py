@@ -29,11 +29,11 @@ INVERSE_DISTANCE = "pull is taken to fall as 1 / distance"
 
 @dataclass(eq=False)
 class PullModel(Stored):
-    """The terms of a production-constrained gravity model. The pull of destination j on origin i is::
+    """The terms of a production-constrained gravity model. The pull of destination k on origin i is::
 
-        mass_j ** mass_exponent × f(cost_ij) × exp(the sum of slope × value over any other terms)
+        p_ik = mass_k ** α × f(cost_ik) × exp(the sum of slope × value over any other terms)
 
-    f is ``decay``, which never rises with cost, and ``mass_exponent`` is never negative.
+    f is ``decay``, which never rises with cost, and α is ``mass_exponent``, which is never negative.
     """
 
     FILE_KEYS = file_keys("decay slopes short_trips", mass="mass_exponent", cautions="warnings")
@@ -115,10 +115,15 @@ class PullModel(Stored):
     def of_change(self, before: Pairs, after: Pairs) -> np.ndarray:
         """The log of the change in pull that comes from the costs and attributes of the same pairs.
 
-        Costs as measured decide its sign, whatever stands in for a zero.
+        Costs as measured decide its sign, whatever stands in for a zero. An exponential needs no stand-in at all, so
+        the same addition to all costs changes every pull alike.
         """
         was, now = np.nan_to_num(before.raw_distance), np.nan_to_num(after.raw_distance)
         change = self.of_cost(after) - self.of_cost(before)
+        if not self.decay.power:
+            is_measured = np.isfinite(before.raw_distance) & np.isfinite(after.raw_distance)
+            has_zero = is_measured & (np.minimum(was, now) == 0)
+            change[has_zero] = self.decay.rate * (now - was)[has_zero]
         change = np.where(now < was, np.maximum(change, 0), np.minimum(change, 0))
         change[(np.abs(now - was) <= ROUNDING * was + before.snapshot.travel_costs.zero) | after.remote] = 0.0
         return np.asarray(change + (self.of_pair_attributes(after) - self.of_pair_attributes(before)))
@@ -148,7 +153,7 @@ class PullModel(Stored):
     def describe_decay(self, unit: str) -> str:
         """f(cost) as text."""
         power, rate, shift = self.decay.power, self.decay.rate, self.decay.shift
-        base = f"(distance + {number(shift)} {unit})" if shift else "distance"
+        base = f"(distance + {number(shift)} {unit})" if shift and power else "distance"
         parts = [f"{base}^{number(power)}"] if power or not rate else []
         return " × ".join(parts + ([f"exp({number(rate)} × {unit})"] if rate else []))
 

@@ -25,6 +25,9 @@ FORMS = {
     "shifted_power": [POWER, SHIFT],
     "shifted_combined": [POWER, RATE, SHIFT],
 }
+# A shift does not alter an exponential. Any above 0 makes ``decay_cost`` take a zero as it is, which files of version 1
+# did not.
+EXPONENTIAL_SHIFT = 1e-100
 
 
 @dataclass(eq=False)

@@ -21,8 +21,9 @@ from .terms import Terms
 SAMPLE_PAIRS, SAMPLE_ORIGINS = 100_000, 120  # as ``sampled_runs`` takes them
 SHIFT_TOLERANCE = 0.1  # of log(shift)
 MOVE_TOLERANCE = Tolerance(small=0.02, large=0.05)  # for the solver
-# What a further parameter must add to the log-likelihood, in units of the dispersion. It is about a test at 5%.
-PENALTY = 2.0
+# What a further parameter must add to the log-likelihood, in units of the dispersion. It is about a test at 0.5%, since
+# several forms are tried and each is a chance for noise to win.
+PENALTY = 4.0
 MIN_SPARE_OBSERVATIONS = 10  # With fewer beyond the parameters, the dispersion is unknown and a simple form is kept.
 ROUNDING = 1e-7  # of a log-likelihood, for a unit of weight
 

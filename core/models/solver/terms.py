@@ -9,7 +9,7 @@ import numpy as np
 from ...data import SIDES, Pairs, Snapshot, TravelCosts
 from ...errors import InputError
 from ...stored import Stored, file_keys
-from .decay import DECAY_TERMS, FORMS, decay_values
+from .decay import DECAY_TERMS, EXPONENTIAL_SHIFT, FORMS, decay_values
 
 REMOTE = "destination:remote"
 COMPETITION = "competing_destinations"
@@ -42,6 +42,7 @@ class Terms(Stored):
 
     def with_decay(self, form: str, shift: float = 0.0) -> Terms:
         """These terms, with the decay of one of ``FORMS`` in place of any other."""
+        shift = EXPONENTIAL_SHIFT if form == "exponential" else shift
         return replace(self, pair=FORMS[form] + [name for name in self.pair if name not in DECAY_TERMS], shift=shift)
 
     def beside_effects(self, constrained: list[str]) -> Terms:

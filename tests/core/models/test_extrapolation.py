@@ -72,7 +72,7 @@ def test_a_new_site_next_door_pulls_within_three_times_the_truth(decay):
     before, drawn = town(metres=10)[0], []
     before |= {"destinations": before["destinations"][1:], "flows": before["flows"].query("destination > 0")}
     comparison = compare(FlowData(**before), [Gravity("production", decay)], validation="none")
-    assert (comparison.saved.pull_model.decay.shift > 0) == (decay is None)
+    assert (comparison.saved.pull_model.decay.shift > 1e-6) == (decay is None)
     for metres in METRES:
         inputs, truth = town(metres=metres)
         own = comparison.saved.pull_model.pull(FlowData(**inputs).snapshot.block(slice(0, 1)))[0]

@@ -113,10 +113,12 @@ def test_a_file_that_hides_small_counts_starts_from_the_observed_totals(tmp_path
     assert (abs(own["baseline"] / own["observed"] - 1) > 0.1).any()
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_costs_act_through_an_exponential_decay_where_the_flows_have_one(seed):
+@pytest.mark.parametrize(("seed", "zeros"), [(0, None), (1, None), (2, None), (1, "shops"), (3, "shops"), (4, "towns")])
+def test_costs_act_through_an_exponential_decay_where_the_flows_have_one(seed, zeros):
     inputs = markets.market(towns=30, shops=20, years=1, seed=seed)
     towns, shops = inputs["origins"], inputs["destinations"]
+    if zeros:
+        shops = towns if zeros == "towns" else shops.assign(lon=towns["lon"][:20], lat=towns["lat"][:20])
     km, costs = markets.km(towns, shops), cost_table(towns, shops)
 
     def flows(cost):
@@ -124,11 +126,12 @@ def test_costs_act_through_an_exponential_decay_where_the_flows_have_one(seed):
         return towns["size"].to_numpy()[:, None] * pull / pull.sum(axis=1, keepdims=True)
 
     observed = flow_table(towns, shops, np.random.RandomState(seed).poisson(flows(km)))
-    data = FlowData(**markets.places_of(inputs) | FIELDS, flows=observed, costs=costs)
+    data = FlowData(**markets.places_of(inputs) | FIELDS | {"destinations": shops}, flows=observed, costs=costs)
     saved = compare(data, ["gravity"], validation="none").saved
     doubled = scenario(saved, costs=costs.assign(distance=2 * costs["distance"]))
     truth = np.average(km, weights=flows(2 * km)) / np.average(km, weights=flows(km))
-    assert doubled.mean_distance() / 2 / doubled.mean_distance("baseline") == pytest.approx(truth, abs=0.03)
+    before, after = (matrix(doubled, column).loc[towns["id"], shops["id"]] for column in ("baseline", "predicted"))
+    assert np.average(km, weights=after) / np.average(km, weights=before) == pytest.approx(truth, abs=0.03)
     assert not scenario(saved, costs=costs.assign(distance=costs["distance"] + 7)).pairs["change"].any()
 
 
