@@ -1,14 +1,16 @@
 """Learns how strongly near destinations compete from one period, in which none has to open or close.
 
-In a nested logit model with λ = 1 - σ, a destination's attraction is::
+In a nested logit model with λ = 1 - σ, the attraction A that a destination shows in the flows is::
 
-    log attraction_j = constant + a × log mass_j - σ × log(sum over k of K_jk × mass_k ** a)
+    log A_j = constant + slope × log mass_j + σ × log(A_j / sum over k of K_jk × A_k) + appeal_j
 
-where K is 1 within its nest and 0 outside. Nests are not known, so K is the ``nearness`` of two places. The attractions
-are fitted to the flows, and this formula to the attractions, for each of several reaches.
+where K is 1 within its nest and 0 outside, so the ratio is its share of its nest. This is the inversion of Berry
+(1994), RAND Journal of Economics 25(2). Nests are not known, so K is the ``nearness`` of two places, for each of
+several reaches.
+
+A is on both sides, so least squares would overstate σ. With normal appeals, the log-likelihood has the further term
+log(1 - σ) × the sum of (1 - share), which is the log of the Jacobian determinant where nests are separate.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
@@ -24,17 +26,13 @@ DECAY_STEPS, BALANCING_ROUNDS = 6, 20
 MAX_DECAY_STEP = 0.2
 # The reaches to try, as shares of the usual distance to a place's eighth nearest. A wider one would hold the whole
 # district, and mistake a district with more places than it needs for competition between next-door neighbours.
-REACHES, REACH_RANK = 2.0 ** np.arange(-7, -1.4, 0.5), 8
-MASS_EXPONENTS = 2.0 ** np.arange(-1, 2.6, 0.125)  # The values of a to try, as multiples of that of the pull.
-MIN_T_VALUE = 2.5  # More than the usual 2, because the best of many reaches is taken.
-MAX_STANDARD_ERROR = 0.25  # With a larger one, the flows do not show that σ is small either.
-
-
-class _Fit(NamedTuple):
-    squared_error: float
-    strength: float
-    standard_error: float
-    reach: float
+REACHES, REACH_RANK = 2.0 ** np.arange(-7, -1.4, 0.25), 8
+STRENGTHS = np.arange(96) / 100  # the values of σ to try
+NOISY_COUNT = 20  # A total of this many of the smallest flow has as much chance in it as appeal, and half the weight.
+MIN_APPEAL = 0.01  # Smaller errors in log A may be those of its own fit.
+# Differences in log-likelihood. The usual 2 of a test at 5% would be too little for the best of many reaches.
+MIN_EVIDENCE = 3.0
+CLEAR_STRENGTH = 0.5  # Flows that are evidence against this show that σ is small. Others show nothing.
 
 
 def learn_substitution(period: PeriodFlows, pull_model: PullModel) -> Substitution:
@@ -43,53 +41,46 @@ def learn_substitution(period: PeriodFlows, pull_model: PullModel) -> Substituti
     Stations get the default. They are built closer together where there is more demand, which hides that they share it.
     """
     stations = are_stations(period)
-    fit = None if stations else _best_fit(period, pull_model)
-    if fit is not None and fit.strength > MIN_T_VALUE * fit.standard_error:
+    by_reach = {} if stations else _evidence(period, pull_model)
+    if not by_reach:
+        return Substitution.default(stations)
+    reach = max(by_reach, key=lambda reach: by_reach[reach].max())
+    if by_reach[reach].max() > MIN_EVIDENCE:
+        strength = float(STRENGTHS[by_reach[reach].argmax()])
         sources = dict.fromkeys(("strength", "reach"), CROSS_SECTION)
-        return Substitution(strength=min(fit.strength, 1.0), reach=fit.reach, reach_in_km=True, sources=sources)
-    if fit is not None and fit.standard_error <= MAX_STANDARD_ERROR:
-        return Substitution(sources={"strength": CROSS_SECTION})
-    return Substitution.default(stations)
+        return Substitution(strength=strength, reach=reach, reach_in_km=True, sources=sources)
+    is_small = np.interp(CLEAR_STRENGTH, STRENGTHS, by_reach[max(by_reach)]) < -MIN_EVIDENCE
+    return Substitution(sources={"strength": CROSS_SECTION} if is_small else {})
 
 
-def _best_fit(period: PeriodFlows, pull_model: PullModel) -> _Fit | None:
-    """The least-squares fit of this module's formula. None if there are too few places, or none has a neighbour."""
+def _evidence(period: PeriodFlows, pull_model: PullModel) -> dict[float, np.ndarray]:
+    """By reach, the log-likelihood of each of ``STRENGTHS``, less that of 0. It is empty for too few places."""
     places, sample = period.snapshot.destinations, Sample.of(period, pull_model)
     totals = np.bincount(sample.place, sample.observed, len(places))
     points, placed = points_of(places)
     used = placed & (totals > 0)
     if used.sum() < MIN_PLACES:
-        return None
+        return {}
     log_mass = np.log(places.mass[used] / np.median(places.mass[used]))
     attraction = np.log(_balancing_factors(sample, totals)[used]) + pull_model.mass_exponent * log_mass
-    # A small total is mostly noise, and a large one still has the place's own appeal in it.
-    weights = totals[used] / (totals[used] + np.median(totals[used]))
-    weights /= weights.sum()
+    weights = totals[used] / (totals[used] + NOISY_COUNT * sample.observed[sample.observed > 0].min())
     distance, neighbour = nearest(points[used], points[used], MAX_NEIGHBOURS)
-    exponents = pull_model.mass_exponent * MASS_EXPONENTS if log_mass.any() else np.zeros(1)
-    masses = np.exp(np.outer(log_mass, exponents))
+    relative = factor(attraction[neighbour] - attraction[:, None])  # A_k / A_j
+    design = np.sqrt(weights)[:, None] * np.column_stack([np.ones(len(weights)), log_mass])
 
-    def centred(columns: np.ndarray) -> np.ndarray:
-        return np.asarray(np.sqrt(weights)[:, None] * (columns - weights @ columns))
+    def unexplained(values: np.ndarray) -> np.ndarray:
+        """The weighted residuals of a regression on mass."""
+        values = np.sqrt(weights) * values
+        return np.asarray(values - design @ np.linalg.lstsq(design, values, rcond=None)[0])
 
-    def fit(reach: float) -> _Fit | None:
-        # Written as a slope on the place's own mass and σ on its crowding, the formula is linear for each a.
-        crowding = np.log(np.einsum("jk,jka->ja", nearness(distance, reach), masses[neighbour]) / masses)
-        own = centred(log_mass[:, None])
-        y, x = (
-            each - own * ratio(own.T @ each, own.T @ own, 0) for each in map(centred, (attraction[:, None], crowding))
-        )
-        spread = np.square(x).sum(axis=0)
-        slopes = ratio((x * y).sum(axis=0), spread, otherwise=0)
-        errors = np.square(y - x * slopes).sum(axis=0)
-        best = errors.argmin()
-        if spread[best] < 1e-6:
-            return None
-        standard_error = np.sqrt(errors[best] / (len(y) - 4) / spread[best])
-        return _Fit(float(errors[best]), float(-slopes[best]), float(standard_error), float(reach))
+    def log_likelihood(reach: float) -> np.ndarray:
+        share = 1 / (nearness(distance, reach, in_centres=True) * relative).sum(axis=1)
+        appeal = unexplained(attraction) - STRENGTHS[:, None] * unexplained(np.log(share))
+        variance = np.square(appeal).mean(axis=1) + MIN_APPEAL**2
+        return np.asarray(np.log1p(-STRENGTHS) * (1 - share).sum() - len(share) / 2 * np.log(variance / variance[0]))
 
     scale = np.median(distance[:, REACH_RANK])
-    return min(filter(None, map(fit, scale * REACHES)), default=None) if scale > 0 else None
+    return {float(reach): log_likelihood(reach) for reach in scale * REACHES} if scale > 0 else {}
 
 
 def _balancing_factors(sample: Sample, totals: np.ndarray) -> np.ndarray:

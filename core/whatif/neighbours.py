@@ -9,7 +9,7 @@ from .spacing import ByCost, ByPosition, nearness
 from .substitution import Substitution
 
 MAX_NEIGHBOURS = 40
-MIN_NEARNESS = 1e-4  # A place beyond three times the reach is no neighbour.
+MIN_NEARNESS = 1e-4  # A place that is less near is no neighbour.
 
 
 class Exchange(NamedTuple):
@@ -47,11 +47,12 @@ class Neighbours:
         self._staying = self._together = _Near(np.empty((0, 0), int), np.empty((0, 0)))
         if len(changing):
             distance, places = search.nearest(changing, staying, MAX_NEIGHBOURS)
-            reach = substitution.reach * (np.ones(places.shape) if substitution.reach_in_km else search.spacing[places])
-            near = nearness(distance, reach)
+            in_centres = substitution.reach_in_km
+            reach = substitution.reach * (np.ones(places.shape) if in_centres else search.spacing[places])
+            near = nearness(distance, reach, in_centres)
             self._staying = _Near(places, np.where(near < MIN_NEARNESS, 0.0, near))
             distance, places = search.nearest(changing, changing, MAX_NEIGHBOURS)
-            self._together = _Near(places, nearness(distance, reach[:, :1]))
+            self._together = _Near(places, nearness(distance, reach[:, :1], in_centres))
 
     def crowding(self) -> np.ndarray:
         """For every place, (Σ K over the changing places) ** σ. It is 1 for one that changes alone, or stays."""

@@ -75,6 +75,6 @@ class ByCost:
         return np.array(distances), np.array(found)
 
 
-def nearness(distance: np.ndarray, reach: np.ndarray | float) -> np.ndarray:
-    """K = exp(-(distance / reach)²)."""
-    return np.exp(-np.square(distance / reach))
+def nearness(distance: np.ndarray, reach: np.ndarray | float, in_centres: bool) -> np.ndarray:
+    """K = exp(-(distance / reach) ** 2). ``in_centres`` the power is 8, since a place is either in a centre or not."""
+    return np.asarray(np.exp(-((distance / reach) ** (8 if in_centres else 2))))

@@ -7,9 +7,11 @@ from markets import changes
 from flowsim.core import FlowData, compare, scenario
 
 
-@pytest.mark.parametrize("nesting", [1, 0.5, 0.3])
-def test_a_centre_keeps_the_share_of_a_closed_shops_flow_that_a_nested_logit_model_gives(nesting):
-    world = NestedWorld(nesting)
+@pytest.mark.parametrize(
+    ("nesting", "kind"), [(1, {}), (0.5, {}), (0.3, {}), (0.3, {"centres": 12}), (0.5, {"appeal": 0.3})]
+)
+def test_a_centre_keeps_the_share_of_a_closed_shops_flow_that_a_nested_logit_model_gives(nesting, kind):
+    world = NestedWorld(nesting, **kind)
     saved = compare(FlowData(**world.inputs), ["gravity_production"], validation="none").saved
     for shop in (1, 2, 3, 5, 6, 9, 11, 14, 17):
         result = scenario(saved, close=[shop])
