@@ -26,8 +26,8 @@ def rule_like(baseline: Baseline, side: str, key: str) -> SiteRule:
     """The rule for new sites, corrected so that it would give the baseline's place ``key`` the flows that it has.
 
     With T the place's flows, μ those that the usual rule gives it, and f that rule's decay, a Poisson fit of
-    T ≈ μ′ = μ × a × f ** b finds how much more the place draws, and from how much farther. Each place at the other end
-    then gets its own factor, (T + k) / (μ′ + k), which k shrinks towards 1 where flows are small.
+    T ≈ μ′ = μ × scale × f ** (power - 1) finds how much more the place draws, and from how much farther. Each place at
+    the other end then gets its own factor, (T + prior) / (μ′ + prior), which is near 1 where flows are small.
     """
     from scipy.optimize import minimize_scalar
     from scipy.special import logsumexp
@@ -47,7 +47,7 @@ def rule_like(baseline: Baseline, side: str, key: str) -> SiteRule:
     log_decay = np.where(pairs.remote, 0.0, (1 + steepness) * baseline.pull_model.of_measured_cost(pairs))
     flows, log_expected, log_decay = flows[used], np.log(expected[used]), log_decay[used]
 
-    def log_scale(power: float) -> float:  # log a
+    def log_scale(power: float) -> float:
         return float(np.log(flows.sum()) - logsumexp(log_expected + (power - 1) * log_decay))
 
     def deviance(power: float) -> float:

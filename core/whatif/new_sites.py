@@ -29,7 +29,8 @@ MAX_STEPS = 30
 class SiteRule:
     """Corrections to the pull of a new place on ``side``. The arrays are for the places at the other end, by ``keys``.
 
-    The log of the correction is level_i + steepness_i × log f(cost) + mass_correction × log mass.
+    The log of the correction is level_i + steepness_i × log f(cost) + mass_correction × log mass, in which the three
+    are log a, b and γ.
     """
 
     pull_model: PullModel

@@ -25,7 +25,7 @@ MAX_STATION_NEIGHBOUR_RATIO = 3.0  # the flow to the nearest places, over that i
 
 @dataclass(eq=False)
 class Substitution(Stored):
-    """The settings of ``neighbours.exchange``. With the defaults, flow is shared in proportion and none is new.
+    """The settings of ``Neighbours``. With the defaults, flow is shared in proportion and none is new.
 
     Attributes
     ----------
@@ -34,7 +34,9 @@ class Substitution(Stored):
     strength : float
         σ, from 0 where nearness plays no part, to 1 where flow is exchanged with the neighbours alone.
     reach : float
-        s, the distance at which nearness has fallen to 1 / e. It is in local spacings, unless ``reach_in_km``.
+        s, the distance at which nearness has fallen to 0.37. It is in local spacings, unless ``reach_in_km``.
+    reach_in_km : bool
+        Whether the cross-section found centres of destinations. ``reach`` is then their size.
     new_demand : float
         ν, the share of a new place's flow that is new, and of a closed one's that is lost.
     sources : dict of str
@@ -53,7 +55,7 @@ class Substitution(Stored):
     @classmethod
     def default(cls, stations: bool) -> Substitution:
         """What applies where nothing was learned from the flows."""
-        return cls(stations=True, strength=1.0, reach=1.25, new_demand=0.2) if stations else cls()
+        return cls(stations=True, strength=1.0, reach=1.6, new_demand=0.05) if stations else cls()
 
     @property
     def isolation_adds_demand(self) -> bool:

@@ -59,16 +59,15 @@ def closure_notes(saved: SavedModel, snapshot: Snapshot) -> list[str]:
 def baseline_flows(
     saved: SavedModel, snapshot: Snapshot, source: Source, follow_places: bool = True
 ) -> tuple[Snapshot, Predictor]:
-    """The flows for ``snapshot``, after the snapshot whose pairs they must be asked for.
+    """The snapshot whose pairs must be asked for, and the flows for the places and costs of ``snapshot``.
 
     They are a model's own, unless the ``source`` is the last observed flows. Those are changed by the differences
     between that period's places and costs and these. The snapshot that is returned then lists the places of both.
     Without ``follow_places``, changed masses and attributes are ignored, for a caller who has totals to meet instead.
     """
     if not source.pivot:
-        return snapshot, saved.model.predictor(snapshot) if source.name == saved.name else _shared_flows(
-            saved, snapshot
-        )
+        is_best = source.name == saved.name
+        return snapshot, saved.model.predictor(snapshot) if is_best else _known_and_new_flows(saved, snapshot)
     last, observed = saved.observed()
     baseline = Baseline(last, observed, saved.model, saved.pull_model, saved.without_flow(last))
     grown = GrownFlows(baseline, snapshot, follow_places and source.grows)
@@ -104,7 +103,7 @@ def substitution_of(saved: SavedModel, places_are: str = "auto") -> Substitution
     return learned if stations == learned.stations else Substitution.default(stations)
 
 
-def _shared_flows(saved: SavedModel, snapshot: Snapshot) -> Predictor:
+def _known_and_new_flows(saved: SavedModel, snapshot: Snapshot) -> Predictor:
     """The forecaster's flows between known places, and the saved model's on pairs with a new one."""
     known, unseen = saved.models[-1].predictor(snapshot), saved.unseen(snapshot)
     if not any(mask.any() for mask in unseen.values()):

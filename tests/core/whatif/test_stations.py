@@ -92,3 +92,14 @@ def test_real_stations_are_told_from_real_zones_even_with_a_mass(real_data, name
     flows = flows.groupby(["origin", "destination"], as_index=False)["flow"].sum()
     data = FlowData(origins=zones.assign(size=1 + np.arange(len(zones))), origin_mass="size", flows=flows, **FIELDS)
     assert are_stations(data.observed[-1]) is expected
+
+
+def test_a_station_near_a_new_metro_line_loses_within_a_factor_of_two_of_what_it_did(real_data):
+    """The loss of 1,656 exits a weekday is that of the data's SOURCE.md."""
+    stations = pd.read_csv(real_data / "bengaluru_metro" / "zones.csv")
+    old = stations[stations["opened"].isna()]
+    flows = pd.read_csv(real_data / "bengaluru_metro" / "flows.csv.gz").query("'2025-08-04' <= period <= '2025-08-07'")
+    flows = flows[flows["origin"].isin(old["id"]) & flows["destination"].isin(old["id"])]
+    weekday = (flows.groupby(["origin", "destination"])["flow"].sum() / 4).reset_index()
+    fitted = compare(FlowData(origins=old, flows=weekday, **FIELDS), ["gravity"], validation="none")
+    assert -2 * 1656 < both_ends(scenario(fitted, origins=stations))[1]["BSNK"] < -1656 / 2
