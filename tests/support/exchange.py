@@ -9,7 +9,7 @@ import pandas as pd
 from flowsim.core import AdaSTEM, FlowData, compare, load_model, predict, scenario
 from flowsim.core.sample import sample
 
-MARKET = {"towns": 40, "shops": 30}
+MARKET = {"towns": 24, "shops": 16}
 MODELS = ["gravity_doubly", "radiation", "ridge", "hurdle", "boosted_gravity", AdaSTEM(ensembles=2), "ensemble"]
 
 
