@@ -70,12 +70,15 @@ def test_a_saved_comparison_forecasts_what_its_refitted_model_does(tmp_path):
 def test_files_of_every_version_still_give_their_answers(path):
     expected = pd.concat(map(pd.read_csv, path.parent.glob("*.csv"))).query("model == @path.stem")
     found, expected = SCRIPT["answers"](path), expected.drop(columns="model")
+    tolerance = 1e-4
     if path.is_relative_to(GRAVITY.parent):
+        # Its trees had features in single precision, so another system's rounding sends some pairs down other branches.
+        tolerance = tolerance if sys.platform == "linux" else 0.02
         # Version 1 worked scenarios out in another way. The closed place still loses, and the new one still gains.
         edited = expected["id"].isin([1, 99]).to_numpy()
         changes = [each.pop("change").to_numpy()[edited] for each in (found, expected)]
         np.testing.assert_array_equal(*np.sign(changes))
-    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-3)
+    np.testing.assert_allclose(found, expected, rtol=tolerance, atol=1e-3)
 
 
 @pytest.mark.parametrize("folder", sorted(FIXTURES.glob("version*")), ids=lambda folder: folder.name)
