@@ -13,6 +13,6 @@ from .period_flows import Holdout, PeriodFlows
 from .places import Places
 from .predictors import cache_by_block, mean_distance, place_totals, travel_terms
 from .ratios import ratio
-from .snapshot import SIDES, Pairs, Predictor, Snapshot
+from .snapshot import OTHER_SIDE, SIDES, Pairs, Predictor, Snapshot
 from .top_values import Columns, largest, largest_first
 from .travel_costs import TravelCosts

@@ -19,6 +19,7 @@ from .travel_costs import TravelCosts
 R = TypeVar("R")
 
 SIDES = ("origin", "destination")
+OTHER_SIDE = {"origin": "destination", "destination": "origin"}
 
 # Pairs in a block: enough to hide Python's overhead, and few enough for its arrays to stay in the processor's cache.
 BLOCK = 1 << 17

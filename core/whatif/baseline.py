@@ -7,11 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..data import SIDES, Pairs, PairTable, PeriodFlows, Predictor, Snapshot, place_totals, ratio
+from ..data import OTHER_SIDE, SIDES, Pairs, PairTable, PeriodFlows, Predictor, Snapshot, place_totals, ratio
 from ..data.predictors import MAX_CACHED_PAIRS
 from ..fitting import Model
 from ..memo import Memo
-from ..models.features.basic import OTHER_SIDE
 from .new_sites import SiteRule
 from .pull import PullModel
 from .sums import sums_by

@@ -8,8 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..data import SIDES, Pairs, Predictor, Snapshot, cache_by_block, ratio
-from ..models.features.basic import OTHER_SIDE
+from ..data import OTHER_SIDE, SIDES, Pairs, Predictor, Snapshot, cache_by_block, ratio
 from .baseline import Baseline
 from .capacity import within_capacity
 from .edits import Edits

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data import Pairs, ratio
+from ..data import OTHER_SIDE, Pairs, ratio
 from ..errors import InputError
-from ..models.features.basic import OTHER_SIDE
 from .baseline import Baseline
 from .new_sites import SiteRule
 

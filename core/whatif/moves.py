@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data import Pairs, Predictor, Snapshot, cache_by_block, ratio
-from ..models.features.basic import OTHER_SIDE
+from ..data import OTHER_SIDE, Pairs, Predictor, Snapshot, cache_by_block, ratio
 from .neighbours import Exchange
 from .sums import sums_by
 

@@ -10,10 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data import Pairs, PeriodFlows, Predictor, Snapshot, ratio
+from ..data import OTHER_SIDE, Pairs, PeriodFlows, Predictor, Snapshot, ratio
 from ..fitting import Model
 from ..inputs.flowdata import FlowData
-from ..models.features.basic import OTHER_SIDE
 from .pull import PullModel, factor
 from .sample import Sample
 from .sums import sums_by

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data import Columns, Pairs, PeriodFlows, largest, ratio
-from ..models.features.basic import OTHER_SIDE
+from ..data import OTHER_SIDE, Columns, Pairs, PeriodFlows, largest, ratio
 from .pull import PullModel
 from .sums import sums_by
 

@@ -10,7 +10,6 @@ from ...stored import Stored, file_keys
 from .recency import ages
 
 Columns = dict[str, np.ndarray | float]  # by feature name: a value for each pair, or one for all
-OTHER_SIDE = {"origin": "destination", "destination": "origin"}
 NOISE = 1e-10  # far above the rounding error of double precision, and far below any difference that matters
 
 

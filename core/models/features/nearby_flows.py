@@ -14,6 +14,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ...data import (
+    OTHER_SIDE,
     SIDES,
     Pairs,
     PairTable,
@@ -31,7 +32,7 @@ from ...fitting import Model
 from ...inputs.flowdata import FlowData
 from ...runtime import parallel
 from ...stored import file_keys
-from .basic import OTHER_SIDE, Columns, Features
+from .basic import Columns, Features
 from .recency import recency
 
 if TYPE_CHECKING:

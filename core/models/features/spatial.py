@@ -6,12 +6,12 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from ...data import SIDES, Pairs, Snapshot
+from ...data import OTHER_SIDE, SIDES, Pairs, Snapshot
 from ...data.snapshot import BLOCK
 from ...inputs.flowdata import FlowData
 from ...options import MAX_PAIRS
 from ...stored import file_keys
-from .basic import OTHER_SIDE, Columns, Features
+from .basic import Columns, Features
 
 BANDS = 128  # of log distance. Counting places by band takes one pass, where ranking them would take a sort.
 DECAYS = (1, 2, 3)  # the powers of distance in the accessibility features
