@@ -75,8 +75,9 @@ class Substitution(Stored):
         """The values and their sources, as sentences."""
         strength, reach, new_demand = (self.sources.get(name, DEFAULT) for name in ("strength", "reach", "new_demand"))
         unit = "km" if self.reach_in_km else "times the local spacing of places"
+        reach_source = "" if reach == strength else f" ({reach})"
         effect = (
-            f"near places compete more, with a reach of {number(self.reach)} {unit} ({reach})"
+            f"near places compete more, with a reach of {number(self.reach)} {unit}{reach_source}"
             if self.strength
             else "a closed or new place's neighbours get no extra share of the change"
         )

@@ -110,7 +110,7 @@ def covering(rows: Sequence[Period], period: Period | None, where: str) -> tuple
     if not found and (not earlier or _in_calendar(rows[-1]) != _in_calendar(period)):
         raise InputError(
             f"{where} has no rows for the period {period.label}: its own run from {rows[0].label} to {rows[-1].label}. "
-            "Add rows for it, or leave it out with FIRST_PERIOD."
+            "Add rows for it, or choose a later period. In a fit, FIRST_PERIOD does that."
         )
     return found or (earlier[-1],)
 
