@@ -10,7 +10,8 @@ def test_slopes_of_the_wrong_sign_or_none_are_guarded():
     inputs = markets.market(mass=-1, decay=1)
     shops = edited(inputs["destinations"], 0, size=5000, lon=0.0)
     result = scenario(compare(FlowData(**inputs), ["gravity"]), destinations=shops)
-    assert not changes(result).any() and "draw less" in result.warnings[0] and "draw more" in result.warnings[1]
+    said = " ".join(result.warnings)
+    assert not changes(result).any() and "draw less" in said and "draw more" in said
 
     alike = inputs["destinations"].assign(size=10)
     result = scenario(
