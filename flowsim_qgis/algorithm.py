@@ -168,9 +168,11 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
         """Do all that needs the project's layers. QGIS calls this on its main thread, and the work on another."""
         try:
             with packages.explained():
-                self._prepared: tuple[Run, list[Target]] | InputError = self._prepare(parameters, context, feedback)
+                self._prepared: tuple[Run, list[Target]] | str = self._prepare(parameters, context, feedback)
         except InputError as error:
-            self._prepared = error  # Raised here, its message would never reach a script.
+            # Raised here, the message would never reach a script. The error itself would keep QGIS's objects in a
+            # cycle, which Python may free on any thread.
+            self._prepared = str(error)
         return True
 
     def processAlgorithm(
@@ -182,8 +184,8 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
         prepared = self._prepared
         del self._prepared  # QGIS may keep the algorithm for long, and must not keep the run's data with it.
         try:
-            if isinstance(prepared, InputError):
-                raise prepared
+            if isinstance(prepared, str):
+                raise InputError(prepared)
             run, targets = prepared
             run.context, run.feedback = context, feedback  # This thread has a context of its own.
             with runtime.monitored(monitor), packages.explained():

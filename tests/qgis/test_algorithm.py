@@ -1,5 +1,6 @@
 """The base of every algorithm: the example that newcomers copy, threads and Cancel."""
 
+import gc
 import re
 import textwrap
 import threading
@@ -76,6 +77,7 @@ def test_only_the_main_thread_asks_the_projects_layers(small, tmp_path):
     context, feedback, loop = QgsProcessingContext(), QgsProcessingFeedback(), QEventLoop()
     context.setProject(QgsProject.instance())
     algorithm = QgsApplication.processingRegistry().algorithmById("flowsim:gravity")
+    gc.collect()  # Qt aborts if the task's thread frees the objects that earlier tests have left.
     task = QgsProcessingAlgRunnerTask(algorithm, parameters, context, feedback)
     task.executed.connect(loop.quit)
     QgsApplication.taskManager().addTask(task)
