@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data import SIDES, hash_to_unit_interval
+from ..data import SIDES, hash_to_unit_interval, pair_codes
 from ..fitting import Batch, TestSet
 from .changes import BySide, Outcomes, like_for_like
 
@@ -90,7 +90,7 @@ class ErrorReservoir:
             side: np.array([part.by_place(place, size) for part in parts])
             for side, place, size in zip(SIDES, (batch.origin, batch.destination), snapshot.shape, strict=True)
         }
-        codes = batch.origin.astype(np.int64) * snapshot.shape[1] + batch.destination
+        codes = pair_codes(batch.origin, batch.destination, snapshot.shape[1])
         pairs = PairSample(predicted, observed, self._size_bins(predicted), hash_to_unit_interval(codes, self._salt))
         candidates = pairs.take(np.flatnonzero(stayed & (pairs.draw <= self._max_draw[pairs.size_bin])))
         return BatchSummary(candidates, totals, float(np.minimum(*parts[0]).sum()))

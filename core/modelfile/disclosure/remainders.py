@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...data import SIDES, PairTable
+from ...data import SIDES, PairTable, pair_codes
 from ...options import MIN_SHARED_COUNT
 
 MIN_HIDING_PAIRS = 3  # A remainder on fewer pairs says too much of each.
@@ -94,7 +94,7 @@ def _with_totals_restored(told: Disclosed, owed: BySide) -> Disclosed:
     sent = maximum_flow(network, source, sink).flow.tocsr()
     to_hub = sent[:, [hub]].toarray().ravel()
     changes = sent[:height, height:hub].tocoo()
-    change = PairTable.summed(large.shape, changes.row.astype(np.int64) * width + changes.col, changes.data)
+    change = PairTable.summed(large.shape, pair_codes(changes.row, changes.col, width), changes.data)
     remainders = {
         "origin": told.remainders["origin"] + to_hub[origins],
         "destination": told.remainders["destination"] - to_hub[destinations],

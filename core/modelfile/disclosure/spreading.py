@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...data import SIDES, Pairs, PairTable, PeriodFlows, Places, hash_to_unit_interval, place_totals, ratio
+from ...data import SIDES, Pairs, PairTable, PeriodFlows, Places, hash_to_unit_interval, pair_codes, place_totals, ratio
 from ...data.geometry import unit_vectors
 from ...runtime import checkpoint
 from .remainders import BySide, Disclosed
@@ -200,4 +200,4 @@ def _neighbours(places: Places) -> csr_array:
 
 def _table(matrix: csr_array) -> PairTable:
     entries = matrix.tocsr().sorted_indices().tocoo()
-    return PairTable(matrix.shape, entries.row.astype(np.int64) * matrix.shape[1] + entries.col, entries.data)
+    return PairTable(matrix.shape, pair_codes(entries.row, entries.col, matrix.shape[1]), entries.data)
