@@ -1,7 +1,5 @@
 """Flows where none were observed: the Huff, gravity and radiation models with given or calibrated parameters."""
 
-from dataclasses import replace
-
 from ...core import options
 from ..algorithm import FlowAlgorithm, Results, Run
 from ..declare import Choice, Field, Flows, Graduated, Number, Value, groups, tr
@@ -19,7 +17,7 @@ class Allocate(FlowAlgorithm):
         "Save the model to ask what an opening or a closure changes."
     )
     INPUTS = [
-        *groups.without(groups.places(), "ORIGIN_FIELDS", "DESTINATION_FIELDS"),
+        *groups.plain_places(),
         Choice(
             "METHOD",
             tr("Method"),
@@ -71,15 +69,7 @@ class Allocate(FlowAlgorithm):
             minimum=0,
             maximum=10,
         ),
-        *groups.without(groups.COST_TABLE, "COST_FIELDS"),
-        groups.COST_UNIT,
-        *groups.COST_SETTINGS,
-        groups.DISTANCE,
-        groups.MAX_DISTANCE,
-        *groups.POSITION_SETTINGS,
-        replace(groups.INTRAZONAL, default="include"),
-        groups.DECIMAL_MARK,
-        groups.DATE_ORDER,
+        *groups.travel(),
         groups.MAX_LINES,
     ]
     OUTPUTS = [

@@ -4,6 +4,8 @@ An algorithm that needs a variant of one takes a copy, with ``dataclasses.replac
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
 
 from ...core import options
 from ...core.place_roles import PLACE_ROLES
@@ -255,3 +257,26 @@ def flow_data() -> list[Parameter]:
     costs = [*COST_TABLE, COST_UNIT, *COST_SETTINGS]
     reading = [ABSENT, INTRAZONAL, UNMATCHED, DECIMAL_MARK, DATE_ORDER, AREA]
     return [*places(), *FLOW_TABLE, *PERIODS, *costs, DISTANCE, MAX_DISTANCE, *POSITION_SETTINGS, *reading]
+
+
+def plain_places() -> list[Parameter]:
+    """``places`` for an algorithm that fits nothing to their attributes."""
+    return without(places(), "ORIGIN_FIELDS", "DESTINATION_FIELDS")
+
+
+def travel() -> list[Parameter]:
+    """The costs or distances between ``plain_places``, and the settings for reading both."""
+    costs = [*without(COST_TABLE, "COST_FIELDS"), COST_UNIT, *COST_SETTINGS]
+    within_a_place = replace(INTRAZONAL, default="include")
+    return [*costs, DISTANCE, MAX_DISTANCE, *POSITION_SETTINGS, within_a_place, DECIMAL_MARK, DATE_ORDER]
+
+
+def places_or_model(**changes: dict[str, Any]) -> list[Parameter]:
+    """``plain_places`` where a saved model can stand in for them, so that all are optional.
+
+    Periods, remote destinations and capacities are under Advanced. ``changes`` are by parameter, such as
+    ``ORIGIN_MASS={"label": ...}``.
+    """
+    rare = ("_PERIOD", "_REMOTE", "_CAPACITY")
+    optional = [replace(each, optional=True, advanced=each.name.endswith(rare)) for each in plain_places()]
+    return [replace(each, **changes.get(each.name, {})) for each in optional]
