@@ -6,6 +6,7 @@ from ...core import options
 from ..algorithm import FlowAlgorithm, Results, Run
 from ..declare import Change, Choice, Graduated, Layer, Number, Point, Restyled, Text, groups, tr
 from .shared import forecasting
+from .shared.results import group_results
 
 _CHANGE, _DISPLACED = Change("change"), Graduated("displaced")
 
@@ -113,12 +114,22 @@ class Scenario(FlowAlgorithm):
             advanced=True,
         ),
         *forecasting.SETTINGS,
+        *groups.GROUP_OF_A_LAYER,
+        Number(
+            "WITHIN",
+            tr("Limit for the groups' table"),
+            tr("In km, or the unit of the costs. The table gives the share of flow with no open destination so near."),
+            minimum=0,
+            optional=True,
+            advanced=True,
+        ),
     ]
     OUTPUTS = [
         *forecasting.outputs(
             tr("Change in flows"), tr("observed, baseline, predicted and change"), _CHANGE, _DISPLACED, _CHANGE
         ),
         groups.REPORT,
+        groups.GROUPS_OUTPUT,
     ]
 
     def compute(self, run: Run) -> Results:
@@ -128,6 +139,7 @@ class Scenario(FlowAlgorithm):
         for difference in result.differences:
             run.log(difference)
         results = forecasting.log_and_results(run, result) | {"REPORT": lambda path: result.report(path, run.command)}
+        results |= group_results(run, result.groups)
         if result.changes_origins:
             results["ORIGIN_TOTALS"] = Restyled(result.origin_totals, style=_CHANGE)
         return results

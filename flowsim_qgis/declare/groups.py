@@ -9,7 +9,7 @@ from typing import Any
 
 from ...core import options
 from ...core.place_roles import PLACE_ROLES
-from .outputs import OutputFile
+from .outputs import OutputFile, Table
 from .parameters import Area, Choice, Crs, Field, Layer, Number, Parameter, Text, tr
 
 MASS_NAMES = PLACE_ROLES["mass"].usual
@@ -238,6 +238,41 @@ MAX_LINES = Number(
     minimum=1,
     integer=True,
     advanced=True,
+)
+GROUP = Field(
+    "GROUP",
+    tr("Compare groups of origins by"),
+    tr("A field of classes, such as deprivation quintiles. The report and a table then compare the groups."),
+    parent="ORIGINS",
+    optional=True,
+)
+# In place of GROUP, for an algorithm whose origins come from a saved model.
+GROUP_OF_A_LAYER: list[Parameter] = [
+    Layer(
+        "GROUP_LAYER",
+        tr("Layer with the origins' groups"),
+        tr(
+            "Any layer or table with the origins' ids and their groups, such as the one that the model was made from. "
+            "Left out, the group is a field of ORIGINS, or one of the attributes that the model was fitted on."
+        ),
+        optional=True,
+    ),
+    replace(GROUP, parent="GROUP_LAYER"),
+    Field(
+        "GROUP_ID",
+        tr("Origin id in the layer of groups"),
+        tr("Left out, it is named as the origins' is, or id."),
+        parent="GROUP_LAYER",
+        in_parts=True,
+        optional=True,
+        advanced=True,
+    ),
+]
+GROUPS_OUTPUT = Table(
+    "GROUPS",
+    tr("Groups"),
+    tr("With GROUP: each group's mean weighted by demand, its share beyond WITHIN, and its Gini coefficient."),
+    optional=True,
 )
 REPORT = OutputFile("REPORT", tr("Report"), tr("One self-contained HTML file."), filter=tr("HTML files (*.html)"))
 MODEL_OUTPUT = OutputFile(

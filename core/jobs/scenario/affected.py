@@ -18,7 +18,7 @@ class OriginEffects:
         self._is_site = [each.exists & ~each.remote & is_running for each in (places.before, places.after)]
         self._displaced = np.zeros(count)
         self._trips = np.zeros((2, 2, count))  # the ``travel_terms`` of the flow that pairs lose, and that they gain
-        self._nearest = np.full((2, count), np.inf)  # before and after
+        self.nearest = np.full((2, count), np.inf)  # before and after
 
     def add(self, block: Pairs, columns: Columns, change: np.ndarray) -> None:
         """Take in a block, with the ``columns`` of its pairs and their ``change`` in flow."""
@@ -31,7 +31,7 @@ class OriginEffects:
         before, after = self._edited.before(block), _site_distance(block)
         distances = _site_distance(before) if self._edited.edits.costs_differ else after, after
         for nearest, pairs, distance, is_site in zip(
-            self._nearest, (before, block), distances, self._is_site, strict=True
+            self.nearest, (before, block), distances, self._is_site, strict=True
         ):
             counts = pairs.valid & is_site[pairs.j]
             if self._edited.substitution.stations:
@@ -47,7 +47,7 @@ class OriginEffects:
         if self._edited.substitution.stations:  # The others have moved to or from another origin.
             flows = self._trips[:, 1]
             gained[flows.min(axis=0) < MIN_STATION_BALANCE * flows.max(axis=0)] = np.nan
-        before, after = np.where(np.isfinite(self._nearest), self._nearest, np.nan)
+        before, after = np.where(np.isfinite(self.nearest), self.nearest, np.nan)
         before[self._edited.edits.origins.new] = np.nan
         return {
             "displaced": self._displaced,

@@ -10,6 +10,8 @@ from os import PathLike
 import pandas as pd
 
 from ...data import Predictor
+from ...errors import InputError
+from ...inputs import Notation
 from ...inputs.additions import Additions
 from ...inputs.keywords import TABLES, given_among
 from ...intervals.bounds import check_level
@@ -20,6 +22,7 @@ from ...whatif.edited_flows import EditedFlows
 from ...whatif.study_area import check_in_study_area
 from ...whatif.totals import given_totals, scale_to_totals, sides_with_totals
 from ..shared.baseline import closure_notes, scenario_baseline, scenario_source, substitution_of
+from ..shared.groups import check_within, read_groups
 from .changes import geographies, likeness, listed_closures, selected_closures, with_closures
 from .limits import Limits
 from .result import ScenarioResult
@@ -72,6 +75,10 @@ def scenario(
     no_route: str | float | Sequence[float] | None = None,
     cost_direction: str = "auto",
     max_lines: int = MAX_LINES,
+    group: str | None = None,
+    group_layer: pd.DataFrame | None = None,
+    group_id: str | Sequence[str] | None = None,
+    within: float | None = None,
 ) -> Scenario:
     """Show who gains and who loses when places open, close, move or grow, or when costs change.
 
@@ -140,6 +147,13 @@ def scenario(
         How to read a date such as 03/04/2018, where the other dates do not show it. "auto" is as in the model.
     max_lines : int
         How many of the pairs that change most the result's ``lines`` holds.
+    group : str, optional
+        A field that puts the origins in groups, such as deprivation quintiles, to show who bears the change. It is a
+        field of ``group_layer``, or else of ``origins`` or ``base_origins``, or else one of the model's origin fields.
+    group_layer, group_id : DataFrame and str, optional
+        Any table with the origins' ids and ``group``, and the field of those ids if it is named otherwise.
+    within : float, optional
+        A distance or cost. The groups' table then has the share of demand whose nearest open destination is farther.
 
     Returns
     -------
@@ -172,6 +186,9 @@ def scenario(
     check_choice("places_are", places_are, PLACES_ARE)
     check_level(level)
     check_whole("max_lines", max_lines, 1)
+    check_within(within)
+    if within is not None and not group:
+        raise InputError("WITHIN is only for the table of groups. Give GROUP too, or leave it out.")
     saved = as_saved(model)
     rules = substitution_of(saved, places_are).with_given(substitution, new_demand)
     base_tables = {"origins": base_origins, "destinations": base_destinations, "costs": base_costs}
@@ -182,6 +199,9 @@ def scenario(
     if has_other_base := any(table is not None for table in base_tables.values()):
         saved.geography.check_scale(before)
     notes = list(dict.fromkeys([*base.notes, *edited.notes, *closure_notes(saved, before)]))
+    all_origins = edited.origins.widened(edited.origins.ids.union(base.origins.ids))
+    group_layers = {"GROUP_LAYER": group_layer, "ORIGINS": origins, "BASE_ORIGINS": base_origins}
+    groups = read_groups(group, all_origins, group_layers, notes, Notation(decimal_mark, date_order), group_id)
     closed = listed_closures(close, base, edited) | selected_closures(close_features, base, edited)
     after, notes = with_closures(before, after, closed, rules.stations, notes)
     check_in_study_area(before, after, edited)
@@ -201,7 +221,10 @@ def scenario(
         if totals := given_totals(edited, edited_flows.snapshot, period, sides):
             flows = scale_to_totals(edited_flows.snapshot, flows, edited_flows.pull, totals, notes)
         next_step()
-        return Scenario(saved, edited_flows, flows, totals, limits, level, source, max_lines, notes)
+        result = Scenario(saved, edited_flows, flows, totals, limits, level, source, max_lines, notes)
+    if groups is not None:
+        result.compare_groups(groups, within)
+    return result
 
 
 class Scenario(ScenarioResult):
@@ -221,6 +244,9 @@ class Scenario(ScenarioResult):
         ``baseline_distance``, ``predicted_distance`` and ``status``. One that is new or whose total changes also has
         ``lower`` and ``upper``. Origins have ``unserved``, ``displaced``, ``extra_distance``, ``nearest`` and
         ``nearest_change``. With capacities they have ``baseline_unserved``, and destinations ``capacity`` and ``full``.
+    groups : DataFrame or None
+        With ``group``: each group's ``demand``, its mean trip as ``mean_before``, ``mean`` and ``change``, their Gini
+        coefficients, and the shares of its flow that are ``displaced``, ``unserved`` and ``beyond`` any ``within``.
     substitution : Substitution
         The ``strength``, ``reach`` and ``new_demand`` that applied, their ``sources``, and whether it took the places
         as ``stations``.

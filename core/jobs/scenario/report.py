@@ -9,6 +9,8 @@ from ...report.palette import TOO_HIGH, TOO_LOW
 from ...report.text import number, percent
 from ...wording import Topic, counted, listing, without_topic
 from ..shared.flow_report import MAX_ROWS, capacity_tiles, frame_table, full_table, largest_rows, map_of, unserved_table
+from ..shared.group_report import group_findings, group_section
+from .by_group import EXPLANATION
 from .result import ScenarioResult
 
 LOSS, GAIN = TOO_HIGH, TOO_LOW
@@ -31,12 +33,13 @@ def scenario_report(result: ScenarioResult, path: str | PathLike[str], command: 
     sections = [
         _largest_changes(result),
         _affected(result),
+        group_section(result.by_group, EXPLANATION),
         _capacity(result),
         Section("New places", [*new_places]),
         _method(result),
         provenance(command, {"Model": result.saved.name, "Level": f"{result.level:g}"}),
     ]
-    findings = [*ranges, *_filling_up(destinations), *result.rule_notes]
+    findings = [*ranges, *_filling_up(destinations), *group_findings(result.by_group), *result.rule_notes]
     write_page(
         path,
         kind="Scenario report",

@@ -1,6 +1,7 @@
 """A baseline's flows beside those after some edits."""
 
 import numpy as np
+import pandas as pd
 
 from ...data import SIDES, Columns, Pairs, Predictor, ratio
 from ...intervals.bounds import Intervals
@@ -12,7 +13,9 @@ from ...wording import Note, Topic, amount
 from ..shared.baseline import Source
 from ..shared.capacity import capacity_fields, capacity_notes, unserved_warnings
 from ..shared.flow_result import FlowResult, SumsBySideAndFlow
+from ..shared.groups import GroupComparison, Groups
 from .affected import OriginEffects
+from .by_group import OriginState, trips_by_group
 from .limits import Limits
 from .observed import Observed
 from .ranges import total_ranges, within_limits
@@ -25,6 +28,7 @@ class ScenarioResult(FlowResult):
     """The tables of a scenario. ``Scenario`` adds the report, and lists the attributes."""
 
     FLOWS = ("baseline", "predicted")
+    by_group: GroupComparison | None = None
 
     def __init__(
         self,
@@ -82,6 +86,18 @@ class ScenarioResult(FlowResult):
                 f"The scenario equals the baseline. Name destinations to CLOSE, OPEN_AT one, or edit a layer.{rows}"
             )
             self.warnings.insert(0, warning)
+
+    def compare_groups(self, groups: Groups, within: float | None) -> None:
+        """Set ``by_group``. With ``within``, it has the share of demand whose nearest open site is farther."""
+        unserved = self._limits.unserved_before(self.snapshot) if self._limits else 0.0, self.unserved
+        sums = (self._sums["origin", flow] for flow in self.FLOWS)
+        before, after = map(OriginState, sums, unserved, self._effects.nearest)
+        self.by_group = trips_by_group(groups, self.snapshot, before, after, self._effects.fields(), within)
+
+    @property
+    def groups(self) -> pd.DataFrame | None:
+        """A row for each group of origins, if there are groups."""
+        return self.by_group.table if self.by_group else None
 
     def _unserved(self, given: dict[str, np.ndarray]) -> np.ndarray:
         """Each origin's flow for which no destination in reach is open and has room."""

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ...algorithm import Results
+from ...algorithm import Results, Run
 from ...declare import PlaceOutput, Style, Value, tr
 
 BEST_SCORES = [
@@ -16,6 +16,15 @@ BEST_SCORES = [
 def best_scores(result: Any) -> Results:
     """The results for ``BEST_SCORES``, from what ``compare`` or ``skill`` returned."""
     return {"BEST_MODEL": result.best} | {metric.upper(): result.score(metric) for metric in ("cpc", "rmse", "r2")}
+
+
+def group_results(run: Run, table: Any) -> Results:
+    """The result for ``groups.GROUPS_OUTPUT``, which is logged too. The ``table`` is None without GROUP."""
+    if table is not None:
+        run.log_table(table)
+    elif "GROUPS" in run.targets:
+        run.warn(tr("GROUPS is not written, since GROUP names no field."))
+    return {"GROUPS": table}
 
 
 def place_output(name: str, label: str, help: str, style: Style | None = None) -> PlaceOutput:
