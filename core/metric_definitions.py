@@ -76,8 +76,8 @@ class Metric:
     finish : callable or None
         Gives the score from the sums, which are arrays by name. It may read the terms of any metric, and the
         ``BASIC_SUMS`` of ``scoring/metric_sums.py``, such as ``n`` and ``mean_observed``. A result that is not finite,
-        as after a division by zero, counts as undefined. None marks ``destination_error``, which needs the places and
-        is computed in ``scoring/flows.py``.
+        as after a division by zero, counts as undefined. None marks a metric that does not follow from sums:
+        ``destination_error`` is in ``scoring/flows.py``, and ``auc`` in ``fitting/roc.py``.
     terms : dict
         The quantities to sum, each under a name that no other sum has. A term gives a number for each of the
         ``Values``, or a boolean to count.
@@ -223,6 +223,14 @@ METRICS = {
         "Σ |error of a destination's total in a period| / Σo",
         "0 or more",
         best=0,
+        finish=None,
+    ),
+    "auc": Metric(
+        "AUC",
+        "How well pairs with any flow are told from those with none; a guess scores 0.5",
+        "chance that p is higher where o > 0 than where o = 0",
+        "0 to 1",
+        best=1,
         finish=None,
     ),
 }

@@ -46,10 +46,11 @@ ORIGINS_IN = ("auto", "rows", "columns")
 PERIOD_UNIT = ("as_is", "month", "quarter", "year")
 PLACES_ARE = ("auto", "homes", "stations")
 RANK_BY = tuple(METRICS)
-TABLE_RANK_BY = ("auto", *(name for name, metric in METRICS.items() if metric.finish))  # The others need places.
+TABLE_RANK_BY = ("auto", *(name for name in METRICS if name != "destination_error"))  # That one needs places.
 ROUTE = ("shortest", "fastest")
 SEPARATOR = ("auto", "comma", "semicolon", "tab", "space")
 SHAPE = ("auto", "square", "rectangular")
+START = ("gravity", "none")
 STATISTIC = ("sum", "mean")
 STD_ERRORS = ("auto", "classical", "robust", "origin", "destination", "both", "pair")
 TIME_AXIS = ("auto", "period", "season")

@@ -51,6 +51,7 @@ _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
     "gravity_terms": {"shift": 0.0},
     # Learned models.
     **{kind: {"least_cost_": 0.0, "last_year_": 12} for kind in _LEARNED_MODELS},
+    "xgboost": {"least_cost_": 0.0, "last_year_": 12, "start": "gravity"},
     "features": {"precision": "float32", "noise": 0.0, "counts_steps": True, "seasons_per_step": 1.0},
     "surroundings": {"precision": "float32", "noise": 0.0, "counts_steps": True, "seasons_per_step": 1.0},
     "neighbours": {"precision": "float32", "noise": 0.0},

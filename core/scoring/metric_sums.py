@@ -18,6 +18,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
+from ..fitting.roc import auc_by_group
 from ..metric_definitions import METRICS, Values, ZeroSums
 
 FLOOR = 1e-9  # The deviance takes a prediction as at least this share of the mean observed value.
@@ -175,9 +176,8 @@ class MetricSums:
             sets[..., rng.permutation(size)] = array
             array = _pool(sets.reshape(*array.shape[:2], -1, per_set))[..., 0]
             size = array.shape[-1]
-        picks = rng.integers(size, size=(DRAWS, size)) * DRAWS + np.arange(DRAWS)[:, None]
-        times_drawn = np.bincount(picks.ravel(), minlength=size * DRAWS).reshape(size, DRAWS).astype(float)
-        return MetricSums(_pool(array, lambda x: (x.reshape(-1, size) @ times_drawn).reshape(*x.shape[:-1], DRAWS)))
+        drawn = times_drawn(size, rng)
+        return MetricSums(_pool(array, lambda x: (x.reshape(-1, size) @ drawn).reshape(*x.shape[:-1], DRAWS)))
 
     @property
     def n(self) -> np.ndarray:
@@ -196,7 +196,7 @@ class MetricSums:
 
     @np.errstate(all="ignore")
     def metrics(self) -> dict[str, np.ndarray]:
-        """``n`` and every metric that needs no places, by model and group. An undefined value is NaN."""
+        """``n`` and every metric that follows from sums, by model and group. An undefined value is NaN."""
         sums = dict(zip(SUMS, self.array)) | {"deviance": self._floored_deviance()}
         scores = {name: metric.finish(sums) for name, metric in METRICS.items() if metric.finish}
         defined = {name: np.where(np.isfinite(values), values, np.nan) for name, values in scores.items()}
@@ -216,6 +216,12 @@ class MetricSums:
         raised = np.maximum(tiny["predicted"], floor[at])
         np.add.at(deviance, at, 2 * (tiny["observed"] * np.log(floor[at] / raised) + raised - floor[at]))
         return np.maximum(deviance, 0.0)
+
+
+def times_drawn(size: int, rng: np.random.Generator) -> np.ndarray:
+    """How often each of ``size`` units is in each of ``DRAWS`` bootstrap draws."""
+    picks = rng.integers(size, size=(DRAWS, size)) * DRAWS + np.arange(DRAWS)[:, None]
+    return np.bincount(picks.ravel(), minlength=size * DRAWS).reshape(size, DRAWS).astype(float)
 
 
 def _both(tiny: np.ndarray, more: np.ndarray) -> np.ndarray:
@@ -313,5 +319,6 @@ def metrics(observed: ArrayLike, predicted: ArrayLike) -> dict[str, float]:
         )
     if not (np.isfinite(o).all() and np.isfinite(p).all()):
         raise InputError("Some observed or predicted values are empty or infinite. Leave those pairs out.")
-    sums = MetricSums.of(o.ravel(), [p.ravel()], np.zeros(o.size, np.int8), 1, o.mean() if o.size else 0.0)
-    return {name: values.item() for name, values in sums.metrics().items()}
+    o, p, one_group = o.ravel(), p.ravel(), np.zeros(o.size, np.int8)
+    scores = MetricSums.of(o, [p], one_group, 1, o.mean() if o.size else 0.0).metrics()
+    return {name: values.item() for name, values in (scores | {"auc": auc_by_group(o, p, one_group, 1)}).items()}

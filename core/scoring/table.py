@@ -8,9 +8,10 @@ from operator import add
 import numpy as np
 import pandas as pd
 
+from ..fitting.roc import RocCounts, auc_by_group, placement_sums, resampled_auc
 from ..runtime import checkpoint
 from .bins import ErrorBins, EvenBins
-from .metric_sums import MAX_UNITS, MIN_UNITS, MetricSums, Resampling, Runs
+from .metric_sums import MAX_UNITS, MIN_UNITS, MetricSums, Resampling, Runs, times_drawn
 from .value_charts import Binning, ValueCharts
 
 MIN_FLOW_RANGE = 30  # Values count as flows if the largest is at least this many times the smallest positive one.
@@ -47,10 +48,31 @@ class TableScores:
         subsets = ("all", "nonzero") if self.threshold is None else ("all", "nonzero", "above")
         return {subset: self.sums(self.lead, subset) for subset in subsets}
 
+    def _auc(self, groups: np.ndarray) -> np.ndarray:
+        """By model and group."""
+        size = int(groups.max()) + 1
+        return np.array([auc_by_group(self.observed, p, groups, size) for p in self.predicted.values()])
+
+    @cached_property
+    def _auc_by_lead(self) -> np.ndarray:
+        return self._auc(self.lead)
+
+    @cached_property
+    def _pooled_auc(self) -> np.ndarray:
+        return (self._auc(np.zeros_like(self.lead)) if self.lead.any() else self._auc_by_lead)[:, 0]
+
+    def metrics(self, groups: np.ndarray) -> dict[str, np.ndarray]:
+        """``n`` and every metric, by model and group."""
+        auc = self._auc_by_lead if np.array_equal(groups, self.lead) else self._auc(groups)
+        return self.sums(groups).metrics() | {"auc": auc}
+
     def pooled(self, subset: str = "all", lead: int | None = None) -> pd.DataFrame:
-        """Every metric, indexed by model, at one lead or over all."""
+        """Every metric, indexed by model, at one lead or over all. Only the subset ``all`` has an AUC."""
         sums = self._by_lead[subset]
-        return (sums.pooled() if lead is None else sums.group(lead)).by_model(self.names)
+        table = (sums.pooled() if lead is None else sums.group(lead)).by_model(self.names)
+        if subset != "all":
+            return table
+        return table.assign(auc=self._pooled_auc if lead is None else self._auc_by_lead[:, lead])
 
     @cached_property
     def like_flows(self) -> bool:
@@ -100,4 +122,14 @@ class TableScores:
             groups, unit = np.random.default_rng(0).permutation(len(groups)), "row"
         count = int(groups.max()) + 1
         sets = (groups % MAX_UNITS).astype(np.int16)  # which sorts in one pass
-        return Resampling(self.sums(sets).resampled(seed=0).metrics()[metric], count, unit)
+        values = self._resampled_auc(sets) if metric == "auc" else self.sums(sets).resampled(seed=0).metrics()[metric]
+        return Resampling(values, count, unit)
+
+    def _resampled_auc(self, units: np.ndarray) -> np.ndarray:
+        """By model and bootstrap draw of the ``units``."""
+        has_flow, size = self.observed > 0, int(units.max()) + 1
+        drawn, draws = times_drawn(size, np.random.default_rng(0)), []
+        for p in self.predicted.values():
+            placements = RocCounts.exact(p[has_flow], p[~has_flow]).placements(has_flow, p)
+            draws.append(resampled_auc(placement_sums(has_flow, placements, units, size), drawn))
+        return np.where(np.isnan(self._pooled_auc)[:, None], np.nan, draws)

@@ -21,6 +21,13 @@ class FitXGBoost(TreeAlgorithm):
             tr("poisson uses the zeros and keeps the total. lognormal fits the logarithms of positive flows."),
             choices=options.OBJECTIVE,
         ),
+        Choice(
+            "START",
+            tr("Start from"),
+            tr("gravity: the trees correct a gravity fit. none: they learn from masses, distance and fields alone."),
+            choices=options.START,
+            advanced=True,
+        ),
         *TREE_SETTINGS,
     ]
     INPUTS = fitting.inputs(SETTINGS)

@@ -2,12 +2,13 @@
 
 import numpy as np
 import pandas as pd
+from scipy.stats import mannwhitneyu
 
 from flowsim.core import FlowData
 
 
 def plain_metrics(observed, predicted):
-    """Every metric of values that are not negative, straight from its definition."""
+    """Every metric that follows from sums, of values that are not negative, straight from its definition."""
     o, p = np.asarray(observed, float), np.asarray(predicted, float)
     error, some, floored = p - o, o + p > 0, np.maximum(p, 1e-9 * o.mean())
     return {
@@ -23,6 +24,15 @@ def plain_metrics(observed, predicted):
         "bias": error.mean(),
         "deviance": 2 * np.mean(o * np.log(np.where(o > 0, o, 1) / floored) - o + floored),
     }
+
+
+def plain_auc(observed, predicted):
+    """The Mann-Whitney statistic of the predictions where there is flow and where there is none, as a share."""
+    o, p = np.asarray(observed), np.asarray(predicted)
+    with_flow, without = p[o > 0], p[o == 0]
+    if not len(with_flow) * len(without):
+        return np.nan
+    return mannwhitneyu(with_flow, without, method="asymptotic").statistic / (len(with_flow) * len(without))
 
 
 def town(size=30, periods=4, seed=0, ids=None, mass="people", inside=None, **options):

@@ -122,6 +122,8 @@ class Comparison(ComparisonResult):
         The names of the models that could be fitted, without the baselines.
     skill : DataFrame
         Every metric, with a row for each model, sample (``held_out`` or ``fitted``) and lead.
+    fold_skill : DataFrame
+        The held-out scores, with a row for each model, fold and lead.
 
     Examples
     --------

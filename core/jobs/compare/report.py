@@ -81,7 +81,7 @@ def _scored_models(comparison: ComparisonResult) -> ScoredModels:
         far_off=comparison.far_off,
         rank_by=comparison.rank_by,
         scores=cache(partial(scores.pooled, sample)),
-        resampling=scores.samples[sample].resampling(comparison.rank_by, comparison.validation.seed),
+        resampling=scores.resampling(sample, comparison.rank_by, comparison.validation.seed),
         binning=scores.binning,
         charts=scores.charts.values,
         leads={lead: lead for lead in scores.samples[sample].leads},

@@ -70,6 +70,11 @@ class ComparisonResult:
         """A model (by default the best) fitted on all the data. It is a copy too."""
         return copy(self.candidates[self._name(model)].shared_fit(self._all_data))
 
+    @cached_property
+    def fold_skill(self) -> pd.DataFrame:
+        """Every metric of the pairs that models are ranked on, with a row for each model, fold and lead."""
+        return self.scores.fold_skill(self.sample)
+
     def table(self, name: str, *, refit: bool = False) -> pd.DataFrame:
         """One of ``Model.tables`` for all models that have it, with a ``model`` column. Empty if none has."""
         having = [model for model in self.models if name in self.tested(model).tables()]

@@ -106,8 +106,8 @@ def _by_group(result: SkillResult, scored: ScoredModels) -> Table | None:
     if not result.columns.by:
         return None
     codes, labels = result.groups(result.columns.by)
-    sums, metric = result.scores.sums(codes), scored.rank_by
-    values = sums.metrics()[metric][[scored.index(name) for name in scored.drawn]]
+    scores, metric = result.scores.metrics(codes), scored.rank_by
+    values = scores[metric][[scored.index(name) for name in scored.drawn]]
     shown = np.arange(len(labels))
     caption = "All leads together. The best value in each row is marked."
     if len(shown) > MAX_GROUPS:
@@ -116,7 +116,7 @@ def _by_group(result: SkillResult, scored: ScoredModels) -> Table | None:
         caption += "SKILL has all."
     texts = np.reshape(scores_text(metric, values[:, shown].T.ravel()), (len(shown), -1)).tolist()
     rows: list[list[str | Cell]] = [
-        [*map(_label, names), f"{sums.n[at]:,.0f}", *marked(metric, values[:, at], text)]
+        [*map(_label, names), f"{scores['n'][0, at]:,}", *marked(metric, values[:, at], text)]
         for at, names, text in zip(shown, labels.iloc[shown].itertuples(index=False), texts)
     ]
     title = f"{METRICS[metric].label} by {listed(labels.columns)}"

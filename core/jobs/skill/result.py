@@ -68,7 +68,7 @@ class SkillResult:
                 f"BY and LEAD make {len(labels):,} groups, and the limit is {MAX_SCORES // len(names):,} with this "
                 "many models. Group by fewer fields."
             )
-        scores = {name: values.ravel() for name, values in self.scores.sums(codes).metrics().items()}
+        scores = {name: values.ravel() for name, values in self.scores.metrics(codes).items()}
         if self.scores.threshold is not None:
             above = self.scores.sums(codes, "above").metrics()
             scores |= {f"{name}_above": values.ravel() for name, values in above.items()}

@@ -37,7 +37,7 @@ class LearnedModel(Model):
         skipped_factor_ · g                                otherwise
 
     The learner has seen no trip shorter than ``least_cost_``. For a trip of a share s of that, the flow is s times the
-    above plus (1 - s) · g.
+    above plus (1 - s) · g. With no gravity model, g is 1 for every pair, and short trips are not treated apart.
 
     To add a learned model:
 
@@ -67,19 +67,21 @@ class LearnedModel(Model):
         """What the learner is told of each pair."""
         return train.cached("features", lambda: Features(train))
 
-    def _gravity_model(self) -> Model:
-        """The unfitted model whose prediction the learner corrects."""
+    def _gravity_model(self) -> Model | None:
+        """The unfitted model whose prediction the learner corrects, if any."""
         return base_gravity()
 
     def _fit(self, train: FlowData) -> None:
-        learner = self._learner(train)
+        learner, gravity = self._learner(train), self._gravity_model()
         with steps(4, 3, 1, 5, 6, 1) as next_step:
-            self.gravity_ = self._gravity_model().shared_fit(train)
+            self.gravity_ = None if gravity is None else gravity.shared_fit(train)
             smallest_flow = min(observed.flows.values.min(initial=np.inf) for observed in train.observed)
-            self.min_gravity_ = _GRAVITY_FLOOR * float(smallest_flow)
+            self.min_gravity_ = 1.0 if gravity is None else _GRAVITY_FLOOR * float(smallest_flow)
             next_step()
             sample = shared_sample(train)
-            self.least_cost_ = train.cached("least_cost", lambda: _least_cost(train, sample))
+            self.least_cost_ = (
+                0.0 if gravity is None else train.cached("least_cost", lambda: _least_cost(train, sample))
+            )
             next_step()
             self.features_ = self._features(train)
             next_step()
@@ -112,7 +114,11 @@ class LearnedModel(Model):
         Making them is work on the whole snapshot. Call this before starting threads, or each thread would repeat it.
         """
         features, gravity = self.features_, self.gravity_
-        return snapshot.cached((features, gravity), lambda: (features.bind(snapshot), gravity.predictor(snapshot)))
+
+        def bind() -> tuple[Callable[[Pairs], Columns], Predictor]:
+            return features.bind(snapshot), _ones if gravity is None else gravity.predictor(snapshot)
+
+        return snapshot.cached((features, gravity), bind)
 
     def rows(self, pairs: Pairs, gravity: np.ndarray | None = None) -> Rows:
         """A flat list of pairs as the learner sees it. ``gravity`` is their gravity prediction, if that is at hand."""
@@ -195,6 +201,10 @@ def base_gravity() -> Gravity:
 def shared_sample(train: FlowData) -> TrainingSample:
     """The one sample that all learners of a fold use."""
     return train.cached("sample", lambda: draw_sample(train, base_gravity().shared_fit(train)))
+
+
+def _ones(pairs: Pairs) -> np.ndarray:
+    return np.ones(pairs.shape)
 
 
 def _trip_cost(pairs: Pairs) -> np.ndarray:

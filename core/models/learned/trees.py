@@ -1,14 +1,16 @@
 """The XGBoost and hurdle models."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, cast
 
 import numpy as np
+import pandas as pd
 
 from ...data import Pairs
 from ...errors import NotApplicableError
+from ...fitting import Model
 from ...inputs.flowdata import FlowData
-from ...options import OBJECTIVE, check_choice
+from ...options import OBJECTIVE, START, check_choice
 from ...stored import file_keys
 from ..learners.base import Estimator, Learner
 from ..learners.hurdle import HurdleLearner
@@ -58,6 +60,8 @@ class XGBoost(Trees):
     ----------
     objective : {"poisson", "lognormal"}
         ``poisson`` fits all pairs. ``lognormal`` fits the logarithms of the positive flows, and so never sees a zero.
+    start : {"gravity", "none"}
+        With ``none``, g is 1: the trees learn from the masses, the distance and any attributes alone.
     booster : {"gbtree", "dart"}
         ``dart`` drops a tenth of the trees in each round, and is far slower.
     learning_rate : float
@@ -90,12 +94,14 @@ class XGBoost(Trees):
     1.0
     """
 
-    FILE_KEYS = Trees.FILE_KEYS | file_keys("objective")
+    FILE_KEYS = Trees.FILE_KEYS | file_keys("objective start")
 
     objective: str = "poisson"
+    start: str = field(default="gravity", kw_only=True)
 
     def _check_settings(self) -> None:
         check_choice("objective", self.objective, OBJECTIVE)
+        check_choice("start", self.start, START)
         super()._check_settings()
 
     @property
@@ -107,6 +113,16 @@ class XGBoost(Trees):
         if self.objective == "lognormal":
             self.notes_.append("The log-normal model is fitted on the positive flows alone, and scaled to the total.")
         return self._trees(self.objective, train)
+
+    def _gravity_model(self) -> Model | None:
+        return None if self.start == "none" else super()._gravity_model()
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The trees' tables. Trees with no gravity start have no such feature to list."""
+        tables = dict(super().tables())
+        if self.start == "none" and "importance" in tables:
+            tables["importance"] = tables["importance"].query("feature != 'gravity'").reset_index(drop=True)
+        return tables
 
 
 @dataclass(eq=False)

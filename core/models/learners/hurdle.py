@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...errors import InputError
+from ...fitting.roc import RocCounts
 from ...runtime import steps
 from ...stored import file_keys
 from .base import Estimator, Learner, Rows, as_learner, is_classifier
@@ -74,11 +75,6 @@ class HurdleLearner(Learner):
 
 
 def classifier_scores(positive: np.ndarray, chance: np.ndarray, weight: np.ndarray) -> dict[str, float]:
-    """The weighted area under the ROC curve, and the share of pairs on the right side of a chance of one half.
-
-    The area is the chance that a random flow is ranked above a random zero, with a tie counted as half.
-    """
-    level = np.unique(chance, return_inverse=True)[1]
-    flows, zeros = np.bincount(level, weight * positive), np.bincount(level, weight * ~positive)
-    auc = flows @ (np.cumsum(zeros) - zeros / 2) / (flows.sum() * zeros.sum())
-    return {"auc": float(auc), "accuracy": float(np.average((chance > 0.5) == positive, weights=weight))}
+    """The weighted area under the ROC curve, and the share of pairs on the right side of a chance of one half."""
+    auc = RocCounts.summed(chance, weight * positive, weight * ~positive).auc()
+    return {"auc": auc, "accuracy": float(np.average((chance > 0.5) == positive, weights=weight))}

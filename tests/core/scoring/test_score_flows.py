@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scored import plain_metrics, town
+from scored import plain_auc, plain_metrics, town
 
 from flowsim.core import InputError, compare
 from flowsim.core.data import Snapshot
@@ -25,10 +25,13 @@ def test_skill_equals_brute_force(settings, options):
     result = compare(town(**options), ["gravity"], folds=2, threshold=3, **settings)
     pairs, skill = result.predictions, result.skill[result.skill["sample"] == result.sample]
     assert len(skill) == pairs["lead"].nunique() * len(result.ranking)
-    for row in skill.to_dict("records"):
+    assert len(result.fold_skill) == len(pairs[["fold", "lead"]].drop_duplicates()) * len(result.ranking)
+    for row in skill.to_dict("records") + result.fold_skill.to_dict("records"):
         model, rows = row["model"], pairs[pairs["lead"] == row["lead"]]
+        if "fold" in row:
+            rows = rows[rows["fold"] == row["fold"]]
         totals = rows.groupby(["period", "destination"])[["observed", model]].sum()
-        expected = plain_metrics(rows["observed"], rows[model])
+        expected = plain_metrics(rows["observed"], rows[model]) | {"auc": plain_auc(rows["observed"], rows[model])}
         expected["destination_error"] = (totals[model] - totals["observed"]).abs().sum() / rows["observed"].sum()
         assert {name: row[name] for name in expected} == pytest.approx(expected, rel=1e-7, abs=1e-10, nan_ok=True)
     for subset, floor in (("nonzero", 0), ("above", 3)):

@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import accuracy_score, roc_auc_score
 from worlds import data
 
-from flowsim.core import InputError, XGBoost, compare
+from flowsim.core import InputError, XGBoost, compare, load_model
 from flowsim.core.models.learners.hurdle import classifier_scores
 
 pytestmark = pytest.mark.usefixtures("frugal")
@@ -30,6 +30,18 @@ def test_a_hurdle_reports_on_both_parts(flows):
     assert 0.6 < result.table("classifier")["auc"].item() < 1
     assert set(result.table("rounds")["part"]) == {"classifier", "regressor"}
     assert result.lines["probability"].between(0, 1, inclusive="neither").all()
+
+
+def test_trees_with_no_start_learn_the_flows_without_gravity(flows, tmp_path):
+    result = compare(flows, [XGBoost(start="none")], validation="pairs", folds=3)
+    assert result.tested().gravity_ is None
+    assert "gravity" not in set(result.table("importance")["feature"])
+    assert result.score("deviance") < 0.6 * result.score("deviance", "mean")
+    model = result.refitted()
+    predicted = model.predict(flows)
+    assert predicted["predicted"].sum() == pytest.approx(flows.observed[-1].flows.values.sum(), rel=0.02)
+    result.save(tmp_path / "trees.flowsim", keep_small_counts=True)
+    assert load_model(tmp_path / "trees.flowsim").model.predict(flows).equals(predicted)
 
 
 def test_dart_is_another_fit_and_repeats_itself(flows):
