@@ -13,7 +13,8 @@ class Allocate(FlowAlgorithm):
         "Shares out each origin's mass among the destinations when no flows were observed.\n\n"
         "Give one of three things: the decay, a known mean trip length, or known totals of some destinations, "
         "such as store sales. Totals fit the decay, the mass exponent and a scale together, and give a "
-        "leave-one-out error. The radiation model needs none of them.\n\n"
+        "leave-one-out error. For commuting, the decay can also be taken from the size of the zones. "
+        "The radiation model needs no decay.\n\n"
         "Save the model to ask what an opening or a closure changes."
     )
     INPUTS = [
@@ -60,6 +61,15 @@ class Allocate(FlowAlgorithm):
             tr("Such as sales. A destination with an empty total competes, but is not fitted."),
             parent="DESTINATIONS",
             optional=True,
+        ),
+        Choice(
+            "DECAY_FROM",
+            tr("Or: decay from"),
+            tr(
+                "given: one of the three above sets the decay. zone_size: for commuting, an exponential decay follows "
+                "from the origins' mean area."
+            ),
+            choices=options.DECAY_FROM,
         ),
         Number(
             "MASS_EXPONENT",

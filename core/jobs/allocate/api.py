@@ -21,11 +21,13 @@ from ...intervals.quantiles import ErrorQuantiles
 from ...modelfile.saved import SavedModel
 from ...models.huff import Allocator
 from ...models.solver.decay import DecayCurve
+from ...report.text import number
 from ...runtime import steps
 from ...whatif.capacity import capacities
 from ...whatif.pull import INVERSE_DISTANCE, PullModel
 from .decay import MAX_MASS_EXPONENT, match_mean, match_totals
 from .result import AllocationResult
+from .zone_size import ZoneSize
 
 
 @options.checks_keywords
@@ -37,6 +39,7 @@ def allocate(
     mass_exponent: float = 1.0,
     decay_value: float | None = None,
     mean_distance: float | None = None,
+    decay_from: str = "given",
     origins: pd.DataFrame | None = None,
     origin_id: str | Sequence[str] | None = None,
     origin_mass: str | None = None,
@@ -76,7 +79,8 @@ def allocate(
         O_i × D_j ** mass_exponent × f(c_ij),  where f(c) = c ** β for power decay, or exp(β × c)
 
     In Huff's model each origin's flows sum to its mass. See Huff (1964), Defining and estimating a trading area,
-    Journal of Marketing 28, 34-38. To set β, give one of ``decay_value``, ``mean_distance`` and ``destination_total``.
+    Journal of Marketing 28, 34-38. To set β, give one of ``decay_value``, ``mean_distance``, ``destination_total``
+    and ``decay_from``.
 
     Parameters
     ----------
@@ -94,6 +98,8 @@ def allocate(
         β. Either sign means that flows fall with cost.
     mean_distance : float, optional
         A known mean trip length, in km or the unit of the costs. β is chosen to match it.
+    decay_from : {"given", "zone_size"}
+        For commuting, ``zone_size`` takes an exponential decay from the origins' mean area, whatever ``decay`` says.
     destination_total : str, optional
         A field with known totals of some destinations, such as sales. β, the mass exponent and a scale are fitted to
         them. A destination with an empty total competes for flow, but is not fitted.
@@ -158,8 +164,10 @@ def allocate(
     """
     inputs = given_among(locals(), GEOGRAPHY)
     options.check_whole("max_lines", max_lines, 1)
+    options.check_choice("decay_from", decay_from, options.DECAY_FROM)
+    from_zone_size = decay_from == "zone_size"
     model = _model(method, constraint, decay, mass_exponent)
-    notes = _check_decay(model, decay_value, mean_distance, destination_total or None)
+    notes = _check_decay(model, decay_value, mean_distance, destination_total or None, from_zone_size)
     if destination_capacity and "destination" in options.CONSTRAINED_SIDES[model.constraint]:
         raise InputError(
             f"With CONSTRAINT={model.constraint} each destination's total is its mass, so no flow can overflow. Leave "
@@ -168,16 +176,22 @@ def allocate(
     geography = read_geography(**inputs)
     snapshot, fit = geography.snapshot(), None
     capacity = capacities(geography, snapshot) if geography.has_capacities else None
+    source = "typed in"
     with steps(7, 3) as next_step:
-        if mean_distance is not None:
+        if from_zone_size:
+            zones = ZoneSize.of(snapshot, cost_value)
+            model, source = replace(model, decay="exponential", decay_value=zones.decay), zones.describe()
+            notes.append(f"The decay is exponential, {zones.decay:.4g} per km. It was {source}.")
+        elif mean_distance is not None:
             model = match_mean(model, snapshot, mean_distance, capacity)
+            source = f"chosen to give a mean trip of {number(mean_distance)} {snapshot.travel_costs.unit}"
         elif destination_total:
             fit = match_totals(model, snapshot, geography.totals("destination"))
             model = fit.model
         elif decay_value is not None and method != "radiation":
             model = replace(model, decay_value=0.0 - abs(decay_value))  # A plain minus sign would turn 0 into -0.
         next_step()
-        return Allocation(model, geography, snapshot, capacity, fit, mean_distance, max_lines, notes)
+        return Allocation(model, geography, snapshot, capacity, fit, source, max_lines, notes)
 
 
 def _model(method: str, constraint: str, decay: str, mass_exponent: float) -> Allocator:
@@ -192,18 +206,21 @@ def _model(method: str, constraint: str, decay: str, mass_exponent: float) -> Al
     return Allocator(method, constraint, decay, mass_exponent=float(mass_exponent))
 
 
-def _check_decay(model: Allocator, value: float | None, mean_distance: float | None, totals: str | None) -> list[str]:
+def _check_decay(
+    model: Allocator, value: float | None, mean_distance: float | None, totals: str | None, from_zone_size: bool
+) -> list[str]:
     """Refuse anything but one usable way to set the decay. Returns notes for the user."""
     sources = {"DECAY_VALUE": value, "MEAN_DISTANCE": mean_distance, "DESTINATION_TOTAL": totals}
     given = [name for name, source in sources.items() if source is not None]
+    given += ["DECAY_FROM"] if from_zone_size else []
     if model.method == "radiation":
         if fitted := set(given) - {"DECAY_VALUE"}:
             raise InputError(f"The radiation model has no decay to fit to {min(fitted)}. Use METHOD=huff or gravity.")
         return ["The radiation model has no decay, so DECAY_VALUE is not used."] if given else []
     if len(given) != 1:
         raise InputError(
-            f"Give exactly one of DECAY_VALUE (such as 2 for power decay), MEAN_DISTANCE and DESTINATION_TOTAL, not "
-            f"{' and '.join(given) or 'none'}."
+            f"Give exactly one of DECAY_VALUE (such as 2 for power decay), MEAN_DISTANCE, DESTINATION_TOTAL and, for "
+            f"commuting, DECAY_FROM=zone_size. You gave {' and '.join(given) or 'none'}."
         )
     if value is not None and not math.isfinite(value):
         raise InputError(f"DECAY_VALUE is {value}, but must be a number.")

@@ -73,12 +73,11 @@ def _formula(result: AllocationResult) -> str:
 
 def _decay_source(result: AllocationResult) -> tuple[str, list[Tile]]:
     """Where the decay came from and how far it was tested, and tiles with the figures."""
-    model, fit, target, unit = result.model, result.fit, result.target_distance, result.snapshot.travel_costs.unit
+    model, fit = result.model, result.fit
     if model.method == "radiation":
         return "The radiation model has nothing to fit, and no flow was observed, so nothing here was tested.", []
     if fit is None:
-        source = "typed in" if target is None else f"chosen to give a mean trip of {number(target)} {unit}"
-        text = f"The decay was {source}. No flow was observed, so nothing here was tested."
+        text = f"The decay was {result.decay_source}. No flow was observed, so nothing here was tested."
         return text, [Tile(number(model.decay_value), f"{model.decay} decay")]
     text = (
         "The decay, the mass exponent and the scale were fitted to the totals of "

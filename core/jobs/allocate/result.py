@@ -25,11 +25,12 @@ class AllocationResult(FlowResult):
         snapshot: Snapshot,
         capacity: np.ndarray | None,
         fit: TotalsFit | None,
-        target_distance: float | None,
+        decay_source: str,
         max_lines: int,
         notes: list[str],
     ) -> None:
-        self.model, self.geography, self.fit, self.target_distance = model, geography, fit, target_distance
+        self.model, self.geography, self.fit = model, geography, fit
+        self.decay_source = decay_source  # how a decay that was not fitted came about, such as "typed in"
         self.decay_value = np.nan if model.method == "radiation" else model.decay_value
         self.mass_exponent, self.scale = model.mass_exponent, model.scale
         self.error = np.nan if fit is None else fit.tested.relative_error

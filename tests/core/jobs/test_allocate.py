@@ -116,7 +116,7 @@ def test_store_sales_give_back_the_decay_the_exponent_and_the_scale(decay, value
     ("settings", "message"),
     [
         ({}, "exactly one of"),
-        ({"decay_value": 1, "mean_distance": 3}, "not DECAY_VALUE and MEAN_DISTANCE"),
+        ({"decay_value": 1, "mean_distance": 3}, "gave DECAY_VALUE and MEAN_DISTANCE"),
         ({"mean_distance": 500}, "even with no decay"),
         ({"mean_distance": 0.01}, "even the steepest"),
         (
