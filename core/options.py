@@ -44,7 +44,7 @@ LOCAL_DECAY = ("none", "origin", "destination")
 METHOD = ("huff", "gravity", "radiation")
 OBJECTIVE = ("poisson", "lognormal")
 ORIGINS_IN = ("auto", "rows", "columns")
-PERIOD_UNIT = ("as_is", "month", "quarter", "year")
+PERIOD_UNIT = ("as_is", "month", "quarter", "year", "week", "day", "hour")
 PLACES_ARE = ("auto", "homes", "stations")
 RANK_BY = tuple(METRICS)
 TABLE_RANK_BY = ("auto", *(name for name in METRICS if name != "destination_error"))  # That one needs places.

@@ -133,6 +133,12 @@ def union(lists: list[np.ndarray]) -> np.ndarray:
     return codes[np.diff(codes, prepend=-1) > 0]
 
 
+def summed(tables: list[PairTable]) -> PairTable:
+    """The sum of some tables of one shape."""
+    codes, values = np.concatenate([each.codes for each in tables]), np.concatenate([each.values for each in tables])
+    return PairTable.summed(tables[0].shape, codes, values)
+
+
 def _inverse(positions: np.ndarray, size: int) -> np.ndarray:
     inverse = np.full(size, -1, np.int64)
     inverse[positions[positions >= 0]] = np.flatnonzero(positions >= 0)

@@ -30,7 +30,7 @@ class Snapshot(Stored, Memo):
     """All that a model may know of a period when it predicts. It holds no flows."""
 
     FILE_KEYS = file_keys(
-        "origins destinations intrazonal period step time season seasons",
+        "origins destinations intrazonal period step time season seasons start end pooled is_average",
         separation="travel_costs",
         listed="only_pairs",
     )
@@ -45,6 +45,10 @@ class Snapshot(Stored, Memo):
     season: int = 0  # 0 to seasons - 1
     seasons: int = 1  # 12 for months, 4 for quarters, else 1
     only_pairs: np.ndarray | None = None  # ABSENT=unknown: the ascending codes of the only pairs to model
+    start: float = 0.0  # This and ``end`` are moments (see ``calendar``). Both are 0 unless it is a part of a year.
+    end: float = 0.0
+    pooled: int = 1  # how many periods a step of ``time`` spans. It is 24 where a model sees hours summed into days.
+    is_average: bool = False  # whether it stands for an average period of a cycle, and not for its own place in that
 
     @property
     def shape(self) -> tuple[int, int]:

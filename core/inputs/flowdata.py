@@ -55,9 +55,10 @@ class FlowData(Memo):
     flow_value : str, optional
         The field with the flow. An empty or suppressed one is unknown, not zero. By default each row is one trip.
     flow_period : str, optional
-        The field with each flow's year, month, date or number.
-    period_unit : {"as_is", "month", "quarter", "year"}
-        Groups the periods: flows are summed, and masses and costs averaged.
+        The field with each flow's year, month, date, timestamp or number.
+    period_unit : {"as_is", "month", "quarter", "year", "week", "day", "hour"}
+        Groups the periods: flows are summed, and masses and costs averaged. With "as_is", timestamps get a unit that
+        suits their span and number.
     first_period, last_period : str or number, optional
         Flows before the first or after the last are left out.
     costs : DataFrame, optional

@@ -18,12 +18,13 @@ from ..wording import amount, counted, listing
 from .breakdowns import counted_twice
 from .id_fields import IdField, single_fields
 from .keywords import Keywords
-from .parsing import Period, Table, is_total, select, text_of
+from .parsing import Period, Table, flow_periods, is_total, text_of
 from .parsing.cells import SAMPLE_CELLS, could_be_categories
 from .parsing.id_parts import names_total
 from .parsing.numbers import Numbers, without_negative_codes
 from .parsing.tables import too_many_periods
 from .places import PlaceTable, field_names
+from .quiet import quiet_periods
 
 _SIGNED = re.compile(r"change|effect|diff|delta|resid|error|balance|saldo|gain|(?<![a-z])net(?![a-z])", re.IGNORECASE)
 _MIN_ROWS_FOR_THREADS = 100_000
@@ -132,9 +133,7 @@ class FlowTable:
                     "PERIOD_UNIT, FIRST_PERIOD and LAST_PERIOD need FLOW_PERIOD, the field with each flow's period."
                 )
             return
-        codes, periods = table.periods(field, "FLOW_PERIOD", by_day=unit != "as_is")
-        order = table.notation.date_order
-        steps, self.periods = select(periods, unit, first, last, table.where(field), table.notes, order)
+        codes, periods, steps, self.periods = flow_periods(table, field, unit, first, last)
         if len(self.periods) > options.MAX_PERIODS:
             raise too_many_periods(table.where(field), len(self.periods))
         self.step = np.append(steps, -1).astype(np.int16)[codes]
@@ -202,6 +201,15 @@ class FlowTable:
         self.periods = list(compress(self.periods, has_flow))
         rows = rows.select(has_flow[rows.step])
         return replace(rows, step=(np.cumsum(has_flow) - 1).astype(rows.step.dtype)[rows.step])
+
+    def with_quiet_periods(self, rows: Rows) -> Rows:
+        """Add to ``periods`` the hours or days in which nothing moved, and renumber the rows."""
+        counts = np.bincount(rows.step[rows.values != 0], minlength=len(self.periods))
+        if not self.periods or not (quiet := quiet_periods(self.periods, counts, self.table.name, self.table.notes)):
+            return rows
+        recorded, self.periods = self.periods, sorted([*self.periods, *quiet], key=lambda period: period.day)
+        steps = np.searchsorted([period.day for period in self.periods], [period.day for period in recorded])
+        return replace(rows, step=steps.astype(rows.step.dtype)[rows.step])
 
     def _find(self, side: str, rows: np.ndarray | None) -> np.ndarray:
         """The position in ``ids`` of one end of some rows, or of all. It is -1 where the id is unknown."""

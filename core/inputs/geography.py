@@ -145,9 +145,7 @@ class Geography(Stored, Memo):
         # Periods with the same positions and cost tables share their travel costs.
         key = tuple(getattr(each, name).tobytes() for each in (origins, destinations) for name in _DISTANCES_DEPEND_ON)
         travel_costs = self.cached((which, key), lambda: self._travel_costs(origins, destinations, which))
-        label = None if period is None else period.label
-        time, season, seasons = self.timeline.time(period, step), self.timeline.season(period), self.timeline.seasons
-        return Snapshot(origins, destinations, travel_costs, self.intrazonal, label, step, time, season, seasons)
+        return self.timeline.at(Snapshot(origins, destinations, travel_costs, self.intrazonal), period, step)
 
     def _travel_costs(self, origins: Places, destinations: Places, which: tuple[int, ...]) -> TravelCosts:
         costs, terms = (None, {}) if self.costs is None else self.costs.at(which)

@@ -89,6 +89,7 @@ def read(**keywords: Any) -> Reading:
     _settle_zero_masses(geography, periods, rows)
     rows, intrazonal = _settle_intrazonal(geography, rows, given.choice("intrazonal"))
     rows = flows.without_empty_periods(rows)
+    rows = rows if listed_only else flows.with_quiet_periods(rows)
     periods = [*flows.periods] or [None]
     geography.timeline, geography.has_flows = Timeline(flows.periods, given.choice("date_order")), True
     if geography.costs is not None:

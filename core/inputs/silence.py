@@ -6,12 +6,15 @@ chance, and its zeros are then evidence of the decay. So each silent place is ju
 """
 
 from dataclasses import replace
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..data import SIDES, Pairs, PairTable, PeriodFlows
+from ..data.calendar import DAY, is_weekend
+from ..data.pairtable import summed
 from ..wording import counted
 
 FALSE_DISCOVERY_RATE = 0.05
@@ -43,7 +46,10 @@ def mark_unobserved(observed: list[PeriodFlows]) -> list[PeriodFlows]:
     A place that had a flow before and falls silent has closed, which forecasts must learn. So it keeps its zeros,
     unless ``MANY`` fall silent together. One that never had a flow is judged on all periods so far too, since one day
     without a trip shows little and a month shows much. No period's marks depend on a later one, which may be held out.
+    Many places are shut at weekends, so there the silence of those that had a flow before is always a zero.
     """
+    if 0 < observed[0].snapshot.end - observed[0].snapshot.start < DAY / 2:
+        return _marked_by_day(observed)
     marked: list[PeriodFlows] = []
     had_flow = {side: np.zeros(len(observed[0].snapshot.side(side)), bool) for side in SIDES}
     closed = {side: mask.copy() for side, mask in had_flow.items()}
@@ -54,7 +60,9 @@ def mark_unobserved(observed: list[PeriodFlows]) -> list[PeriodFlows]:
             places, has_flow = period.snapshot.side(side), _has_flow(period, side)
             exists = places.exists & (places.raw_mass != 0)  # A mass of zero explains any silence.
             suspects = exists & ~has_flow & ~closed[side]
-            if not are_many(suspects & had_flow[side], exists & had_flow[side] & ~closed[side]):
+            if _is_weekend_day(period):
+                suspects &= ~had_flow[side]
+            elif not are_many(suspects & had_flow[side], exists & had_flow[side] & ~closed[side]):
                 closed[side] |= suspects & had_flow[side]
                 suspects &= ~had_flow[side]
             missing = suspects & marked[-1].unobserved_places(side) if marked else np.zeros_like(suspects)
@@ -70,6 +78,23 @@ def mark_unobserved(observed: list[PeriodFlows]) -> list[PeriodFlows]:
             closed[side] &= ~has_flow
         marked.append(replace(period, unobserved=unobserved) if unobserved else period)
     return marked
+
+
+def _marked_by_day(hours: list[PeriodFlows]) -> list[PeriodFlows]:
+    """Hours with the marks of their days, since any place may be silent for an hour."""
+    days = [list(day) for _, day in groupby(hours, lambda hour: int(hour.snapshot.start))]
+    sums = []
+    for day in days:
+        start = float(int(day[0].snapshot.start))
+        tables = (summed([getattr(hour, name) for hour in day]) for name in ("flows", "unknown", "unreachable_flows"))
+        sums.append(PeriodFlows(replace(day[-1].snapshot, start=start, end=start + DAY), *tables))
+    marks = [day.unobserved for day in mark_unobserved(sums)]
+    return [replace(hour, unobserved=mark) for day, mark in zip(days, marks, strict=True) for hour in day]
+
+
+def _is_weekend_day(period: PeriodFlows) -> bool:
+    snapshot = period.snapshot
+    return snapshot.end - snapshot.start == DAY and bool(is_weekend(np.array(snapshot.start)))
 
 
 def unopened_destinations(observed: list[PeriodFlows]) -> np.ndarray:

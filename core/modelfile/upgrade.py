@@ -69,6 +69,8 @@ _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
     "cost_table": {"direction": "auto", "no_route": []},
     "geography": {"table_crs": None, "trusted": []},
     "timeline": {"date_order": "auto"},
+    # Cycles.
+    "scene": {"start": 0.0, "end": 0.0, "pooled": 1, "is_average": False},
     # The saved model.
     "last_flows": {"unobserved": {}},
     "saved_model": {"forecaster": None, "hides_small_counts": False, "substitution": None},

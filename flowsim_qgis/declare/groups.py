@@ -96,7 +96,7 @@ FLOW_TABLE: list[Layer | Field] = [
     _flow_field(
         "FLOW_PERIOD",
         tr("Period of the flow"),
-        tr("A year, month, date or number. With two periods or more, models are tested by forecasting."),
+        tr("A year, month, date, timestamp or number. With two periods or more, models are tested by forecasting."),
         PERIOD_NAMES,
         optional=True,
     ),
@@ -105,7 +105,10 @@ PERIODS = [
     Choice(
         "PERIOD_UNIT",
         tr("Group dates"),
-        tr("Sums flows and averages masses. An incomplete first or last month, quarter or year is left out."),
+        tr(
+            "Sums flows and averages masses. An incomplete first or last period is left out. With as_is, timestamps "
+            "get a unit that suits their span and number."
+        ),
         choices=options.PERIOD_UNIT,
         advanced=True,
     ),

@@ -5,7 +5,8 @@ is what a table prints in its place, such as ``*`` or ``<5``.
 """
 
 from .cells import is_total, text_of
+from .grouping import flow_periods, select
 from .ids import Ids
 from .periods import Label, Period
 from .tables import Notation, Table
-from .timeline import Timeline, covering, select
+from .timeline import Timeline, covering

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from calendar import monthrange
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from ...data.calendar import DAY, HOUR, SECONDS, WEEK, as_datetime
 from ...errors import InputError
 from ...stored import Stored, file_keys
 from ...wording import listing
@@ -22,7 +24,14 @@ MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
 )
-TIME = r"[T ]\s*(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)?\s*([AaPp][Mm])?\s*(?:Z|UTC|[+-]\d\d(?::?\d\d)?)?$"
+SPREADSHEET_EPOCH = date(1899, 12, 30).toordinal()
+# A time of day at the end of a text: 17:30:05.2, 5:30 PM or 5 PM, T1730, or the hour alone after a date with its year.
+_CLOCK = re.compile(
+    r"(?:(?:[T _]|(?<=\d{4}):)\s*(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?|(?= ?[AP]M))"
+    r"\s*(?P<half>[AP]\.?M\.?)?|(?:(?<=\d)T|(?<=\d{4}-\d\d-\d\d) )(?P<digits>(?:\d\d){1,3}))"
+    r"\s*(?P<zone>Z|UTC|GMT|[A-Z]{2,3}T)?\s*(?P<offset>[+-]\d\d?(?::?\d\d)?)?\s*(?:UTC|[A-Z]{2,3}T|\[[\w/+-]+\])?$",
+    re.IGNORECASE,
+)
 _INSTANT = 1e-8  # months: well under a second
 _YEAR = r"(1[5-9]\d\d|2[0-4]\d\d)"
 _PARTS = {"q": 3, "kw": 3, "k": 3, "quarter": 3, "h": 6, "hj": 6, "s": 6, "m": 1, "mm": 1}
@@ -59,6 +68,34 @@ def dated(label: Label, day: float, days: float = 1.0) -> Period:
         return 12 * on.year + on.month - 1 + (on.day - 1 + ordinal % 1) / monthrange(on.year, on.month)[1]
 
     return Period(label, months(day), max(months(day + days), months(day) + _INSTANT), day)
+
+
+def period_from(start: float, length: float) -> Period:
+    """The ``HOUR``, ``DAY`` or ``WEEK`` that begins at the moment ``start``, in its standard spelling."""
+    spelling = {HOUR: "%Y-%m-%d %H:%M", DAY: "%Y-%m-%d", WEEK: "%G-W%V"}[length]
+    return dated(as_datetime(start).strftime(spelling), start, length)
+
+
+def split_clock(text: str) -> tuple[str, int, float]:
+    """A text without its time of day, that time in seconds, and its offset from UTC in seconds, or NaN for none.
+
+    A text with no time that a clock could show comes back whole.
+    """
+    if (clock := _CLOCK.search(text, 6)) is None:  # No date is shorter.
+        return text, 0, math.nan
+    hour, minute, second, half, digits, zone, offset = clock.groups("")
+    if digits:
+        hour, minute, second = digits[:2], digits[2:4], digits[4:]
+    seconds = 3600 * int(hour) + 60 * int(minute or 0) + int(second or 0)
+    if seconds > SECONDS or minute > "59" or second > "60":
+        return text, 0, math.nan
+    if half:
+        seconds = seconds % (SECONDS // 2) + SECONDS // 2 * (half[0] in "Pp")
+    ahead = 0.0 if zone.upper() in ("Z", "UTC", "GMT") else math.nan
+    if offset:
+        hours, minutes = divmod(int(offset[1:].replace(":", "")) * (100 if len(offset) <= 3 else 1), 100)
+        ahead = (3600 * hours + 60 * minutes) * (-1 if offset[0] == "-" else 1)
+    return text[: clock.start()].rstrip(" ,"), seconds, ahead
 
 
 def parse_periods(
@@ -121,7 +158,7 @@ def _serial_dates(texts: list[str], where: str, notes: list[str]) -> list[Period
     """Dates that a spreadsheet wrote as days since 1899, from 1970 on. Empty if the periods are anything else."""
     if not texts or not all(re.fullmatch(r"[2-5]\d{4}", text) and int(text) >= 25569 for text in texts):
         return []
-    days = [date(1899, 12, 30).toordinal() + int(text) for text in texts]
+    days = [SPREADSHEET_EPOCH + int(text) for text in texts]
     notes.append(f"{where}: {texts[0]} was read as a spreadsheet's number for the date {date.fromordinal(days[0])}.")
     return [dated(date.fromordinal(day).isoformat(), day) for day in days]
 
@@ -215,8 +252,8 @@ def _stretch(label: str, spans: bool) -> Period | None:
 
 
 def _date(label: str, day_first: bool) -> Period:
-    clock = re.search(TIME, label)
-    text = re.sub(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", "", re.sub(TIME, "", label).lower()).strip(" ,")
+    text, seconds, _ = split_clock(label)
+    text = re.sub(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", "", text.lower()).strip(" ,")
     if match := re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", text) or re.fullmatch(r"(\d{4})(\d\d)(\d\d)", text):
         year, month, day = map(int, match.groups())
     elif match := _DAY_OR_MONTH.fullmatch(text):
@@ -228,11 +265,7 @@ def _date(label: str, day_first: bool) -> Period:
         year, month, day = int(match[3]), _month(match[1]), int(match[2])
     else:
         raise ValueError(label)
-    seconds = 0
-    if clock:
-        hour = int(clock[1]) % 12 + 12 * (clock[4].lower() == "pm") if clock[4] else int(clock[1])
-        seconds = 3600 * hour + 60 * int(clock[2]) + int(clock[3] or 0)
-    ordinal = date(year, month, day).toordinal() + seconds / 86400
+    ordinal = date(year, month, day).toordinal() + seconds / SECONDS
     return dated(int(label) if label.isdigit() else label, ordinal, 0.0 if seconds else 1.0)
 
 

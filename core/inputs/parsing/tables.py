@@ -1,6 +1,5 @@
 """A table as someone saved it: its header, its real rows, and its fields as numbers, labels or periods."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +16,8 @@ from .headers import TOP_ROWS, find_header, folded, is_by_position, matching
 from .ids import Ids
 from .numbers import DECIMAL_MARKS, Numbers, decimal_marks, parse_numbers, without_negative_codes
 from .other_rows import POSITION_COLUMNS, closing_row, empty_rows, repeated_headers
-from .periods import TIME, Period, parse_periods
+from .periods import Period, parse_periods
+from .timestamps import read_moments
 
 _MAX_CLOSING_ROWS = 30  # of totals and footnotes
 
@@ -215,27 +215,28 @@ class Table:
             ids.refuse_garbled(labels, self.where(name))
         return np.append(found, -1).astype(np.int32)[codes]
 
-    def periods(self, name: Any, parameter: str = "", *, by_day: bool = False) -> tuple[np.ndarray, list[Period]]:
+    def periods(self, name: Any, parameter: str = "") -> tuple[np.ndarray, list[Period]]:
         """Each row's position among a field's periods, -1 where it is empty, and those periods in time order.
 
-        ``by_day`` drops times of day. A row that is labelled as a total counts as empty. With no field there are
-        no periods, and every row has the position 0.
+        A row that is labelled as a total counts as empty. With no field there are no periods, and every row has the
+        position 0.
         """
         if name is None:
             return np.zeros(len(self), np.int32), []
         codes, distinct = factorize(self.column(name, parameter), self.where(name))
-        merged = np.arange(len(distinct))
-        if by_day and distinct.dtype.kind not in "iuf":
-            has_dates = distinct.dtype.kind == "M"
-            days = distinct.normalize() if has_dates else pd.Index([re.sub(TIME, "", str(each)) for each in distinct])
-            merged, distinct = pd.factorize(days)
         if len(distinct) > 20 * options.MAX_PERIODS:
             raise too_many_periods(self.where(name), len(distinct))
         values = [None if isinstance(value, str) and is_total(value) else value for value in distinct.tolist()]
         position, periods = parse_periods(values, self.where(name), self.notes, self.notation.date_order)
         if not periods:
             raise InputError(f"{self.where(name)} is empty in every row. Choose another field, or leave it out.")
-        return np.append(position[merged], -1).astype(np.int32)[codes], periods
+        return np.append(position, -1).astype(np.int32)[codes], periods
+
+    def moments(self, name: Any, parameter: str = "") -> np.ndarray | None:
+        """Each row's moment in a field of timestamps, NaN where it is empty. None if the field has no times of day."""
+        codes, distinct = factorize(self.column(name, parameter), self.where(name))
+        moments = read_moments(distinct, self.where(name), self.notes, self.notation.date_order)
+        return None if moments is None else np.append(moments, np.nan)[codes]
 
     def put(self, field: Any, values: Any) -> None:
         """Add or replace a field. The DataFrame that was given stays as it is."""

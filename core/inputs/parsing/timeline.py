@@ -1,60 +1,30 @@
-"""The observed periods: choosing and grouping them, and counting on from the last."""
+"""The observed periods: their times, and counting on from the last."""
 
 import re
 from calendar import monthrange
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import date, datetime, timedelta
+from datetime import date
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from ...data import Snapshot
+from ...data.calendar import DAY, HOUR, SECONDS, WEEK, as_datetime, floored
 from ...errors import InputError
 from ...stored import Stored, file_keys
-from ...wording import listing
-from .periods import MONTHS, Label, Period, dated, mixed_lengths, parse_period, year_first
+from .periods import MONTHS, Label, Period, dated, parse_period, period_from, split_clock, year_first
 
-_UNITS = {"month": 1, "quarter": 3, "year": 12}
 _TIME_DECIMALS = 5  # of a usual step
 
 
-def _in_calendar(period: Period) -> bool:
+def in_calendar(period: Period) -> bool:
     """Whether a period lies in the calendar, unlike a mere number such as 9."""
     return 1000 <= period.start / 12 < 3000
 
 
-def select(
-    periods: list[Period], unit: str, first: Any, last: Any, where: str, notes: list[str], date_order: str = "auto"
-) -> tuple[np.ndarray, list[Period]]:
-    """Each period's step, or -1 where it is left out, and the periods of those steps."""
-    kept = np.ones(len(periods), bool)
-    if first is not None:
-        bound = parse_period(first, "FIRST_PERIOD", periods, date_order)
-        kept &= [period.start >= bound.start or period.overlaps(bound) for period in periods]
-    if last is not None:
-        bound = parse_period(last, "LAST_PERIOD", periods, date_order)
-        kept &= [period.start <= bound.start or period.overlaps(bound) for period in periods]
-    if not kept.any():
-        raise InputError(
-            f"{where} runs from {periods[0].label} to {periods[-1].label}, "
-            "and FIRST_PERIOD and LAST_PERIOD leave none of it."
-        )
-    steps = np.full(len(periods), -1)
-    chosen = [period for period, keep in zip(periods, kept, strict=True) if keep]
-    if unit != "as_is":
-        steps[kept], groups = _group(chosen, unit, where, notes)
-        return steps, groups
-    for one, other in pairwise(chosen):
-        if one.months != other.months and one.overlaps(other):
-            raise mixed_lengths(where, one, other)
-    steps[kept] = np.arange(len(chosen))
-    return steps, chosen
-
-
-def _month_of(period: Period) -> int:
+def month_of(period: Period) -> int:
     """The month in which a period starts, counted from the year 0."""
     if not period.day:
         return int(period.start)
@@ -62,43 +32,15 @@ def _month_of(period: Period) -> int:
     return 12 * on.year + on.month - 1
 
 
-def _first_day(month: float) -> int:
+def first_day(month: float) -> int:
+    """The ordinal of the first day of a month, which is counted from the year 0."""
     return date(int(month) // 12, int(month) % 12 + 1, 1).toordinal()
 
 
-def _label(month: int, length: int) -> Label:
+def standard_label(month: int, length: int) -> Label:
     """The standard spelling of a period of ``length`` months, such as ``2018-03`` or ``2018Q1``."""
     year, rest = divmod(month, 12)
     return {1: f"{year}-{rest + 1:02}", 3: f"{year}Q{rest // 3 + 1}", 6: f"{year}H{rest // 6 + 1}"}.get(length, year)
-
-
-def _group(periods: list[Period], unit: str, where: str, notes: list[str]) -> tuple[np.ndarray, list[Period]]:
-    """Each period's month, quarter or year as a step, -1 where that is incomplete, and the complete ones."""
-    length = _UNITS[unit]
-    for period in periods:
-        if not period.day and (period.months > length or not _in_calendar(period)):
-            raise InputError(f"{where}: '{period.label}' is no date within a {unit}. Set PERIOD_UNIT to as_is.")
-    starts, steps = np.unique([_month_of(period) // length * length for period in periods], return_inverse=True)
-    groups = [Period(_label(start, length), start, start + length) for start in starts.tolist()]
-
-    # A group is incomplete if, at the data's own rhythm, another period would have fitted at its outer end.
-    if all(period.months for period in periods):
-        times, edges = np.array([period.start for period in periods]), (groups[0].start, groups[-1].end)
-        gap = max(periods[0].months, np.diff(times).min() if len(times) > 1 else 0)
-    else:
-        times = np.unique([int(period.day) or _first_day(period.start) for period in periods])
-        edges = (_first_day(groups[0].start), _first_day(groups[-1].end))
-        gap = min(np.diff(times).max(), 4 * np.median(np.diff(times))) if len(times) > 1 else 1
-    whole = np.ones(len(groups), bool)
-    whole[0] &= times[0] - gap < edges[0]
-    whole[-1] &= times[-1] + gap >= edges[1]
-    partial = listing([group.label for group, keep in zip(groups, whole, strict=True) if not keep])
-    extent = f"the flows run from {periods[0].label} to {periods[-1].label}"
-    if not whole.any():
-        raise InputError(f"{where}: no {unit} is complete, as {extent}. Choose a shorter PERIOD_UNIT.")
-    if partial:
-        notes.append(f"Left out as an incomplete {unit}: {partial} ({extent}).")
-    return np.where(whole, np.cumsum(whole) - 1, -1)[steps], [groups[at] for at in np.flatnonzero(whole)]
 
 
 def covering(rows: Sequence[Period], period: Period | None, where: str) -> tuple[int, ...]:
@@ -107,7 +49,7 @@ def covering(rows: Sequence[Period], period: Period | None, where: str) -> tuple
         return (max(len(rows) - 1, 0),)
     found = tuple(at for at, row in enumerate(rows) if row.overlaps(period))
     earlier = [at for at, row in enumerate(rows) if row.start < period.start]
-    if not found and (not earlier or _in_calendar(rows[-1]) != _in_calendar(period)):
+    if not found and (not earlier or in_calendar(rows[-1]) != in_calendar(period)):
         raise InputError(
             f"{where} has no rows for the period {period.label}: its own run from {rows[0].label} to {rows[-1].label}. "
             "Add rows for it, or choose a later period. In a fit, FIRST_PERIOD does that."
@@ -155,7 +97,26 @@ class Timeline(Stored):
         """The usual time from one period to the next, in the unit of ``_start``."""
         last = self.periods[-1]
         gaps = np.sort(np.diff([self._start(period) for period in self.periods]))
-        return float(gaps[(len(gaps) - 1) // 2]) if len(gaps) else last.months or (1 if last.day else 12)
+        if not len(gaps):
+            return last.months or (_days_of(last) if last.day else 12)
+        return round(gaps[(len(gaps) - 1) // 2] * SECONDS) / SECONDS
+
+    @property
+    def length(self) -> float:
+        """How many days a period lasts, if the periods are hours, days or weeks. Otherwise 0."""
+        if not self.periods or not self.periods[-1].day or self.periods[-1].months:
+            return 0.0
+        if self._stride < DAY:
+            return self._stride
+        return WEEK if self._stride == WEEK else _days_of(self.periods[-1])
+
+    def moments(self, period: Period | None) -> tuple[float, float]:
+        """When a period starts and ends, if it is a part of a year. Otherwise 0 and 0."""
+        if period is not None and self.length:
+            return period.day, period.day + self.length
+        if period is not None and 0 < period.months < 12 and in_calendar(period):
+            return float(first_day(period.start)), float(first_day(period.end))
+        return 0.0, 0.0
 
     def _usual_steps(self, since: Period, until: Period) -> float:
         """The time from one period to another. It is rounded, so that even gaps give whole numbers."""
@@ -181,7 +142,13 @@ class Timeline(Stored):
         """A typed period. None stands for the last one, if there is any."""
         if typed is None:
             return self.periods[-1] if self.periods else None
-        return parse_period(typed, "PERIOD", self.periods, self.date_order)
+        period = parse_period(typed, "PERIOD", self.periods, self.date_order)
+        is_date = isinstance(typed, str | int) and split_clock(str(typed))[0] == str(typed)
+        if self.length == HOUR and period.day and is_date:
+            raise InputError(
+                f"PERIOD is '{typed}', but the flows are hourly. Give a time too, as in '{self.periods[-1].label}'."
+            )
+        return period
 
     def respelt(self, typed: Any, date_order: str) -> Any:
         """A period that was typed under another ``date_order``, spelt so that ``parse`` reads it as it was meant."""
@@ -193,8 +160,13 @@ class Timeline(Stored):
         A snapshot with no period is taken to be of the last one.
         """
         period, step = (self.parse(None), self.last_step) if period is None else self.locate(period)
-        label, time = None if period is None else period.label, self.time(period, step)
-        return replace(snapshot, period=label, step=step, time=time, season=self.season(period), seasons=self.seasons)
+        return self.at(snapshot, period, step)
+
+    def at(self, snapshot: Snapshot, period: Period | None, step: int) -> Snapshot:
+        """As ``place``, for a period that has been located."""
+        label, (start, end) = None if period is None else period.label, self.moments(period)
+        snapshot = replace(snapshot, period=label, step=step, time=self.time(period, step), start=start, end=end)
+        return replace(snapshot, season=self.season(period), seasons=self.seasons)
 
     def locate(self, period: Period | None) -> tuple[Period | None, int]:
         """A period as this timeline spells it, and its step. None is the period after the last."""
@@ -204,9 +176,11 @@ class Timeline(Stored):
         if period is None:
             return self._next(), count
         if period.day and last.months:
-            start = _month_of(period) // last.months * last.months
+            start = month_of(period) // last.months * last.months
             period = Period(period.label, start, start + last.months, period.day)
-        if period.months != last.months or _in_calendar(period) != _in_calendar(last):
+        elif period.day and self._is_standard:
+            period = period_from(float(floored(np.array(period.day), self.length)), self.length)
+        if period.months != last.months or in_calendar(period) != in_calendar(last):
             raise InputError(
                 f"PERIOD is '{period.label}', which is not of the same kind as the last observed one, '{last.label}'."
             )
@@ -215,11 +189,19 @@ class Timeline(Stored):
         step = max(0, sum(known.start <= period.start for known in self.periods) - 1)
         return (self.periods[step] if self.periods[step].start == period.start else period), step
 
+    @property
+    def _is_standard(self) -> bool:
+        """Whether the periods are hours, days or weeks as PERIOD_UNIT makes them."""
+        last = self.periods[-1]
+        return self.length in (HOUR, DAY, WEEK) and period_from(last.day, self.length).label == last.label
+
     def _next(self) -> Period:
         """The period after the last."""
         last, stride = self.periods[-1], self._stride
+        if self._is_standard:
+            return period_from(float(floored(np.array(last.day + stride), self.length)), self.length)
         if last.day and not last.months:
-            moment = datetime.min + timedelta(seconds=round((last.day + stride - 1) * 86400))
+            moment = as_datetime(last.day + stride)
             text = moment.strftime("%G-W%V") if re.search(r"\d[-_ ]?[Ww]\d", str(last.label)) else str(moment)
             return dated(text.removesuffix(" 00:00:00"), last.day + stride, min(stride, 1.0))
         if not last.day:
@@ -227,6 +209,12 @@ class Timeline(Stored):
         on = _months_later(date.fromordinal(int(last.day)), int(stride))
         label = int(f"{on:%Y%m%d}") if isinstance(last.label, int) else on.isoformat()
         return Period(label, last.start + stride, last.end + stride, on.toordinal())
+
+
+def _days_of(period: Period) -> float:
+    """Whether a period with a date is an ``HOUR``, a ``DAY`` or a ``WEEK``. A mere instant stands for its day."""
+    days = 30 * (period.end - period.start)
+    return WEEK if days > 2 else HOUR if HOUR / 2 < days < DAY / 2 else DAY
 
 
 def _months_later(day: date, months: int) -> date:
@@ -249,7 +237,7 @@ def _later_label(period: Period, months: float) -> Label:
         return _years_later(label, int(months) // 12)
     if re.fullmatch(r"[A-Za-z]{3} \d{4}", label):
         return f"{MONTHS[month][:3].title()} {year}"
-    return _label(int(start), period.months)
+    return standard_label(int(start), period.months)
 
 
 def _years_later(label: str, years: int) -> str:

@@ -8,7 +8,7 @@ import pytest
 
 from flowsim.core import InputError
 from flowsim.core.inputs import Ids, Notation, Table, parse_numbers, parse_periods
-from flowsim.core.inputs.parsing.timeline import Timeline, select
+from flowsim.core.inputs.parsing import Timeline, select
 
 NAN = np.nan
 
