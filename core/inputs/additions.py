@@ -14,7 +14,7 @@ from ..data.geometry import great_circle
 from ..errors import InputError
 from ..wording import Topic, listing, without_topic
 from .id_fields import as_list
-from .parsing import Ids, Notation, Period, Table
+from .parsing import Ids, Notation, Period, Table, text_of
 from .parsing.positions import Placing
 from .places import PlaceTable, Sides, field_names, inheritable, read_places
 
@@ -22,6 +22,17 @@ NEW_ID = "NEW"
 _PLANE_NEIGHBOURS = 20  # known positions from which a new place's projected coordinates are found
 _MIN_SINGULAR_VALUE = 1e-3  # relative. Places along a line say nothing about the map's distortion across it.
 _GENERATED_ID = "generated id"  # the name of a field
+
+
+class LayerRole(NamedTuple):
+    """The ``parameter`` that a layer of new places was given as, and what opens the names of its fields' parameters.
+
+    If it ``renames``, ids that clash with those in use all get ``NEW_`` before them, and are not refused.
+    """
+
+    parameter: str = "NEW_PLACES"
+    prefix: str = "destination"
+    renames: bool = False
 
 
 class _Rows(NamedTuple):
@@ -44,6 +55,8 @@ class Additions:
         Whether every place is both an origin and a destination.
     keys : list of str
         Those of the places that were added.
+    own_ids : list
+        The ids that the places of ``layer`` have there.
     """
 
     point: tuple[float, float] | None = None
@@ -54,7 +67,9 @@ class Additions:
     stations: bool = False
     period: Any = None  # as typed
     named: dict[str, Any] = field(default_factory=dict)
+    role: LayerRole = field(default_factory=LayerRole)
     keys: list[str] = field(default_factory=list)
+    own_ids: list[Any] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         details = {"OPEN_MASS": self.mass, "OPEN_CAPACITY": self.capacity, "OPEN_LIKE": self.like}
@@ -87,8 +102,11 @@ class Additions:
             destinations.ids.union(before.destinations.ids),
             _mass_name(origins) == _mass_name(destinations),
         )
-        for source in ["NEW_PLACES"] * (self.layer is not None) + ["OPEN_AT"] * (self.point is not None):
+        for source in [self.role.parameter] * (self.layer is not None) + ["OPEN_AT"] * (self.point is not None):
             rows = self._rows(source, destinations, taken, self.named, reading)
+            if source != "OPEN_AT":
+                self.own_ids = rows.labels
+                rows = rows._replace(labels=self._unused(rows.labels, taken))
             defaults = {"mass": self.mass, "capacity": self.capacity}
             if self.stations or one_layer:
                 shared = {role: name for role, name in self.named.items() if same_mass or role in ("id", "period")}
@@ -108,7 +126,13 @@ class Additions:
         if source == "OPEN_AT":
             lon, lat = np.array([self.point], float).T
             return _Rows(_free_ids(taken, 1), {"lon": lon, "lat": lat}, {})
-        return _layer_rows(self.layer, places, taken, named, reading)
+        return _layer_rows(self.layer, self.role, places, taken, named, reading)
+
+    def _unused(self, labels: list[Any], taken: Ids) -> list[Any]:
+        """The ids that the places of ``layer`` get."""
+        while self.role.renames and (taken.find(labels) >= 0).any():
+            labels = [f"{NEW_ID}_{text_of(label)}" for label in labels]
+        return labels
 
     def _completed(self, rows: _Rows, known: PlaceTable, given: dict[str, float | None], reading: Reading) -> _Rows:
         """``rows``, filled in with the ``given`` values, then from the place that they are like, or the average one."""
@@ -171,10 +195,12 @@ def _free_ids(taken: Ids, count: int) -> list[Any]:
     return list(itertools.islice((name for name in names if taken.find([name])[0] < 0), count))
 
 
-def _layer_rows(frame: Any, known: PlaceTable, taken: Ids, named: dict[str, Any], reading: Reading) -> _Rows:
-    """The places of NEW_PLACES. It may lack any field of the ``known`` places that is not ``named``."""
+def _layer_rows(
+    frame: Any, layer: LayerRole, known: PlaceTable, taken: Ids, named: dict[str, Any], reading: Reading
+) -> _Rows:
+    """The places of a layer such as NEW_PLACES. It may lack any field of the ``known`` places that is not ``named``."""
     inherited, notes = inheritable(known.fields), list[str]()
-    table = Table(frame, "NEW_PLACES", field_names(named), notes, reading.notation)
+    table = Table(frame, layer.parameter, field_names(named), notes, reading.notation)
     table.check_rows()
     present = [at for at, name in enumerate(inherited["fields"]) if table.find(name) is not None]
     fields = {role: name for role, name in inherited.items() if table.has(as_list(name))}
@@ -182,14 +208,16 @@ def _layer_rows(frame: Any, known: PlaceTable, taken: Ids, named: dict[str, Any]
     if "fields" not in named:
         known = replace(known, attributes=[known.attributes[at] for at in present])
     if known.mass is None and "mass" in named:
-        raise InputError("DESTINATION_MASS is given, but the model was fitted without that mass. Leave it out.")
+        raise InputError(
+            f"{layer.prefix.upper()}_MASS is given, but the model was fitted without that mass. Leave it out."
+        )
     if "id" not in fields:
         table.put(_GENERATED_ID, np.array(_free_ids(taken, len(table))))
         fields |= {"id": _GENERATED_ID, "period": None}
         known = replace(known, fields=known.fields | {"id": _GENERATED_ID})
-    added = read_places(table, "destination", fields, reading.placing, like=known)
+    added = read_places(table, layer.prefix, fields, reading.placing, like=known)
     reading.notes.extend(without_topic(notes, Topic.MEDIAN_MASS))
-    if (clash := taken.find(added.ids.values.tolist()) >= 0).any():
+    if (clash := taken.find(added.ids.values.tolist()) >= 0).any() and not layer.renames:
         raise InputError(
             f"{table.name}: the id {listing(added.ids.values[clash].tolist())} is in use already. It must hold only "
             "the places to add, under new ids. To change a place, give an edited copy of its whole layer."

@@ -24,6 +24,15 @@ STRENGTH_DOUBT = 0.3  # how far off ``Substitution.strength`` may be
 MIN_SITE_FACTOR = 1e-12  # on the odds of a full site, so that an origin with no other choice still asks for it
 
 
+def neighbour_search(edits: Edits, side: str) -> ByPosition | ByCost:
+    """What finds the near places of one side: their positions, or else the costs between them."""
+    places, travel_costs = edits.sides[side], edits.with_new_sites.travel_costs
+    search = ByPosition(places.before, places.after)
+    if not search.placed.any() and travel_costs.same_places and travel_costs.costs is not None:
+        return ByCost(places.before, travel_costs.costs)
+    return search
+
+
 class EditedFlows:
     """The flows that ``baseline`` would have with the places and costs of ``edited``.
 
@@ -248,12 +257,8 @@ class EditedFlows:
         return lambda pairs: np.where(is_alike[pairs.end(side)], alike(pairs), usual(pairs))
 
     def _neighbours(self, side: str, changing: np.ndarray) -> Neighbours:
-        places, stays = self.edits.sides[side], self._open[side] & ~self._new[side]
-        search: ByPosition | ByCost = ByPosition(places.before, places.after)
-        travel_costs = self.edits.with_new_sites.travel_costs
-        if not search.placed.any() and travel_costs.same_places and travel_costs.costs is not None:
-            search = ByCost(places.before, travel_costs.costs)
-        return Neighbours(search, changing, stays, self.substitution)
+        stays = self._open[side] & ~self._new[side]
+        return Neighbours(neighbour_search(self.edits, side), changing, stays, self.substitution)
 
     def _exchange(self, side: str, changing: np.ndarray, totals: np.ndarray) -> Exchange:
         """The exchange of the ``changing`` places of a side with their neighbours. It also adds to ``doubt``."""

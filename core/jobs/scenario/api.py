@@ -23,8 +23,8 @@ from ...whatif.study_area import check_in_study_area
 from ...whatif.totals import given_totals, scale_to_totals, sides_with_totals
 from ..shared.baseline import closure_notes, scenario_baseline, scenario_source, substitution_of
 from ..shared.groups import check_within, read_groups
+from ..shared.limits import Limits
 from .changes import geographies, likeness, listed_closures, selected_closures, with_closures
-from .limits import Limits
 from .result import ScenarioResult
 
 

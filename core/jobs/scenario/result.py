@@ -14,9 +14,9 @@ from ..shared.baseline import Source
 from ..shared.capacity import capacity_fields, capacity_notes, unserved_warnings
 from ..shared.flow_result import FlowResult, SumsBySideAndFlow
 from ..shared.groups import GroupComparison, Groups
+from ..shared.limits import Limits
 from .affected import OriginEffects
 from .by_group import OriginState, trips_by_group
-from .limits import Limits
 from .observed import Observed
 from .ranges import total_ranges, within_limits
 
