@@ -59,6 +59,7 @@ UNMATCHED = ("error", "skip")
 UNPAIRED = ("error", "keep", "drop", "in_order")
 VALIDATION = ("auto", "temporal", "origins", "destinations", "spatial", "pairs", "none")
 
+ALL_SEGMENTS = "all"  # in the column ``segment``, for all of them together
 BASELINES = ("mean", "persistence")
 DEFAULT_MEMBERS = ("xgboost", "boosted_gravity", "adastem", "history")
 DEFAULT_MODELS = ("gravity", "xgboost", "hurdle", "boosted_gravity", "history")
@@ -75,6 +76,7 @@ MAX_RADIUS = 500  # km
 MAX_MODEL_BYTES = 2_000_000_000  # unpacked
 MAX_MODEL_JSON_BYTES = 50_000_000
 MAX_MODEL_PARTS = 200_000
+MAX_SEGMENTS = 30
 MAX_STIXELS = 100_000
 MIN_SHARED_COUNT = 5  # By default, a model file gives away no count under this.
 

@@ -46,11 +46,21 @@ class PeriodFlows(Memo):
     holdouts: tuple[Holdout, ...] = ()
     # For a side that has any: the mask of the places whose flows are all missing from the table.
     unobserved: dict[str, np.ndarray] = field(default_factory=dict)
+    segments: dict[str, PeriodFlows] = field(default_factory=dict)  # the parts of these flows. Use ``segment``.
+    pooled: PeriodFlows | None = None  # of a segment: the flows of all segments together
 
     @property
     def is_whole(self) -> bool:
         """Whether every valid pair's flow is known."""
         return not (self.holdouts or self.unobserved or len(self.unknown))
+
+    def segment(self, name: str) -> PeriodFlows:
+        """One of the ``segments``. Whether a place is unobserved is for the pooled flows to say."""
+        pooled = self.cached("pooled", lambda: replace(self, segments={}))
+        own = self.segments[name]
+        return self.cached(
+            ("segment", name), lambda: replace(own, snapshot=self.snapshot, unobserved=self.unobserved, pooled=pooled)
+        )
 
     def unobserved_places(self, side: str) -> np.ndarray:
         """The mask of one side's ``unobserved`` places."""
@@ -88,7 +98,10 @@ class PeriodFlows(Memo):
         """A copy from which the flows that ``holdout`` covers are gone."""
         tables = self.flows, self.unreachable_flows
         flows, unreachable = (table.select(~holdout.covers(self.snapshot.pairs(table))) for table in tables)
-        return replace(self, flows=flows, unreachable_flows=unreachable, holdouts=(*self.holdouts, holdout))
+        kept = replace(self, flows=flows, unreachable_flows=unreachable, holdouts=(*self.holdouts, holdout))
+        kept.segments = {name: segment.without(holdout) for name, segment in self.segments.items()}
+        kept.pooled = self.pooled and self.pooled.without(holdout)
+        return kept
 
     def places_with_data(self, side: str) -> np.ndarray:
         """Which places of the side ``origin`` or ``destination`` have a pair whose flow is known, zero or not."""

@@ -34,8 +34,10 @@ class Closures(Stored):
     def find(cls, observed: list[PeriodFlows]) -> Closures:
         """Find the places whose flow stopped for the first time and stayed at zero, where chance cannot explain it.
 
-        Destinations that are listed but have not opened count as closed too.
+        Destinations that are listed but have not opened count as closed too. A segment's places close when the pooled
+        flows stop, since one segment's flow may well be absent from an open place.
         """
+        observed = [period.pooled or period for period in observed]
         snapshot = observed[-1].snapshot
         unopened = {"destination": unopened_destinations(observed)}
         if snapshot.travel_costs.same_places:

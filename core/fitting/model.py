@@ -17,6 +17,7 @@ from ..inputs.parsing.timeline import Timeline
 from ..inputs.regions import without_namesakes
 from ..options import check_type
 from ..stored import Stored, file_keys
+from .borrowing import with_borrowed_flows
 from .closures import Closures
 
 
@@ -60,6 +61,16 @@ class Model(Stored):
         """Whether ``fit`` has been called."""
         return hasattr(self, "closures_")
 
+    @property
+    def learns_only_means(self) -> bool:
+        """Whether expected flows teach this model what counts would. Any other, such as a hurdle, needs to see zeros."""
+        return False
+
+    @property
+    def kept_totals(self) -> tuple[str, ...]:
+        """The sides on which a fit meets each place's total."""
+        return ()
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The settings by name, as scikit-learn expects them. ``deep`` is accepted for its sake, and has no effect."""
         return {field.name: getattr(self, field.name) for field in fields(self)} if is_dataclass(self) else {}
@@ -78,7 +89,7 @@ class Model(Stored):
         check_data(train)
         self._check_settings()
         train = train.for_one_run()
-        if train.total <= 0:
+        if not any((each.pooled or each).flows.values.any() for each in train.observed):
             raise InputError(
                 "There is no positive flow to fit a model on. Check FLOW_VALUE and MAX_DISTANCE, or hold out less "
                 "(VALIDATION, FOLDS, TEST_PERIODS)."
@@ -87,9 +98,13 @@ class Model(Stored):
         fitted.notes_, fitted.warnings_ = [], []
         fitted.note_training_data(train.geography)
         fitted.closures_ = train.cached(Closures, lambda: Closures.find(train.observed))
-        fitted._fit(train)
+        fitted._fit(self._training_flows(train))
         vars(self).update(vars(fitted))
         return self
+
+    def _training_flows(self, train: FlowData) -> FlowData:
+        """What ``_fit`` gets: ``train``, to which a thin segment adds some of the pooled flows."""
+        return with_borrowed_flows(train, whole_trips=not self.learns_only_means, kept_totals=self.kept_totals)
 
     def note_training_data(self, geography: Geography) -> None:
         """Keep the periods, the fields and the places of a fit, against which ``predict`` checks any other data.

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from ..data import Holdout, PeriodFlows, Snapshot
+from ..errors import InputError
 from ..memo import Memo
-from ..options import checks_keywords
+from ..options import checks_keywords, one_of
 from ..wording import amount, counted
 from .geography import Geography
 from .keywords import FLOWS, given_among
@@ -56,6 +57,11 @@ class FlowData(Memo):
         The field with the flow. An empty or suppressed one is unknown, not zero. By default each row is one trip.
     flow_period : str, optional
         The field with each flow's year, month, date, timestamp or number.
+    flow_segment : str, optional
+        A field such as mode, age or income. ``compare`` then fits a model for each of its values. A value such as
+        Total, which repeats the others, is left out. A model's own ``fit`` takes the pooled flows, or one ``segment``.
+    flow_segment_fields : list of str, optional
+        In place of ``flow_segment`` and ``flow_value``, for a table that has a field of flows for each segment.
     period_unit : {"as_is", "month", "quarter", "year", "week", "day", "hour"}
         Groups the periods: flows are summed, and masses and costs averaged. With "as_is", timestamps get a unit that
         suits their span and number.
@@ -100,6 +106,8 @@ class FlowData(Memo):
     ----------
     periods : list
         The labels of the observed periods, in time order.
+    segments : list of str
+        The names of the segments, if the flows have any.
     total : float
         The sum of the flows that a fit may use.
     summary : dict
@@ -139,6 +147,8 @@ class FlowData(Memo):
         flow_destination: str | Sequence[str] | None = None,
         flow_value: str | None = None,
         flow_period: str | None = None,
+        flow_segment: str | None = None,
+        flow_segment_fields: Sequence[str] | None = None,
         period_unit: str = "as_is",
         first_period: str | float | None = None,
         last_period: str | float | None = None,
@@ -171,6 +181,7 @@ class FlowData(Memo):
         self.scheme = self.auto_scheme  # the kind of split that a fit faces
         self.flow_name = str(flow_value or "flow")
         self.seed = 0
+        self.segment_name: str | None = None  # set in the result of ``segment``
         self.is_fold = False  # A fit on a fold is only for predicting, and need not work out standard errors.
         self._is_for_one_run = False
 
@@ -197,6 +208,21 @@ class FlowData(Memo):
     def auto_scheme(self) -> str:
         """What ``validation="auto"`` means for this data: a forecast if it has periods, else held-out destinations."""
         return "temporal" if len(self.observed) > 1 else "destinations"
+
+    @property
+    def segments(self) -> list[str]:
+        """The names of the segments, if the flows have any."""
+        return list(self.observed[0].segments)
+
+    def segment(self, name: str) -> FlowData:
+        """The flows of one segment, between the same places. If it has few, a model borrows from the pooled ones."""
+        if not self.segments:
+            raise InputError("These flows have no segments. Set FLOW_SEGMENT.")
+        name = one_of("segment", str(name), self.segments)
+        observed = [each.segment(name) for each in self.observed]
+        return self.cached(
+            ("segment", name), lambda: self._copy_with(observed=observed, segment_name=name, notes=[], warnings=[])
+        )
 
     def for_one_run(self) -> FlowData:
         """A copy that shares the arrays, but has caches of its own.

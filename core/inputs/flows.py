@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress, pairwise
 
 import numpy as np
@@ -25,6 +26,7 @@ from .parsing.numbers import Numbers, without_negative_codes
 from .parsing.tables import too_many_periods
 from .places import PlaceTable, field_names
 from .quiet import quiet_periods
+from .segments import Segments, made_long
 
 _SIGNED = re.compile(r"change|effect|diff|delta|resid|error|balance|saldo|gain|(?<![a-z])net(?![a-z])", re.IGNORECASE)
 _MIN_ROWS_FOR_THREADS = 100_000
@@ -113,6 +115,8 @@ class FlowTable:
                 f"FLOW_ORIGIN and FLOW_DESTINATION both name the field '{origin}'. Choose two different fields."
             )
         table.check_rows()
+        if "segment_fields" in fields:
+            self.fields = fields = made_long(table, self.fields)
         self.left_out: list[str] = []
         self.periods: list[Period] = []
         self.step: np.ndarray | None = None  # each row's position in ``periods``, where they are kept apart
@@ -120,6 +124,8 @@ class FlowTable:
         self._choose_periods(fields.get("period"))
         value = fields.get("value")
         self.value_field = table.field(value, "FLOW_VALUE") if value else table.find(*self.DEFAULT_VALUE_FIELDS)
+        taken = [origin, destination, self.value_field, fields.get("period") and table.find(fields["period"])]
+        self.segments = Segments.read(table, fields["segment"], taken) if "segment" in fields else None
         self.marks = ""  # how the table spells its suppressed flows
         self.values = self._read_values()
 
@@ -170,18 +176,23 @@ class FlowTable:
         return rows
 
     def _counted_once(self, rows: Rows) -> Rows:
-        """``rows`` without the parts of any total that one of the table's other fields marks."""
+        """``rows`` without a segment that is a total, and without the parts of any total that another field marks."""
         table = self.table
         if self.value_field is None or not len(rows.at):
             return rows
         used = [self.value_field, *(table.find(name) for name in field_names(self.given.fields("flow")))]
         used += [self.fields[side] for side in SIDES]
+        if segments := self.segments:
+            used.append(segments.field)
+            if (is_total := segments.rows_of_total(rows.at, rows.values, rows.pair_numbers)).any():
+                rows = rows.select(~is_total)
+                self.left_out.append(f"{counted(int(is_total.sum()), 'row')} with the total of the segments")
         for field in table.fields:
             is_spare = field not in used and table.fields.count(field) == 1
             if not (is_spare and could_be_categories(table.frame[field].head(SAMPLE_CELLS))):
                 continue
             category, labels = table.labels(field, rows=rows.at)
-            if found := counted_twice(category, labels, rows.values, rows.pair_numbers, table.where(field)):
+            if found := counted_twice(category, labels, rows.values, partial(self._cells, rows), table.where(field)):
                 repeated, label = found
                 rows = rows.select(~repeated)
                 table.note(
@@ -189,6 +200,10 @@ class FlowTable:
                 )
                 self.left_out.append(f"{counted(int(repeated.sum()), 'row')} that a total repeats")
         return rows
+
+    def _cells(self, rows: Rows) -> np.ndarray:
+        """A number from 0 for each row, which the rows of one pair, period and segment share."""
+        return self.segments.within(rows.pair_numbers(), rows.at) if self.segments else rows.pair_numbers()
 
     def without_empty_periods(self, rows: Rows) -> Rows:
         """Drop from ``periods`` those with no positive flow, which are gaps in the records, and renumber the rows."""

@@ -24,6 +24,7 @@ GEOGRAPHY = (*TABLES, "cost_unit", "distance", "max_distance", "intrazonal")
 FLOWS = (
     *(name for name in GEOGRAPHY if name not in _PLACE_FIELDS or not _PLACE_FIELDS[name].per_run),
     *("flows", *_FLOW_FIELDS, "period_unit", "first_period", "last_period", "absent", "unmatched"),
+    *("flow_segment", "flow_segment_fields"),
 )
 FLOW_LIST = (*_FLOW_FIELDS, "period", *NOTATION, "unmatched")
 _ID_FIELDS = ("origin_id", "destination_id", "flow_origin", "flow_destination", "cost_origin", "cost_destination")

@@ -98,6 +98,8 @@ def read(**keywords: Any) -> Reading:
         _period_flows(geography.snapshot_at(period, step), part, listed_only, geography, flows.table)
         for step, (period, part) in enumerate(zip(periods, rows.by_step(len(periods)), strict=True))
     ]
+    if flows.segments:
+        observed = _with_segments(observed, rows, flows.segments, geography)
     if listed_only:
         codes = np.unique(np.concatenate([each.snapshot.sparse_pairs for each in observed]))
         geography.ever_listed_pairs = PairTable(geography.shape, codes, np.ones(len(codes), bool))
@@ -209,9 +211,25 @@ def _period_flows(snapshot: Snapshot, rows: Rows, listed_only: bool, geography: 
     return PeriodFlows(snapshot, flows.select(valid), unknown, flows.select(~valid))
 
 
+def _with_segments(
+    observed: list[PeriodFlows], rows: Rows, segments: Segments, geography: Geography
+) -> list[PeriodFlows]:
+    """The periods, each with its flows by segment too. A pair that has a row in any segment is known in all."""
+    by_name, totals = {}, {}
+    for position, name in enumerate(segments.names):
+        checkpoint()
+        own = rows.select((segments.of_row[rows.at] == position) & (rows.values != 0))
+        parts = zip(observed, own.by_step(len(observed)), strict=True)
+        by_name[name] = [_period_flows(each.snapshot, part, False, geography, segments.table) for each, part in parts]
+        totals[name] = float(sum(each.flows.values.sum() for each in by_name[name]))
+    names = segments.with_flow(totals)
+    return [replace(each, segments={name: by_name[name][at] for name in names}) for at, each in enumerate(observed)]
+
+
 def _note_repeated_pairs(table: Table, rows: Rows, observed: PeriodFlows) -> None:
     """Say that rows were summed, since a forgotten period field would otherwise add the years without a word."""
-    extra = int(np.count_nonzero(rows.values > 0)) - len(observed.flows) - len(observed.unreachable_flows)
+    cells = sum(len(each.flows) + len(each.unreachable_flows) for each in observed.segments.values() or [observed])
+    extra = int(np.count_nonzero(rows.values > 0)) - cells
     if extra > 0:
         table.note(
             f"{table.name} repeats a pair in {counted(extra, 'row')}, so each pair's rows were summed. "

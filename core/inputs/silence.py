@@ -163,13 +163,13 @@ def _chance_of_silence(period: PeriodFlows, side: str, judged: np.ndarray, recor
     """For each of the ``judged`` places, the chance that it has no flow although its flows are recorded.
 
     A Bayesian regression on the places with a flow gives a Student t distribution for each place's log total, counted
-    in trips of the ``_trip_size``. Given a total λ, the chance of none is exp(-λ), as for a Poisson count.
+    in trips of the ``trip_size``. Given a total λ, the chance of none is exp(-λ), as for a Poisson count.
     The exposure is an offset, so that less is expected of a place that has existed for a shorter time.
     """
     from scipy.special import stdtrit
 
     offset = np.log(record.exposure[judged])
-    totals = record.totals[judged] / _trip_size(period.flows, side)
+    totals = record.totals[judged] / trip_size(period.flows, side)
     terms = np.log(np.column_stack([period.snapshot.side(side).mass[judged], _access(period)[side][judged]]))
     active = totals > 0
     terms -= terms[active].mean(axis=0)
@@ -189,7 +189,7 @@ def _chance_of_silence(period: PeriodFlows, side: str, judged: np.ndarray, recor
     return np.exp(-np.exp(np.minimum(log_totals, 50))) @ np.diff(edges)
 
 
-def _trip_size(flows: PairTable, side: str) -> float:
+def trip_size(flows: PairTable, side: str) -> float:
     """The flow that one trip adds: 1 in sparse counts, and a usual shipment in tonnes or money.
 
     Where few pairs have a flow, a place's smallest flow is mostly one trip, so the median of those is taken. The

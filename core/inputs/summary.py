@@ -24,6 +24,8 @@ def summarise(geography: Geography, flows: Table, observed: list[PeriodFlows]) -
     }
     if labels := geography.periods:
         summary["Periods"] = f"{len(labels):,}, from {labels[0]} to {labels[-1]}" if len(labels) > 1 else str(labels[0])
+    if names := list(observed[0].segments):
+        summary["Segments"] = listing(names, len(names))
     costs, measure = geography.costs, geography.metric.replace("_", " ")
     if costs is not None and costs.costs:
         measure = f"'{costs.fields['value']}' of {costs.name}"

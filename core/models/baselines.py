@@ -13,6 +13,14 @@ from ..inputs.flowdata import FlowData
 class Mean(Model):
     """Every pair gets the mean of the training flows."""
 
+    @property
+    def learns_only_means(self) -> bool:
+        return True
+
+    def _training_flows(self, train: FlowData) -> FlowData:
+        """A baseline is naive, so it borrows nothing."""
+        return train
+
     def _fit(self, train: FlowData) -> None:
         self.closures_ = Closures.none()
         self.mean_ = train.total / sum(observed.usable_count for observed in train.observed)

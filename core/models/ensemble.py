@@ -72,6 +72,10 @@ class Ensemble(Model):
         """How the members are combined: ``combine``, or its default."""
         return self.combine or ("fitted" if self.weights is None else "weights")
 
+    @property
+    def learns_only_means(self) -> bool:
+        return all(member.learns_only_means for member in self.candidates("temporal").values())
+
     def _check_settings(self) -> None:
         check_choice("combine", self.method, COMBINE)
         if self.method == "weights" and self.weights is None:

@@ -122,6 +122,17 @@ class Gravity(LogLinear):
     def _meets_totals(self) -> bool:
         return self.family == "poisson"
 
+    @property
+    def learns_only_means(self) -> bool:
+        return self._meets_totals
+
+    @property
+    def kept_totals(self) -> tuple[str, ...]:
+        return self._constrained_sides() if self._meets_totals else ()
+
+    def _constrained_sides(self) -> tuple[str, ...]:
+        return tuple(side for side in SIDES if side in CONSTRAINED_SIDES[self.constraint] or side == self.local_decay)
+
     def _check_settings(self) -> None:
         choices = {"constraint": CONSTRAINT, "family": FAMILY, "std_errors": STD_ERRORS}
         for name, allowed in (choices | {"local_decay": LOCAL_DECAY}).items():
@@ -136,7 +147,7 @@ class Gravity(LogLinear):
 
     def _fit(self, train: FlowData) -> None:
         local = None if self.local_decay == "none" else self.local_decay
-        constrained = [side for side in SIDES if side in CONSTRAINED_SIDES[self.constraint] or side == local]
+        constrained = list(self._constrained_sides())
         terms = Terms.of([period.snapshot for period in train.observed], self.competing_destinations)
         self.fit_ = dict.fromkeys(("n", "log_likelihood", "aic", "deviance", "pseudo_r2"), np.nan)
         with steps(1, 4, 0 if train.is_fold else 1) as next_step:

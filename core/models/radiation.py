@@ -49,6 +49,14 @@ class Radiation(LogLinear):
     1      A           C        2.0
     """
 
+    @property
+    def learns_only_means(self) -> bool:
+        return True
+
+    @property
+    def kept_totals(self) -> tuple[str, ...]:
+        return ("origin",)
+
     def _fit(self, train: FlowData) -> None:
         terms = Terms.of([period.snapshot for period in train.observed])
         remote = [name for name in terms.destination if name == REMOTE]

@@ -39,9 +39,13 @@ def total_ranges(
 
 
 def within_limits(bounds: Bounds, placement: Placement) -> Bounds:
-    """The destinations' ``bounds`` under their capacities. One that turns flow away may stay full with less."""
+    """The destinations' ``bounds`` under their capacities. One that turns flow away may stay full with less.
+
+    That does not hold for a segment, whose ``predicted`` flow is only a part of the load: others would take its room.
+    """
     lower, upper = bounds
-    lower = lower * np.maximum(ratio(placement.demand, placement.load, otherwise=1), 1)
+    is_whole = np.isclose(predicted, placement.load)
+    lower = lower * np.maximum(ratio(placement.demand * is_whole, placement.load, otherwise=1), 1)
     limit = np.nan_to_num(placement.capacity, nan=np.inf)
     return np.minimum(lower, np.minimum(placement.load, limit)), np.minimum(upper, limit)
 

@@ -107,6 +107,10 @@ class History(Model):
 
     _holdouts = tuple[Holdout, ...]()  # With an annotation it would be a setting.
 
+    @property
+    def learns_only_means(self) -> bool:
+        return True
+
     def _fit(self, train: FlowData) -> None:
         blank = next(count for count, observed in enumerate(reversed(train.observed)) if len(observed.flows))
         if blank >= MAX_PANEL_PERIODS:

@@ -105,6 +105,10 @@ class XGBoost(Trees):
         super()._check_settings()
 
     @property
+    def learns_only_means(self) -> bool:
+        return self.objective == "poisson"
+
+    @property
     def name(self) -> str:
         """``xgboost`` or ``xgboost_lognormal``."""
         return "xgboost" if self.objective == "poisson" else "xgboost_lognormal"
