@@ -64,6 +64,7 @@ class _Scope:
     threads: int
     start: float = 0.0
     width: float = 1.0
+    logs: bool = True
 
 
 _scope: ContextVar[_Scope] = ContextVar("flowsim_scope", default=_Scope(Monitor(), _cores()))  # noqa: B039
@@ -114,7 +115,15 @@ def threads() -> int:
 
 def log(text: str) -> None:
     """Tell the user what is going on."""
-    _scope.get().monitor.log(text)
+    if (scope := _scope.get()).logs:
+        scope.monitor.log(text)
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Keep the enclosed work out of the log, which it would only fill with repeats."""
+    with _within(replace(_scope.get(), logs=False)):
+        yield
 
 
 def checkpoint(fraction: float | None = None) -> None:

@@ -11,7 +11,7 @@ from .pair_frames import joined, line_frame, line_table, pair_frame
 from .pairtable import PairTable, pair_codes, union
 from .period_flows import Holdout, PeriodFlows
 from .places import Places
-from .predictors import cache_by_block, mean_distance, place_totals, travel_terms
+from .predictors import cache_by_block, mean_distance, place_totals, summed, travel_terms
 from .ratios import ratio
 from .snapshot import OTHER_SIDE, SIDES, Pairs, Predictor, Snapshot
 from .top_values import Columns, largest, largest_first

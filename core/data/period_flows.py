@@ -54,10 +54,13 @@ class PeriodFlows(Memo):
         """Whether every valid pair's flow is known."""
         return not (self.holdouts or self.unobserved or len(self.unknown))
 
+    def all_segments(self) -> PeriodFlows:
+        """The pooled flows, as if they had no segments."""
+        return self.cached("pooled", lambda: replace(self, segments={})) if self.segments else self.pooled or self
+
     def segment(self, name: str) -> PeriodFlows:
         """One of the ``segments``. Whether a place is unobserved is for the pooled flows to say."""
-        pooled = self.cached("pooled", lambda: replace(self, segments={}))
-        own = self.segments[name]
+        own, pooled = self.segments[name], self.all_segments()
         return self.cached(
             ("segment", name), lambda: replace(own, snapshot=self.snapshot, unobserved=self.unobserved, pooled=pooled)
         )

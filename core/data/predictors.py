@@ -1,5 +1,7 @@
 """Work on a ``Predictor``: a function from a block of pairs to their flows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from .ratios import ratio
@@ -23,6 +25,12 @@ def cache_by_block(snapshot: Snapshot, predict: Predictor) -> Predictor:
         return cached[key]
 
     return predict_once
+
+
+def summed(predictors: Sequence[Predictor]) -> Predictor:
+    """The sum of one or more ``predictors``."""
+    first, *others = predictors
+    return (lambda pairs: sum((predict(pairs) for predict in others), first(pairs))) if others else first
 
 
 def place_totals(snapshot: Snapshot, flows: Predictor) -> dict[str, np.ndarray]:

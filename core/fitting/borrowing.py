@@ -66,7 +66,7 @@ def with_borrowed_flows(train: FlowData, *, whole_trips: bool, kept_totals: Sequ
 
 def _pooled_flows(segment: PeriodFlows) -> PairTable:
     """The pooled flows of the pairs whose flow is known in a segment."""
-    flows = (segment.pooled or segment).flows
+    flows = segment.all_segments().flows
     return flows.select(segment.usable(segment.snapshot.pairs(flows)))
 
 
@@ -74,9 +74,8 @@ def _trip_size(train: FlowData) -> float:
     """The flow that one trip adds. Sums of several segments hide it, so the segment's own flows may show less."""
 
     def least() -> float:
-        periods = (max(train.observed, key=lambda each: len(each.flows)),)
-        periods += (max((each.pooled or each for each in train.observed), key=lambda each: len(each.flows)),)
-        return min((trip_size(each.flows, "origin") for each in periods if len(each.flows)), default=1.0)
+        fullest = (max((each.flows for each in data.observed), key=len) for data in (train, train.pooled()))
+        return min(trip_size(flows, "origin") for flows in fullest if len(flows))
 
     return train.cached("trip_size", least)
 

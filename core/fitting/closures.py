@@ -37,7 +37,7 @@ class Closures(Stored):
         Destinations that are listed but have not opened count as closed too. A segment's places close when the pooled
         flows stop, since one segment's flow may well be absent from an open place.
         """
-        observed = [period.pooled or period for period in observed]
+        observed = [period.all_segments() for period in observed]
         snapshot = observed[-1].snapshot
         unopened = {"destination": unopened_destinations(observed)}
         if snapshot.travel_costs.same_places:

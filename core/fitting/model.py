@@ -89,7 +89,7 @@ class Model(Stored):
         check_data(train)
         self._check_settings()
         train = train.for_one_run()
-        if not any((each.pooled or each).flows.values.any() for each in train.observed):
+        if train.pooled().total <= 0:
             raise InputError(
                 "There is no positive flow to fit a model on. Check FLOW_VALUE and MAX_DISTANCE, or hold out less "
                 "(VALIDATION, FOLDS, TEST_PERIODS)."

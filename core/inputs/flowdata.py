@@ -224,6 +224,13 @@ class FlowData(Memo):
             ("segment", name), lambda: self._copy_with(observed=observed, segment_name=name, notes=[], warnings=[])
         )
 
+    def pooled(self) -> FlowData:
+        """The flows of all segments together, as if there were none."""
+        if not (self.segments or self.segment_name):
+            return self
+        observed = [each.all_segments() for each in self.observed]
+        return self.cached("pooled", lambda: self._copy_with(observed=observed, segment_name=None))
+
     def for_one_run(self) -> FlowData:
         """A copy that shares the arrays, but has caches of its own.
 

@@ -109,10 +109,13 @@ class SavedModel(Stored, Memo):
     slopes by which a scenario moves flow (``pull_model``), and the errors on held-out flows (``interval_errors``).
     The ``forecaster`` may take the place of ``model`` for the places that have observed flows. The baselines of
     scenarios are cached here.
+
+    If the flows had ``segments``, each has a ``SavedModel`` of its own, whose flows are added up. This one is then the
+    pooled model, which gives the intervals of that sum.
     """
 
     FILE_KEYS = file_keys(
-        "name model geography last warnings forecaster hides_small_counts substitution",
+        "name model geography last warnings forecaster hides_small_counts substitution segments",
         calibration="interval_errors",
         response="pull_model",
         probe="xgboost_check",
@@ -131,10 +134,12 @@ class SavedModel(Stored, Memo):
     forecaster: Forecaster | None = None  # None where there was no choice: ``model`` then predicts every place
     hides_small_counts: bool = False  # whether it was made from protected flows (see ``disclosure``)
     substitution: Substitution | None = None  # None where it was not learned: the default then applies
+    segments: dict[str, SavedModel] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         (origins, destinations), periods = self.geography.shape, self.geography.periods
         span = f", fitted up to {periods[-1]}" if periods else ""
+        span += f", {counted(len(self.segments), 'segment')}" if self.segments else ""
         return f"<SavedModel {self.name}: {counted(origins, 'origin')}, {counted(destinations, 'destination')}{span}>"
 
     @property
@@ -142,6 +147,11 @@ class SavedModel(Stored, Memo):
         """``model``, and the forecaster's if that is another."""
         other = self.forecaster.model if self.forecaster else None
         return [self.model] if other is None or other is self.model else [self.model, other]
+
+    @property
+    def by_segment(self) -> list[SavedModel]:
+        """The models whose flows are to be added up: those of the ``segments``, or else this one alone."""
+        return list(self.segments.values()) or [self]
 
     def after_loading(self) -> None:
         """Tell the models which periods and fields they had. The file holds them once, in the geography."""
@@ -257,11 +267,12 @@ def load_model(path: str | PathLike[str]) -> SavedModel:
     saved = archive.read(path)
     if not (isinstance(saved, SavedModel) and saved.model.is_fitted):
         raise InputError(f"'{path}' holds no fitted FlowSim model. Give the file that was written as MODEL.")
-    if saved.xgboost_check and saved.last and not saved.xgboost_check.holds(saved.models, saved.last.snapshot):
-        raise InputError(
-            f"'{path}' was saved with XGBoost {saved.xgboost_check.xgboost}, and predicts differently with this "
-            "computer's version. Install that version, or fit the model again here."
-        )
+    for each in (saved, *saved.segments.values()):
+        if each.xgboost_check and each.last and not each.xgboost_check.holds(each.models, each.last.snapshot):
+            raise InputError(
+                f"'{path}' was saved with XGBoost {each.xgboost_check.xgboost}, and predicts differently with this "
+                "computer's version. Install that version, or fit the model again here."
+            )
     return saved
 
 

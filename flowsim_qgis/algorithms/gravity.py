@@ -90,7 +90,7 @@ class FitGravity(fitting.FittingAlgorithm):
         run.log_table(comparison.coefficients.drop(columns="model"), digits=6)
 
         def effects(side: str) -> Restyled | None:
-            table = comparison.refitted().tables().get(f"{side}_effects")
+            table = fitting.model_table(comparison, f"{side}_effects", refit=True)
             shown = "decay" if run["LOCAL_DECAY"] == side else "effect"
             return None if table is None else Restyled(table, style=Graduated(shown))
 

@@ -17,9 +17,10 @@ from ...models.baselines import Mean, Persistence
 from ...models.lookup import ModelLike, named_models
 from ...models.registry import suited_to
 from ...options import BASELINES, DEFAULT_MODELS, MAX_LINES, RANK_BY, check_choice, check_whole, checks_keywords
-from ...runtime import log, stage
+from ...runtime import in_steps, log, quiet, stage
 from .result import ComparisonResult
 from .saving import saved_model
+from .segments import SegmentedResult
 
 Models = ModelLike | Sequence[ModelLike] | Mapping[str, ModelLike]
 
@@ -42,6 +43,8 @@ def compare(
 
     The mean flow is always scored as a baseline. A test of forecasts also scores ``persistence``, which repeats the
     last period.
+
+    If the flows have segments, each model is fitted to each segment on the same folds, and scored by their sum.
 
     Parameters
     ----------
@@ -89,7 +92,8 @@ def compare(
     check_whole("max_lines", max_lines, 1)
     plan = Validation(validation, test_periods, horizon, folds, seed)
     named = _with_baselines(models, plan.scheme_for(data))
-    return Comparison(data.for_one_run(), named, plan, rank_by, max_lines, threshold)
+    kind = SegmentedComparison if data.segments else Comparison
+    return kind(data.for_one_run(), named, plan, rank_by, max_lines, threshold)
 
 
 def _with_baselines(models: Any, scheme: str) -> dict[str, Model]:
@@ -124,6 +128,11 @@ class Comparison(ComparisonResult):
         Every metric, with a row for each model, sample (``held_out`` or ``fitted``) and lead.
     fold_skill : DataFrame
         The held-out scores, with a row for each model, fold and lead.
+    segments : dict
+        With ``flow_segment``, each segment's own result. Every table then has a column ``segment``. Those of flows
+        have no row for all segments, so that nothing is counted twice.
+    together : result
+        The same tables for the sum of all segments.
 
     Examples
     --------
@@ -149,7 +158,7 @@ class Comparison(ComparisonResult):
 
         The file gives away no count under 5, unless you ``keep_small_counts``.
         """
-        archive.check(self.tested())  # before the fits that saving takes
+        archive.check(self.pooled.tested())  # before the fits that saving takes
         if keep_small_counts or not has_small_counts(self.data):
             saved, contents = self.saved, describe_unprotected(self.data)
         else:
@@ -160,7 +169,7 @@ class Comparison(ComparisonResult):
     @cached_property
     def saved(self) -> SavedModel:
         """What ``predict`` and ``scenario`` work from when they are given this result. It uses the small counts too."""
-        return saved_model(self, self._all_data)
+        return self._saved(None)
 
     @cached_property
     def _protected(self) -> tuple[SavedModel, str]:
@@ -168,4 +177,22 @@ class Comparison(ComparisonResult):
         with stage(0, 0.05, "Taking the small counts out of the flows"):
             protection = Protection(self.data)
         with stage(0.05, 1):
-            return saved_model(self, self._all_data, protection), protection.describe()
+            return self._saved(protection), protection.describe()
+
+    def _saved(self, protection: Protection | None) -> SavedModel:
+        """The pooled model, with that of each segment in it."""
+
+        def saved(result: ComparisonResult) -> SavedModel:
+            if result.data.segment_name is None:
+                return saved_model(result, result.all_data, protection)
+            log(f"Saving the segment {result.data.segment_name}")
+            with quiet():
+                return saved_model(result, result.all_data, protection)
+
+        pooled, *segments = in_steps(saved, [self.pooled, *self.segments.values()])
+        pooled.segments = dict(zip(self.segments, segments, strict=True))
+        return pooled
+
+
+class SegmentedComparison(SegmentedResult, Comparison):
+    """The ``Comparison`` of flows that have segments."""

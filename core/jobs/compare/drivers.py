@@ -8,6 +8,7 @@ import pandas as pd
 from ...data import Snapshot
 from ...models.solver.decay import DECAY_TERMS, POWER, RATE, SHIFT, DecayCurve
 from ...report.page import Cell, Figure, Heading, ReportItem, Section, Table
+from ...report.palette import Pen
 from ...report.plot import Plot, bars
 from ...report.scales import Log
 from ...report.text import DASH, listed, number, percent
@@ -96,29 +97,36 @@ def _coefficients(model: str, fit: pd.DataFrame, snapshot: Snapshot) -> Table:
 
 
 def _decay(comparison: ComparisonResult, scored: ScoredModels, fits: dict[str, pd.DataFrame]) -> Figure | None:
-    """The decay of each model that has coefficients for it, over the distances that hold the flow."""
+    """The decay of each model that has coefficients for it."""
+    curves = {}
+    for name, fit in fits.items():
+        terms = fit.set_index("term")["estimate"].dropna()
+        if terms.index.isin(DECAY_TERMS).any():
+            curves[name] = DecayCurve.of(dict(terms), terms.get(SHIFT, 0.0))
+    return decay_figure(comparison, "The fitted decay", curves, scored.pens)
+
+
+def decay_figure(
+    comparison: ComparisonResult, title: str, curves: dict[str, DecayCurve], pens: dict[str, Pen], span: int = 3
+) -> Figure | None:
+    """Some ``curves`` by name, over the distances that hold the flow."""
     snapshot = comparison.data.snapshot
     flows = comparison.scores.charts.by_distance.observed[1:]  # Bin 0 starts at 0, which a log axis cannot show.
-    if np.count_nonzero(flows) < 2:
+    if np.count_nonzero(flows) < 2 or not curves:
         return None
     first, last = 1 + np.searchsorted(np.cumsum(flows) / flows.sum(), [0.005, 0.995])
     x = np.geomspace(DISTANCES.edges[first], DISTANCES.edges[last + 1], 50)
     # Curves cross at a round distance in the middle of the range.
-    reference, curves = float(f"{np.sqrt(x[0] * x[-1]):.0e}"), {}
-    for name, fit in fits.items():
-        terms = fit.set_index("term")["estimate"].dropna()
-        if terms.index.isin(DECAY_TERMS).any():
-            curve = DecayCurve.of(dict(terms), terms.get(SHIFT, 0.0))
-            exponent = curve.log(x) - curve.log(np.array(reference))
-            curves[name] = np.exp(np.where(np.abs(exponent) < 15, exponent, np.nan))
-    if not curves:
-        return None
-    title = f"Flow (times that at {number(reference, 1)} {snapshot.travel_costs.unit})"
-    plot = Plot(Log(distance_title(snapshot), x), Log(title, *curves.values()))
-    for name, values in curves.items():
-        plot.line(x, values, scored.pens[name], name)
+    reference, lines = float(f"{np.sqrt(x[0] * x[-1]):.0e}"), {}
+    for name, curve in curves.items():
+        exponent = curve.log(x) - curve.log(np.array(reference))
+        lines[name] = np.exp(np.where(np.abs(exponent) < 15, exponent, np.nan))
+    axis = f"Flow (times that at {number(reference, 1)} {snapshot.travel_costs.unit})"
+    plot = Plot(Log(distance_title(snapshot), x), Log(axis, *lines.values()), span=span)
+    for name, values in lines.items():
+        plot.line(x, values, pens[name], name)
     caption = "Between places that are otherwise alike. Both axes are logarithmic."
-    return Figure("The fitted decay", plot.chart(), caption)
+    return Figure(title, plot.chart(), caption)
 
 
 def _importance(comparison: ComparisonResult, scored: ScoredModels) -> list[Figure]:

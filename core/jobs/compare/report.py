@@ -23,6 +23,8 @@ from .drivers import drivers
 from .failures import distance_title, failures
 from .fit_details import fit_details
 from .result import ComparisonResult
+from .segment_report import segment_section, segment_summary
+from .segments import SegmentedResult
 
 _BASELINES = {"mean": "gives every pair the average flow", "persistence": "repeats the last known flows"}
 _NEW_PLACES = "This tests places that the models had not seen. It says nothing about how flows change with time."
@@ -35,16 +37,17 @@ _LIMITS = dict.fromkeys(("origins", "destinations", "spatial"), _NEW_PLACES) | {
 }
 
 
-def write_report(comparison: ComparisonResult, path: str | PathLike[str], command: str | None = None) -> None:
+def write_report(result: ComparisonResult, path: str | PathLike[str], command: str | None = None) -> None:
     """Write the report. ``command`` is the command line that repeats the run."""
+    comparison = result.together
     scored, tested = _scored_models(comparison), comparison.sample == "held_out"
-    first, later = _warnings(comparison)
+    first, later = _warnings(result)
     sections = [
         _trust(comparison, scored),
         failures(comparison, scored),
         drivers(comparison, scored),
         fit_details(comparison, scored),
-        _data(comparison, scored, later),
+        _data(result, scored, later),
         glossary(scored),
         provenance(command, _settings(comparison)),
     ]
@@ -55,6 +58,9 @@ def write_report(comparison: ComparisonResult, path: str | PathLike[str], comman
             headline = f"No model was tested, and none fits better than the {scored.best_baseline} baseline"
     paragraphs = verdict.paragraphs(scored, _BASELINES)
     summary = [*paragraphs, _test(comparison)] if tested else [_test(comparison), paragraphs[0]]
+    if isinstance(result, SegmentedResult):
+        summary.insert(1, segment_summary(result))
+        sections.insert(0, segment_section(result))
     if comparison.rising_flows:
         first.remove(comparison.rising_flows)
         summary.insert(0, comparison.rising_flows)

@@ -1,5 +1,7 @@
 """The scores and predictions of the models in a comparison."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass
@@ -9,7 +11,7 @@ import pandas as pd
 
 from ...data import SIDES, pair_frame, ratio
 from ...errors import InputError
-from ...fitting import Batch, Evaluation, Model, Validation
+from ...fitting import Batch, Evaluation, Fold, Model, Validation
 from ...inputs.flowdata import FlowData
 from ...options import BASELINES, one_of
 from ...runtime import stage
@@ -28,13 +30,14 @@ class ComparisonResult:
     rank_by: str
     max_lines: int
     threshold: float | None
+    folds: list[Fold] | None = None  # Left out, ``validation`` makes them.
 
     def __post_init__(self) -> None:
         data, models, validation = self.data, self.candidates, self.validation
         self.scheme = validation.scheme_for(data)
         self.sample = "fitted" if self.scheme == "none" else "held_out"  # what models are ranked on
-        folds = validation.split(data)
-        self._all_data = folds[0].train if self.scheme == "none" else validation.whole(data)
+        folds = self.folds or validation.split(data)
+        self.all_data = folds[0].train if self.scheme == "none" else validation.whole(data)
         with stage(0, 0.7, f"Fitting {', '.join(models)}" + (f" on {len(folds)} folds" if len(folds) > 1 else "")):
             self.evaluation = Evaluation(folds, models)
         self.models = [name for name in self.evaluation.names if name not in BASELINES]
@@ -42,7 +45,6 @@ class ComparisonResult:
             raise InputError(" ".join(self.evaluation.skipped.values()))
         with stage(0.7, 1, "Scoring"):
             self.scores = score_flows(self.evaluation, self.threshold)
-        self.skill: pd.DataFrame = self.scores.skill()
         sums = self.scores.samples[self.sample].pooled()
         self.total_ratios = dict(zip(self.scores.names, ratio(sums.predicted[:, 0], sums.observed)))  # Σp / Σo
         self.far_off = far_off({name: self.total_ratios[name] for name in self.models})
@@ -53,6 +55,26 @@ class ComparisonResult:
     def __repr__(self) -> str:
         scores = ", ".join(f"{name} {self.score(self.rank_by, name):.3g}" for name in self.ranking)
         return f"<Comparison, validation={self.scheme}, best model {self.best}. {self.rank_by}: {scores}>"
+
+    @property
+    def together(self) -> ComparisonResult:
+        """The result for all segments together, whose tables have no column ``segment``."""
+        return self
+
+    @property
+    def segments(self) -> dict[str, ComparisonResult]:
+        """Each segment's own result, if the flows have any."""
+        return {}
+
+    @property
+    def pooled(self) -> ComparisonResult:
+        """What the result would be without segments."""
+        return self
+
+    @cached_property
+    def skill(self) -> pd.DataFrame:
+        """Every metric, with a row for each model, sample and lead."""
+        return self.scores.skill()
 
     def score(self, metric: str, model: str | None = None) -> float:
         """A metric of a model (by default the best) on the pairs that models are ranked on, pooled over leads."""
@@ -68,7 +90,7 @@ class ComparisonResult:
 
     def refitted(self, model: str | None = None) -> Model:
         """A model (by default the best) fitted on all the data. It is a copy too."""
-        return copy(self.candidates[self._name(model)].shared_fit(self._all_data))
+        return copy(self.candidates[self._name(model)].shared_fit(self.all_data))
 
     @cached_property
     def fold_skill(self) -> pd.DataFrame:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from copy import copy
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from ...data import SIDES, Columns, Pairs, Predictor, Snapshot, largest, line_ta
 from ...errors import InputError
 from ...options import one_of
 from ...wording import amount, counted
+from .segments import by_segment, labelled, stacked
 
 
 class FlowSums(NamedTuple):
@@ -54,6 +56,11 @@ class FlowResult:
         The number of pairs in reach.
     notes, warnings : list of str
         What the run found and handled, and reasons to doubt its result.
+    segments : dict
+        Each segment's own result, if the model has any. The tables then have a column ``segment``, and no row for all
+        segments, so that nothing is counted twice.
+    together : result
+        The same tables for the sum of all segments.
     """
 
     FLOWS: ClassVar[tuple[str, ...]] = ("predicted",)  # the columns that are summed for each place
@@ -63,6 +70,8 @@ class FlowResult:
     ) -> None:
         self.snapshot, self.period, self.notes, self.warnings = snapshot, snapshot.period, list(notes), list(warnings)
         self._flows, self.size = flows, 0
+        self.segments: Mapping[str, Self] = {}
+        self._together: Self | None = None
         self._sums: SumsBySideAndFlow = {}
         self._lines = largest(self._summed_blocks(), max_lines)
         if not self.size:
@@ -73,6 +82,21 @@ class FlowResult:
                 f"The lines are the largest {max_lines:,} of {self.size:,} pairs (MAX_LINES). They carry {share:.1%} "
                 "of the predicted flow."
             )
+
+    def with_segments(self, segments: Mapping[str, Self]) -> Self:
+        """This result, which is the sum of those of ``segments``, with its tables by segment."""
+        self.notes += by_segment({name: each.notes for name, each in segments.items()}, self.notes)
+        self.warnings += by_segment({name: each.warnings for name, each in segments.items()}, self.warnings)
+        split = copy(self)
+        split.segments, split._together = segments, self
+        for table in ("lines", "pairs", "origin_totals", "destination_totals"):
+            vars(split).pop(table, None)
+        return split
+
+    @property
+    def together(self) -> Self:
+        """The result for all segments together, whose tables have no column ``segment``."""
+        return self._together or self
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.subject}; {self._outcome()}>"
@@ -138,10 +162,14 @@ class FlowResult:
     @cached_property
     def lines(self) -> pd.DataFrame:
         """Up to ``max_lines`` of the largest pairs, with their ends' positions."""
+        if self.segments:
+            return stacked({name: each.lines for name, each in self.segments.items()})
         return self._table(self._lines)
 
     def pair_chunks(self) -> Iterator[pd.DataFrame]:
         """``pairs`` in pieces, for tables too large for memory."""
+        if self.segments:
+            return (table for name, each in self.segments.items() for table in labelled(name, each.pair_chunks()))
         tables = self.snapshot.map(lambda block: self._table(self._columns(block)), progress=True)
         return (table.drop(columns=["_lon0", "_lat0", "_lon1", "_lat1"]) for table in tables if len(table))
 
@@ -155,6 +183,8 @@ class FlowResult:
         return self.snapshot.side(side).exists
 
     def _place_table(self, side: str) -> pd.DataFrame:
+        if self.segments:
+            return stacked({name: each._place_table(side) for name, each in self.segments.items()})
         places = self.snapshot.side(side)
         table = pd.DataFrame({"id": places.ids, **self._place_fields(side), "_lon": places.lon, "_lat": places.lat})
         return table[self.listed_places(side)].reset_index(drop=True)

@@ -16,13 +16,6 @@ from ... import options
 from ...data import SIDES, PairTable, PeriodFlows, Snapshot, union
 from ...fitting import Closures, Fold, Model, TestSet
 from ...inputs.flowdata import FlowData
-from ...models.baselines import Persistence
-from ...models.ensemble import Ensemble
-from ...models.gravity import Gravity
-from ...models.history.model import History
-from ...models.learned.boosted_gravity import BoostedGravity
-from ...models.learned.trees import XGBoost
-from ...models.radiation import Radiation
 from ...options import MIN_SHARED_COUNT
 from ...runtime import in_steps
 from ...wording import Topic, counted, without_topic
@@ -44,14 +37,12 @@ class ProtectedPeriod:
     relisted: bool  # With ABSENT=unknown: whether the list of pairs had to be replaced too.
 
     @classmethod
-    def of(cls, observed: PeriodFlows, before: PairTable) -> ProtectedPeriod:
+    def of(cls, observed: PeriodFlows, before: PairTable, relisted: bool) -> ProtectedPeriod:
         """``before`` holds the large flows of the period before."""
         flows, snapshot = observed.flows, observed.snapshot
         large, small = flows.select(~_is_small(flows.values)), flows.select(_is_small(flows.values))
         if not len(small):
             return cls(observed, Disclosed(large, {side: small.sum_by(side) for side in SIDES}), small, False)
-        listed = snapshot.only_pairs
-        relisted = listed is not None and len(listed) - len(flows) < MIN_LISTED_ZEROS * (len(listed) - len(large))
         if relisted:
             snapshot = _with_all_pairs(snapshot, large)
         hidden = replace(observed, snapshot=snapshot, flows=small, unknown=_joined(observed.unknown, large))
@@ -82,22 +73,60 @@ class ProtectedPeriod:
         return np.concatenate([np.abs(self.expected.totals(side) - self.observed.totals(side)) for side in SIDES])
 
 
+@dataclass(eq=False)
+class ProtectedSegments:
+    """A period whose segments are each protected. Its pooled flows are their sum, so no subtraction tells anything."""
+
+    observed: PeriodFlows
+    parts: list[ProtectedPeriod]
+
+    @cached_property
+    def expected(self) -> PeriodFlows:
+        """The period with each segment's ``expected`` flows."""
+        return self._sum([part.expected for part in self.parts])
+
+    @cached_property
+    def drawn(self) -> PeriodFlows:
+        """The period with each segment's ``drawn`` flows."""
+        return self._sum([part.drawn for part in self.parts])
+
+    def _sum(self, segments: list[PeriodFlows]) -> PeriodFlows:
+        snapshot, flows = self.observed.snapshot, _joined(*(each.flows for each in segments))
+        if any(part.relisted for part in self.parts):
+            snapshot = replace(snapshot, only_pairs=union([part.expected.flows.codes for part in self.parts]))
+        # The observed period's unknown pairs would show where no other segment has a count.
+        unknown = _joined(*(each.unknown for each in segments))
+        unknown = unknown.select(~flows.has(unknown.codes))
+        return PeriodFlows(
+            snapshot,
+            flows,
+            replace(unknown, values=np.ones(len(unknown))),
+            _joined(*(each.unreachable_flows for each in segments)),
+            unobserved=self.observed.unobserved,
+            segments=dict(zip(self.observed.segments, segments, strict=True)),
+        )
+
+
 class Protection:
     """The protected form of ``data``, which must be one that ``has_small_counts``."""
 
     def __init__(self, data: FlowData) -> None:
-        self._periods: dict[int, ProtectedPeriod] = {}  # by step
-        before = PairTable.empty(data.snapshot.shape)
+        self._periods: dict[int, ProtectedPeriod | ProtectedSegments] = {}  # by step
+        protected: list[ProtectedPeriod] = []  # each segment of each period in turn
+        before = [PairTable.empty(data.snapshot.shape)] * len(_cells(data.observed[:1]))
 
         def protect(observed: PeriodFlows) -> None:
             nonlocal before
-            period = self._periods[observed.snapshot.step] = ProtectedPeriod.of(observed, before)
-            before = period.disclosed.large
+            relisted, cells = _list_tells_counts(observed), zip(_cells([observed]), before, strict=True)
+            parts = in_steps(lambda cell: ProtectedPeriod.of(*cell, relisted), list(cells))
+            whole = ProtectedSegments(observed, parts) if observed.segments else parts[0]
+            self._periods[observed.snapshot.step], before = whole, [part.disclosed.large for part in parts]
+            protected.extend(parts)
 
         in_steps(protect, data.observed)
-        self._count = sum(int(_is_small(each.flows.values).sum()) for each in data.observed)
-        self._changes = np.concatenate([period.changes_in_totals() for period in self._periods.values()])
-        self._relisted = any(period.relisted for period in self._periods.values())
+        self._count = sum(int(_is_small(each.observed.flows.values).sum()) for each in protected)
+        self._changes = np.concatenate([each.changes_in_totals() for each in protected])
+        self._relisted = any(each.relisted for each in protected)
         self.geography = data.geography
         if self._relisted:
             lists = [period.expected.snapshot.only_pairs for period in self._periods.values()]
@@ -106,20 +135,26 @@ class Protection:
             self.geography = replace(data.geography, ever_listed_pairs=listed)
 
     def flows(self, train: FlowData, *, drawn: bool = False) -> FlowData:
-        """The protected form of ``train``, which is the data or some of its periods."""
+        """The protected form of ``train``, which is the data or one segment, in all or some of its periods."""
 
         def protected() -> FlowData:
-            periods = [self._periods[observed.snapshot.step] for observed in train.observed]
-            data = train.with_flows([each.drawn if drawn else each.expected for each in periods], self.geography)
+            periods = [self._period(observed, train.segment_name, drawn) for observed in train.observed]
+            data = train.with_flows(periods, self.geography)
             # Shares never vanish by chance, as counts do, so they would make a quiet place look closed.
             data.cached(Closures, lambda: Closures.find(train.observed))
             return data
 
         return train.cached((self, drawn), protected)
 
+    def _period(self, observed: PeriodFlows, segment: str | None, drawn: bool) -> PeriodFlows:
+        """The protected form of a period of one ``segment``, or of all."""
+        period = self._periods[observed.snapshot.step]
+        flows = period.drawn if drawn else period.expected
+        return flows.all_segments() if segment is None else flows.segment(segment)
+
     def training_flows(self, model: Model, train: FlowData) -> FlowData:
         """The form of ``train`` that ``model`` is to be fitted on."""
-        return self.flows(train, drawn=not _learns_only_means(model))
+        return self.flows(train, drawn=not model.learns_only_means)
 
     def forecast_folds(self, folds: Sequence[Fold]) -> list[Fold]:
         """Those of a comparison's ``folds`` that test forecasts, to be scored on drawn counts.
@@ -128,11 +163,11 @@ class Protection:
         these folds are for ``OnProtectedFlows`` alone. It takes whole periods, so the other folds are left out.
         """
 
-        def drawn(test: TestSet) -> TestSet:
-            return replace(test, observed=self._periods[test.observed.snapshot.step].drawn)
+        def drawn(test: TestSet, train: FlowData) -> TestSet:
+            return replace(test, observed=self._period(test.observed, train.segment_name, drawn=True))
 
         forecasts = [fold for fold in folds if any(test.lead for test in fold.tests)]
-        return [Fold(fold.train, list(map(drawn, fold.tests))) for fold in forecasts]
+        return [Fold(fold.train, [drawn(test, fold.train) for test in fold.tests]) for fold in forecasts]
 
     def describe(self) -> str:
         """What a file that is made from these flows holds, for the log."""
@@ -157,7 +192,7 @@ def has_small_counts(data: FlowData) -> bool:
         whole = sum(np.count_nonzero(np.abs(values - np.round(values).clip(1)) <= ROUNDING) for values in tables)
         return whole / sum(map(len, tables))
 
-    flows = [observed.flows.values for observed in data.observed]
+    flows = [observed.flows.values for observed in _cells(data.observed)]
     small = [values[_is_small(values)] for values in flows]
     return any(map(len, small)) and max(whole_share(small), whole_share(flows)) >= MIN_WHOLE_SHARE
 
@@ -167,16 +202,29 @@ def describe_unprotected(data: FlowData) -> str:
     holds = "The model file holds the places, the costs and the flows, pair by pair"
     if has_small_counts(data):
         return f"{holds}, with the counts under {MIN_SHARED_COUNT}. Share it only as you would share the data."
-    if any(_is_small(observed.flows.values).any() for observed in data.observed):
+    if any(_is_small(observed.flows.values).any() for observed in _cells(data.observed)):
         return f"{holds}. Most are not whole numbers, so they are not taken as counts, and small ones are kept too."
     return f"{holds}. None is under {MIN_SHARED_COUNT}."
 
 
 def shareable_warnings(data: FlowData) -> list[str]:
     """The warnings about the data, without the sum of the unreachable flows if a small count could be read from it."""
-    unreachable = np.concatenate([observed.unreachable_flows.values for observed in data.observed])
+    unreachable = np.concatenate([observed.unreachable_flows.values for observed in _cells(data.observed)])
     tells_count = 0 < unreachable[_is_small(unreachable)].sum() < MIN_SHARED_COUNT
     return without_topic(data.warnings, Topic.UNREACHABLE_FLOW) if tells_count else data.warnings
+
+
+def _cells(periods: list[PeriodFlows]) -> list[PeriodFlows]:
+    """The tables in which counts must be judged: each segment of each period, or with no segments each period."""
+    return [each for period in periods for each in period.segments.values() or [period]]
+
+
+def _list_tells_counts(observed: PeriodFlows) -> bool:
+    """With ABSENT=unknown: whether being listed says of a pair with no large flow that it has a small count."""
+    if (listed := observed.snapshot.only_pairs) is None:
+        return False
+    large = union([each.flows.codes[~_is_small(each.flows.values)] for each in _cells([observed])])
+    return len(listed) - len(observed.flows) < MIN_LISTED_ZEROS * (len(listed) - len(large))
 
 
 def _is_small(flows: np.ndarray) -> np.ndarray:
@@ -191,17 +239,6 @@ def _joined(*tables: PairTable) -> PairTable:
 def _with_all_pairs(snapshot: Snapshot, large: PairTable) -> Snapshot:
     """``snapshot`` with every pair in reach. If those are too many to go through, it keeps the ``large`` ones alone."""
     return replace(snapshot, only_pairs=None if snapshot.travel_costs.reach() <= options.MAX_PAIRS else large.codes)
-
-
-def _learns_only_means(model: Model) -> bool:
-    """Whether expected flows teach a model what counts would. Any other, such as a hurdle, may need to see zeros."""
-    if isinstance(model, Ensemble):
-        return all(map(_learns_only_means, model.candidates("temporal").values()))
-    if isinstance(model, Gravity):
-        return model.family == "poisson"
-    if isinstance(model, XGBoost):
-        return model.objective == "poisson"
-    return isinstance(model, BoostedGravity | History | Persistence | Radiation)
 
 
 @dataclass(eq=False)

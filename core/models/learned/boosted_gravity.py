@@ -145,6 +145,10 @@ class BoostedGravity(LearnedModel):
     1.0
     """
 
+    @property
+    def learns_only_means(self) -> bool:
+        return True
+
     def _gravity_model(self) -> Model:
         return RichGravity()
 

@@ -7,7 +7,7 @@ Such an algorithm lists its model's ``SETTINGS``, and sets ``INPUTS = fitting.in
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,10 +16,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from ....core import options, runtime
 from ....core.models.registry import MODELS
 from ...algorithm import FlowAlgorithm, Results, Run
-from ...declare import Change, Choice, Flag, Flows, Lines, Number, Output, Parameter, Table, Value, groups, tr
-from .results import BEST_SCORES, best_scores, place_output
+from ...declare import Change, Choice, Field, Flag, Flows, Lines, Number, Output, Parameter, Table, Value, groups, tr
+from .results import BEST_SCORES, best_scores, place_output, together_outputs
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from ....core import Comparison, FlowData
 
 _TOTALS_HELP = tr("Each place's observed and predicted total, and the error, in the last scored period.")
@@ -37,6 +39,7 @@ OUTPUTS: list[Output | Value] = [
     Table("COEFFICIENTS", tr("Coefficients"), tr("From the fit on all data, with 95% intervals."), optional=True),
     place_output("ORIGIN_TOTALS", tr("Origin totals"), _TOTALS_HELP, Change("error")),
     place_output("DESTINATION_TOTALS", tr("Destination totals"), _TOTALS_HELP, Change("error")),
+    *together_outputs(Flows("predicted"), Change("error"), Change("error")),
     groups.MODEL_OUTPUT,
     *BEST_SCORES,
 ]
@@ -81,9 +84,31 @@ KEEP_SMALL_COUNTS = Flag(
 )
 
 
+SEGMENTS = [
+    Field(
+        "FLOW_SEGMENT",
+        tr("Segment of the flow"),
+        tr("A field such as mode, age or income. Each value gets its own model, and results get a field segment."),
+        parent="FLOWS",
+        optional=True,
+        advanced=True,
+    ),
+    Field(
+        "FLOW_SEGMENT_FIELDS",
+        tr("Or: a field of flows for each segment"),
+        tr("For a table with fields such as car, bus and foot. They take the place of the size of the flow."),
+        parent="FLOWS",
+        multiple=True,
+        optional=True,
+        advanced=True,
+    ),
+]
+DATA = [*groups.flow_data(), *SEGMENTS]  # the keywords of ``FlowData``
+
+
 def inputs(settings: Sequence[Parameter], validation: str = options.VALIDATION[0]) -> list[Parameter]:
     """The data, then an algorithm's own ``settings``, then the test, which is ``validation`` by default."""
-    return [*groups.flow_data(), *settings, replace(VALIDATION, default=validation), *TEST_SETTINGS, KEEP_SMALL_COUNTS]
+    return [*DATA, *settings, replace(VALIDATION, default=validation), *TEST_SETTINGS, KEEP_SMALL_COUNTS]
 
 
 def describe_models(names: Iterable[str]) -> str:
@@ -127,7 +152,7 @@ class FittingAlgorithm(FlowAlgorithm):
         from ....core.fitting import Validation
 
         with runtime.steps(5, 80, 5, 10) as next_step:
-            data = FlowData(**run.keywords(groups.flow_data()))
+            data = FlowData(**run.keywords(DATA))
             run["FLOWS"] = run["COSTS"] = None  # Frees millions of raw rows, which the fits have no use for.
             _check_predictions_fit(run, data)
             next_step()
@@ -138,9 +163,6 @@ class FittingAlgorithm(FlowAlgorithm):
             next_step()
             lines = comparison.lines
 
-        def table(fit: Callable[[str], Any], name: str) -> Any:
-            return fit(comparison.models[0]).tables().get(name)
-
         return {
             "OUTPUT": lines,
             "REPORT": lambda path: comparison.report(path, run.command),
@@ -150,12 +172,21 @@ class FittingAlgorithm(FlowAlgorithm):
             "COEFFICIENTS": lambda: comparison.coefficients,
             "ORIGIN_TOTALS": lambda: comparison.totals("origin"),
             "DESTINATION_TOTALS": lambda: comparison.totals("destination"),
+            "ALL_SEGMENTS_LINES": lambda: comparison.together.lines,
+            "ALL_SEGMENTS_ORIGINS": lambda: comparison.together.totals("origin"),
+            "ALL_SEGMENTS_DESTINATIONS": lambda: comparison.together.totals("destination"),
             "MODEL": partial(comparison.save, **run.keywords([KEEP_SMALL_COUNTS])),
             **best_scores(comparison),
-            **{output: partial(table, comparison.tested, name) for output, name in self.TESTED_TABLES.items()},
-            **{output: partial(table, comparison.refitted, name) for output, name in self.REFITTED_TABLES.items()},
+            **{output: partial(model_table, comparison, name) for output, name in self.TESTED_TABLES.items()},
+            **{output: partial(model_table, comparison, name, refit=True) for output, name in self.REFITTED_TABLES.items()},
             **self.extra_results(run, comparison),
         }
+
+
+def model_table(comparison: Comparison, name: str, *, refit: bool = False) -> pd.DataFrame | None:
+    """One of the ``tables()`` of a comparison's one model, for each segment if there are any. None if it has none."""
+    table = comparison.table(name, refit=refit).drop(columns="model")
+    return table if set(table) - {"segment"} else None
 
 
 def _check_predictions_fit(run: Run, data: FlowData) -> None:
@@ -167,10 +198,13 @@ def _check_predictions_fit(run: Run, data: FlowData) -> None:
         is_temporal = Validation(run["VALIDATION"]).scheme_for(data) == "temporal"
         scored = data.observed[-run["TEST_PERIODS"] :] if is_temporal else data.observed
         leads = run["HORIZON"] if is_temporal else 1
-        check_length("PREDICTIONS", path, leads * sum(period.usable_count for period in scored))
+        rows = leads * sum(period.usable_count for period in scored) * max(len(data.segments), 1)
+        check_length("PREDICTIONS", path, rows)
 
 
 def _log_scores(run: Run, comparison: Comparison) -> None:
+    from ....core.jobs.compare.segments import SegmentedResult
+
     run.log_notes(comparison)
     if comparison.scheme == "none":
         run.log(tr("No model was tested. Skill on the flows that were fitted:"))
@@ -179,5 +213,8 @@ def _log_scores(run: Run, comparison: Comparison) -> None:
     metrics = list(dict.fromkeys([comparison.rank_by, "cpc", "r2", "rmse", "mae", "bias"]))
     scores = comparison.scores.pooled(comparison.sample).loc[comparison.ranking, metrics]
     run.log_table(scores.reset_index())
+    if isinstance(comparison, SegmentedResult):
+        run.log(tr("Those scores are for the sum of the segments. By segment, beside a share of one pooled model:"))
+        run.log_table(comparison.segment_scores())
     if comparison.ranking[0] != comparison.best and comparison.best not in comparison.far_off:
         run.warn(tr("No model beat the baseline '{}'.").format(comparison.ranking[0]))

@@ -1,9 +1,10 @@
 """Outputs that algorithms of several groups have: layers of places, and the scores of the best model."""
 
+from dataclasses import replace
 from typing import Any
 
 from ...algorithm import Results, Run
-from ...declare import PlaceOutput, Style, Value, tr
+from ...declare import Lines, Output, PlaceOutput, Style, Value, tr
 
 BEST_SCORES = [
     Value("BEST_MODEL", tr("Best model"), text=True),
@@ -28,7 +29,32 @@ def group_results(run: Run, table: Any) -> Results:
 
 
 def place_output(name: str, label: str, help: str, style: Style | None = None) -> PlaceOutput:
-    """An optional layer of origins or, if ``name`` starts with DESTINATION, of destinations."""
+    """An optional layer of origins or, if ``name`` holds DESTINATION, of destinations."""
     # With no layer of their own, the destinations are the origins.
-    shapes = ("DESTINATIONS", "ORIGINS") if name.startswith("DESTINATION") else ("ORIGINS",)
+    shapes = ("DESTINATIONS", "ORIGINS") if "DESTINATION" in name else ("ORIGINS",)
     return PlaceOutput(name, label, help, style=style, shapes=shapes, optional=True)
+
+
+def together_outputs(lines: Style, origins: Style, destinations: Style) -> list[Output]:
+    """The layers for the sum of all segments. As rows of the layers by segment, they would be counted twice."""
+    help = tr("With segments: the same as {}, for the sum of all segments.")
+    outputs = [
+        Lines("ALL_SEGMENTS_LINES", tr("Lines, all segments"), help.format("OUTPUT"), style=lines, optional=True),
+        place_output("ALL_SEGMENTS_ORIGINS", tr("Origins, all segments"), help.format("ORIGIN_TOTALS"), origins),
+        place_output(
+            "ALL_SEGMENTS_DESTINATIONS",
+            tr("Destinations, all segments"),
+            help.format("DESTINATION_TOTALS"),
+            destinations,
+        ),
+    ]
+    return [replace(output, advanced=True) for output in outputs]
+
+
+def together_results(result: Any) -> Results:
+    """The results for ``together_outputs``, from what ``predict`` or ``scenario`` returned."""
+    return {
+        "ALL_SEGMENTS_LINES": lambda: result.together.lines,
+        "ALL_SEGMENTS_ORIGINS": lambda: result.together.origin_totals,
+        "ALL_SEGMENTS_DESTINATIONS": lambda: result.together.destination_totals,
+    }
