@@ -63,7 +63,7 @@ class Model(Stored):
 
     @property
     def learns_only_means(self) -> bool:
-        """Whether expected flows teach this model what counts would. Any other, such as a hurdle, needs to see zeros."""
+        """Whether expected flows teach this model what counts would. A hurdle, for one, needs to see zeros."""
         return False
 
     @property

@@ -16,6 +16,7 @@ from .geography import UNNAMED_UNIT, Geography
 from .keywords import Keywords
 from .parsing import Period, Table, Timeline
 from .parsing.positions import no_positions
+from .segments import Segments
 from .sides import read_sides, trusted_ids
 from .silence import mark_unobserved, silence_notes
 from .summary import masses_from_flows, places_without_costs, summarise

@@ -16,13 +16,14 @@ method falls from b = 1 to the solution without passing it, and needs no line se
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data import Pairs, Predictor, Snapshot, ratio
+from ..data import Pairs, Predictor, Snapshot, ratio, summed
 from ..errors import InputError
 from ..inputs import Geography
 from ..runtime import checkpoint
@@ -49,6 +50,17 @@ class Placement:
     load: np.ndarray  # D
     demand: np.ndarray  # each destination's load if there were no limits
 
+    @classmethod
+    def of_sum(cls, segments: Sequence[Placement]) -> Placement:
+        """The sum of placements that share their capacities."""
+
+        def weights(placement: Placement) -> Predictor:
+            return lambda pairs: placement.weights(pairs) * placement.origin_factor[pairs.i]
+
+        unserved = np.sum([each.unserved for each in segments], axis=0)
+        whole = summed(list(map(weights, segments)))
+        return replace(segments[0], weights=whole, origin_factor=np.ones(len(unserved)), unserved=unserved)
+
     def __call__(self, pairs: Pairs) -> np.ndarray:
         return np.asarray(self.weights(pairs) * self.destination_factor[pairs.j] * self.origin_factor[pairs.i])
 
@@ -70,6 +82,14 @@ def capacities(geography: Geography, snapshot: Snapshot, period: Any = None) -> 
     )
 
 
+class Demand(NamedTuple):
+    """The flows that one segment wants, as for ``within_capacity``."""
+
+    snapshot: Snapshot
+    weights: Predictor
+    totals: np.ndarray | None = None
+
+
 def within_capacity(
     snapshot: Snapshot, weights: Predictor, capacity: np.ndarray, totals: np.ndarray | None = None
 ) -> Placement:
@@ -77,13 +97,29 @@ def within_capacity(
 
     A capacity of NaN is no limit. The totals default to the sums of the weights, which must be 0 on invalid pairs.
     """
-    shares = _Shares(snapshot, weights)
-    totals = shares.weight_sums if totals is None else totals
-    placement = _solve(shares, capacity, totals)
-    if not placement.unserved.any() or placement.full[placement.demand > 0].all() or not shares.has_faint():
-        return placement
-    raised = _solve(_Shares(snapshot, _with_faint_raised(weights, shares.weight_sums)), capacity, totals)
-    return raised if raised.unserved.sum() < placement.unserved.sum() * (1 - FULL_GAP) else placement
+    return within_shared_capacity([Demand(snapshot, weights, totals)], capacity)[0]
+
+
+def within_shared_capacity(demands: Sequence[Demand], capacity: np.ndarray) -> list[Placement]:
+    """``within_capacity`` for segments that compete for the same room. Each origin of each counts as one origin.
+
+    So all face the same factors b, and each placement's ``load`` and ``demand`` are those of all segments together.
+    """
+    shares = _Shares(demands)
+    sums = np.split(shares.weight_sums, len(demands))
+    totals = np.concatenate([own if each.totals is None else each.totals for each, own in zip(demands, sums)])
+    placements = _solve(shares, capacity, totals)
+    unserved, first = total_unserved(placements), placements[0]
+    if not unserved or first.full[first.demand > 0].all() or not shares.has_faint():
+        return placements
+    lifted = [each._replace(weights=_with_faint_raised(each.weights, own)) for each, own in zip(demands, sums)]
+    raised = _solve(_Shares(lifted), capacity, totals)
+    return raised if total_unserved(raised) < unserved * (1 - FULL_GAP) else placements
+
+
+def total_unserved(placements: Sequence[Placement]) -> float:
+    """The flow of all segments that found no room."""
+    return float(sum(each.unserved.sum() for each in placements))
 
 
 def _with_faint_raised(weights: Predictor, sums: np.ndarray) -> Predictor:
@@ -98,7 +134,7 @@ def _with_faint_raised(weights: Predictor, sums: np.ndarray) -> Predictor:
     return raised
 
 
-def _solve(shares: _Shares, capacity: np.ndarray, totals: np.ndarray) -> Placement:
+def _solve(shares: _Shares, capacity: np.ndarray, totals: np.ndarray) -> list[Placement]:
     """Find the factors b by Newton's method."""
     limit = np.nan_to_num(capacity, nan=np.inf)
     factor = np.where(limit > 0, 1.0, 0.0)
@@ -113,48 +149,56 @@ def _solve(shares: _Shares, capacity: np.ndarray, totals: np.ndarray) -> Placeme
         factor[active] = np.minimum(factor[active] * (1 - STEP_SHARE * np.clip(fall, -1, 1)), 1)
     else:
         raise InputError(
-            f"The capacity of {shares.snapshot.destinations.names(load > limit * (1 + TOLERANCE))} could not be met. "
+            f"The capacity of {shares.destinations.names(load > limit * (1 + TOLERANCE))} could not be met. "
             "Check DESTINATION_CAPACITY, or use a decay that is less steep."
         )
     unserved_share = UNSERVED_WEIGHT / share_sums
     unserved = np.where(unserved_share > TOLERANCE, totals * unserved_share, 0.0)
     origin_factor = ratio(totals / share_sums, shares.weight_sums, otherwise=0)
-    return Placement(shares.weights, origin_factor, factor, unserved, capacity, load, shares.by_destination(totals))
+    demand, count = shares.by_destination(totals), len(shares.demands)
+    parts = zip(shares.demands, np.split(origin_factor, count), np.split(unserved, count), strict=True)
+    return [Placement(each.weights, own, factor, left, capacity, load, demand) for each, own, left in parts]
 
 
 class _Shares:
-    """The matrix p, as a block of rows for each run of origins."""
+    """The matrix p, as a block of rows for each run of origins. The rows of each of the ``demands`` follow in turn."""
 
-    def __init__(self, snapshot: Snapshot, weights: Predictor) -> None:
-        self.snapshot, self.weights = snapshot, weights
-        self.weight_sums = np.zeros(snapshot.shape[0])
+    def __init__(self, demands: Sequence[Demand]) -> None:
+        self.demands, self.destinations = demands, demands[0].snapshot.destinations
+        height, size = demands[0].snapshot.shape[0], 0
+        self.weight_sums = np.zeros(height * len(demands))
         self._cached: dict[int, Any] = {}
-        self._runs, size = snapshot.runs(), 0
-        for rows, (block, sums) in zip(self._runs, snapshot.map(self._block), strict=True):
-            self.weight_sums[rows] = sums
-            if (size := size + block.size) <= MAX_CACHED_PAIRS:
-                self._cached[rows.start] = block
+        self._runs: list[tuple[slice, Demand, slice]] = []  # the rows here, whose they are, and their origins
+        for at, demand in enumerate(demands):
+            blocks = demand.snapshot.map(partial(self._block, demand.weights))
+            for origins, (block, sums) in zip(demand.snapshot.runs(), blocks, strict=True):
+                rows = slice(at * height + origins.start, at * height + origins.stop)
+                self._runs.append((rows, demand, origins))
+                self.weight_sums[rows] = sums
+                if (size := size + block.size) <= MAX_CACHED_PAIRS:
+                    self._cached[rows.start] = block
 
-    def _block(self, pairs: Pairs) -> tuple[Any, np.ndarray]:
+    @staticmethod
+    def _block(weights_of: Predictor, pairs: Pairs) -> tuple[Any, np.ndarray]:
         """A block's rows of p, dense or sparse as its pairs are, and the sums of their weights."""
         from scipy.sparse import csr_array
 
-        weights, rows = self.weights(pairs), pairs.rows or slice(0, 0)
+        weights, rows = weights_of(pairs), pairs.rows or slice(0, 0)
         sums = pairs.by_origin(weights)
         shares = ratio(weights, sums[pairs.i], otherwise=0)
         if pairs.is_grid:
             return shares, sums[rows]
-        shape = rows.stop - rows.start, self.snapshot.shape[1]
+        shape = rows.stop - rows.start, pairs.snapshot.shape[1]
         return csr_array((shares, (pairs.i - rows.start, pairs.j)), shape=shape), sums[rows]
 
     def blocks(self) -> Iterator[tuple[slice, Any]]:
         """Each run of origins, with its rows."""
-        for rows in self._runs:
-            yield rows, self._cached[rows.start] if rows.start in self._cached else self._computed(rows)
+        for rows, demand, origins in self._runs:
+            yield rows, self._cached[rows.start] if rows.start in self._cached else self._computed(demand, origins)
 
-    def _computed(self, rows: slice) -> Any:
+    def _computed(self, demand: Demand, origins: slice) -> Any:
         checkpoint()
-        return self._block(self.snapshot.block(rows))[0]
+        return self._block(demand.weights, demand.snapshot.block(origins))[0]
 
     def has_faint(self) -> bool:
         """Whether any share is above 0 and below ``FAINT_SHARE``."""

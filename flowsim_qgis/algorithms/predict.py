@@ -3,6 +3,9 @@
 from ..algorithm import FlowAlgorithm, Results, Run
 from ..declare import Flows, Graduated, tr
 from .shared import forecasting
+from .shared.results import together_outputs, together_results
+
+_LINES, _TOTALS = Flows("predicted"), Graduated("predicted", size="predicted")
 
 
 class Predict(FlowAlgorithm):
@@ -24,15 +27,13 @@ class Predict(FlowAlgorithm):
         forecasting.PIVOT,
         *forecasting.SETTINGS,
     ]
-    OUTPUTS = forecasting.outputs(
-        tr("Forecast flows"),
-        tr("predicted, lower and upper"),
-        lines=Flows("predicted"),
-        origins=Graduated("predicted", size="predicted"),
-        destinations=Graduated("predicted", size="predicted"),
-    )
+    OUTPUTS = [
+        *forecasting.outputs(tr("Forecast flows"), tr("predicted, lower and upper"), _LINES, _TOTALS, _TOTALS),
+        *together_outputs(_LINES, _TOTALS, _TOTALS),
+    ]
 
     def compute(self, run: Run) -> Results:
         from ...core import predict
 
-        return forecasting.log_and_results(run, predict(**run.keywords(self.INPUTS)))
+        result = predict(**run.keywords(self.INPUTS))
+        return forecasting.log_and_results(run, result) | together_results(result)

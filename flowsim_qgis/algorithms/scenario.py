@@ -6,7 +6,7 @@ from ...core import options
 from ..algorithm import FlowAlgorithm, Results, Run
 from ..declare import Change, Choice, Graduated, Layer, Number, Point, Restyled, Text, groups, tr
 from .shared import forecasting
-from .shared.results import group_results
+from .shared.results import group_results, together_outputs, together_results
 
 _CHANGE, _DISPLACED = Change("change"), Graduated("displaced")
 
@@ -130,6 +130,7 @@ class Scenario(FlowAlgorithm):
         ),
         groups.REPORT,
         groups.GROUPS_OUTPUT,
+        *together_outputs(_CHANGE, _DISPLACED, _CHANGE),
     ]
 
     def compute(self, run: Run) -> Results:
@@ -139,7 +140,7 @@ class Scenario(FlowAlgorithm):
         for difference in result.differences:
             run.log(difference)
         results = forecasting.log_and_results(run, result) | {"REPORT": lambda path: result.report(path, run.command)}
-        results |= group_results(run, result.groups)
+        results |= group_results(run, result.groups) | together_results(result)
         if result.changes_origins:
             results["ORIGIN_TOTALS"] = Restyled(result.origin_totals, style=_CHANGE)
         return results

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+
 from flowsim.core import FlowData
 
 MODES = {"car": (30_000, -0.7), "foot": (9_000, -2.2), "taxi": (25, -1.0)}  # trips in a year, and the decay

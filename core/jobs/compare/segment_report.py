@@ -50,12 +50,15 @@ def _mean_trip(data: FlowData) -> float:
 
 
 def _overview(comparison: SegmentedResult, of_segments: dict[str, Pen]) -> Table:
-    rows, label = [], METRICS[comparison.rank_by].label
+    rows: list[list[str | Cell]] = []
+    label = METRICS[comparison.rank_by].label
     for name, scores in _scores(comparison).items():
         data, weight = comparison.segments.get(name, comparison.together).data, comparison.borrowed.get(name)
         sizes = number(data.total), percent(data.total / comparison.data.total), number(_mean_trip(data))
-        cells = Cell(name, colour=of_segments[name].colour), *sizes, percent(weight) if weight else DASH
-        rows.append([*cells, *marked(comparison.rank_by, scores)])
+        borrowed = percent(weight) if weight else DASH
+        rows.append(
+            [Cell(name, colour=of_segments[name].colour), *sizes, borrowed, *marked(comparison.rank_by, scores)]
+        )
     header: list[str | Cell] = ["Segment", "Flow", "Share", Cell("Mean trip", note=_unit(comparison)), "Borrowed"]
     header += [Cell(label, note="own model"), Cell(label, note="pooled model")]
     caption = (
@@ -84,11 +87,11 @@ def _coefficients(comparison: SegmentedResult) -> list[Table]:
     tables = []
     for model, fits in comparison.coefficients.groupby("model", sort=False):
         terms = [term for term in fits["term"].unique() if term != "intercept"][:MAX_TERMS]
-        rows = []
+        rows: list[list[str | Cell]] = []
         for name in [*comparison.segments, ALL_SEGMENTS]:
             fit = fits[fits["segment"] == name].set_index("term").reindex(terms)
             errors = (f"± {number(error, 2)}" if np.isfinite(error) else "" for error in fit["std_error"])
             rows.append([name, *(Cell(number(value), note=error) for value, error in zip(fit["estimate"], errors))])
-        caption = f"Under each is its standard error. The row {ALL_SEGMENTS} is the pooled fit, as in the next sections."
+        caption = f"Under each is its standard error. The row {ALL_SEGMENTS} is the pooled fit, as further on."
         tables.append(Table(["Segment", *terms], rows, f"Coefficients of {model} by segment", caption))
     return tables

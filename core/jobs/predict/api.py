@@ -7,14 +7,17 @@ from os import PathLike
 import numpy as np
 import pandas as pd
 
+from ...data import summed
 from ...inputs.keywords import TABLES, given_among
 from ...intervals.bounds import check_level
 from ...modelfile.saved import Savable, as_saved
 from ...options import MAX_LINES, check_whole, checks_keywords
-from ...runtime import log, steps
+from ...runtime import in_steps, log, steps
 from ...whatif.capacity import capacities
-from ...whatif.totals import UnmetTotalsError, given_totals, scale_to_totals, sides_with_totals
-from ..shared.baseline import Source, baseline_flows, closure_notes, source_of
+from ...whatif.totals import UnmetTotalsError, given_totals, sides_with_totals
+from ..shared.baseline import Source, closure_notes, source_of
+from ..shared.segment_flows import flows_by_segment, scale_sum_to_totals
+from ..shared.segments import lines_each
 from .result import Forecast
 
 
@@ -131,26 +134,41 @@ def predict(
     if not sides and tables.keys() & {"origins", "destinations", "costs"}:
         saved.geography.check_scale(snapshot)
 
-    def forecast(source: Source) -> Forecast:
-        log(f"Predicting {'' if snapshot.period is None else f'{snapshot.period} '}with {source.name}")
-        found = [*notes, *source.notes]
-        with steps(1, 1) as next_step:
-            places, flows = baseline_flows(saved, snapshot, source, follow_places=not sides)
+    def forecast(sources: list[Source]) -> Forecast:
+        """From a source for each of the model's ``by_segment``, and a last one that says which intervals apply."""
+        *own, overall = sources
+        name = ", ".join(dict.fromkeys(source.name for source in own))
+        log(f"Predicting {'' if snapshot.period is None else f'{snapshot.period} '}with {name}")
+        found = [*notes, *([] if saved.segments else overall.notes)]
+        with steps(1, 1, len(saved.segments)) as next_step:
+            places, flows = flows_by_segment(saved, snapshot, own, follow_places=not sides)
             if totals := given_totals(geography, places, period, sides):
                 pull, is_open = saved.pull_model.pull, saved.model.closures_.apply(places).ends_exist
-                flows = scale_to_totals(places, flows, lambda pairs: pull(pairs) * is_open(pairs), totals, found)
+                flows = scale_sum_to_totals(
+                    saved, places, flows, lambda pairs: pull(pairs) * is_open(pairs), totals, found
+                )
             next_step()
             fixed_sides = [side for side, total in totals.items() if not np.isnan(total).any()]
-            intervals = saved.intervals(places, level, source.pivot)
-            result = Forecast(saved, source.name, places, flows, intervals, fixed_sides, max_lines, found)
+            intervals = saved.intervals(places, level, overall.pivot)
+            result = Forecast(saved, name, places, summed(flows), intervals, fixed_sides, max_lines, found)
             result.warn_of_overflow(capacities(geography, places, period))
-            return result
+            next_step()
 
-    source = source_of(saved, snapshot, pivot, places_given=origins is not None or destinations is not None)
+            def of_segment(at: int) -> Forecast:
+                each, source, lines = saved.by_segment[at], own[at], lines_each(max_lines, len(own))
+                intervals = each.intervals(places, level, source.pivot)
+                return Forecast(each, source.name, places, flows[at], intervals, [], lines, source.notes)
+
+            segments = in_steps(of_segment, range(len(saved.segments)))
+            return result.with_segments(dict(zip(saved.segments, segments, strict=True)))
+
+    models, places_given = [*saved.by_segment, saved], origins is not None or destinations is not None
+    sources = [source_of(each, snapshot, pivot, places_given) for each in models]
     try:
-        return forecast(source)
+        return forecast(sources)
     except UnmetTotalsError:
-        if pivot or not source.pivot:
+        if pivot or not any(source.pivot for source in sources):
             raise
     # The user did not ask for the last flows, whose zeros leave no way to meet the totals.
-    return forecast(Source(saved.name, [f"The last observed flows cannot meet the totals, so {saved.name} is used."]))
+    reason = f"The last observed flows cannot meet the totals, so {saved.name} is used."
+    return forecast([Source(saved.name, [reason])] * len(models))

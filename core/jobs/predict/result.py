@@ -24,6 +24,9 @@ class Forecast(FlowResult):
         The name of the model that forecast the known places, or ``persistence`` for the last observed flows.
     period : int, float, str or None
         The period that was forecast.
+    segments : dict
+        If the model has segments, each one's own forecast. The tables then have a column ``segment``, and ``together``
+        has those of their sum.
     notes, warnings : list of str
         What the run found and handled, such as where the intervals come from, and reasons to doubt the model.
     """

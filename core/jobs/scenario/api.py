@@ -4,27 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from datetime import date
-from functools import partial
 from os import PathLike
 
 import pandas as pd
 
-from ...data import Predictor
 from ...errors import InputError
 from ...inputs import Notation
 from ...inputs.additions import Additions
 from ...inputs.keywords import TABLES, given_among
 from ...intervals.bounds import check_level
-from ...modelfile.saved import Savable, as_saved
+from ...modelfile.saved import Savable, SavedModel, as_saved
 from ...options import MAX_LINES, PLACES_ARE, check_choice, check_whole, checks_keywords
-from ...runtime import log, steps
-from ...whatif.edited_flows import EditedFlows
+from ...runtime import in_steps, log, steps
 from ...whatif.study_area import check_in_study_area
-from ...whatif.totals import given_totals, scale_to_totals, sides_with_totals
-from ..shared.baseline import closure_notes, scenario_baseline, scenario_source, substitution_of
+from ...whatif.substitution import Substitution
+from ...whatif.totals import sides_with_totals
+from ..shared.baseline import closure_notes, scenario_source, substitution_of
 from ..shared.groups import check_within, read_groups
-from ..shared.limits import Limits
+from ..shared.segments import lines_each
 from .changes import geographies, likeness, listed_closures, selected_closures, with_closures
+from .outcomes import Question
 from .result import ScenarioResult
 
 
@@ -209,22 +208,21 @@ def scenario(
     notes += source.notes
     from_flows = "The baseline is the last observed flows. With PIVOT=false, it is the model's forecast."
     log(from_flows if source.pivot else f"Predicting the baseline with {source.name}")
-    with steps(1, 1) as next_step:
-        compute = partial(scenario_baseline, saved, before, source)
-        baseline = compute() if has_other_base else saved.cached((before.period, source.name), compute)
-        limits = Limits(baseline, base, edited, period) if edited.has_capacities else None
-        sides = sides_with_totals(tables)
-        if limits and not sides:
-            baseline = limits.baseline.start_for(after, limits.after, rules.stations)
-        edited_flows = EditedFlows(baseline, after, rules, likeness(additions, base), limits.after if limits else None)
-        flows: Predictor = edited_flows.predicted
-        if totals := given_totals(edited, edited_flows.snapshot, period, sides):
-            flows = scale_to_totals(edited_flows.snapshot, flows, edited_flows.pull, totals, notes)
+
+    def rules_of(each: SavedModel) -> Substitution:
+        return substitution_of(each, "stations" if rules.stations else "homes").with_given(substitution, new_demand)
+
+    sides, like = sides_with_totals(tables), likeness(additions, base)
+    question = Question(base, edited, period, before, after, pivot, has_other_base, sides, like, rules_of)
+    with steps(1, 1, len(saved.segments)) as next_step:
+        whole, parts = question.outcomes(saved, notes)
         next_step()
-        result = Scenario(saved, edited_flows, flows, totals, limits, level, source, max_lines, notes)
+        result = Scenario(whole, level, max_lines, notes)
+        next_step()
+        segments = in_steps(lambda each: Scenario(each, level, lines_each(max_lines, len(parts)), []), parts)
     if groups is not None:
         result.compare_groups(groups, within)
-    return result
+    return result.with_segments(dict(zip(saved.segments, segments, strict=True)))
 
 
 class Scenario(ScenarioResult):
@@ -252,6 +250,9 @@ class Scenario(ScenarioResult):
         as ``stations``.
     period : int, float, str or None
         The period of both the baseline and the scenario.
+    segments : dict
+        If the model has segments, each one's own result. The tables then have a column ``segment``, and ``together``
+        has those of their sum. Segments share the capacities.
     notes, warnings : list of str
         What the run found and handled, and reasons to doubt its result.
     """

@@ -38,7 +38,7 @@ def total_ranges(
     return np.where(places.gone, 0.0, lower), np.where(places.gone, 0.0, upper)
 
 
-def within_limits(bounds: Bounds, placement: Placement) -> Bounds:
+def within_limits(bounds: Bounds, placement: Placement, predicted: np.ndarray) -> Bounds:
     """The destinations' ``bounds`` under their capacities. One that turns flow away may stay full with less.
 
     That does not hold for a segment, whose ``predicted`` flow is only a part of the load: others would take its room.
@@ -47,7 +47,7 @@ def within_limits(bounds: Bounds, placement: Placement) -> Bounds:
     is_whole = np.isclose(predicted, placement.load)
     lower = lower * np.maximum(ratio(placement.demand * is_whole, placement.load, otherwise=1), 1)
     limit = np.nan_to_num(placement.capacity, nan=np.inf)
-    return np.minimum(lower, np.minimum(placement.load, limit)), np.minimum(upper, limit)
+    return np.minimum(lower, np.minimum(predicted, limit)), np.minimum(upper, limit)
 
 
 def _size_factors(edited: EditedFlows, side: str, level: float) -> Bounds:

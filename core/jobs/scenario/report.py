@@ -18,8 +18,9 @@ NEGLIGIBLE = 1e-9  # A difference below this share of the baseline is rounding.
 MAX_RANGES = 3  # new destinations whose range the summary gives
 
 
-def scenario_report(result: ScenarioResult, path: str | PathLike[str], command: str | None) -> None:
+def scenario_report(by_segment: ScenarioResult, path: str | PathLike[str], command: str | None) -> None:
     """The differences found and the rules that applied, then the largest changes, who is affected, and capacity."""
+    result = by_segment.together
     destinations, origins = result.destination_totals, result.origin_totals
     ranges = [
         _draw(result.level, *row) for row in _opened(destinations).dropna().head(MAX_RANGES).itertuples(index=False)
@@ -33,6 +34,7 @@ def scenario_report(result: ScenarioResult, path: str | PathLike[str], command: 
     sections = [
         _largest_changes(result),
         _affected(result),
+        _segments(by_segment),
         group_section(result.by_group, EXPLANATION),
         _capacity(result),
         Section("New places", [*new_places]),
@@ -147,6 +149,16 @@ def _affected(result: ScenarioResult) -> Section:
     )
 
 
+def _segments(result: ScenarioResult) -> Section:
+    unit, rows = result.snapshot.travel_costs.unit, []
+    for name, each in result.segments.items():
+        sums = each.origin_totals[["baseline", "displaced", "unserved"]].sum().to_dict()
+        trips = {"mean_trip_before": each.mean_distance("baseline"), "mean_trip_after": each.mean_distance()}
+        rows.append({"segment": name, **sums, **trips, "pull": each.saved.pull_model.describe(unit)})
+    caption = f"Trips are in {unit}. The rest of this report is about the sum of these segments."
+    return Section("By segment", [frame_table(pd.DataFrame(rows), "What changes for each segment", caption)])
+
+
 def _capacity(result: ScenarioResult) -> Section:
     destinations = result.destination_totals
     if result.placement is None:
@@ -166,9 +178,10 @@ def _method(result: ScenarioResult) -> Section:
         if result.placement is None
         else "What a full destination has no room for moves on to the origin's other destinations."
     )
+    pull = "each segment's own" if saved.segments else saved.pull_model.describe(result.snapshot.travel_costs.unit)
     text = (
         f"The baseline is {baseline}. A pair keeps its baseline, times the change in its destination's pull: "
-        f"{saved.pull_model.describe(result.snapshot.travel_costs.unit)}. A new site gets the share that its pull "
+        f"{pull}. A new site gets the share that its pull "
         f"gives it, so a nearer or larger one never draws less. An origin's total follows its own mass. {capacity}"
     )
     notes = [note for note in without_topic(result.notes, Topic.NEW_PLACE_RANGE) if note not in result.rule_notes]

@@ -3,21 +3,18 @@
 import numpy as np
 import pandas as pd
 
-from ...data import SIDES, Columns, Pairs, Predictor, ratio
+from ...data import SIDES, Columns, Pairs, ratio
 from ...intervals.bounds import Intervals
-from ...modelfile.saved import SavedModel
 from ...whatif.describe import Capacities, differences, size_warnings, statuses
-from ...whatif.edited_flows import EditedFlows
 from ...whatif.sums import padded
 from ...wording import Note, Topic, amount
-from ..shared.baseline import Source
 from ..shared.capacity import capacity_fields, capacity_notes, unserved_warnings
 from ..shared.flow_result import FlowResult, SumsBySideAndFlow
 from ..shared.groups import GroupComparison, Groups
-from ..shared.limits import Limits
 from .affected import OriginEffects
 from .by_group import OriginState, trips_by_group
 from .observed import Observed
+from .outcomes import Outcome
 from .ranges import total_ranges, within_limits
 
 ROUNDING = 1e-10  # A change below this share of the baseline is none, or a map would draw it as a loss.
@@ -30,25 +27,14 @@ class ScenarioResult(FlowResult):
     FLOWS = ("baseline", "predicted")
     by_group: GroupComparison | None = None
 
-    def __init__(
-        self,
-        saved: SavedModel,
-        edited: EditedFlows,
-        flows: Predictor,
-        given: dict[str, np.ndarray],
-        limits: Limits | None,
-        level: float,
-        source: Source,
-        max_lines: int,
-        notes: list[str],
-    ) -> None:
+    def __init__(self, outcome: Outcome, level: float, max_lines: int, notes: list[str]) -> None:
+        saved, source, edited, flows, given, limits, self.placement = outcome
         snapshot, edits = edited.snapshot, edited.edits
         self.saved, self.edits, self.level, self.source = saved, edits, level, source
         self.substitution, self._edited = edited.substitution, edited
         self._observed = Observed(saved.last, snapshot)
         self._effects, self._limits = OriginEffects(edited), limits
         self._baseline = limits.baseline.limited if limits else edited.baseline
-        self.placement = limits.place(edited, flows, given) if limits else None
         self._capacities = Capacities(limits.before(snapshot), limits.after(snapshot)) if limits else None
         self.differences = differences(edits, self._capacities)
         self.differences += [f"The {side}s must meet the given totals." for side in given]
@@ -130,7 +116,7 @@ class ScenarioResult(FlowResult):
         """How places were taken to substitute, if any opens or closes."""
         if not any((places.new | places.gone).any() for places in self.edits.sides.values()):
             return []
-        notes = [self.substitution.describe()]
+        notes = [] if self.saved.segments else [self.substitution.describe()]  # Each segment has its own.
         if self.substitution.stations:
             kind = "stations, which open and close at both ends of a trip. If they are zones, set PLACES_ARE=homes"
         else:
@@ -179,7 +165,7 @@ class ScenarioResult(FlowResult):
         if self.placement and self._capacities:
             fields |= capacity_fields(self.snapshot, self.placement, predicted.flow)
             fields["baseline"] = np.fmin(baseline.flow, self._capacities.before)
-            fields["lower"], fields["upper"] = within_limits((lower, upper), self.placement)
+            fields["lower"], fields["upper"] = within_limits((lower, upper), self.placement, predicted.flow)
         return fields
 
 

@@ -85,6 +85,8 @@ class FlowResult:
 
     def with_segments(self, segments: Mapping[str, Self]) -> Self:
         """This result, which is the sum of those of ``segments``, with its tables by segment."""
+        if not segments:
+            return self
         self.notes += by_segment({name: each.notes for name, each in segments.items()}, self.notes)
         self.warnings += by_segment({name: each.warnings for name, each in segments.items()}, self.warnings)
         split = copy(self)

@@ -6,7 +6,22 @@ import numpy as np
 
 from ...data import Pairs, Predictor, Snapshot, cache_by_block, ratio, summed
 from ...modelfile.saved import SavedModel
+from ...runtime import checkpoint
 from ...whatif.totals import scale_to_totals
+from .baseline import Source, baseline_flows
+
+
+def flows_by_segment(
+    saved: SavedModel, snapshot: Snapshot, sources: Sequence[Source], follow_places: bool
+) -> tuple[Snapshot, list[Predictor]]:
+    """``baseline_flows`` for each of a model's ``by_segment`` with its source, all for the pairs of one snapshot."""
+    places, flows = snapshot, {}
+    # Last flows come with a list of places of their own, which is alike for all segments. So they go first.
+    for at in sorted(range(len(sources)), key=lambda at: not sources[at].pivot):
+        checkpoint()
+        start = snapshot if sources[at].pivot else places
+        places, flows[at] = baseline_flows(saved.by_segment[at], start, sources[at], follow_places)
+    return places, [flows[at] for at in range(len(sources))]
 
 
 def scale_sum_to_totals(

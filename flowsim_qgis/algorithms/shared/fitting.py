@@ -161,7 +161,7 @@ class FittingAlgorithm(FlowAlgorithm):
             next_step()
             _log_scores(run, comparison)
             next_step()
-            lines = comparison.lines
+            lines, table = comparison.lines, partial(model_table, comparison)
 
         return {
             "OUTPUT": lines,
@@ -177,8 +177,8 @@ class FittingAlgorithm(FlowAlgorithm):
             "ALL_SEGMENTS_DESTINATIONS": lambda: comparison.together.totals("destination"),
             "MODEL": partial(comparison.save, **run.keywords([KEEP_SMALL_COUNTS])),
             **best_scores(comparison),
-            **{output: partial(model_table, comparison, name) for output, name in self.TESTED_TABLES.items()},
-            **{output: partial(model_table, comparison, name, refit=True) for output, name in self.REFITTED_TABLES.items()},
+            **{output: partial(table, name) for output, name in self.TESTED_TABLES.items()},
+            **{output: partial(table, name, refit=True) for output, name in self.REFITTED_TABLES.items()},
             **self.extra_results(run, comparison),
         }
 
