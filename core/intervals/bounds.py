@@ -15,6 +15,8 @@ from .counting import chance_bounds
 from .errors import RANDOM_WALK, IntervalErrors
 from .quantiles import MAX_LOG_RATIO, Bounds
 
+UNTESTED_DRIFT = 0.6  # of a known place's total after a single period, as a share of the common shock
+
 
 class Intervals:
     """The intervals of one forecast: that of ``snapshot``, by a model that was fitted on ``geography``.
@@ -27,7 +29,8 @@ class Intervals:
     - A new place and its pairs get the errors of held-out places, widened to hold those of the forecasts.
     - If no forecast was tested, every place gets the errors of held-out places, but for the next rule.
     - A forecast may start from the flows of a single period. A known place's total then has the error of a count, and
-      is taken to drift as far as the common shock does. A known pair has at least the error of a count.
+      is taken to drift by a share of the common shock. A known pair has at least the error of a count, and its upper
+      bound allows for flow that the period missed.
     - The common shock is added to all of these.
     - If nothing was tested, the bounds are NaN.
     """
@@ -52,8 +55,8 @@ class Intervals:
         self._lead_exponents = forecast.lead_exponents
         self._volatility = {side: each.of(snapshot.side(side)) for side, each in forecast.volatility.items()}
         self._shock = forecast.shock.margin(level, self.lead) if forecast.shock else 0.0
-        self._flow_unit = forecast.flow_unit
-        self._drift = self._shock if forecast.flow_unit else 0.0  # of a known place's total, as a margin in logs
+        self._flow_unit, self._missed_flow = forecast.flow_unit, forecast.missed_flow
+        self._drift = UNTESTED_DRIFT * self._shock if forecast.flow_unit else 0.0  # as a margin in logs
 
     def given_overall_total(self) -> Intervals:
         """A copy for flows that were scaled to given totals, and so cannot all rise or fall together."""
@@ -66,7 +69,9 @@ class Intervals:
         fallback_side = "destination" if "destination" in self._new_places else "origin"
         lower, upper = self._known_bounds("pairs", predicted, fallback_side)
         if self._flow_unit:
+            _, with_missed = self._known_bounds("pairs", predicted + self._missed_flow, fallback_side)
             lower, upper = _envelope([(lower, upper), chance_bounds(predicted, self._flow_unit, self.level)])
+            upper = np.maximum(upper, with_missed)
         for side, place in zip(SIDES, (i, j), strict=True):
             new = np.flatnonzero(self.unseen[side][place])
             bounds = self._new_bounds("pairs", predicted[new], side)
@@ -136,8 +141,8 @@ class Intervals:
         elif self._drift:
             notes.append(
                 f"No forecast was tested, since that takes flows of two periods. The {self.level * 100:g}% intervals "
-                "of known places' totals assume that each may change as much again as all flows may together. Those "
-                "of pairs are as wide as for a place that the model has not seen."
+                "of known places' totals assume that each may also change by itself, a little less than all flows "
+                "may together. Those of pairs are as wide as for a place that the model has not seen."
             )
         elif self._new_places:
             notes.append(

@@ -45,15 +45,18 @@ class ForecastErrors(Stored):
         By side, the g in own error ∝ lead ** g. Pairs, and a side that is not listed, follow a random walk.
     flow_unit : float or None
         The least step between flows, if these forecasts start from the flows of a single period. Otherwise None.
+    missed_flow : float
+        With a ``flow_unit``, the flow that a pair may be due although that period showed none.
     """
 
-    FILE_KEYS = file_keys("by_lead shock volatility lead_exponents flow_unit")
+    FILE_KEYS = file_keys("by_lead shock volatility lead_exponents flow_unit missed_flow")
 
     by_lead: list[HeldOutErrors] = field(default_factory=list)
     shock: CommonShock | None = None
     volatility: dict[str, Volatility] = field(default_factory=dict)
     lead_exponents: dict[str, float] = field(default_factory=dict)
     flow_unit: float | None = None
+    missed_flow: float = 0.0
 
 
 @dataclass(eq=False)

@@ -16,6 +16,7 @@ from ..fitting import Closures, Evaluation, Fold, Model, TestSet, Validation
 from ..inputs.flowdata import FlowData
 from ..runtime import in_steps, log, steps
 from .changes import BySide, has_masses_of, recent_changes, stayed_open
+from .counting import missed_flow
 from .errors import IntervalErrors
 from .pooling import forecast_errors, new_place_errors
 from .reservoir import ErrorReservoir
@@ -72,6 +73,9 @@ def measure_errors(
             reservoirs = _run_tests(trials, _place_folds(data, validation, fitted, side), fitted, lambda *_: still_open)
             if on_new_places := new_place_errors(reservoirs["model"], side):
                 errors.new_places[side] = on_new_places
+                if len(data.observed) == 1:
+                    missed = missed_flow([test.pairs.outcomes for test in reservoirs["model"]])
+                    errors.forecast.missed_flow = errors.persistence.missed_flow = missed
             if "pull" in models:
                 errors.new_sites_by_pull = new_place_errors(reservoirs["pull"], side)
     return errors

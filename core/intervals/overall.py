@@ -3,14 +3,17 @@
 The log of the total is taken as a Gaussian process (Rasmussen and Williams 2006, Gaussian Processes for Machine
 Learning). Its change over a time h has the variance::
 
-    scale² × ((1 - passing) × lasting(h) + passing)  +  chance²  +  seasonal² × [h is not a whole number of years]
+    scale² × ((1 - passing) × lasting(h) + passing)  +  chance²  +  seasonal² × season(h)
     lasting(h) = trend × h²  +  (1 - trend) × walk(h)
+    season(h) = [h is not a whole number of years]  +  WAVE² × (1 - cos(2π h / a year))
 
 - ``trend`` is the share of a lasting change that is steady growth or decline, at an unknown rate.
 - ``walk(h)`` is the variance of the sum of a growth rate whose correlation fades as exp(-h / memory). It is 1 at h = 1.
   With a short memory that is a random walk, and with a longer one a boom or a slump goes on for some periods.
 - ``passing`` is the share of a change that is gone a period later.
 - ``chance`` is the change that the places' separate ups and downs would give the total if they shared nothing.
+- ``season(h)`` gives each season a level of its own, on top of a yearly wave. A wave is flat at its trough, so a few
+  like months in winter do not rule out a far busier summer.
 
 Nothing is optimised, since a few periods cannot settle these values. Every combination of those below is a *candidate*,
 and a forecast is the mixture of theirs, weighted by posterior probability. So the prior decides for a short series.
@@ -29,14 +32,18 @@ from .changes import Change, common_error
 from .quantiles import MAX_LOG_RATIO
 
 SCALES = np.geomspace(0.001, 1, 37)
-# The prior of the scale is mostly log-normal. Its centre is on the high side for yearly totals, because a quiet year or
-# two is often followed by a boom or a slump. Its other two parts let a steady or a wild series show itself quickly.
-USUAL_SCALE, USUAL_SCALE_LOG_SD = 0.1, 0.3
-PRIOR_OF_NO_SHOCKS = PRIOR_OF_ANY_SCALE = 0.15
+# The prior has four kinds of series. A usual one has trends, booms and slumps. Its scale is on the high side for yearly
+# totals, because a quiet year or two is often followed by a boom or a slump. A volatile one is a plain random walk,
+# since such large moves seldom go on. The other two let a steady series, or any other, show itself quickly.
+PRIOR_OF_USUAL, USUAL_SCALE, USUAL_SCALE_LOG_SD = 0.45, 0.09, 0.25
+PRIOR_OF_VOLATILE, VOLATILE_SCALE, VOLATILE_SCALE_LOG_SD = 0.4, 0.22, 0.5
+PRIOR_OF_NO_SHOCKS, PRIOR_OF_ANY_SCALE = 0.1, 0.05
 TRENDS = (0.2, 0.5)  # equally likely
 MEMORIES = (0.25, 1.0)  # in usual steps, and equally likely
+NO_MEMORY = 0.01
 PASSING = {0.0: 0.9, 0.9: 0.1}  # with their prior probabilities
 SEASONAL_SDS = (0.0, 0.1, 0.3)  # equally likely, and only for months and quarters
+WAVE = 3  # The sd of the yearly wave, as a multiple of that of a season's own level.
 
 MIN_WEIGHT = 1e-7  # A less probable candidate is dropped.
 TRIED_MARGINS = np.geomspace(1e-5, MAX_LOG_RATIO, 120)  # A margin is interpolated between these.
@@ -68,11 +75,15 @@ class OverallTotal:
         self.times = np.array([changes[0].start, *(change.end for change in changes)] if changes else [0.0])
         self._log_totals = np.cumsum([0.0, *(common_error(change.totals) for change in changes)])
         self._chance_variance, self._seasons = _chance_variance(changes), seasons
-        shapes = product(TRENDS, MEMORIES, PASSING, SEASONAL_SDS if seasons > 1 else [0.0])
-        candidates = np.array([(scale, *shape) for shape, scale in product(shapes, SCALES)])
-        self._scale, self._trend, self._memory, self._passing, self._seasonal_sd = candidates.T[:, :, None, None]
-        self._prior = np.array([PASSING[passing] for passing in self._passing.ravel()])
-        self._prior *= np.resize(_scale_prior(), len(candidates))
+        seasonal_sds = SEASONAL_SDS if seasons > 1 else [0.0]
+        candidates = np.array(
+            [
+                (prior * PASSING[passing], *lasting, passing, seasonal_sd)
+                for (lasting, prior), passing, seasonal_sd in product(_lasting_prior().items(), PASSING, seasonal_sds)
+            ]
+        )
+        self._prior = candidates[:, 0]
+        self._scale, self._trend, self._memory, self._passing, self._seasonal_sd = candidates.T[1:, :, None, None]
 
     def change(self, start: float, end: float) -> float:
         """The observed change in the log of the total between two times."""
@@ -107,15 +118,27 @@ class OverallTotal:
         summed, in_one_step = (lag / self._memory + np.expm1(-lag / self._memory) for lag in (lags, 1.0))
         lasting = self._trend * lags**2 + (1 - self._trend) * summed / in_one_step
         shocks = self._scale**2 * ((1 - self._passing) * lasting + self._passing)
-        seasonal = self._seasonal_sd**2 * ((np.round(ends) - np.round(starts)) % self._seasons > 0)
+        part_of_year = (np.round(ends) - np.round(starts)) % self._seasons / self._seasons
+        seasonal = self._seasonal_sd**2 * ((part_of_year > 0) + WAVE**2 * (1 - np.cos(2 * np.pi * part_of_year)))
         return np.asarray((shocks + self._chance_variance + seasonal) * (lags > 0))
 
 
-def _scale_prior() -> np.ndarray:
-    """The prior probability of each of ``SCALES``."""
-    usual = softmax(-0.5 * (np.log(SCALES / USUAL_SCALE) / USUAL_SCALE_LOG_SD) ** 2)
-    prior = (1 - PRIOR_OF_NO_SHOCKS - PRIOR_OF_ANY_SCALE) * usual + PRIOR_OF_ANY_SCALE / len(SCALES)
-    return np.asarray(prior + PRIOR_OF_NO_SHOCKS * (SCALES[0] == SCALES))
+def _lasting_prior() -> dict[tuple[float, float, float], float]:
+    """The prior probability of each scale, trend and memory."""
+
+    def log_normal(median: float, log_sd: float) -> np.ndarray:
+        return np.asarray(softmax(-0.5 * (np.log(SCALES / median) / log_sd) ** 2))
+
+    with_trend = PRIOR_OF_USUAL * log_normal(USUAL_SCALE, USUAL_SCALE_LOG_SD) + PRIOR_OF_ANY_SCALE / len(SCALES)
+    with_trend[0] += PRIOR_OF_NO_SHOCKS
+    by_shape = {shape: with_trend / (len(TRENDS) * len(MEMORIES)) for shape in product(TRENDS, MEMORIES)}
+    by_shape[0.0, NO_MEMORY] = PRIOR_OF_VOLATILE * log_normal(VOLATILE_SCALE, VOLATILE_SCALE_LOG_SD)
+    return {
+        (scale, *shape): prior
+        for shape, priors in by_shape.items()
+        for scale, prior in zip(SCALES, priors, strict=True)
+        if prior > MIN_WEIGHT
+    }
 
 
 def _chance_variance(changes: list[Change]) -> float:

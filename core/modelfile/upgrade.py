@@ -98,6 +98,7 @@ def _wrap_forecast_errors(record: Record) -> None:
     if record.kind == "calibration":
         for key in ("forecast", "pivot"):
             added: dict[str, Any] = {"shock": None, "volatility": {}, "lead_exponents": {}, "flow_unit": None}
+            added["missed_flow"] = 0.0
             record.state[key] = Record("forecast_errors", {"by_lead": record.state[key], **added})
 
 
