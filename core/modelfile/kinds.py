@@ -50,6 +50,7 @@ KINDS = {
     "stixel_plane": "models.learners.stixels.Plane",
     "stixel_quadtree": "models.learners.stixels.Quadtree",
     "xgboost_learner": "models.learners.xgb.XGBoostLearner",
+    "pair_effects": "models.pair_effects.fit.PairEffects",
     "ceilings": "models.solver.ceilings.Ceilings",
     "decay_curve": "models.solver.decay.DecayCurve",
     "gravity_effects": "models.solver.effects.Effects",

@@ -39,12 +39,14 @@ _NO_LIMITS = Record(
     {"ranges": {}, "doubtful_masses": [], "keys": {}, "fitted_to": {}, "short_trips": None, "ceilings": []},
 )
 
+_NO_PAIR_EFFECTS = {"pair_effects": False, "one_way_pairs": False, "pair_fit_": None}
+
 _LEARNED_MODELS = ("ridge", "xgboost", "hurdle", "adastem", "boosted_gravity", "rich_gravity", "learned")
 
 # By kind, the keys that version 2 added, each with the value that makes a version-1 object behave as it did.
 _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
     # The gravity family.
-    "gravity": {"alpha_": math.nan, "support_": _NO_LIMITS},  # Some files of version 1 have alpha_ already.
+    "gravity": {"alpha_": math.nan, "support_": _NO_LIMITS, **_NO_PAIR_EFFECTS},  # Some files have alpha_ already.
     "radiation": {"support_": _NO_LIMITS},
     "response": {"short_trips": None},
     "allocator": {"pair_ceiling": math.inf},

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..data import SIDES
+from ..data import SIDES, Predictor, Snapshot
 from ..errors import InputError
 from ..inputs.flowdata import FlowData
 from ..options import CONSTRAINED_SIDES, CONSTRAINT, DECAY, FAMILY, LOCAL_DECAY, STD_ERRORS, check_choice
 from ..runtime import steps
 from ..stored import file_keys
 from .loglinear import LogLinear
+from .pair_effects import PairEffects, fit_pair_effects
+from .pair_effects import inference as three_way
 from .solver import default_errors
 from .solver.balancing import MAX_EXPONENT
 from .solver.decay import POWER, SHIFT, DecayCurve
@@ -72,6 +74,11 @@ class Gravity(LogLinear):
     competing_destinations : bool, default False
         Whether to add a term for each destination's access to the others. Its coefficient is negative when neighbours
         compete, and positive when they attract together.
+    pair_effects : bool, default False
+        Whether a doubly constrained Poisson model also has an effect for each pair, the same in all periods. Only pair
+        terms that change then get a coefficient, and ``auto`` errors are clustered by pair.
+    one_way_pairs : bool, default False
+        Whether A to B and B to A have separate pair effects. By default they share one, as is usual for trade costs.
 
     Attributes
     ----------
@@ -103,7 +110,7 @@ class Gravity(LogLinear):
 
     FILE_KEYS = LogLinear.FILE_KEYS | file_keys(
         "constraint decay family std_errors local_decay competing_destinations fit_ coefficients_ effect_columns_",
-        "alpha_",
+        "alpha_ pair_effects one_way_pairs pair_fit_",
     )
 
     constraint: str = "none"
@@ -112,6 +119,8 @@ class Gravity(LogLinear):
     std_errors: str = "auto"
     local_decay: str = "none"
     competing_destinations: bool = False
+    pair_effects: bool = False
+    one_way_pairs: bool = False
 
     @property
     def name(self) -> str:
@@ -144,13 +153,16 @@ class Gravity(LogLinear):
                 "FAMILY=negative_binomial needs CONSTRAINT=none and LOCAL_DECAY=none, because it cannot keep place "
                 "totals. Use FAMILY=poisson, whose default standard errors allow for overdispersion."
             )
+        if self.pair_effects and (self.constraint, self.family, self.local_decay) != ("doubly", "poisson", "none"):
+            raise InputError("PAIR_EFFECTS needs CONSTRAINT=doubly, FAMILY=poisson and LOCAL_DECAY=none. Set those.")
 
     def _fit(self, train: FlowData) -> None:
         local = None if self.local_decay == "none" else self.local_decay
         constrained = list(self._constrained_sides())
         terms = Terms.of([period.snapshot for period in train.observed], self.competing_destinations)
+        self.pair_fit_: PairEffects | None = None
         self.fit_ = dict.fromkeys(("n", "log_likelihood", "aic", "deviance", "pseudo_r2"), np.nan)
-        with steps(1, 4, 0 if train.is_fold else 1) as next_step:
+        with steps(1, 4, 4 if self.pair_effects else 0 if train.is_fold else 1) as next_step:
             form, start = self._find_decay(train, terms, constrained)
             terms = terms.with_decay(form, start.shift if start else 0.0)
             next_step()
@@ -161,16 +173,38 @@ class Gravity(LogLinear):
             if local:
                 self._add_local_decay_notes(train, local, fit)
             next_step()
+            if self.pair_effects:
+                return self._fit_pair_effects(train)
             errors, reach = self._infer(fit) if fit.solver.converged and not train.is_fold else (np.nan, np.nan)
         has_estimate = ~(fit.collinear | fit.separated | fit.no_flow) & fit.solver.converged
-        estimates = np.where(has_estimate, self.theta_, np.nan)
-        errors = np.where(has_estimate, errors, np.nan)
-        columns = {"estimate": estimates, "std_error": errors}
-        columns |= {"ci_low": estimates - reach * errors, "ci_high": estimates + reach * errors}
-        self.coefficients_ = pd.DataFrame(columns, pd.Index(self.terms_.names, name="term"))
+        self.coefficients_ = _coefficient_table(self.terms_.names, self.theta_, errors, reach, has_estimate)
         if SHIFT in terms.pair:
             self._report_shift()
         self.effect_columns_ = {side: self._effect_columns(train, side, fit) for side in constrained}
+
+    def _fit_pair_effects(self, train: FlowData) -> None:
+        """Fit the three-way model, and report that. The fit without pair effects stays, for pairs that have none."""
+        from scipy.special import ndtri
+
+        if len(train.observed) < 2 and not train.is_fold:
+            raise InputError("PAIR_EFFECTS needs flows of two periods or more, and these have one. Give FLOW_PERIOD.")
+        symmetric = train.snapshot.travel_costs.same_places and not self.one_way_pairs
+        fit = fit_pair_effects(train.observed, self.terms_, symmetric)
+        self.pair_fit_, solver, names = fit.effects, fit.solver, np.array(fit.effects.terms, str)
+        self.notes_, self.warnings_, errors = fit.notes, [], np.full(len(names), np.nan)
+        self._add_term_notes(names[~solver.free], names[solver.separated], solver.converged)
+        if solver.converged and not train.is_fold:
+            kind = "pair" if self.std_errors == "auto" else self.std_errors
+            errors[solver.free], self.fit_ = three_way.standard_errors(solver, kind), three_way.goodness(solver)
+            self.notes_.append(f"Standard errors are {DESCRIPTIONS.get(kind, kind)}.")
+        has_estimate = solver.free & ~solver.separated & solver.converged
+        self.coefficients_ = _coefficient_table(fit.effects.terms, solver.theta, errors, ndtri(UPPER), has_estimate)
+        effects = zip(SIDES, fit.effects.centred_place_effects(), strict=True)
+        self.effect_columns_ = {side: _place_columns(train, side, {"effect": values}) for side, values in effects}
+
+    def _linear_predictor(self, snapshot: Snapshot, period: int) -> Predictor:
+        two_way = super()._linear_predictor(snapshot, period)
+        return two_way if self.pair_fit_ is None else self.pair_fit_.log_flows(snapshot, period, two_way)
 
     def _find_decay(self, train: FlowData, terms: Terms, constrained: list[str]) -> tuple[str, DecayCurve | None]:
         """The form of the decay, and its curve where that had to be searched for."""
@@ -265,16 +299,14 @@ class Gravity(LogLinear):
             )
 
     def _effect_columns(self, train: FlowData, side: str, fit: Estimate) -> dict[str, np.ndarray]:
-        """The columns of one side's table of effects, with a row for each period and place that exists in it."""
-        places, effects = train.snapshot.side(side), fit.effects(SIDES.index(side))
-        period, place = np.nonzero([observed.snapshot.side(side).exists for observed in train.observed])
-        effects = np.where(np.isfinite(effects) & fit.solver.converged, effects, np.nan)
-        columns = {"id": places.ids[place], "period": period, "effect": effects[period, place]}
+        """The columns of one side's table of effects."""
+        effects = fit.effects(SIDES.index(side))
+        values = {"effect": np.where(np.isfinite(effects) & fit.solver.converged, effects, np.nan)}
         if side == self.local_decay:
             common = self.coefficients_.loc[self.terms_.pair[0], "estimate"]
             slopes = np.where(fit.solver.separated_slopes, np.nan, self.slopes_[side]) if self.slopes_ else np.nan
-            columns["decay"] = np.broadcast_to(common + slopes, len(places))[place]
-        return columns | {"_lon": places.lon[place], "_lat": places.lat[place]}
+            values["decay"] = np.broadcast_to(common + slopes, effects.shape)
+        return _place_columns(train, side, values)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = {"coefficients": self.coefficients_.reset_index(), "fit": pd.DataFrame([self.fit_])}
@@ -282,3 +314,21 @@ class Gravity(LogLinear):
             periods = pd.Series(self.periods_).to_numpy()[columns["period"]]
             tables[f"{side}_effects"] = pd.DataFrame(columns | {"period": periods})
         return tables
+
+
+def _coefficient_table(
+    terms: list[str], theta: np.ndarray, errors: np.ndarray | float, reach: float, has_estimate: np.ndarray
+) -> pd.DataFrame:
+    """``coefficients_``, with intervals that ``reach`` this many standard errors to each side."""
+    estimates, errors = np.where(has_estimate, theta, np.nan), np.where(has_estimate, errors, np.nan)
+    columns = {"estimate": estimates, "std_error": errors}
+    columns |= {"ci_low": estimates - reach * errors, "ci_high": estimates + reach * errors}
+    return pd.DataFrame(columns, pd.Index(terms, name="term", dtype=str))
+
+
+def _place_columns(train: FlowData, side: str, values: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """``values``, which are by period and place, with a row for each period and place that exists in it."""
+    places = train.snapshot.side(side)
+    period, place = np.nonzero([observed.snapshot.side(side).exists for observed in train.observed])
+    columns = {"id": places.ids[place], "period": period} | {name: each[period, place] for name, each in values.items()}
+    return columns | {"_lon": places.lon[place], "_lat": places.lat[place]}

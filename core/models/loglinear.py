@@ -129,25 +129,11 @@ class LogLinear(Model):
     def _add_fit_notes(self, train: FlowData, fit: Estimate) -> None:
         """Tell the user which terms and places have no estimate, and why."""
         names = np.array(self.terms_.names, str)
-        if fit.collinear.any():
-            self.notes_.append(
-                f"Not estimable, and left out: {', '.join(names[fit.collinear])}. Such a term is constant, or "
-                "follows from the terms before it and the place effects."
-            )
+        self._add_term_notes(names[fit.collinear], names[fit.separated], fit.solver.converged)
         if fit.no_flow.any():
             self.notes_.append(
                 f"The places marked by {', '.join(names[fit.no_flow])} had no flow, so they are predicted 0 and the "
                 "term has no finite estimate."
-            )
-        if fit.separated.any():
-            self.warnings_.append(
-                f"No finite estimate exists for {', '.join(names[fit.separated])}: pairs with no flow can be told "
-                "from the rest without error. Those pairs are predicted 0."
-            )
-        if not fit.solver.converged:
-            self.warnings_.append(
-                "The fit did not converge, so its coefficients are left empty and its predictions are doubtful. "
-                "Try fewer terms, another DECAY or another CONSTRAINT."
             )
         for side, effects in self.effects_.items():
             empty = np.isneginf(effects.residuals).any(axis=0)
@@ -157,6 +143,24 @@ class LogLinear(Model):
                     f"{empty.sum():,} {side}(s) had no flow{when}, so they are left out of the fit and predicted 0 "
                     f"there: {train.snapshot.side(side).names(empty)}."
                 )
+
+    def _add_term_notes(self, collinear: np.ndarray, separated: np.ndarray, converged: bool) -> None:
+        """Name the terms that have no estimate."""
+        if len(collinear):
+            self.notes_.append(
+                f"Not estimable, and left out: {', '.join(collinear)}. Such a term is constant, or follows from the "
+                "terms before it and the place effects."
+            )
+        if len(separated):
+            self.warnings_.append(
+                f"No finite estimate exists for {', '.join(separated)}: pairs with no flow can be told from the rest "
+                "without error. Those pairs are predicted 0."
+            )
+        if not converged:
+            self.warnings_.append(
+                "The fit did not converge, so its coefficients are left empty and its predictions are doubtful. "
+                "Try fewer terms, another DECAY or another CONSTRAINT."
+            )
 
     def _fitted_period(self, snapshot: Snapshot) -> int | None:
         """The position of the snapshot's period among the fitted ones."""

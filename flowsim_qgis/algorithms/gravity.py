@@ -76,6 +76,21 @@ class FitGravity(fitting.FittingAlgorithm):
             tr("Adds a term for each destination's closeness to others, which is negative if they compete."),
             advanced=True,
         ),
+        Flag(
+            "PAIR_EFFECTS",
+            tr("An effect for each pair"),
+            tr(
+                "For a doubly constrained model of several periods (three-way PPML). Only fields of the costs that "
+                "change, such as a trade agreement, then get a coefficient. Errors are clustered by pair."
+            ),
+            advanced=True,
+        ),
+        Flag(
+            "ONE_WAY_PAIRS",
+            tr("A pair effect for each direction"),
+            tr("By default, A to B and B to A share one pair effect."),
+            advanced=True,
+        ),
     ]
     INPUTS = fitting.inputs(SETTINGS, validation="none")
     OUTPUTS = [

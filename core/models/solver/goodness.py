@@ -22,23 +22,32 @@ def goodness(solver: Solver, counts: FitCounts) -> dict[str, float]:
     L), and McFadden's pseudo-R² is 1 - L / L of a constant. A log-normal fit has the residual sum of squares and R² of
     the logarithms in place of the last two, and no likelihood if it is perfect.
     """
-    family, n, k = solver.family, counts.observations, counts.parameters
-    periods = solver.design.flows
-    if isinstance(family, LogNormal):
-        flows = np.concatenate([period.values for period in periods])
-        deviance, total_squares = max(-2 * solver.value, 0.0), np.log(flows).var() * n
-        has_residuals = deviance > 1e-12 * total_squares > 0
-        likelihood = -n / 2 * (np.log(2 * np.pi * deviance / n) + 1) if has_residuals else np.nan
-        explained = 1 - deviance / total_squares if np.ptp(flows) > 0 else np.nan
-    else:
-        if isinstance(family, NegativeBinomial):
-            likelihood, saturated, null = _negative_binomial(solver.value, family.alpha, _flow_sum(periods), n)
-            k += 1
-        else:
-            likelihood, saturated, null = _poisson(solver.value, _flow_sum(periods), n)
-        deviance, explained = max(2 * (saturated - likelihood), 0.0), 1 - likelihood / null
-    values = {"log_likelihood": likelihood, "aic": 2 * (k - likelihood), "deviance": deviance, "pseudo_r2": explained}
-    return {"n": n} | {name: float(value) for name, value in values.items()}
+    family, n, periods = solver.family, counts.observations, solver.design.flows
+    if isinstance(family, NegativeBinomial):
+        likelihoods = _negative_binomial(solver.value, family.alpha, _flow_sum(periods), n)
+        return _from_likelihoods(*likelihoods, counts._replace(parameters=counts.parameters + 1))
+    if not isinstance(family, LogNormal):
+        return poisson_goodness(solver.value, _flow_sum(periods), counts)
+    flows = np.concatenate([period.values for period in periods])
+    deviance, total_squares = max(-2 * solver.value, 0.0), np.log(flows).var() * n
+    has_residuals = deviance > 1e-12 * total_squares > 0
+    likelihood = -n / 2 * (np.log(2 * np.pi * deviance / n) + 1) if has_residuals else np.nan
+    return _row(likelihood, deviance, 1 - deviance / total_squares if np.ptp(flows) > 0 else np.nan, counts)
+
+
+def poisson_goodness(value: float, sum_of: FlowSum, counts: FitCounts) -> dict[str, float]:
+    """``goodness`` of a Poisson fit whose Σ (flow × log μ - μ) is ``value``."""
+    return _from_likelihoods(*_poisson(value, sum_of, counts.observations), counts)
+
+
+def _from_likelihoods(likelihood: float, saturated: float, null: float, counts: FitCounts) -> dict[str, float]:
+    return _row(likelihood, max(2 * (saturated - likelihood), 0.0), 1 - likelihood / null, counts)
+
+
+def _row(likelihood: float, deviance: float, explained: float, counts: FitCounts) -> dict[str, float]:
+    aic = 2 * (counts.parameters - likelihood)
+    values = {"log_likelihood": likelihood, "aic": aic, "deviance": deviance, "pseudo_r2": explained}
+    return {"n": counts.observations} | {name: float(value) for name, value in values.items()}
 
 
 def _flow_sum(periods: list[PairTable]) -> FlowSum:

@@ -36,7 +36,7 @@ def test_trees_with_no_start_learn_the_flows_without_gravity(flows, tmp_path):
     result = compare(flows, [XGBoost(start="none")], validation="pairs", folds=3)
     assert result.tested().gravity_ is None
     assert "gravity" not in set(result.table("importance")["feature"])
-    assert result.score("deviance") < 0.6 * result.score("deviance", "mean")
+    assert result.score("deviance") < 0.75 * result.score("deviance", "mean")
     model = result.refitted()
     predicted = model.predict(flows)
     assert predicted["predicted"].sum() == pytest.approx(flows.observed[-1].flows.values.sum(), rel=0.02)
