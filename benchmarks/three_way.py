@@ -1,7 +1,7 @@
 """Three-way PPML beside fereg and pyfixest: effects for origin and period, destination and period, and pair.
 
-As in ``gravity``, FlowSim's time includes joining its tables, and a peer starts from its finished table. Both directions
-share a pair effect, and errors are clustered by it.
+As in ``gravity``, FlowSim's time includes joining its tables, and a peer starts from its finished table. Both
+directions share a pair effect, and errors are clustered by it.
 """
 
 from __future__ import annotations
