@@ -1,10 +1,7 @@
 """What changes when places or costs do."""
 
-from dataclasses import replace
-
-from ...core import options
 from ..algorithm import FlowAlgorithm, Results, Run
-from ..declare import Change, Choice, Graduated, Layer, Number, Point, Restyled, Text, groups, tr
+from ..declare import Change, Graduated, Layer, Number, Point, Restyled, Text, groups, tr
 from .shared import forecasting
 from .shared.results import group_results, together_outputs, together_results
 
@@ -74,45 +71,7 @@ class Scenario(FlowAlgorithm):
             geometry=True,
             optional=True,
         ),
-        replace(
-            forecasting.PIVOT,
-            help=tr("If this is off, or the model was made without flows, the baseline is the model's forecast."),
-            default=True,
-        ),
-        Number(
-            "SUBSTITUTION",
-            tr("How much more near places compete"),
-            tr(
-                "At 0, a closed place's flow is shared in proportion. At 1, it goes to its neighbours alone, and a new "
-                "place takes from them alone. Left out, it is as learned when the model was saved."
-            ),
-            minimum=0,
-            maximum=1,
-            optional=True,
-            advanced=True,
-        ),
-        Number(
-            "NEW_DEMAND",
-            tr("Share of a new place's flow that is new"),
-            tr(
-                "It is also the share of a closed place's flow that is lost. Left out, it is as learned when the model "
-                "was saved, which for homes is usually 0."
-            ),
-            minimum=0,
-            maximum=1,
-            optional=True,
-            advanced=True,
-        ),
-        Choice(
-            "PLACES_ARE",
-            tr("If the origins are the destinations, they are"),
-            tr(
-                "homes: zones that keep their own totals. stations: they stand in for each other at both ends of a "
-                "trip, and close at both. auto tells them apart by their spacing, masses and flows."
-            ),
-            choices=options.PLACES_ARE,
-            advanced=True,
-        ),
+        *forecasting.SCENARIO_RULES,
         *forecasting.SETTINGS,
         *groups.GROUP_OF_A_LAYER,
         Number(

@@ -5,15 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ...data import SIDES, Snapshot
 from ...errors import InputError
 from ...inputs import Geography, Table
 from ...inputs.additions import Additions
 from ...inputs.id_fields import IdField, as_list, single_fields
 from ...inputs.keywords import NOTATION, Keywords, given_among
-from ...whatif.edits import open_places
 from ...whatif.likeness import Likeness
-from ...wording import Topic, without_topic
 
 _FOR_EVERY_TABLE = (*NOTATION, "table_crs", "trusted_places")
 
@@ -87,32 +84,3 @@ def _picked(ids: list[Any], base: Geography, edited: Geography, parameter: str) 
     """The mask of the edited destinations with these ``ids``. One that was deleted from them is closed already."""
     deleted = (edited.destinations.find(ids) < 0) & (base.destinations.find(ids) >= 0)
     return edited.pick("destination", [each for each, gone in zip(ids, deleted, strict=True) if not gone], parameter)
-
-
-def with_closures(
-    before: Snapshot, after: Snapshot, listed: np.ndarray, stations: bool, notes: list[str]
-) -> tuple[Snapshot, list[str]]:
-    """``after`` without the ``listed`` destinations and the places whose mass was set to zero, and the notes so far.
-
-    ``stations`` close at both ends.
-    """
-    zeroed = {}
-    for side in SIDES:
-        old, new = before.side(side), after.side(side)
-        old_mass = new.align(old.keys, np.where(old.exists, old.raw_mass, np.nan))
-        zeroed[side] = new.exists & (new.raw_mass == 0) & (old_mass != 0)
-        if (absent := ~open_places(after, side) & (new.among(old.keys) < 0)).any():
-            notes.append(f"The new {side} {new.names(absent)} has no row for {after.period}, so it is not opened.")
-        if (new_and_zero := zeroed[side] & (new.align(old.keys, old.exists, 0) == 0)).any():
-            notes.append(f"The new {side} {new.names(new_and_zero)} has a mass of zero, so it is not opened.")
-        if zeroed[side].any():
-            # A fit lets the median stand in for a zero mass, and says so. A scenario does not.
-            notes = without_topic(notes, Topic.MEDIAN_MASS)
-    closed = zeroed["origin"], zeroed["destination"] | listed
-    after = after.without(*[np.logical_or(*closed)] * 2 if stations else closed)
-    if not after.destinations.exists.any():
-        raise InputError(
-            "The scenario closes every destination. Leave at least one open. With CLOSE_FEATURES, select the places to "
-            "close, and tick 'Selected features only'."
-        )
-    return after, notes

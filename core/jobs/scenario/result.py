@@ -11,10 +11,10 @@ from ...wording import Note, Topic, amount
 from ..shared.capacity import capacity_fields, capacity_notes, unserved_warnings
 from ..shared.flow_result import FlowResult, SumsBySideAndFlow
 from ..shared.groups import GroupComparison, Groups
+from ..shared.outcomes import Outcome
 from .affected import OriginEffects
 from .by_group import OriginState, trips_by_group
 from .observed import Observed
-from .outcomes import Outcome
 from .ranges import total_ranges, within_limits
 
 ROUNDING = 1e-10  # A change below this share of the baseline is none, or a map would draw it as a loss.

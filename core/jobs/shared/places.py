@@ -7,16 +7,17 @@ import numpy as np
 from ...data import Places
 from ...errors import InputError
 from ...inputs import Geography, read_geography
+from ...inputs.additions import Additions
 from ...inputs.keywords import TABLES, given_among
 from ...options import DISTANCE
 from ...wording import Topic, without_topic
 
 
-def places_and_costs(own: Geography | None, keywords: dict[str, Any]) -> Geography:
+def places_and_costs(own: Geography | None, keywords: dict[str, Any], additions: Additions | None = None) -> Geography:
     """The geography that the keywords of ``keywords.GEOGRAPHY`` describe.
 
     ``own`` is that of a saved model, if one was given. Tables then replace the model's, as in a scenario, and distances
-    are measured as they were for it.
+    are measured as they were for it. It also takes ``additions``.
     """
     if own is None:
         if keywords.get("origins") is None:
@@ -26,7 +27,7 @@ def places_and_costs(own: Geography | None, keywords: dict[str, Any]) -> Geograp
     for name, allowed in settings.items():
         if keywords.get(name) not in (None, "", *allowed):
             raise InputError(f"{name.upper()} is {keywords[name]!r}, but a saved MODEL keeps its own. Leave it out.")
-    return own.edited(**given_among(keywords, TABLES))
+    return own.edited(additions, **given_among(keywords, TABLES))
 
 
 def amounts(geography: Geography, places: Places, side: str) -> np.ndarray:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from ....core import options
 from ...algorithm import Results, Run
-from ...declare import Field, Flag, InputFile, Lines, Number, Output, Parameter, Style, Table, Text, groups, tr
+from ...declare import Choice, Field, Flag, InputFile, Lines, Number, Output, Parameter, Style, Table, Text, groups, tr
 from .results import place_output
 
 if TYPE_CHECKING:
@@ -21,6 +22,47 @@ PIVOT = Flag(
     tr("Start from the last observed flows"),
     tr("Grows the observed matrix to the given totals, or with the masses, in place of the model's flows."),
 )
+SCENARIO_RULES = [
+    replace(
+        PIVOT,
+        help=tr("If this is off, or the model was made without flows, the baseline is the model's forecast."),
+        default=True,
+    ),
+    Number(
+        "SUBSTITUTION",
+        tr("How much more near places compete"),
+        tr(
+            "At 0, a closed place's flow is shared in proportion. At 1, it goes to its neighbours alone, and a new "
+            "place takes from them alone. Left out, it is as learned when the model was saved."
+        ),
+        minimum=0,
+        maximum=1,
+        optional=True,
+        advanced=True,
+    ),
+    Number(
+        "NEW_DEMAND",
+        tr("Share of a new place's flow that is new"),
+        tr(
+            "It is also the share of a closed place's flow that is lost. Left out, it is as learned when the model "
+            "was saved, which for homes is usually 0."
+        ),
+        minimum=0,
+        maximum=1,
+        optional=True,
+        advanced=True,
+    ),
+    Choice(
+        "PLACES_ARE",
+        tr("If the origins are the destinations, they are"),
+        tr(
+            "homes: zones that keep their own totals. stations: they stand in for each other at both ends of a "
+            "trip, and close at both. auto tells them apart by their spacing, masses and flows."
+        ),
+        choices=options.PLACES_ARE,
+        advanced=True,
+    ),
+]
 SETTINGS = [
     Number(
         "LEVEL",

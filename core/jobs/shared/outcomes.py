@@ -17,9 +17,9 @@ from ...whatif.edited_flows import EditedFlows
 from ...whatif.likeness import Likeness
 from ...whatif.substitution import Substitution
 from ...whatif.totals import given_totals
-from ..shared.baseline import Source, scenario_baseline, scenario_source
-from ..shared.limits import Limits, place_within
-from ..shared.segment_flows import scale_sum_to_totals
+from .baseline import Source, scenario_baseline, scenario_source
+from .limits import Limits, place_within
+from .segment_flows import scale_sum_to_totals
 
 
 class Outcome(NamedTuple):
