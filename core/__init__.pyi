@@ -2,6 +2,7 @@
 
 from .errors import InputError as InputError
 from .inputs.flowdata import FlowData as FlowData
+from .jobs.access.api import accessibility as accessibility
 from .jobs.allocate.api import allocate as allocate
 from .jobs.backtest.api import backtest as backtest
 from .jobs.compare.api import Comparison as Comparison

@@ -19,6 +19,7 @@ R = TypeVar("R")
 
 ABSENT = ("zero", "unknown")
 ABSENT_IN_MATRIX = (*ABSENT, "auto")
+ACCESS_METHOD = ("2sfca", "3sfca", "hansen", "cumulative", "nearest")
 ADASTEM_BASE = ("poisson", "ridge", "xgboost")
 ADASTEM_MODE = ("auto", "regression", "classification", "hurdle", "hurdle_of_adastems")
 BOOSTER = ("gbtree", "dart")
@@ -58,6 +59,7 @@ TIME_AXIS = ("auto", "period", "season")
 UNMATCHED = ("error", "skip")
 UNPAIRED = ("error", "keep", "drop", "in_order")
 VALIDATION = ("auto", "temporal", "origins", "destinations", "spatial", "pairs", "none")
+WEIGHTS = ("none", "gaussian", "exponential", "steps")
 
 ALL_SEGMENTS = "all"  # in the column ``segment``, for all of them together
 BASELINES = ("mean", "persistence")

@@ -85,6 +85,10 @@ class Geometry(Memo):
     def _chord(self, km: float) -> float:
         return km if self.metric == "planar" else float(np.sin(min(km / (2 * EARTH_RADIUS), np.pi / 2)))
 
+    def search_radius(self, km: float) -> float:
+        """How far apart ``starts`` and ``ends`` can lie for places up to ``km`` apart, with a small margin."""
+        return self._chord(km * _FLATTENING_MARGIN)
+
     def _tree(self, side: str) -> tuple[KDTree, np.ndarray]:
         """A search tree of one side's places that have a position, and which places those are."""
         from scipy.spatial import KDTree
@@ -112,5 +116,5 @@ class Geometry(Memo):
     def within(self, km: float) -> tuple[np.ndarray, np.ndarray]:
         """The origins and destinations of all pairs up to ``km`` apart, and of a few just past it."""
         (starts, origins), (ends, destinations) = self._tree("origin"), self._tree("destination")
-        near = starts.sparse_distance_matrix(ends, self._chord(km * _FLATTENING_MARGIN), output_type="ndarray")
+        near = starts.sparse_distance_matrix(ends, self.search_radius(km), output_type="ndarray")
         return origins[near["i"]], destinations[near["j"]]

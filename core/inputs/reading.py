@@ -52,10 +52,10 @@ def read_locations(*, measured: bool = False, **keywords: Any) -> Geography:
     return geography
 
 
-def read_geography(**keywords: Any) -> Geography:
+def read_geography(*, limit_pairs: bool = True, **keywords: Any) -> Geography:
     """Places and costs with no flows. Intrazonal pairs are included unless ``intrazonal="exclude"``.
 
-    ``keywords`` are those of ``keywords.GEOGRAPHY``.
+    ``keywords`` are those of ``keywords.GEOGRAPHY``. Without ``limit_pairs``, the caller checks the size.
     """
     given = Keywords(keywords)
     geography = _geography(given)
@@ -65,7 +65,8 @@ def read_geography(**keywords: Any) -> Geography:
     if geography.costs is not None:
         geography.costs = settled(geography.costs, None, geography.notes)
     geography.notes += places_without_costs(geography)
-    geography.check_size(geography.snapshot())
+    if limit_pairs:
+        geography.check_size(geography.snapshot())
     return geography
 
 

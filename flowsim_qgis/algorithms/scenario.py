@@ -25,13 +25,7 @@ class Scenario(FlowAlgorithm):
     )
     INPUTS = [
         forecasting.SAVED_MODEL,
-        Text("CLOSE", tr("Destinations to close"), tr("Their ids, with commas between them."), optional=True),
-        Layer(
-            "CLOSE_FEATURES",
-            tr("Or: selected destinations to close"),
-            tr("The layer of destinations, with Selected features only ticked. Every feature that is given is closed."),
-            optional=True,
-        ),
+        *groups.CLOSURES,
         Point(
             "OPEN_AT",
             tr("Open a destination at"),

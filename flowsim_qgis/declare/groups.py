@@ -242,6 +242,15 @@ MAX_LINES = Number(
     integer=True,
     advanced=True,
 )
+CLOSURES: list[Parameter] = [
+    Text("CLOSE", tr("Destinations to close"), tr("Their ids, with commas between them."), optional=True),
+    Layer(
+        "CLOSE_FEATURES",
+        tr("Or: selected destinations to close"),
+        tr("The layer of destinations, with Selected features only ticked. Every feature that is given is closed."),
+        optional=True,
+    ),
+]
 GROUP = Field(
     "GROUP",
     tr("Compare groups of origins by"),

@@ -59,10 +59,12 @@ class PlaceOutput(Table):
     """Places: a DataFrame with ``id``, ``_lon`` and ``_lat``.
 
     They are points, unless all of them are polygons of the first given ``Layer`` among those named in ``shapes``.
+    With ``keeps_points``, that layer's points or lines are kept as they are too, in its CRS.
     """
 
     source_type = Qgis.ProcessingSourceType.VectorAnyGeometry
     shapes: tuple[str, ...] = ()
+    keeps_points: bool = False
 
 
 class Polygons(Table):

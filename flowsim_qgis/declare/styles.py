@@ -5,10 +5,16 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Style:
-    """The field to show. On points, the field ``size``, if given, sets the symbol's area."""
+    """The field to show. On points, the field ``size``, if given, sets the symbol's area.
+
+    On points and polygons, a ``Change`` that ``rises_for_the_worse``, as of a distance, has its colours swapped. Places
+    with no value are not drawn, unless ``empty`` gives them a label in the legend.
+    """
 
     field: str
     size: str | None = None
+    rises_for_the_worse: bool = False
+    empty: str | None = None
 
 
 class Flows(Style):

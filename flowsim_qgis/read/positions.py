@@ -62,7 +62,7 @@ class PlaceLayer:
     named: Sequence[str]  # The fields that the user named, by which the core finds a header under title rows.
     source: QgsProcessingFeatureSource
     geometries: Sequence[QgsGeometry]
-    by_centre: dict[tuple[float, float], list[int]] = field(default_factory=dict)  # The rows of polygons.
+    by_centre: dict[tuple[float, float], list[int]] = field(default_factory=dict)  # The rows that have a geometry.
     crs: QgsCoordinateReferenceSystem = field(init=False)  # the layer's own, until ``locate`` gives it TABLE_CRS
 
     def __post_init__(self) -> None:
@@ -78,8 +78,13 @@ class PlaceLayer:
         """Whether the rows are placed by geometries whose CRS is known, so that TABLE_CRS does not count."""
         return self.has_shapes and self.source.sourceCrs().isValid()
 
-    def polygon(self, place: object, lon: float, lat: float) -> QgsGeometry | None:
-        """A place's polygon, found by the centre that the core carries through to its results."""
+    @property
+    def has_polygons(self) -> bool:
+        """Whether any row was placed by a polygon."""
+        return bool(self.by_centre) and any(each.type() == Qgis.GeometryType.Polygon for each in self.geometries)
+
+    def shape(self, place: object, lon: float, lat: float) -> QgsGeometry | None:
+        """A place's geometry, found by the centre that the core carries through to its results."""
         rows = self.by_centre.get((lon, lat), [])
         if len({bytes(self.geometries[row].asWkb()) for row in rows}) > 1:  # A ring and its core share a centre.
             rows = [row for row in rows if self._has_id(row, text_of(place))] or rows
@@ -160,10 +165,9 @@ def _locate_shapes(places: PlaceLayer, context: QgsProcessingContext) -> None:
                     "Set the CRS that its coordinates are really in."
                 ) from error
         located[row] = known[wkb]
-        if geometry.type() == Qgis.GeometryType.Polygon:
-            places.by_centre.setdefault(known[wkb][:2], []).append(row)
+        places.by_centre.setdefault(known[wkb][:2], []).append(row)
     frame["_lon"], frame["_lat"], areas = located.T
-    if places.by_centre:
+    if places.has_polygons:
         frame["_area"] = areas
 
 

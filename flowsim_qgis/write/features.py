@@ -90,7 +90,7 @@ class Features:
             self._draw_lines(first, output.curved)
         elif isinstance(output, PlaceOutput):
             given = (place_layers[name] for name in output.shapes if name in place_layers)
-            self._draw_places(first, next(given, None))
+            self._draw_places(first, next(given, None), output.keeps_points)
         elif isinstance(output, Polygons):
             self._draw([QgsGeometry.fromWkt(text) for text in first["_wkt"].fillna("")], Qgis.WkbType.MultiPolygon)
         elif isinstance(output, Extended):
@@ -155,14 +155,17 @@ class Features:
         self.type = Qgis.WkbType.MultiLineString if multi else Qgis.WkbType.LineString
         self._geometry = lambda rows: wkb.lines(ends[rows], radii[rows], curved=curved, multi=multi)
 
-    def _draw_places(self, table: pd.DataFrame, places: PlaceLayer | None) -> None:
+    def _draw_places(self, table: pd.DataFrame, places: PlaceLayer | None, keeps_points: bool) -> None:
         positions = table[["_lon", "_lat"]].to_numpy(float)
-        if places and places.by_centre:
+        if places and places.by_centre and (keeps_points or places.has_polygons):
             ids = table["id"] if "id" in table else table.iloc[:, 0]
-            found = [places.polygon(place, *position) for place, position in zip(ids, positions.tolist(), strict=True)]
-            if all(shape or np.isnan(lon) for shape, lon in zip(found, positions[:, 0], strict=True)):
+            found = [places.shape(place, *position) for place, position in zip(ids, positions.tolist(), strict=True)]
+            placed = [shape for shape, lon in zip(found, positions[:, 0], strict=True) if not np.isnan(lon)]
+            are_polygons = all(shape and shape.type() == Qgis.GeometryType.Polygon for shape in placed)
+            if are_polygons or (keeps_points and all(placed) and not places.has_polygons):
                 self.crs = places.crs
-                self._draw([shape or QgsGeometry() for shape in found], Qgis.WkbType.MultiPolygon)
+                kind = Qgis.WkbType.MultiPolygon if are_polygons else places.source.wkbType()
+                self._draw([shape or QgsGeometry() for shape in found], kind)
                 return
         self.type = Qgis.WkbType.Point
         self._geometry = lambda rows: wkb.points(positions[rows])

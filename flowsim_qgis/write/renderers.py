@@ -66,6 +66,7 @@ _ORANGES = ("#7f2704", "#b8420a", "#e06a16", "#f0924a", "#f5ae74", "#f0b488")
 _SEQUENTIAL = ("#f1f6d2", "#b1dbb8", "#5bb7c2", "#2c7fb8", "#253494")
 _DIVERGING = ("#a63f06", "#e88a3a", "#fbd3a5", "#f2f2f0", "#bcd9ea", "#579fcb", "#164c96")
 _DISTINCT = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#6a51a3")
+_NO_VALUE = "#333333"
 _MAX_CATEGORIES = 500
 _SHOWN_OUTLINES = 3
 
@@ -85,10 +86,14 @@ def renderer_for(
             # Flows within places are often the largest by far, and would leave all the others as hairlines.
             between = values if loops is None or not np.any(np.abs(values[~loops]) > 0) else values[~loops]
             return _lines(style, between)
-        values = values[np.isfinite(values)]
-        if not len(values):
+        known = values[np.isfinite(values)]
+        if not len(known):
             return None
-        renderer = (_diverging if isinstance(style, Change) else _graduated)(style.field, kind, values)
+        renderer = _diverging(style, kind, known) if isinstance(style, Change) else _graduated(style.field, kind, known)
+        if style.empty and len(known) < len(values):
+            renderer = QgsRuleBasedRenderer.convertFromRenderer(renderer)
+            is_empty, symbol = f"{QgsExpression.quotedColumnRef(style.field)} IS NULL", _symbol(kind, _NO_VALUE)
+            renderer.rootRule().appendChild(QgsRuleBasedRenderer.Rule(symbol, 0, 0, is_empty, style.empty))
     if style.size and style.size in table and kind == Qgis.GeometryType.Point:
         _scale_points(renderer, style.size, float(table[style.size].abs().max()))
     return renderer
@@ -195,14 +200,15 @@ def _graduated(field: str, kind: Qgis.GeometryType, values: np.ndarray) -> QgsFe
     return _ranges(field, edges, [_symbol(kind, _SEQUENTIAL[level], 1.8 + 0.6 * level) for level in levels])
 
 
-def _diverging(field: str, kind: Qgis.GeometryType, values: np.ndarray) -> QgsFeatureRenderer:
+def _diverging(style: Style, kind: Qgis.GeometryType, values: np.ndarray) -> QgsFeatureRenderer:
     """The same classes on both sides of zero."""
     sizes = np.abs(values[values != 0])
     top = _rounded(float(np.quantile(sizes, 0.9))) if len(sizes) else 1.0
     end = max(float(np.abs(values).max()), _rounded(2 * top))
     side = [_rounded(top / 10), _rounded(top / 3), top, end]
-    symbols = [_symbol(kind, colour, 1.6 + 1.1 * abs(index - 3)) for index, colour in enumerate(_DIVERGING)]
-    return _ranges(field, [-edge for edge in reversed(side)] + side, symbols)
+    colours = _DIVERGING[::-1] if style.rises_for_the_worse else _DIVERGING
+    symbols = [_symbol(kind, colour, 1.6 + 1.1 * abs(index - 3)) for index, colour in enumerate(colours)]
+    return _ranges(style.field, [-edge for edge in reversed(side)] + side, symbols)
 
 
 def _ranges(field: str, edges: list[float], symbols: list[QgsSymbol]) -> QgsFeatureRenderer:

@@ -20,11 +20,11 @@ from ...whatif.study_area import check_in_study_area
 from ...whatif.substitution import Substitution
 from ...whatif.totals import sides_with_totals
 from ..shared.baseline import closure_notes, scenario_source, substitution_of
-from ..shared.closing import with_closures
+from ..shared.closing import listed_closures, selected_closures, with_closures
 from ..shared.groups import check_within, read_groups
 from ..shared.outcomes import Question
 from ..shared.segments import lines_each
-from .changes import geographies, likeness, listed_closures, selected_closures
+from .changes import geographies, likeness
 from .result import ScenarioResult
 
 

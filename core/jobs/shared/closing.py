@@ -1,11 +1,52 @@
-"""Closes places in an edited snapshot."""
+"""Reads which destinations CLOSE and CLOSE_FEATURES name, and closes places in an edited snapshot."""
+
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
 from ...data import SIDES, Snapshot
 from ...errors import InputError
+from ...inputs import Geography, Table
+from ...inputs.id_fields import IdField, as_list, single_fields
 from ...whatif.edits import open_places
 from ...wording import Topic, without_topic
+
+
+def listed_closures(close: Any, base: Geography, edited: Geography) -> np.ndarray:
+    """Which of the edited destinations ``close`` lists."""
+    if close is None or (isinstance(close, str) and not close.strip()):
+        return np.zeros(edited.shape[1], bool)
+    ids = list(close) if isinstance(close, Iterable) and not isinstance(close, str) else [close]
+    if isinstance(close, str):
+        # An id may itself hold a comma. But "1,200" is two ids, even if there is a destination 1200.
+        is_an_id = any(geography.destinations.find(ids)[0] >= 0 for geography in (base, edited))
+        if not is_an_id or close.replace(",", "").isdigit():
+            ids = [part.strip() for part in close.replace(";", ",").split(",") if part.strip()]
+    return _picked(ids, base, edited, "CLOSE")
+
+
+def selected_closures(features: Any, base: Geography, edited: Geography) -> np.ndarray:
+    """Which of the edited destinations are rows of CLOSE_FEATURES. It has their id field, or else ``id``."""
+    if features is None:
+        return np.zeros(edited.shape[1], bool)
+    places = edited.destinations
+    table, names = Table(features, "CLOSE_FEATURES"), as_list(places.fields["id"])
+    table.check_rows()
+    names = ["id"] if not table.has(names) and table.find("id") is not None else names
+    (field,) = single_fields(table, IdField(names, "the destinations' id", places.known_ids))
+    codes, ids = table.labels(field)
+    if (codes < 0).any():
+        raise InputError(
+            f"{table.where(field)} is empty for {table.features(np.flatnonzero(codes < 0))}. Select others."
+        )
+    return _picked(ids, base, edited, "CLOSE_FEATURES")
+
+
+def _picked(ids: list[Any], base: Geography, edited: Geography, parameter: str) -> np.ndarray:
+    """The mask of the edited destinations with these ``ids``. One that was deleted from them is closed already."""
+    deleted = (edited.destinations.find(ids) < 0) & (base.destinations.find(ids) >= 0)
+    return edited.pick("destination", [each for each, gone in zip(ids, deleted, strict=True) if not gone], parameter)
 
 
 def with_closures(

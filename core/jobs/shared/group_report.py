@@ -10,13 +10,27 @@ from .groups import NO_GROUP, GroupComparison, Measure
 
 
 def group_findings(comparison: GroupComparison | None) -> list[str]:
-    """A sentence on who fares worst and best, or on who bears the change. There is none without two groups."""
+    """A paragraph on who fares worst and best, or on who bears the change. There is none without two groups."""
     if comparison is None:
         return []
-    measure, by = comparison.measure, f"By {comparison.field},"
-    compared = "change" if "change" in comparison.table else "mean"
     rows = comparison.table.iloc[:-1]
-    rows = rows[(rows["group"] != NO_GROUP) & rows[compared].notna()]
+    rows = rows[rows["group"] != NO_GROUP]
+    if len(rows) < 2:
+        return []
+    highest = {name: rows.loc[rows[name].idxmax()] for name in comparison.shares if (rows[name] > 0).any()}
+    shares = [
+        f"The share that is {name} is highest in group {row['group']}, at {percent(row[name])}."
+        for name, row in highest.items()
+    ]
+    sentences = [*_on_means(comparison, rows), *shares]
+    return [" ".join(sentences)] if sentences else []
+
+
+def _on_means(comparison: GroupComparison, rows: pd.DataFrame) -> list[str]:
+    """The groups at both ends, by their mean or its change."""
+    measure, by = comparison.measure, f"By {comparison.field},"
+    compared = "change" if "change" in rows else "mean"
+    rows = rows.dropna(subset=compared)
     if len(rows) < 2:
         return []
     ranked = rows.sort_values(compared, ascending=measure.higher_is_better, kind="stable")
@@ -24,7 +38,7 @@ def group_findings(comparison: GroupComparison | None) -> list[str]:
     if compared == "mean":
         return [
             f"{by} group {worst['group']} fares worst: its {measure.name} is {_amount(worst['mean'], measure)}, "
-            f"against {_amount(best['mean'], measure)} for group {best['group']}, which fares best."
+            f"against {number(best['mean'])} for group {best['group']}, which fares best."
         ]
     if not rows["change"].any():
         return [f"{by} no group's {measure.name} changes."]
@@ -65,7 +79,7 @@ def _figure(comparison: GroupComparison, name: str) -> Figure | None:
     if not values.any():
         return None
     colours = [ACCENT if name == "mean" else TOO_HIGH if _is_loss(each, measure) else TOO_LOW for each in values]
-    title = f"Change in the {measure.name}" if name == "change" else measure.name.capitalize()
+    title = f"Change in {measure.name}" if name == "change" else measure.name.capitalize()
     texts = column(values, signed=name == "change")
     chart = bars(rows["group"].tolist(), values, measure.unit or measure.name, [*colours[:-1], GREY], texts)
     return Figure(f"{title}, by {comparison.field}", chart)
@@ -94,4 +108,4 @@ def _course(row: pd.Series, measure: Measure) -> str:
     if not row["change"]:
         return f"stays at {_amount(row['mean'], measure)}"
     verb = "rises" if row["change"] > 0 else "falls"
-    return f"{verb} by {_amount(abs(row['change']), measure)}, to {_amount(row['mean'], measure)}"
+    return f"{verb} by {number(abs(row['change']))}, to {_amount(row['mean'], measure)}"

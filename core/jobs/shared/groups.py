@@ -190,8 +190,8 @@ def compare_groups(
 ) -> GroupComparison:
     """Compare the outcomes of ``origins`` by group. With no ``groups``, there is only the row of all origins.
 
-    ``shares`` are more columns, by name: each origin's part of something and its whole, such as its displaced flow and
-    all its flow.
+    ``shares`` are more columns, each named by an adjective: each origin's part of something and its whole, such as its
+    displaced flow and all its flow.
     """
     shares = shares or {}
     is_listed = origins.exists if before is None else origins.exists | (before.demand > 0)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ...data import OTHER_SIDE, SIDES, Pairs, Snapshot
 from ...data.snapshot import BLOCK
 from ...inputs.flowdata import FlowData
 from ...options import MAX_PAIRS
+from ...spatial.access import Around, Bands, mass_around
 from ...stored import file_keys
 from .basic import Columns, Features
 
@@ -88,7 +89,7 @@ class SpatialFeatures(Features):
         sums = {side: np.zeros((2, len(snapshot.side(side)), BANDS)) for side in SIDES}
         size = max(BLOCK, snapshot.shape[1] * BANDS)  # Each block returns a histogram for every destination.
         for histograms in _with_unlisted_pairs(snapshot).map(self._histograms, progress=True, size=size):
-            for side, places, histogram in histograms:
+            for side, (places, histogram) in histograms.items():
                 sums[side][:, places] += histogram
         decay_by_band = np.exp(-np.outer(DECAYS, (np.arange(BANDS) + 0.5) * (self.high - self.low) / BANDS))
         profiles = {}
@@ -102,17 +103,13 @@ class SpatialFeatures(Features):
             )
         return profiles
 
-    def _histograms(self, block: Pairs) -> list[tuple[str, slice, np.ndarray]]:
-        """For each side: its name, the block's run of its places, and the count and the mass in each of their bands."""
-        snapshot, band, counted = block.snapshot, self._band(block), (block.valid & ~block.remote).astype(float)
-        histograms = []
-        for side, places in (("origin", cast(slice, block.rows)), ("destination", slice(0, snapshot.shape[1]))):
-            other, size = OTHER_SIDE[side], (places.stop - places.start) * BANDS
-            cell = ((block.end(side) - places.start) * BANDS + band).ravel()
-            mass = counted * snapshot.side(other).mass[block.end(other)]
-            sums = [np.bincount(cell, weights.ravel(), size) for weights in (counted, mass)]
-            histograms.append((side, places, np.reshape(sums, (2, -1, BANDS))))
-        return histograms
+    def _histograms(self, block: Pairs) -> dict[str, Around]:
+        """By side, the count and the mass of the other side's places in each band around the block's places."""
+        bands, counted = Bands(self._band(block), BANDS), (block.valid & ~block.remote).astype(float)
+        masses = {side: block.snapshot.side(other).mass for side, other in OTHER_SIDE.items()}
+        return {
+            side: mass_around(block, side, counted, [np.ones(len(mass)), mass], bands) for side, mass in masses.items()
+        }
 
 
 def _with_unlisted_pairs(snapshot: Snapshot) -> Snapshot:

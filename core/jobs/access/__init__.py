@@ -1,0 +1,1 @@
+"""``accessibility``: how well each origin is served."""

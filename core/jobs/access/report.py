@@ -1,0 +1,186 @@
+"""The report of ``accessibility``."""
+
+from collections.abc import Callable
+from os import PathLike
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ...report.page import Bullets, Figure, Section, Tile, provenance, write_page
+from ...report.palette import TOO_HIGH, TOO_LOW
+from ...report.text import fixed, number, percent
+from ...wording import amount, counted
+from ..shared.flow_report import MAX_ROWS, frame_table, largest_rows, map_of
+from ..shared.group_report import group_findings, group_section
+from ..shared.groups import GroupComparison
+from .result import FLOATING, AccessResult
+
+WORSE, BETTER = TOO_HIGH, TOO_LOW
+# A rate is given per 1, per 1,000 or per million of demand: the first for which its mean reaches MIN_RATE.
+MIN_RATE, MAX_RATE_BASE = 0.1, 1e6
+_ACCESS_FIELDS = ("access", "before", "change", "mean", "mean_before")
+METHOD_TEXT = {
+    "2sfca": "Each destination's supply is shared among all the demand that can reach it, and an origin's access is "
+    "the sum of its shares. This is the two-step floating catchment area method.",
+    "3sfca": "Each origin divides its demand among the destinations that it can reach. Each destination's supply is "
+    "shared among the demand that comes to it, and an origin's access is the sum of its shares. This is the three-step "
+    "floating catchment area method.",
+    "hansen": "An origin's access is the sum of the supply that it can reach, whoever else uses it. This is Hansen's "
+    "potential.",
+    "cumulative": "An origin's access is the sum of the supply that it can reach, whoever else uses it.",
+    "nearest": "An origin's access is the distance to its nearest destination that has any supply, so less is better.",
+}
+
+
+class _Shown(NamedTuple):
+    """A result's tables with access as a rate that is easy to read, such as doctors per 1,000 residents."""
+
+    origins: pd.DataFrame
+    by_group: GroupComparison  # Its measure has the unit, in the user's own names of fields.
+    rate_base: float
+
+    @classmethod
+    def of(cls, result: AccessResult) -> "_Shown":
+        base = 1.0
+        while result.method in FLOATING and 0 < result.mean * base < MIN_RATE and base < MAX_RATE_BASE:
+            base *= 1000
+        supply, demand = result.snapshot.destinations.mass_name or "destinations", result.snapshot.origins.mass_name
+        if result.method in FLOATING:
+            unit = f"{supply} per {base:,.0f} {demand or 'origins'}"
+        else:
+            unit = f"{supply} in reach" if result.weights.curve is None else f"weighted {supply}"
+
+        def scaled(table: pd.DataFrame) -> pd.DataFrame:
+            return table.assign(**{name: table[name] * base for name in _ACCESS_FIELDS if name in table})
+
+        by_group = result.by_group
+        measure = by_group.measure._replace(unit=by_group.measure.unit or unit)
+        return cls(scaled(result.origins), by_group._replace(measure=measure, table=scaled(by_group.table)), base)
+
+    @property
+    def has_change(self) -> bool:
+        return "change" in self.origins
+
+    @property
+    def better(self) -> int:
+        """The sign of a change for the better."""
+        return 1 if self.by_group.measure.higher_is_better else -1
+
+
+def access_report(result: AccessResult, path: str | PathLike[str], command: str | None) -> None:
+    """The mean and its spread, then the groups, the origins that fare worst, and the method."""
+    shown = _Shown.of(result)
+    settings = {"Method": result.method, "Within": shown.by_group.measure.limit or "no limit"}
+    spread = [_differences(result), _losers(shown)] if shown.has_change else _tenths(shown)
+    sections = [group_section(shown.by_group), _origins(shown), _method(result, shown)]
+    write_page(
+        path,
+        kind="Accessibility report",
+        subject=result.subject,
+        headline=_headline(shown),
+        summary=[*spread, *_beyond(shown), *group_findings(shown.by_group)],
+        figure=_map(shown),
+        tiles=_tiles(shown),
+        cautions=result.warnings,
+        sections=[*sections, provenance(command, settings)],
+    )
+
+
+def _headline(shown: _Shown) -> str:
+    measure, overall = shown.by_group.measure, shown.by_group.overall
+    if np.isnan(overall["mean"]):
+        return "No origin has a destination in reach" + " both before and after the change" * shown.has_change
+    subject, now = f"The mean {measure.name}", f"{number(overall['mean'])} {measure.unit}"
+    if not shown.has_change:
+        return f"{subject} is {now}"
+    if not overall["change"]:
+        return f"{subject} stays at {now}"
+    return f"{subject} {'rises' if overall['change'] > 0 else 'falls'} by {number(abs(overall['change']))}, to {now}"
+
+
+def _tenths(shown: _Shown) -> list[str]:
+    """A sentence on the tenths of demand that fare worst and best."""
+    origins, unit = shown.origins.dropna(subset="access").sort_values("access"), shown.by_group.measure.unit
+    if not origins["demand"].any():
+        return []
+    share = origins["demand"].cumsum() / origins["demand"].sum()
+    low, high = map(number, origins["access"].to_numpy()[np.searchsorted(share, [0.1, 0.9])])
+    worst, best = (f"{low} {unit} or less", f"{high} or more")
+    if shown.better < 0:
+        worst, best = f"{high} {unit} or more to go", f"{low} {unit} or less"
+    return [f"The worst-served tenth of demand has {worst}, and the best-served tenth has {best}."]
+
+
+def _differences(result: AccessResult) -> str:
+    """A sentence on the supply before and after, by which the user can check the change."""
+    before, after = (
+        f"{amount(state.supply.sum())} at {counted(int((state.supply > 0).sum()), 'destination')}"
+        for state in (result.base or result.state, result.state)
+    )
+    return f"The supply was {before}, and is now {after}."
+
+
+def _losers(shown: _Shown) -> str:
+    """A sentence on how much demand loses and gains. No destination in reach is worse than any distance."""
+    origins = shown.origins
+    cut_off = origins["before"].isna().astype(int) - origins["access"].isna()
+    gain = (shown.better * origins["change"]).fillna(cut_off)
+    worse, better = (percent(np.average(which, weights=origins["demand"])) for which in (gain < 0, gain > 0))
+    return f"Of all demand, {worse} is served worse than before, and {better} better."
+
+
+def _beyond(shown: _Shown) -> list[str]:
+    """A sentence on the demand with no destination in its catchment."""
+    limit, origins = shown.by_group.measure.limit, shown.origins
+    if not limit:
+        return []
+    if not (share := shown.by_group.overall["beyond"]):
+        return [f"All demand has a destination within {limit}."]
+    demand = number(origins.loc[origins["beyond"], "demand"].sum())
+    return [f"A demand of {demand}, or {percent(share)} of all, has no destination within {limit}."]
+
+
+def _tiles(shown: _Shown) -> list[Tile]:
+    measure, overall = shown.by_group.measure, shown.by_group.overall
+
+    def tile(name: str, text_of: Callable[[float], str], label: str, detail: str = "") -> Tile:
+        was = f"from {text_of(overall[f'{name}_before'])}" if shown.has_change else detail
+        return Tile(text_of(overall[name]), label, was)
+
+    beyond = [tile("beyond", percent, f"of demand is beyond {measure.limit}")] if measure.limit else []
+    gini = tile("gini", lambda value: fixed(value, 3), "Gini coefficient", "0 if all fare alike, and at most 1")
+    return [tile("mean", number, measure.unit, "the mean, weighted by demand"), *beyond, gini]
+
+
+def _map(shown: _Shown) -> Figure:
+    """Each origin's change, or else how far it lies from the mean."""
+    origins, title, (worse, better) = shown.origins, "Origins that lose and gain", ("Loses", "Gains")
+    if not shown.has_change:
+        title, (worse, better) = "Origins against the mean", ("Served worse", "Served better")
+        origins = origins.assign(change=origins["access"] - shown.by_group.overall["mean"])
+    if shown.better < 0:
+        return Figure(title, map_of(origins, "change", (better, worse), (BETTER, WORSE)))
+    return Figure(title, map_of(origins, "change", (worse, better), (WORSE, BETTER)))
+
+
+def _origins(shown: _Shown) -> Section:
+    origins = shown.origins[shown.origins["demand"] > 0].drop(columns="beyond", errors="ignore")
+    ranked = origins.sort_values(["access", "demand"], ascending=[shown.better > 0, False], na_position="first")
+    tables = {"The origins that are served worst": ranked.head(MAX_ROWS)}
+    for verb, sign in (("lose", -shown.better), ("gain", shown.better)) if shown.has_change else ():
+        tables[f"The origins that {verb} most"] = largest_rows(origins[sign * origins["change"] > 0], "change")
+    caption = f"Access is in {shown.by_group.measure.unit}."
+    return Section("Origins", [frame_table(table, title, caption) for title, table in tables.items()])
+
+
+def _method(result: AccessResult, shown: _Shown) -> Section:
+    weights, text = result.weights, [METHOD_TEXT[result.method]]
+    if weights.within is not None and result.method != "nearest":
+        text.append(f"An origin can reach the destinations within {shown.by_group.measure.limit}.")
+    if weights.curve is not None:
+        text.append(f"Farther ones count for less. The weight is {weights.words(result.unit)}.")
+    if shown.rate_base > 1:
+        text.append(f"This report gives access for a demand of {shown.rate_base:,.0f}, and the output layers for 1.")
+    text.append("Places outside the layers are not counted, so values near the edge of the area are less sure.")
+    return Section("How this was worked out", [" ".join(text), Bullets(result.notes)])
