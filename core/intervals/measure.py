@@ -158,7 +158,8 @@ def _run_test(train: FlowData, test: TestSet, places: BySide, fold_number: int, 
     """One test of a model, whose fit is cached on ``train``."""
     if trial.with_old_masses:
         test = _with_places_of(test, train.snapshot)
-    mean_flow = train.total / sum(len(observed.flows) for observed in train.observed)
+    known = train if train.total else train.pooled()  # All of a thin segment's flow may be held out.
+    mean_flow = known.total / sum(len(observed.flows) for observed in known.observed)
     salt = FOLD_SALT * fold_number + test.observed.snapshot.step
     reservoir = ErrorReservoir(test, train.snapshot.time, places, mean_flow, salt)
     reservoir.fill(Evaluation([Fold(train, [test])], {"model": trial.model}, area=False).map(reservoir.summarise))

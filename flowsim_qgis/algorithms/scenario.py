@@ -96,4 +96,5 @@ class Scenario(FlowAlgorithm):
         results |= group_results(run, result.groups) | together_results(result)
         if result.changes_origins:
             results["ORIGIN_TOTALS"] = Restyled(result.origin_totals, style=_CHANGE)
+            results["ALL_SEGMENTS_ORIGINS"] = Restyled(result.together.origin_totals, style=_CHANGE)
         return results

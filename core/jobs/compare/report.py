@@ -59,7 +59,7 @@ def write_report(result: ComparisonResult, path: str | PathLike[str], command: s
     paragraphs = verdict.paragraphs(scored, _BASELINES)
     summary = [*paragraphs, _test(comparison)] if tested else [_test(comparison), paragraphs[0]]
     if isinstance(result, SegmentedResult):
-        summary.insert(1, segment_summary(result))
+        summary.append(segment_summary(result))
         sections.insert(0, segment_section(result))
     if comparison.rising_flows:
         first.remove(comparison.rising_flows)

@@ -60,7 +60,8 @@ def saved_model(comparison: ComparisonResult, all_data: FlowData, protection: Pr
     places = {side: data.snapshot.side(side).keys[_ever_had_data(data.observed, side)] for side in SIDES}
     last = LastFlows.of(stored.observed[-1])
     saved = SavedModel(best, model, stored.geography, pull_model, errors, places, last, forecaster=forecaster)
-    saved.substitution = learn_from_events(tested, learn_substitution(stored.observed[-1], pull_model))
+    cross_section = (stored if len(last.flows) else stored.pooled()).observed[-1]  # A segment's flow may have ended.
+    saved.substitution = learn_from_events(tested, learn_substitution(cross_section, pull_model))
     saved.warnings = [*shareable_warnings(data), *(text for each in saved.models for text in each.warnings_)]
     saved.xgboost_check, saved.hides_small_counts = XGBoostCheck.of(saved.models, last), protection is not None
     return saved

@@ -23,12 +23,15 @@ def segment_summary(comparison: SegmentedResult) -> str:
     metric, scores = comparison.rank_by, _scores(comparison)
     loss = METRICS[metric].loss
     wins = sum(bool(np.diff(loss(np.array(scores[name]))) > 0) for name in comparison.segments)
-    own, pooled = scores_text(metric, scores[ALL_SEGMENTS])
+    totals = [each.data.total for each in comparison.segments.values()]
+    of_segments = np.ma.masked_invalid([scores[name] for name in comparison.segments])
+    own, pooled = scores_text(metric, np.ma.average(of_segments, axis=0, weights=totals).filled(np.nan))
+    own_sum, pooled_sum = scores_text(metric, scores[ALL_SEGMENTS])
     flows = "held-out flows" if comparison.sample == "held_out" else "the flows that were fitted, which favours it"
     return (
         f"Each of {counted(len(comparison.segments), 'segment')} has its own model, and the scores here are for their "
-        f"sum. On {flows}, a segment's own model beats its share of one pooled model in {wins} of them. For the sum, "
-        f"{METRICS[metric].label} is {own}, against {pooled} with one pooled model."
+        f"sum. On {flows}, a segment's own model beats its share of one pooled model in {wins} of them: weighted by "
+        f"flow, {METRICS[metric].label} is {own} against {pooled}. For the sum it is {own_sum} against {pooled_sum}."
     )
 
 

@@ -1,0 +1,68 @@
+"""Thin segments borrow from the pooled flows, and the others do not."""
+
+import numpy as np
+import pytest
+from support.modes import modes
+
+from flowsim.core import Gravity
+from flowsim.core.data import Pairs
+from flowsim.core.fitting import Validation
+from flowsim.core.fitting.borrowing import borrowed_weight, with_borrowed_flows
+
+
+def decay(data):
+    return Gravity().fit(data.slice_periods(0, None)).coefficients_.loc["log_distance", "estimate"]
+
+
+def alone(world, mode):
+    return world.data(world.trips[world.trips["mode"] == mode], flow_segment=None)
+
+
+def test_borrowing_brings_a_thin_segment_nearer_to_its_true_decay():
+    errors = []
+    for seed in range(12):
+        world = modes(14, seed=seed, sizes={"car": (5000, -1.0), "taxi": (15, -1.2)})
+        errors.append([decay(world.data().segment("taxi")) + 1.2, decay(alone(world, "taxi")) + 1.2])
+    borrowed, separate = np.mean(np.square(errors), axis=0)
+    assert borrowed < separate / 2
+
+
+def test_a_segment_borrows_less_with_more_trips_and_if_it_differs_but_not_in_another_unit():
+    world = modes(sizes={"car": (9000, -1), "few": (20, -1), "more": (500, -1), "odd": (20, -4), "many": (1200, -1)})
+    weights, in_tonnes = (
+        {name: borrowed_weight(data.segment(name)) for name in data.segments}
+        for data in (world.data(), world.data(world.trips.assign(trips=world.trips["trips"] * 37.5)))
+    )
+    assert weights["few"] > max(weights["more"], weights["odd"]) > weights["many"] == 0
+    assert in_tonnes == pytest.approx(weights)
+
+
+@pytest.mark.parametrize("whole_trips", [False, True])
+def test_borrowing_keeps_the_total(whole_trips):
+    taxi = modes(years=2).data().segment("taxi")
+    assert with_borrowed_flows(taxi, whole_trips=whole_trips, kept_totals=()).total == pytest.approx(taxi.total)
+
+
+def test_a_constrained_model_meets_a_thin_segments_own_totals():
+    taxi = modes().data().segment("taxi")
+    predicted = Gravity(constraint="doubly").fit(taxi).predict(taxi)
+    for side in ("origin", "destination"):
+        sums = predicted.groupby(side, observed=True)["predicted"].sum()[taxi.snapshot.side(side).ids]
+        assert sums.to_numpy() == pytest.approx(taxi.observed[0].totals(side), abs=1e-5)
+
+
+@pytest.mark.parametrize("scheme", ["destinations", "pairs", "temporal"])
+@pytest.mark.parametrize("model", [Gravity(), Gravity(family="lognormal")])
+def test_held_out_flows_of_no_segment_reach_a_fit(scheme, model):
+    world = modes(12, years=2)
+    data = world.data()
+    (test, *_), trips = Validation(scheme).split(data)[0].tests, world.trips
+    if scheme == "temporal":
+        hidden = trips["year"] == 2021
+    else:
+        i, j = (trips[end].str[1:].astype(int).to_numpy() for end in ("from", "to"))
+        hidden = test.holdout.covers(Pairs(data.snapshot, i, j))
+    changed = world.data(trips.assign(trips=np.where(hidden, trips["trips"] ** 2 + 3, trips["trips"])))
+    fits = [model.clone().fit(Validation(scheme).split(each)[0].train.segment("taxi")) for each in (data, changed)]
+    assert changed.total > 2 * data.total
+    assert np.array_equal(fits[0].theta_, fits[1].theta_)
