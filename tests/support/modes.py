@@ -31,7 +31,7 @@ def modes(places: int = 24, years: int = 1, seed: int = 0, sizes: dict[str, tupl
     random = np.random.default_rng(seed)
     lon, lat = random.uniform(0, 0.2, (2, places))
     people, jobs = random.lognormal(7, 0.5, (2, places)).round()
-    zones = pd.DataFrame({"id": [f"Z{at}" for at in range(places)], "lon": lon, "lat": lat})
+    zones = pd.DataFrame({"id": [f"Z{at:02}" for at in range(places)], "lon": lon, "lat": lat})
     i, j = np.nonzero(~np.eye(places, dtype=bool))
     km, tables = 111.2 * np.hypot(lon[i] - lon[j], lat[i] - lat[j]), []
     for year in range(2020, 2020 + years):

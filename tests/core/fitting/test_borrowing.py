@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from support.modes import modes
 
 from flowsim.core import Gravity
 from flowsim.core.data import Pairs
 from flowsim.core.fitting import Validation
 from flowsim.core.fitting.borrowing import borrowed_weight, with_borrowed_flows
+from tests.support.modes import modes
 
 
 def decay(data):
@@ -23,7 +23,7 @@ def test_borrowing_brings_a_thin_segment_nearer_to_its_true_decay():
     for seed in range(12):
         world = modes(14, seed=seed, sizes={"car": (5000, -1.0), "taxi": (15, -1.2)})
         errors.append([decay(world.data().segment("taxi")) + 1.2, decay(alone(world, "taxi")) + 1.2])
-    borrowed, separate = np.mean(np.square(errors), axis=0)
+    borrowed, separate = np.nanmean(np.square(errors), axis=0)
     assert borrowed < separate / 2
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support.modes import modes
 
 from flowsim.core import InputError
+from tests.support.modes import modes
 
 WORLD = modes(12)
 TOTALS = WORLD.trips.groupby("mode")["trips"].sum().to_dict()
@@ -56,13 +56,13 @@ def test_trip_records_numbers_and_empty_segments():
 
 @pytest.mark.parametrize("absent", ["zero", "unknown"])
 def test_places_that_one_segment_lacks_are_zeros_and_not_unobserved(absent):
-    trips = WORLD.trips[(WORLD.trips["mode"] != "foot") | WORLD.trips["from"].isin(["Z0", "Z1", "Z2", "Z3"])]
+    trips = WORLD.trips[(WORLD.trips["mode"] != "foot") | WORLD.trips["from"].isin(["Z00", "Z01", "Z02", "Z03"])]
     data = WORLD.data(trips, absent=absent)
     assert data.segment("foot").observed[0].usable_count == data.observed[0].usable_count == 12 * 11
 
 
 def test_a_place_that_all_segments_lack_is_unobserved_in_each():
-    data = WORLD.data(WORLD.trips[WORLD.trips["from"] != "Z3"])
+    data = WORLD.data(WORLD.trips[WORLD.trips["from"] != "Z03"])
     assert np.flatnonzero(data.segment("taxi").observed[0].unobserved_places("origin")).tolist() == [3]
 
 

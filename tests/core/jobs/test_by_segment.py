@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support.modes import MODES, modes
 
 from flowsim.core import FlowData, compare, load_model, predict, scenario
 from flowsim.core.modelfile.disclosure import Protection
+from tests.support.modes import MODES, modes
 
 WORLD = modes(14)
 PAIR = ["origin", "destination"]
@@ -84,7 +84,7 @@ def test_a_thin_segment_in_a_file_borrows_only_protected_flows(absent):
 
 
 def test_forecasts_and_scenarios_of_a_segment_are_those_of_a_separate_fit(result, foot):
-    edits = {"close": "Z1", "open_at": (0.1, 0.1), "open_mass": 900, "places_are": "homes"}
+    edits = {"close": "Z01", "open_at": (0.1, 0.1), "open_mass": 900, "places_are": "homes"}
     for job, keywords in ((predict, {}), (scenario, edits)):
         both, alone = job(result, **keywords), job(foot, **keywords)
         pd.testing.assert_frame_equal(of(both.destination_totals, "foot"), alone.destination_totals)
@@ -101,8 +101,8 @@ def test_given_totals_are_for_all_segments_together(result, job):
 def test_segments_share_each_capacity_at_one_shadow_price(result, tmp_path):
     load = WORLD.trips.groupby("to")["trips"].sum()[WORLD.zones["id"]].to_numpy()
     edits = {"close": WORLD.zones["id"][load.argmax()], "substitution": 0, "places_are": "homes"}
-    free = scenario(result, **edits)
-    limited = scenario(result, origins=WORLD.zones.assign(room=1.25 * load), destination_capacity="room", **edits)
+    room, free = load + 1.2 * load.max() / (len(load) - 1), scenario(result, **edits)
+    limited = scenario(result, origins=WORLD.zones.assign(room=room), destination_capacity="room", **edits)
 
     # Plain scaling of the full destinations and of the origins, with a row for each segment and origin.
     def matrix(flows):
@@ -112,7 +112,7 @@ def test_segments_share_each_capacity_at_one_shadow_price(result, tmp_path):
     factor = np.ones(len(load))
     for _ in range(3000):
         expected = wanted * factor * (wanted.sum(axis=1) / np.maximum(wanted @ factor, 1e-300))[:, None]
-        factor = np.minimum(factor * 1.25 * load / np.maximum(expected.sum(axis=0), 1e-300), 1)
+        factor = np.minimum(factor * room / np.maximum(expected.sum(axis=0), 1e-300), 1)
     assert 0 < limited.together.destination_totals["full"].sum() == (factor < 1).sum()
     assert matrix(limited)[WORLD.zones["id"]].to_numpy() == pytest.approx(expected, abs=1e-4)
     assert_adds_up(limited.pairs, limited.together.pairs, PAIR, ["baseline", "predicted"])

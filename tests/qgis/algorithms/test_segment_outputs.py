@@ -3,7 +3,8 @@
 import pandas as pd
 import processing
 import pytest
-from support.modes import MODES, modes
+
+from tests.support.modes import MODES, modes
 
 WORLD = modes(10)
 
@@ -18,9 +19,8 @@ def data(tmp_path, trips, **fields):
     WORLD.zones.to_csv(tmp_path / "zones.csv", index=False)
     trips.to_csv(tmp_path / "trips.csv", index=False)
     layers = {"ORIGINS": str(tmp_path / "zones.csv"), "FLOWS": str(tmp_path / "trips.csv")}
-    return (
-        layers | {"ORIGIN_ID": "id", "ORIGIN_MASS": "people", "FLOW_ORIGIN": "from", "FLOW_DESTINATION": "to"} | fields
-    )
+    ids = {"ORIGIN_ID": "id", "FLOW_ORIGIN": "from", "FLOW_DESTINATION": "to"}
+    return layers | ids | {"ORIGIN_MASS": "people"} | fields
 
 
 def test_from_a_fit_to_a_scenario_no_layer_counts_a_flow_twice(tmp_path):
@@ -29,7 +29,7 @@ def test_from_a_fit_to_a_scenario_no_layer_counts_a_flow_twice(tmp_path):
     fit = run("gravity", tmp_path, [*totals, "COEFFICIENTS", "FIT", "SKILL", "ORIGIN_EFFECTS"], **inputs)
     for name in ("COEFFICIENTS", "FIT", "SKILL", "ORIGIN_EFFECTS"):
         assert set(fit[name]["segment"]) == {*MODES, "all"}
-    later = [run("predict", tmp_path, totals, MODEL=model), run("scenario", tmp_path, totals, MODEL=model, CLOSE="Z1")]
+    later = [run("predict", tmp_path, totals, MODEL=model), run("scenario", tmp_path, totals, MODEL=model, CLOSE="Z01")]
     for tables in (fit, *later):
         assert set(tables["ORIGIN_TOTALS"]["segment"]) == set(MODES)
         assert len(tables["ALL_SEGMENTS_ORIGINS"]) == len(WORLD.zones)
@@ -39,5 +39,5 @@ def test_from_a_fit_to_a_scenario_no_layer_counts_a_flow_twice(tmp_path):
 
 def test_a_field_of_flows_for_each_segment_with_trees(tmp_path):
     wide = WORLD.trips.pivot_table("trips", ["from", "to"], "mode", "sum", 0).reset_index()
-    inputs = data(tmp_path, wide, FLOW_SEGMENT_FIELDS="foot;taxi", VALIDATION="none")
-    assert set(run("xgboost", tmp_path, ["IMPORTANCE"], **inputs)["IMPORTANCE"]["segment"]) == {"foot", "taxi", "all"}
+    inputs = data(tmp_path, wide, FLOW_SEGMENT_FIELDS="car;foot", VALIDATION="none")
+    assert set(run("xgboost", tmp_path, ["IMPORTANCE"], **inputs)["IMPORTANCE"]["segment"]) == {"car", "foot", "all"}
