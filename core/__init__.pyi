@@ -5,6 +5,7 @@ from .inputs.flowdata import FlowData as FlowData
 from .jobs.access.api import accessibility as accessibility
 from .jobs.allocate.api import allocate as allocate
 from .jobs.backtest.api import backtest as backtest
+from .jobs.choosesites.api import choose_sites as choose_sites
 from .jobs.compare.api import Comparison as Comparison
 from .jobs.compare.api import compare as compare
 from .jobs.predict.api import predict as predict

@@ -62,7 +62,7 @@ class Neighbours:
 
     def exchange(self, totals: np.ndarray, strength: float) -> Exchange:
         """``totals`` holds D for the places that stay, and the flow that each changing place had or will have."""
-        exchanged, with_neighbours, rates = self._shares(totals, self._together.sum(totals), strength)
+        exchanged, with_neighbours, rates = self._shares(self._staying, totals, self._together.sum(totals), strength)
         rate = np.bincount(self._staying.places.ravel(), rates.ravel(), len(totals))
         return Exchange(exchanged, with_neighbours, rate.astype(float))
 
@@ -71,19 +71,25 @@ class Neighbours:
 
         The ``rate`` has the same rows, with what that place alone gives each of them.
         """
-        exchanged, with_neighbours, rates = self._shares(totals, totals[self._changing], self._substitution.strength)
+        changing, (neighbours, near) = self._changing, self._staying
+        others = _Near(
+            neighbours, np.where(neighbours == changing[:, None], 0.0, near)
+        )  # One that may close stays too.
+        exchanged, with_neighbours, rates = self._shares(others, totals, totals[changing], self._substitution.strength)
         used = rates.any(axis=0)
         rate, places = np.zeros((len(totals), used.sum())), np.zeros((len(totals), used.sum()), int)
-        rate[self._changing], places[self._changing] = rates[:, used], self._staying.places[:, used]
+        rate[changing], places[changing] = rates[:, used], neighbours[:, used]
         return Exchange(exchanged, with_neighbours, rate), places
 
-    def _shares(self, totals: np.ndarray, together: np.ndarray, strength: float) -> tuple[np.ndarray, ...]:
+    def _shares(
+        self, staying: _Near, totals: np.ndarray, together: np.ndarray, strength: float
+    ) -> tuple[np.ndarray, ...]:
         """e and m for every place, and each changing place's part of its neighbours' q. ``together`` is X."""
-        changing, pool = self._changing, self._staying.sum(totals)  # P
+        changing, pool = self._changing, staying.sum(totals)  # P
         exchanged = np.where(self._is_changing, 1 - self._substitution.new_demand, 1.0)
         if self._substitution.isolation_adds_demand:
             exchanged[changing] *= np.minimum(ratio(pool, together, otherwise=1), 1)
         load, with_neighbours = ratio(together, pool, otherwise=0), np.zeros(len(totals))
         with_neighbours[changing] = ratio(np.expm1(strength * np.log1p(exchanged[changing] * load)), load, otherwise=0)
         per_pool = ratio(with_neighbours[changing] * totals[changing], pool, otherwise=0)
-        return exchanged, with_neighbours, self._staying.nearness * per_pool[:, None]
+        return exchanged, with_neighbours, staying.nearness * per_pool[:, None]

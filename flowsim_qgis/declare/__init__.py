@@ -18,4 +18,4 @@ from .parameters import (
     tr,
 )
 from .point import Point
-from .styles import Categories, Change, Flows, Graduated, Outlines, Style, TwoWayFlows
+from .styles import Categories, Change, Flows, Graduated, Outlines, Sites, Style, TwoWayFlows

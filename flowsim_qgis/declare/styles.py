@@ -33,6 +33,10 @@ class Graduated(Style):
     """Points or polygons from light to dark."""
 
 
+class Sites(Style):
+    """A few points that stand out from any map under them, and are larger the higher the field's value."""
+
+
 class Categories(Style):
     """Points or polygons with a colour for each value."""
 

@@ -21,13 +21,14 @@ from qgis.core import (
     QgsRendererCategory,
     QgsRendererRange,
     QgsRuleBasedRenderer,
+    QgsSingleSymbolRenderer,
     QgsSymbol,
     QgsSymbolLayer,
     QgsWkbTypes,
 )
 from qgis.PyQt.QtGui import QColor
 
-from ..declare import Categories, Change, Outlines, Style, TwoWayFlows, tr
+from ..declare import Categories, Change, Outlines, Sites, Style, TwoWayFlows, tr
 
 
 class _Level(NamedTuple):
@@ -78,6 +79,8 @@ def renderer_for(
     kind = QgsWkbTypes.geometryType(geometry)
     if isinstance(style, Outlines):
         return _outlines(style.field, table[style.field])
+    if isinstance(style, Sites):
+        return _sites(style.field, float(table[style.field].max()) if len(table) else 0.0)
     if isinstance(style, Categories):
         renderer = _categories(style.field, kind, table[style.field])
     else:
@@ -228,6 +231,15 @@ def _categories(field: str, kind: Qgis.GeometryType, values: pd.Series) -> QgsFe
     if len(counts) > _MAX_CATEGORIES or values.isna().any():
         categories.append(QgsRendererCategory(None, _symbol(kind, "#d0d0d0"), tr("other or none")))
     return QgsCategorizedSymbolRenderer(field, categories)
+
+
+def _sites(field: str, largest: float) -> QgsFeatureRenderer:
+    look = {"name": "diamond", "color": _DISTINCT[5], "outline_color": "white", "outline_width": "0.4", "size": "5"}
+    symbol = QgsMarkerSymbol.createSimple(look)
+    if largest > 0:
+        size = f"coalesce(3 + 5 * sqrt({QgsExpression.quotedColumnRef(field)} / {largest!r}), 3)"
+        symbol.setDataDefinedSize(QgsProperty.fromExpression(size))
+    return QgsSingleSymbolRenderer(symbol)
 
 
 def _outlines(field: str, values: pd.Series) -> QgsFeatureRenderer:

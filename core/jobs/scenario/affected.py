@@ -4,6 +4,7 @@ import numpy as np
 
 from ...data import Columns, Pairs, ratio, travel_terms
 from ...whatif.edited_flows import EditedFlows
+from ..shared.outcomes import site_distance
 
 # A station's gained and lost trips are taken to be the same trips while neither is under this share of the other.
 MIN_STATION_BALANCE = 0.5
@@ -28,8 +29,8 @@ class OriginEffects:
         self._displaced[rows] = np.bincount(i, lost, count)[rows]
         for sums, flow, length in zip(self._trips, (lost, gained), ("baseline_distance", "distance"), strict=True):
             sums[:, rows] = [np.bincount(i, each, count)[rows] for each in travel_terms(flow, columns[length][moved])]
-        before, after = self._edited.before(block), _site_distance(block)
-        distances = _site_distance(before) if self._edited.edits.costs_differ else after, after
+        before, after = self._edited.before(block), site_distance(block)
+        distances = site_distance(before) if self._edited.edits.costs_differ else after, after
         for nearest, pairs, distance, is_site in zip(
             self.nearest, (before, block), distances, self._is_site, strict=True
         ):
@@ -55,9 +56,3 @@ class OriginEffects:
             "nearest": after,
             "nearest_change": after - before,
         }
-
-
-def _site_distance(pairs: Pairs) -> np.ndarray:
-    """The distance as measured, so that a site next door is 0 away. Within a zone it is that of the models."""
-    raw = pairs.raw_distance
-    return np.where(pairs.intrazonal, pairs.distance, raw) if pairs.snapshot.travel_costs.same_places else raw

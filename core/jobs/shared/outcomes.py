@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...data import Predictor, Snapshot, place_totals, ratio, summed
+from ...data import Pairs, Predictor, Snapshot, place_totals, ratio, summed
 from ...inputs import Geography
 from ...modelfile.saved import SavedModel
 from ...runtime import in_steps
@@ -104,3 +104,9 @@ class Question:
         (edited,) = self._edited([saved], [baseline], [whole] if whole else [])
         placement = Placement.of_sum([each.placement for each in parts if each.placement]) if limits else None
         return Outcome(saved, source, edited, summed([each.flows for each in parts]), parts[0].given, whole, placement)
+
+
+def site_distance(pairs: Pairs) -> np.ndarray:
+    """The distance as measured, so that a site next door is 0 away. Within a zone it is that of the models."""
+    raw = pairs.raw_distance
+    return np.where(pairs.intrazonal, pairs.distance, raw) if pairs.snapshot.travel_costs.same_places else raw

@@ -1,0 +1,1 @@
+"""``choose_sites``: where to open sites, or which to close."""

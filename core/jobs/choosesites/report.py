@@ -1,0 +1,131 @@
+"""The report of a choice of sites."""
+
+import math
+from os import PathLike
+
+import numpy as np
+import pandas as pd
+
+from ...report.maps import place_map
+from ...report.page import Bullets, Figure, ReportItem, Section, Tile, provenance, write_page
+from ...report.palette import ACCENT, TOO_HIGH, TOO_LOW, Pen
+from ...report.plot import Plot
+from ...report.scales import Linear
+from ...report.text import exact, number, percent
+from ...wording import counted
+from ..shared.flow_report import MAX_ROWS, frame_table, map_of
+from ..shared.group_report import group_findings, group_section
+from .result import SiteChoiceResult
+
+NEAR_TIE = 0.05  # A candidate whose gain is within this share of the best one's is about as good.
+
+
+def site_report(result: SiteChoiceResult, path: str | PathLike[str], command: str | None) -> None:
+    """Which sites, what they achieve, how sure that is, and which others come close."""
+    problem, goal = result.problem, result.goal
+    kind = "sites that may close" if problem.closes else "candidates"
+    settings = {"Action": "close" if problem.closes else "open", "Goal": goal.name, "Sites": result.count}
+    given = {"Target": result.target, "Within": goal.within}
+    settings |= {name: exact(value) for name, value in given.items() if value is not None}
+    flow = "the flow that each has now" if problem.closes else "the flow that each draws, with the others open"
+    sections = [
+        Section(
+            "The chosen sites", [frame_table(result.sites, "", f"Flow is {flow}, and mean distance its mean trip.")]
+        ),
+        Section("How many sites", _curve(result)),
+        Section("Each site on its own", _scores(result)),
+        group_section(result.comparison, "Unserved is the share of demand that finds no site."),
+        Section("Notes", [Bullets(result.notes)]),
+    ]
+    origins, existing = counted(problem.origins.exists.sum(), "origin"), counted(len(problem.existing), "existing site")
+    write_page(
+        path,
+        kind="Site choice report",
+        subject=f"{origins}, {existing}, {len(problem.options):,} {kind}",
+        headline=result.headline,
+        summary=[_behaviour(result), result.certainty, *group_findings(result.comparison)],
+        figure=_map(result),
+        tiles=_tiles(result),
+        cautions=result.warnings,
+        sections=[*sections, provenance(command, settings)],
+    )
+
+
+def _behaviour(result: SiteChoiceResult) -> str:
+    if result.goal.has_model:
+        text = "The saved model says who goes where, so a scenario with these sites gives the same flows."
+    elif result.problem.has_capacities:
+        text = "Demand is shared among the sites within their capacities, as a planner who assigns people would."
+    else:
+        text = "Everyone is taken to use the nearest site. Where people pass sites by, use a saved model."
+    if result.target is not None:
+        fewest = "most that could close and still" if result.problem.closes else "fewest that were found to"
+        text = f"{counted(result.count, 'site')}: the {fewest} reach {result.goal.text(result.target)}. {text}"
+    return text
+
+
+def _tiles(result: SiteChoiceResult) -> list[Tile]:
+    goal, after, before = result.goal, result.after, result.before
+    had_sites = bool(len(result.problem.existing))
+    tiles = [
+        Tile(f"{result.count:,}", f"site{'s' * (result.count != 1)} to {'close' if result.problem.closes else 'open'}")
+    ]
+    detail = [f"{goal.text(result.baseline)} before"] * had_sites
+    detail += [] if goal.is_length else [f"{percent(result.objective / after.demand.sum())} of all demand"]
+    tiles.append(Tile(goal.text(result.objective), goal.label, "; ".join(detail)))
+    if goal.name != "distance":
+        was = f"{number(before.mean_trip)} {goal.unit} before" if had_sites else ""
+        tiles.append(Tile(f"{number(after.mean_trip)} {goal.unit}", "mean trip", was))
+    if goal.name != "coverage" and goal.within is not None:
+        now, was = (percent(each.covered.sum() / each.demand.sum()) for each in (after, before))
+        tiles.append(Tile(now, f"served within {exact(goal.within)} {goal.unit}", f"{was} before" * had_sites))
+    return [*tiles, Tile(number(result.sites["flow"].sum()), "flow moves" if result.problem.closes else "flow to them")]
+
+
+def _map(result: SiteChoiceResult) -> Figure:
+    """The chosen sites among the origins."""
+    origins, closes = result.problem.origins, result.problem.closes
+    others = pd.DataFrame({"id": "", "flow": 0.0, "_lon": origins.lon, "_lat": origins.lat})
+    places = pd.concat([result.sites[others.columns].astype({"id": str}), others], ignore_index=True)
+    colour = TOO_HIGH if closes else ACCENT
+    chart = map_of(places, "flow", ("", "Flow now" if closes else "Flow"), (colour, colour))
+    return Figure("The sites to close" if closes else "The sites to open", chart, "The pale dots are the origins.")
+
+
+def _curve(result: SiteChoiceResult) -> list[ReportItem]:
+    curve, goal = result.curve, result.goal
+    if len(curve) < 2:
+        return []
+    sites, values = np.r_[0, curve["sites"]], np.r_[result.baseline, curve["objective"]]
+    across = Linear("Sites closed" if result.problem.closes else "Sites opened", sites, whole=True)
+    plot = Plot(across, Linear(goal.unit if goal.is_length else "Flow", values))
+    plot.line(sites, values, Pen(), dots=len(sites) < 40)
+    if result.target is not None:
+        plot.rule(y=result.target, label="Target")
+    table = curve.assign(gap=100 * curve["gap"]).rename(columns={"objective": goal.label, "gap": "gap_percent"})
+    table = table.drop(columns=["ids"] * (len(curve) > MAX_ROWS) + ["unserved"] * (not curve["unserved"].any()))
+    caption = (
+        "Each row is a choice of its own, so it may drop sites of the row above. Gain is the improvement on that row. "
+        "Gap is how much better another choice could at most be, where that is proven."
+    )
+    return [Figure(goal.label.capitalize(), plot.chart()), frame_table(table, "", caption)]
+
+
+def _scores(result: SiteChoiceResult) -> list[ReportItem]:
+    scores, goal = result.candidate_scores, result.goal
+    best, gain = scores["gain"].iloc[0], scores["gain"].to_numpy()
+    close = int(np.count_nonzero(np.abs(gain[1:] - best) <= NEAR_TIE * abs(best)))
+    text = (
+        f"On its own, {scores['id'].iloc[0]} is the best to {'close' if result.problem.closes else 'open'}. "
+        f"{counted(close, 'other') if close else 'No other'} {'come' if close > 1 else 'comes'} within "
+        f"{NEAR_TIE:.0%} of its gain. The best sites together need not be the best on their own."
+    )
+    base = "the worst candidate" if math.isnan(result.baseline) else "changing nothing"
+    caption = f"Gain is by how much the {goal.label} is better than with {base}."
+    if "estimated" in scores:
+        caption += f" It is an estimate for {counted(scores['estimated'].sum(), 'site')}."
+    top = scores.head(MAX_ROWS)[["id", "gain", "objective", *(["unserved"] * ("unserved" in scores)), "chosen"]]
+    top = top.assign(chosen=np.where(top["chosen"], "yes", "")).rename(columns={"objective": goal.label})
+    lon, lat, ids = (scores[name].to_numpy() for name in ("_lon", "_lat", "id"))
+    chart = place_map(lon, lat, gain, ("Loss", "Gain"), ids=ids, colours=(TOO_HIGH, TOO_LOW))
+    return [text, Figure("Gain of each site on its own", chart), frame_table(top, "The best on their own", caption)]

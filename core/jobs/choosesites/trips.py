@@ -1,0 +1,87 @@
+"""The costs from every origin to some of the sites, as measured, for a run in which all go to the nearest."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import fields, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ...data import Pairs, Places, Snapshot, TravelCosts
+from ...errors import InputError
+from ...options import MAX_SITE_PAIRS
+from ...siting.links import Block, Links
+
+R = TypeVar("R")
+
+
+class Trips:
+    """To the ``sites`` at some positions among the destinations, which then are numbered in that order.
+
+    No trip is longer than the cut-off of ``travel_costs``, or than ``within``.
+    """
+
+    def __init__(self, travel_costs: TravelCosts, sites: np.ndarray, within: float | None = None) -> None:
+        origins, places, costs = travel_costs.origins, travel_costs.destinations, travel_costs.costs
+        names = [each.name for each in fields(Places) if isinstance(getattr(places, each.name), np.ndarray)]
+        arrays: dict[str, Any] = {name: getattr(places, name)[sites] for name in names}
+        places, cutoffs = (
+            replace(places, **arrays),
+            [each for each in (travel_costs.cutoff, within) if each is not None],
+        )
+        costs = None if costs is None else costs.renumbered(np.arange(len(origins)), sites)
+        own = replace(travel_costs, destinations=places, costs=costs, cutoff=min(cutoffs, default=None))
+        self._snapshot, self._cutoff = Snapshot(origins, places, own), min(cutoffs, default=np.inf)
+
+    def _map(self, work: Callable[[np.ndarray, np.ndarray, np.ndarray], R], progress: bool = False) -> Iterator[R]:
+        """``work`` on each run of origins, with a row of costs and of sites for each. No trip has an infinite cost."""
+
+        def of_block(pairs: Pairs) -> R:
+            rows, cost = pairs.rows or slice(0, 0), pairs.raw_distance
+            cost = np.where(cost <= self._cutoff, np.where(cost > self._snapshot.travel_costs.zero, cost, 0.0), np.inf)
+            origins = np.arange(rows.start, rows.stop)
+            if pairs.is_grid:
+                return work(origins, cost, np.broadcast_to(pairs.j, cost.shape))
+            column = np.arange(len(pairs.i)) - np.searchsorted(pairs.i, pairs.i)
+            costs = np.full((len(origins), column.max(initial=0) + 1), np.inf)
+            sites = np.zeros(costs.shape, int)
+            costs[pairs.i - rows.start, column], sites[pairs.i - rows.start, column] = cost, pairs.j
+            return work(origins, costs, sites)
+
+        return self._snapshot.map(of_block, progress=progress)
+
+    def nearest(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each origin's cost to its nearest site, and which that is. Of two that are as near, it is the first."""
+
+        def of_rows(origins: np.ndarray, cost: np.ndarray, site: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            at = np.arange(len(origins)), cost.argmin(axis=1)
+            return cost[at], site[at]
+
+        origins, sites = self._snapshot.shape
+        if not sites:
+            return np.full(origins, np.inf), np.zeros(origins, int)
+        cost, site = map(np.concatenate, zip(*self._map(of_rows)))
+        return cost, site
+
+    def links(self, under: np.ndarray | float = np.inf, keep: int | None = None) -> Links:
+        """The trips that cost less than each origin's value in ``under``. Each may ``keep`` only so many."""
+        origins, sites = self._snapshot.shape
+        limit, blocks, size = np.broadcast_to(under, origins), [], 0
+
+        def of_rows(rows: np.ndarray, cost: np.ndarray, site: np.ndarray) -> Block:
+            return Block.of(rows, np.where(cost < limit[rows, None], cost, np.inf), site, sites, keep)
+
+        for block in self._map(of_rows, progress=True) if sites else ():
+            blocks.append(block)
+            if (size := size + block.cost.size) > MAX_SITE_PAIRS:
+                raise too_many_pairs(origins, sites)
+        return Links(blocks, origins, sites)
+
+
+def too_many_pairs(origins: int, sites: int) -> InputError:
+    """The error for more pairs than ``MAX_SITE_PAIRS``."""
+    return InputError(
+        f"{origins:,} origins and {sites:,} sites to choose from make more than the limit of {MAX_SITE_PAIRS:,} pairs. "
+        "Give fewer CANDIDATES, or set a cut-off with MAX_DISTANCE."
+    )

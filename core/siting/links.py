@@ -1,0 +1,158 @@
+"""The costs from origins to the sites that they could use, in order of cost."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..runtime import checkpoint
+
+BATCH = 1 << 20  # links that are worked on at once
+_LOOK_AHEAD = 8  # The nearest open sites are first sought among this many times the links that hold one on average.
+
+
+class LinkList(NamedTuple):
+    """Some links, by origin and then by cost."""
+
+    origin: np.ndarray
+    site: np.ndarray
+    cost: np.ndarray
+
+    def select(self, which: np.ndarray) -> LinkList:
+        """The links that a mask or positions pick."""
+        return LinkList(self.origin[which], self.site[which], self.cost[which])
+
+    @classmethod
+    def joined(cls, parts: Iterable[LinkList]) -> LinkList:
+        """One or more lists as one."""
+        return cls(*map(np.concatenate, zip(*parts)))
+
+
+class Block(NamedTuple):
+    """A row for each of some ``origins``, with ascending costs. A short row is filled up with infinite ones."""
+
+    origins: np.ndarray
+    cost: np.ndarray
+    site: np.ndarray
+
+    @classmethod
+    def of(cls, origins: np.ndarray, cost: np.ndarray, site: np.ndarray, sites: int, keep: int | None = None) -> Block:
+        """From rows in any order, in which an infinite cost is no link. Each row may ``keep`` only its nearest."""
+        width = max(int(np.isfinite(cost).sum(axis=1).max(initial=0)), 1)
+        order = np.argsort(cost, axis=1)[:, : min(width, keep or width)]
+        site = np.take_along_axis(np.broadcast_to(site, cost.shape), order, axis=1)
+        cost = np.take_along_axis(cost, order, axis=1)
+        return cls(origins, cost, np.where(np.isfinite(cost), site, sites).astype(np.min_scalar_type(sites)))
+
+
+class Nearest(NamedTuple):
+    """Each origin's cost to its ``first`` and ``second`` nearest open site, and which ``site`` the first is.
+
+    Where there is none, the cost is infinite, and the site is the number of sites.
+    """
+
+    first: np.ndarray
+    second: np.ndarray
+    site: np.ndarray
+
+
+@dataclass(eq=False)
+class Links:
+    """Blocks of origins. Most questions need only the first links of each origin, and do not read the others."""
+
+    blocks: list[Block]
+    origins: int
+    sites: int
+
+    @cached_property
+    def size(self) -> int:
+        """How many links there are, with the filling."""
+        return sum(block.cost.size for block in self.blocks)
+
+    @cached_property
+    def _least_by_column(self) -> list[np.ndarray]:
+        return [block.cost.min(axis=0) for block in self.blocks]
+
+    @cached_property
+    def farthest(self) -> np.ndarray:
+        """Each origin's highest cost, or infinity if some site is out of its reach."""
+        farthest = np.full(self.origins, np.inf)
+        for block in self.blocks:
+            if block.cost.shape[1] == self.sites:
+                farthest[block.origins] = block.cost[:, -1]
+        return farthest
+
+    @cached_property
+    def highest(self) -> float:
+        """The highest cost of all."""
+        return max((float(each.cost.max(where=np.isfinite(each.cost), initial=0)) for each in self.blocks), default=0.0)
+
+    def below(self, radius: np.ndarray | float) -> Iterator[LinkList]:
+        """The links that cost less than their origin's ``radius``, in one or more batches."""
+        radius = np.broadcast_to(radius, self.origins)
+        parts, size = [LinkList(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))], 0
+        for block, least in zip(self.blocks, self._least_by_column, strict=True):
+            limit = radius[block.origins]
+            width = int(np.searchsorted(least, limit.max()))
+            cost = block.cost[:, :width]
+            is_below = cost < limit[:, None]
+            origin = np.repeat(block.origins, np.count_nonzero(is_below, axis=1))
+            parts.append(LinkList(origin, block.site[:, :width][is_below], cost[is_below]))
+            if (size := size + len(origin)) >= BATCH:
+                checkpoint()
+                yield LinkList.joined(parts)
+                parts, size = parts[:1], 0
+        yield LinkList.joined(parts)
+
+    def nearest(self, is_open: np.ndarray) -> Nearest:
+        """Each origin's two nearest among the sites that a mask picks."""
+        costs, site = np.full((2, self.origins), np.inf), np.full(self.origins, self.sites)
+        is_open, count = np.append(is_open, False), int(np.count_nonzero(is_open))
+        for block in self.blocks if count else ():
+            width = _LOOK_AHEAD * self.sites // count
+            hit = is_open.take(block.site[:, :width])
+            while width < block.site.shape[1] and np.count_nonzero(hit, axis=1).min() < 2:
+                hit = is_open.take(block.site[:, : (width := 3 * width)])
+            rows = np.arange(len(hit))
+            for rank in (0, 1):
+                column = hit.argmax(axis=1)
+                found = hit[rows, column]
+                costs[rank, block.origins] = np.where(found, block.cost[rows, column], np.inf)
+                if not rank:
+                    site[block.origins] = np.where(found, block.site[rows, column], self.sites)
+                    hit[rows, column] = False
+        return Nearest(costs[0], costs[1], site)
+
+    def table(self, origins: np.ndarray) -> np.ndarray:
+        """The costs from a few ``origins``, which must ascend, to every site."""
+        table, is_wanted = np.full((len(origins), self.sites + 1), np.inf), np.zeros(self.origins, bool)
+        is_wanted[origins] = True
+        for block in self.blocks:
+            if (rows := is_wanted[block.origins]).any():
+                table[np.searchsorted(origins, block.origins[rows])[:, None], block.site[rows]] = block.cost[rows]
+        return table[:, :-1]
+
+    def sample(self, step: int) -> Links:
+        """The links of one origin in every ``step``."""
+        blocks = [Block(*(part[-block.origins[0] % step :: step] for part in block)) for block in self.blocks]
+        return Links([block for block in blocks if len(block.origins)], self.origins, self.sites)
+
+    def up_to(self, radius: float) -> Links:
+        """The links that cost no more than ``radius``."""
+        blocks = []
+        for (origins, cost, site), least in zip(self.blocks, self._least_by_column, strict=True):
+            width = max(int(np.searchsorted(least, radius, "right")), 1)
+            is_kept = cost[:, :width] <= radius
+            kept = np.where(is_kept, cost[:, :width], np.inf), np.where(is_kept, site[:, :width], self.sites)
+            blocks.append(Block(origins, kept[0], kept[1].astype(site.dtype)))
+        return Links(blocks, self.origins, self.sites)
+
+    def free(self) -> Links:
+        """The same links at a cost of 0, for goals that ask only whether an origin has one."""
+        zero, none = np.float32(0), np.float32(np.inf)
+        blocks = [block._replace(cost=np.where(np.isfinite(block.cost), zero, none)) for block in self.blocks]
+        return Links(blocks, self.origins, self.sites)

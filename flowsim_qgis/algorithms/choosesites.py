@@ -1,0 +1,149 @@
+"""Where to open sites, or which to close."""
+
+from dataclasses import replace
+
+from ...core import options, runtime
+from ..algorithm import FlowAlgorithm, Results, Run
+from ..declare import Choice, Field, Graduated, Layer, Number, PlaceOutput, Restyled, Sites, Table, Value, groups, tr
+from .shared import forecasting
+from .shared.results import group_results
+
+_PLACES = groups.places_or_model(
+    ORIGINS={"help": tr("The places with demand. With a model, they replace its own, as in a scenario.")},
+    ORIGIN_MASS={"label": tr("Demand"), "help": tr("Such as the population. Left out, each origin counts once.")},
+    DESTINATIONS={
+        "label": tr("Existing sites"),
+        "help": tr("The sites that are open now, if any. With a model, they replace its own, as in a scenario."),
+        "usual": (),
+    },
+    DESTINATION_ID={"label": tr("Id of the existing sites"), "advanced": True},
+    DESTINATION_MASS={"help": tr("With a model, if the field has another name."), "usual": (), "advanced": True},
+)
+
+
+def _candidate_field(name: str, label: str, help: str) -> Field:
+    return Field(name, label, help, parent="CANDIDATES", optional=True, advanced=True, in_parts=name == "CANDIDATE_ID")
+
+
+class ChooseSites(FlowAlgorithm):
+    ID, GROUP, PAGE = "choosesites", "predict", "choose-sites"
+    TITLE = tr("Choose sites to open or close")
+    SUMMARY = tr(
+        "Finds the best places for new sites, or the existing ones that can close with the least harm.\n\n"
+        "Give the origins with their demand, and any existing sites. Everyone then uses the nearest site. Or give a "
+        "saved model, and people choose as they do in a scenario. No site exceeds its capacity, if it has one.\n\n"
+        "The report says whether the choice is proven to be the best, and which other sites come close."
+    )
+    INPUTS = [
+        replace(forecasting.SAVED_MODEL, help=tr("Left out, everyone uses the nearest site."), optional=True),
+        *groups.without(_PLACES, "DESTINATION_REMOTE"),
+        Layer(
+            "CANDIDATES",
+            tr("Candidates"),
+            tr("The possible sites. Left out, every origin is one. To close, the existing sites that may go, or all."),
+            geometry=True,
+            optional=True,
+        ),
+        _candidate_field("CANDIDATE_ID", tr("Candidate id"), tr("Left out, it is named as the other places' is.")),
+        _candidate_field(
+            "CANDIDATE_MASS",
+            tr("Candidate mass"),
+            tr("With a model, each candidate's size. Left out, it is named as the model's is, or else is typical."),
+        ),
+        _candidate_field(
+            "CANDIDATE_CAPACITY",
+            tr("Candidate capacity"),
+            tr("The most flow that each candidate can take. An empty value is no limit."),
+        ),
+        Choice(
+            "ACTION",
+            tr("Action"),
+            tr("open: choose among the candidates. close: find the existing sites that can go with the least harm."),
+            choices=options.ACTION,
+        ),
+        Number(
+            "SITES", tr("Number of sites"), tr("How many to open or close."), minimum=1, integer=True, optional=True
+        ),
+        Number(
+            "TARGET",
+            tr("Or: value of the goal to reach"),
+            tr(
+                "It is reached with the fewest sites open. A trip length, or for coverage and flow an amount of demand."
+            ),
+            minimum=0,
+            optional=True,
+            advanced=True,
+        ),
+        Choice(
+            "GOAL",
+            tr("Goal"),
+            tr(
+                "distance: the least mean trip. coverage: the most demand within the limit below. worst: the least "
+                "longest trip. flow: the most flow to the new sites and your own, less what they take from each other."
+            ),
+            choices=options.GOAL,
+        ),
+        Number(
+            "WITHIN",
+            tr("Longest trip that counts as covered"),
+            tr("For coverage, and for the groups' table. In km, or the unit of the costs."),
+            minimum=0,
+            optional=True,
+        ),
+        Field(
+            "OWN",
+            tr("Your own sites"),
+            tr("For the goal flow: a yes/no field of the existing sites. The others are competitors."),
+            parent="DESTINATIONS",
+            optional=True,
+            advanced=True,
+        ),
+        *(replace(each, advanced=True) for each in groups.GROUP_OF_A_LAYER),
+        *groups.without(groups.travel(), "INTRAZONAL"),
+        replace(forecasting.PERIOD, advanced=True),
+        *(replace(each, advanced=True) for each in forecasting.SCENARIO_RULES),
+    ]
+    OUTPUTS = [
+        PlaceOutput(
+            "OUTPUT",
+            tr("Chosen sites"),
+            tr("Each site's id, the flow that it draws or had before closing, and the mean length of those trips."),
+            style=Sites("flow"),
+        ),
+        PlaceOutput(
+            "CANDIDATE_SCORES",
+            tr("Candidates' scores"),
+            tr("Each candidate's gain in the goal if it alone were chosen, and its rank."),
+            style=Graduated("gain"),
+            shapes=("CANDIDATES", "ORIGINS"),
+        ),
+        Table("CURVE", tr("Goal by number of sites"), tr("The best value of the goal for 1 site, 2 sites and so on.")),
+        groups.GROUPS_OUTPUT,
+        groups.REPORT,
+        Value("OBJECTIVE", tr("Value of the goal")),
+        Value("GAP", tr("Proven distance from the best, as a share of the value")),
+        Value("SITES", tr("Number of sites chosen")),
+    ]
+
+    def compute(self, run: Run) -> Results:
+        from ...core import choose_sites
+
+        with runtime.steps(5, 1, 4) as next_step:
+            result = choose_sites(**run.keywords(self.INPUTS))
+            run.log_notes(result)
+            run.log(f"{result.headline}. {result.certainty}")
+            next_step()
+            scores = result.candidate_scores if {"CANDIDATE_SCORES", "REPORT"} & set(run.targets) else None
+            next_step()
+            curve = result.curve if {"CURVE", "REPORT"} & set(run.targets) else None
+        if run["ACTION"] == "close":
+            scores = Restyled(scores, shapes=("DESTINATIONS", "ORIGINS"))
+        return group_results(run, result.groups) | {
+            "OUTPUT": result.sites,
+            "CANDIDATE_SCORES": scores,
+            "CURVE": curve,
+            "REPORT": lambda path: result.report(path, run.command),
+            "OBJECTIVE": result.objective,
+            "GAP": result.gap,
+            "SITES": result.count,
+        }
