@@ -16,3 +16,4 @@ from .ratios import ratio
 from .snapshot import OTHER_SIDE, SIDES, Pairs, Predictor, Snapshot
 from .top_values import Columns, largest, largest_first
 from .travel_costs import TravelCosts
+from .withheld import Cells, Withheld

@@ -10,6 +10,7 @@ from ..memo import Memo
 from .hashing import hash_to_unit_interval
 from .pairtable import PairTable
 from .snapshot import SIDES, Pairs, Snapshot
+from .withheld import Withheld
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,18 +37,20 @@ class PeriodFlows(Memo):
     """One period's observed flows.
 
     A valid pair with no entry in ``flows`` had a flow of zero, unless it is ``unknown``, one of its places is
-    ``unobserved``, or ``holdouts`` hide it.
+    ``unobserved``, or ``holdouts`` hide it. Where some counts are ``withheld``, ``flows`` holds only what was
+    published. A model is given a copy in which the rest is filled in.
     """
 
     snapshot: Snapshot
     flows: PairTable  # positive, on valid pairs alone
-    unknown: PairTable  # 1 on pairs whose flow is empty or suppressed
+    unknown: PairTable  # 1 on pairs whose flow is not given, and has no known limit
     unreachable_flows: PairTable  # positive flows on unreachable pairs: in no fit, predicted 0, and scored
     holdouts: tuple[Holdout, ...] = ()
     # For a side that has any: the mask of the places whose flows are all missing from the table.
     unobserved: dict[str, np.ndarray] = field(default_factory=dict)
     segments: dict[str, PeriodFlows] = field(default_factory=dict)  # the parts of these flows. Use ``segment``.
     pooled: PeriodFlows | None = None  # of a segment: the flows of all segments together
+    withheld: Withheld | None = None
 
     @property
     def is_whole(self) -> bool:
@@ -104,7 +107,18 @@ class PeriodFlows(Memo):
         kept = replace(self, flows=flows, unreachable_flows=unreachable, holdouts=(*self.holdouts, holdout))
         kept.segments = {name: segment.without(holdout) for name, segment in self.segments.items()}
         kept.pooled = self.pooled and self.pooled.without(holdout)
+        if withheld := self.withheld:
+            listed = Pairs(self.snapshot, *np.divmod(withheld.codes, withheld.shape[1]))
+            kept.withheld = withheld.select(~holdout.covers(listed))
         return kept
+
+    def has_withheld(self, side: str, *, above_zero: bool = False) -> np.ndarray:
+        """Which places of a side list a withheld count, or only one that is known to be ``above_zero``."""
+        size, withheld = len(self.snapshot.side(side)), self.withheld
+        if withheld is None:
+            return np.zeros(size, bool)
+        codes = withheld.codes[withheld.is_withheld & ((withheld.low > 0) | (not above_zero))]
+        return np.bincount(np.divmod(codes, withheld.shape[1])[SIDES.index(side)], minlength=size) > 0
 
     def places_with_data(self, side: str) -> np.ndarray:
         """Which places of the side ``origin`` or ``destination`` have a pair whose flow is known, zero or not."""

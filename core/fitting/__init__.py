@@ -4,3 +4,4 @@ from .closures import Closures
 from .evaluation import Batch, Evaluation
 from .folds import Fold, TestSet, Validation, inner_draw, inner_folds, inner_scheme
 from .model import Model, check_data
+from .withheld import filled, filled_period, withheld_total

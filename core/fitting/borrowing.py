@@ -39,13 +39,13 @@ def borrowed_weight(train: FlowData) -> float:
     return train.cached("borrowed_weight", lambda: _weight(train))
 
 
-def with_borrowed_flows(train: FlowData, *, whole_trips: bool, kept_totals: Sequence[str]) -> FlowData:
-    """The flows to fit a model on: ``train`` itself, unless it is a segment that borrows.
+def with_borrowed_flows(train: FlowData, weight: float, *, whole_trips: bool, kept_totals: Sequence[str]) -> FlowData:
+    """The flows to fit a model on: ``train`` itself, unless it is a segment that borrows with a ``weight``.
 
     A model that needs to see zeros borrows a sample of ``whole_trips``. One that keeps the totals of some sides borrows
     flows that have the segment's own totals there.
     """
-    if not (weight := borrowed_weight(train)):
+    if not weight:
         return train
 
     def mixed() -> FlowData:
@@ -61,7 +61,7 @@ def with_borrowed_flows(train: FlowData, *, whole_trips: bool, kept_totals: Sequ
         data.cached(Closures, lambda: Closures.find(train.observed))
         return data
 
-    return train.cached(("borrowed", whole_trips, tuple(kept_totals)), mixed)
+    return train.cached(("borrowed", weight, whole_trips, tuple(kept_totals)), mixed)
 
 
 def _pooled_flows(segment: PeriodFlows) -> PairTable:

@@ -72,7 +72,7 @@ class Closures(Stored):
 
 def _stopped(observed: list[PeriodFlows], side: str) -> np.ndarray:
     """Which of a side's places had one unbroken run of flow, which ended too abruptly to be chance."""
-    active = np.array([period.totals(side) > 0 for period in observed])  # by period and place
+    active = np.array([(each.totals(side) > 0) | each.has_withheld(side, above_zero=True) for each in observed])
     runs = active[0] + (active[1:] & ~active[:-1]).sum(axis=0)
     suspect = ~active[-1] & (runs == 1)
     stopped = np.zeros_like(suspect)

@@ -1,7 +1,7 @@
 """Fits models on every fold, and streams their predictions beside the observed flows."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from operator import methodcaller
 from typing import TypeVar, cast
@@ -22,7 +22,12 @@ _PREPARING = 0.3  # the share of a test's progress that goes to making its predi
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Some scored pairs of one period, as flat arrays in the order of origin and destination. It is never empty."""
+    """Some scored pairs of one period, as flat arrays in the order of origin and destination. It is never empty.
+
+    Where a count is withheld there is no value to score against, but only a range. ``observed`` then holds what was
+    published of the pair, which is mostly 0, and ``predicted`` is less the part that the withheld count could account
+    for. So a prediction within the range has no error and earns no credit, and one above it is wrong by its excess.
+    """
 
     sample: str  # held_out or fitted
     fold: int  # counted from 1
@@ -33,6 +38,19 @@ class Batch:
     distance: np.ndarray  # NaN to a remote destination, or where there is no cost
     observed: np.ndarray
     predicted: dict[str, np.ndarray]  # by model
+    is_withheld: np.ndarray | None = None  # None where no pair is
+    whole_predicted: dict[str, np.ndarray] | None = None  # ``predicted`` with nothing taken off, where some pair is
+
+    def with_withheld(self, most: np.ndarray) -> "Batch":
+        """This batch, to be scored on pairs of which up to ``most`` is withheld."""
+        reduced = {name: flows - np.clip(flows - self.observed, 0, most) for name, flows in self.predicted.items()}
+        return replace(self, predicted=reduced, is_withheld=most > 0, whole_predicted=self.predicted)
+
+    def shown(self) -> "Batch":
+        """This batch as tables show it: with the whole predictions, and no observed flow where a count is withheld."""
+        if self.is_withheld is None or self.whole_predicted is None:
+            return self
+        return replace(self, observed=np.where(self.is_withheld, np.nan, self.observed), predicted=self.whole_predicted)
 
 
 class Evaluation:
@@ -100,7 +118,8 @@ class Evaluation:
             predicted |= {name: call(block).take(at) if whole else call(pairs) for name, call in wanted.items()}
             predicted = {name: predicted[name] for name in predictors}
             flows = block.lookup(observed.flows).take(at)
-            yield batch(pairs.i, pairs.j, pairs.trip_length, flows, predicted)
+            found = batch(pairs.i, pairs.j, pairs.trip_length, flows, predicted)
+            yield found if observed.withheld is None else found.with_withheld(observed.withheld.most(block).take(at))
         unreachable: PairTable = observed.unreachable_flows.rows(rows)
         if len(unreachable):
             unreachable = unreachable.select(self._covers(test, block.snapshot.pairs(unreachable)))

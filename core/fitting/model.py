@@ -16,9 +16,11 @@ from ..inputs.geography import Geography
 from ..inputs.parsing.timeline import Timeline
 from ..inputs.regions import without_namesakes
 from ..options import check_type
+from ..runtime import steps
 from ..stored import Stored, file_keys
-from .borrowing import with_borrowed_flows
+from .borrowing import borrowed_weight, with_borrowed_flows
 from .closures import Closures
+from .withheld import filled
 
 
 class Model(Stored):
@@ -98,13 +100,24 @@ class Model(Stored):
         fitted.notes_, fitted.warnings_ = [], []
         fitted.note_training_data(train.geography)
         fitted.closures_ = train.cached(Closures, lambda: Closures.find(train.observed))
-        fitted._fit(self._training_flows(train))
+        with steps(train.has_withheld, 2, 2 * train.has_withheld) as next_step:
+            flows = self._training_flows(train)
+            next_step()
+            fitted._fit(flows)
+            next_step()
+            if train.has_withheld and not train.is_fold:
+                fitted._allow_for_withheld(train)
         vars(self).update(vars(fitted))
         return self
 
     def _training_flows(self, train: FlowData) -> FlowData:
-        """What ``_fit`` gets: ``train``, to which a thin segment adds some of the pooled flows."""
-        return with_borrowed_flows(train, whole_trips=not self.learns_only_means, kept_totals=self.kept_totals)
+        """What ``_fit`` gets: ``train`` with withheld counts filled in, to which a thin segment adds pooled flows."""
+        whole_trips, weight = not self.learns_only_means, borrowed_weight(train)
+        complete = filled(train, 0 if whole_trips else None)
+        return with_borrowed_flows(complete, weight, whole_trips=whole_trips, kept_totals=self.kept_totals)
+
+    def _allow_for_withheld(self, train: FlowData) -> None:
+        """Correct whatever ``_fit`` has reported as if the estimates of the withheld counts of ``train`` were data."""
 
     def note_training_data(self, geography: Geography) -> None:
         """Keep the periods, the fields and the places of a fit, against which ``predict`` checks any other data.

@@ -54,7 +54,8 @@ class FlowData(Memo):
     flow_origin, flow_destination : str or list of str
         The fields with the ids of each flow's ends. An id in several fields takes a list.
     flow_value : str, optional
-        The field with the flow. An empty or suppressed one is unknown, not zero. By default each row is one trip.
+        The field with the flow. By default each row is one trip. A range, such as ``<5`` or ``1-4``, is fitted as a
+        withheld count. An empty flow, or any other mark, is unknown and not zero.
     flow_period : str, optional
         The field with each flow's year, month, date, timestamp or number.
     flow_segment : str, optional
@@ -82,6 +83,9 @@ class FlowData(Memo):
         Pairs farther apart are predicted 0. In km, or the unit of the costs.
     absent : {"zero", "unknown"}
         What a pair with no row is. With "unknown", only listed pairs are modelled.
+    withheld_below : float, optional
+        Says that counts below this limit were withheld: the pairs with no row, and the flows that are empty or a mark
+        such as ``*`` or -999. With ``absent="unknown"`` it holds for listed rows alone.
     intrazonal : {"auto", "include", "exclude"}
         Whether flows within a place are modelled. "auto" includes them if any is above zero.
     unmatched : {"error", "skip"}
@@ -162,6 +166,7 @@ class FlowData(Memo):
         distance: str = "great_circle",
         max_distance: float | None = None,
         absent: str = "zero",
+        withheld_below: float | None = None,
         intrazonal: str = "auto",
         unmatched: str = "error",
         decimal_mark: str = "auto",
@@ -203,6 +208,11 @@ class FlowData(Memo):
     def total(self) -> float:
         """The sum of the flows that a fit may use."""
         return float(sum(observed.flows.values.sum() for observed in self.observed))
+
+    @property
+    def has_withheld(self) -> bool:
+        """Whether some counts are known only to lie in a range. ``total`` leaves those out."""
+        return any(observed.withheld is not None for observed in self.observed)
 
     @property
     def auto_scheme(self) -> str:

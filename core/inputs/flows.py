@@ -19,6 +19,7 @@ from ..wording import amount, counted, listing
 from .breakdowns import counted_twice
 from .id_fields import IdField, single_fields
 from .keywords import Keywords
+from .marks import Marks
 from .parsing import Period, Table, flow_periods, is_total, text_of
 from .parsing.cells import SAMPLE_CELLS, could_be_categories
 from .parsing.id_parts import names_total
@@ -126,7 +127,7 @@ class FlowTable:
         self.value_field = table.field(value, "FLOW_VALUE") if value else table.find(*self.DEFAULT_VALUE_FIELDS)
         taken = [origin, destination, self.value_field, fields.get("period") and table.find(fields["period"])]
         self.segments = Segments.read(table, fields["segment"], taken) if "segment" in fields else None
-        self.marks = ""  # how the table spells its suppressed flows
+        self.marks = Marks()  # what the table has in place of some flows
         self.values = self._read_values()
 
     def _choose_periods(self, field: str | None) -> None:
@@ -149,7 +150,7 @@ class FlowTable:
             self.left_out.append(f"{counted(int((~self.wanted).sum()), 'row')} of other periods ({labels})")
 
     def _read_values(self) -> np.ndarray:
-        table, field = self.table, self.value_field
+        table, field, below = self.table, self.value_field, self.given.withheld_below()
         if field is None:
             table.note(f"FLOW_VALUE is not given, so each row of {table.name} counts as one trip.")
             return np.broadcast_to(1.0, len(table))
@@ -157,10 +158,10 @@ class FlowTable:
         if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
             numbers = Numbers(column.to_numpy())  # No copy: most of a large table is zeros, never looked at again.
         else:
-            numbers = table.numbers(field, infinite=True)
+            numbers = table.numbers(field, infinite=True, ranges=True)
         if self.IS_FOR_FIT or not _SIGNED.search(str(field)):
             numbers = without_negative_codes(numbers)
-        self.marks = numbers.describe_marks()
+        self.marks = Marks.of(column, numbers, below, with_ranges=self.IS_FOR_FIT)
         return numbers.values
 
     def rows(self, exists: dict[str, np.ndarray], *, keep_zeros: bool) -> Rows:
@@ -207,7 +208,8 @@ class FlowTable:
 
     def without_empty_periods(self, rows: Rows) -> Rows:
         """Drop from ``periods`` those with no positive flow, which are gaps in the records, and renumber the rows."""
-        has_flow = np.bincount(rows.step[rows.values > 0], minlength=len(self.periods)) > 0
+        may_flow = (rows.values > 0) | (self.marks.range_of(rows.at) >= 0) if self.marks.ranges else rows.values > 0
+        has_flow = np.bincount(rows.step[may_flow], minlength=len(self.periods)) > 0
         if has_flow.all() or not has_flow.any():
             return rows
         empty = listing([period.label for period, kept in zip(self.periods, has_flow, strict=True) if not kept])
@@ -260,10 +262,12 @@ class FlowTable:
             fix = "Only codes such as -1 or -999 are read as withheld counts. Empty these, or choose another field."
             table.refuse(field, used & (self.values < 0), self.values, "negative", fix)
         table.refuse(field, used & np.isinf(self.values), self.values, "infinite", "Correct or empty them.")
-        if count := int(np.isnan(rows.values).sum()):
-            unknown, marks = counted(count, "row"), f" ({self.marks})" if self.marks else ""
+        if count := int((np.isnan(rows.values) & (self.marks.range_of(rows.at) < 0)).sum()):
+            unknown, marks = counted(count, "row"), f" ({self.marks.unknown})" if self.marks.unknown else ""
+            advice = " If they are small counts, set WITHHELD_BELOW." if self.IS_FOR_FIT and marks else ""
             table.note(
                 f"{table.where(field)} is empty or suppressed in {unknown}{marks}. Those flows are unknown, not zero."
+                + advice
             )
             self.left_out.append(f"{unknown} with an unknown flow")
 

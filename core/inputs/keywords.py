@@ -24,7 +24,7 @@ GEOGRAPHY = (*TABLES, "cost_unit", "distance", "max_distance", "intrazonal")
 FLOWS = (
     *(name for name in GEOGRAPHY if name not in _PLACE_FIELDS or not _PLACE_FIELDS[name].per_run),
     *("flows", *_FLOW_FIELDS, "period_unit", "first_period", "last_period", "absent", "unmatched"),
-    *("flow_segment", "flow_segment_fields"),
+    *("flow_segment", "flow_segment_fields", "withheld_below"),
 )
 FLOW_LIST = (*_FLOW_FIELDS, "period", *NOTATION, "unmatched")
 _ID_FIELDS = ("origin_id", "destination_id", "flow_origin", "flow_destination", "cost_origin", "cost_destination")
@@ -111,6 +111,15 @@ class Keywords:
         if like is None:
             return costs.Settings(direction, no_route)
         return costs.Settings(like.direction if direction == "auto" else direction, no_route or like.no_route)
+
+    def withheld_below(self) -> float | None:
+        """WITHHELD_BELOW, or None."""
+        limit = self.given.get("withheld_below")
+        if limit is not None and not 0 < limit < math.inf:
+            raise InputError(f"WITHHELD_BELOW is {limit}, but must be a positive number, such as 5. Or leave it out.")
+        if limit is not None and "flow_value" not in self.given:
+            raise InputError("WITHHELD_BELOW is a limit on counts, so it needs FLOW_VALUE, the field that holds them.")
+        return None if limit is None else float(limit)
 
     def cutoff(self) -> float | None:
         """MAX_DISTANCE, or None."""

@@ -20,6 +20,7 @@ from .segments import Segments
 from .sides import read_sides, trusted_ids
 from .silence import mark_unobserved, silence_notes
 from .summary import masses_from_flows, places_without_costs, summarise
+from .withheld import describe_withheld, published_below_limit, with_withheld, withheld_as_zero
 
 _MAX_UNREACHABLE_SHARE = 0.05  # More flow than this on unreachable pairs is a reason to doubt the result.
 
@@ -85,7 +86,7 @@ def read(**keywords: Any) -> Reading:
     _check_periods(geography, flows.periods)
     exists = {side: np.array([geography.side(side).at(period).exists for period in periods]) for side in SIDES}
     listed_only = given.choice("absent") == "unknown"
-    rows = flows.rows(exists, keep_zeros=listed_only)
+    rows = flows.rows(exists, keep_zeros=listed_only or bool(flows.marks.ranges))
     checkpoint(0.8)
 
     _settle_zero_masses(geography, periods, rows)
@@ -96,12 +97,15 @@ def read(**keywords: Any) -> Reading:
     geography.timeline, geography.has_flows = Timeline(flows.periods, given.choice("date_order")), True
     if geography.costs is not None:
         geography.costs = settled(geography.costs, (rows.i, rows.j, rows.values), notes)
+    rows = withheld_as_zero(flows, rows)
     observed = [
         _period_flows(geography.snapshot_at(period, step), part, listed_only, geography, flows.table)
         for step, (period, part) in enumerate(zip(periods, rows.by_step(len(periods)), strict=True))
     ]
     if flows.segments:
         observed = _with_segments(observed, rows, flows.segments, geography)
+    observed = with_withheld(observed, flows, rows, listed_only)
+    warnings += published_below_limit(flows, rows)
     if listed_only:
         codes = np.unique(np.concatenate([each.snapshot.sparse_pairs for each in observed]))
         geography.ever_listed_pairs = PairTable(geography.shape, codes, np.ones(len(codes), bool))
@@ -112,7 +116,7 @@ def read(**keywords: Any) -> Reading:
         observed = mark_unobserved(observed)
         warnings += silence_notes(observed)
 
-    summary = summarise(geography, flows.table, observed)
+    summary = summarise(geography, flows.table, observed) | describe_withheld(observed, flows)
     for label, text in summary.items():
         log(f"{label}: {text}.")
     summary["Intrazonal pairs"] = intrazonal
@@ -205,7 +209,9 @@ def _period_flows(snapshot: Snapshot, rows: Rows, listed_only: bool, geography: 
     flows, unknown = rows.summed(shape, table)
     if listed_only:
         snapshot = replace(snapshot, only_pairs=flows.codes[unknown.at(flows.codes) == 0])
-        flows, unknown = flows.select(flows.values > 0), PairTable.empty(shape)
+        unknown = PairTable.empty(shape)
+    if not flows.values.all():
+        flows = flows.select(flows.values > 0)
     geography.check_size(snapshot)
     if snapshot.travel_costs.costs is None and geography.cutoff is None and not np.isnan(snapshot.origins.lon).any():
         return PeriodFlows(snapshot, flows, unknown, PairTable.empty(shape))

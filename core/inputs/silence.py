@@ -86,8 +86,9 @@ def _marked_by_day(hours: list[PeriodFlows]) -> list[PeriodFlows]:
     sums = []
     for day in days:
         start = float(int(day[0].snapshot.start))
-        tables = (summed([getattr(hour, name) for hour in day]) for name in ("flows", "unknown", "unreachable_flows"))
-        sums.append(PeriodFlows(replace(day[-1].snapshot, start=start, end=start + DAY), *tables))
+        flows, unreachable = (summed([getattr(hour, name) for hour in day]) for name in ("flows", "unreachable_flows"))
+        unknown = summed([*(hour.unknown for hour in day), *(hour.withheld.marked for hour in day if hour.withheld)])
+        sums.append(PeriodFlows(replace(day[-1].snapshot, start=start, end=start + DAY), flows, unknown, unreachable))
     marks = [day.unobserved for day in mark_unobserved(sums)]
     return [replace(hour, unobserved=mark) for day, mark in zip(days, marks, strict=True) for hour in day]
 
@@ -136,7 +137,8 @@ def are_many(which: np.ndarray, among: np.ndarray) -> bool:
 
 def _has_flow(period: PeriodFlows, side: str) -> np.ndarray:
     """Which places have a positive flow, in reach or not, or a withheld one."""
-    return period.totals(side) + period.unreachable_flows.sum_by(side) + period.unknown.sum_by(side) > 0
+    listed = period.totals(side) + period.unreachable_flows.sum_by(side) + period.unknown.sum_by(side) > 0
+    return np.asarray(listed | period.has_withheld(side))
 
 
 def _beyond_chance(period: PeriodFlows, side: str, silent: np.ndarray, record: _Record) -> np.ndarray:

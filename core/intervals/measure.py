@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ..data import SIDES, Snapshot
 from ..errors import InputError
-from ..fitting import Closures, Evaluation, Fold, Model, TestSet, Validation
+from ..fitting import Closures, Evaluation, Fold, Model, TestSet, Validation, filled_period
 from ..inputs.flowdata import FlowData
 from ..runtime import in_steps, log, steps
 from .changes import BySide, has_masses_of, recent_changes, stayed_open
@@ -156,6 +156,8 @@ def _run_tests(
 
 def _run_test(train: FlowData, test: TestSet, places: BySide, fold_number: int, trial: _Trial) -> ErrorReservoir:
     """One test of a model, whose fit is cached on ``train``."""
+    # Published counts alone would show that no small flow exists. Withheld ones are drawn, and reach no fit.
+    test = replace(test, observed=filled_period(test.observed, draw=0))
     if trial.with_old_masses:
         test = _with_places_of(test, train.snapshot)
     known = train if train.total else train.pooled()  # All of a thin segment's flow may be held out.

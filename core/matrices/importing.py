@@ -13,9 +13,10 @@ import pandas as pd
 from .. import options
 from ..data import joined, pair_frame
 from ..errors import InputError
-from ..inputs import parse_numbers
+from ..inputs import parse_numbers, text_of
 from ..inputs.parsing.cells import is_total
 from ..inputs.parsing.numbers import DECIMAL_MARKS, Numbers, without_negative_codes
+from ..inputs.parsing.ranges import stated_range
 from ..runtime import log
 from ..wording import amount, counted, listing
 from .axis import MatrixAxis
@@ -38,6 +39,7 @@ class _Cells(NamedTuple):
     column_ids: np.ndarray
     values: np.ndarray
     listed: np.ndarray
+    texts: np.ndarray | None = None  # what the result holds in place of ``values``, if some cells state a range
 
 
 @options.checks_keywords
@@ -98,6 +100,7 @@ def import_matrix(
     -------
     DataFrame
         ``origin``, ``destination`` and the value. An empty cell gets no row. A withheld one, such as ``*``, gets NaN.
+        One that states a range, such as ``<5``, keeps it for ``FlowData`` to read, and the values are then text.
 
     Examples
     --------
@@ -239,10 +242,23 @@ def _kept_cells(sheet: Sheet, rows: MatrixAxis, columns: MatrixAxis) -> _Cells:
     diagonal = rows.partner[rows.kept, None] == np.flatnonzero(columns.kept)
     if NUMBER not in kinds[diagonal]:
         withheld &= ~diagonal
-    if count := withheld.sum():
-        marks = listing([f"'{mark}'" for mark in sheet.texts[np.unique(codes[withheld])]])
-        log(f"{counted(count, 'cell')} with {marks}: those flows are left empty, as unknown and not zero.")
-    return _Cells(_ids(rows), _ids(columns), values, (kinds == NUMBER) | withheld)
+    ranged = withheld & np.isin(codes, [code for code in np.unique(codes[withheld]) if stated_range(sheet.texts[code])])
+    for which, fate in (
+        (withheld & ~ranged, "those flows are left empty, as unknown and not zero"),
+        (ranged, "those ranges are kept for the models to fit, so the field of flows is text"),
+    ):
+        if count := which.sum():
+            marks = listing([f"'{mark}'" for mark in sheet.texts[np.unique(codes[which])]])
+            log(f"{counted(count, 'cell')} with {marks}: {fate}.")
+    texts = np.where(ranged, sheet.texts[codes], _as_text(values)) if ranged.any() else None
+    return _Cells(_ids(rows), _ids(columns), values, (kinds == NUMBER) | withheld, texts)
+
+
+def _as_text(values: np.ndarray) -> np.ndarray:
+    """Numbers as text, with None for NaN. A fourth decimal keeps 1.234 from being read as over a thousand."""
+    codes, distinct = pd.factorize(values.ravel())
+    texts = [text + "0" * (text[-4:-3] == ".") for text in map(text_of, distinct.tolist())]
+    return np.array([*texts, None], object)[codes].reshape(values.shape)
 
 
 def _ids(axis: MatrixAxis) -> np.ndarray:
@@ -257,10 +273,11 @@ def _ids(axis: MatrixAxis) -> np.ndarray:
 def _tables(parts: Iterable[_Cells], origins_in: str, field_name: str, zeros: bool) -> Iterator[pd.DataFrame]:
     """The cells as tables of pairs. The log names the largest flow, so that the user can check its direction."""
     pairs, total, height, width, largest, largest_pair = 0, 0.0, 0, 0, 0.0, ""
-    for origins, destinations, values, listed in parts:
+    for origins, destinations, values, listed, texts in parts:
+        shown = values if texts is None else texts
         height, width = height + len(origins), len(destinations)
         if origins_in == "columns":
-            origins, destinations, values, listed = destinations, origins, values.T, listed.T
+            origins, destinations, values, listed, shown = destinations, origins, values.T, listed.T, shown.T
         step = max(1, _CELLS_PER_TABLE // len(destinations))
         for start in range(0, len(origins), step):
             some = slice(start, start + step)
@@ -272,7 +289,7 @@ def _tables(parts: Iterable[_Cells], origins_in: str, field_name: str, zeros: bo
             row, column = np.unravel_index(between.argmax(), between.shape)
             pair = f"from {origins[some][row]} to {destinations[column]}"
             largest, largest_pair = max((largest, largest_pair), (float(between[row, column]), pair))
-            yield pair_frame(origins[some], destinations, i, j, {field_name: flows})
+            yield pair_frame(origins[some], destinations, i, j, {field_name: shown[some][i, j]})
     log(
         f"Read {counted(height, 'row')} by {counted(width, 'column')}: {counted(pairs, 'pair')}, with a sum of "
         f"{amount(total)}. The origins are in the {'columns' if origins_in == 'columns' else 'rows'} (ORIGINS_IN)"

@@ -15,6 +15,7 @@ from ..errors import InputError
 from ..inputs import id_key, text_of
 from ..inputs.parsing.gdalfiles import opened
 from ..inputs.parsing.numbers import is_number, is_withheld
+from ..inputs.parsing.ranges import stated_range
 from ..inputs.parsing.textfiles import SEPARATORS, DelimitedText, TextFile
 from ..inputs.parsing.workbooks import EXCEL, WORKBOOKS, gdal_rows
 from ..runtime import checkpoint, log
@@ -154,7 +155,7 @@ def _kind(text: str, position: int) -> int:
         return EMPTY
     if (text.isascii() and text.replace(".", "", 1).isdigit()) or is_number(text):
         return NUMBER
-    return MARK if is_withheld(text) else TEXT
+    return MARK if is_withheld(text) or stated_range(text) else TEXT
 
 
 def _too_large(name: str, size: str) -> InputError:

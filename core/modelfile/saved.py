@@ -9,7 +9,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from ..data import SIDES, Pairs, PairTable, PeriodFlows, Predictor, Snapshot
+from ..data import SIDES, Pairs, PairTable, PeriodFlows, Predictor, Snapshot, Withheld
 from ..errors import InputError
 from ..fitting import Model
 from ..inputs import Geography
@@ -18,7 +18,7 @@ from ..intervals.bounds import Intervals
 from ..intervals.errors import IntervalErrors
 from ..memo import Memo
 from ..models.learners.xgb import XGBoostLearner
-from ..options import checks_keywords
+from ..options import MIN_SHARED_COUNT, checks_keywords
 from ..stored import Stored, file_keys
 from ..whatif.pull import PullModel
 from ..whatif.substitution import Substitution
@@ -36,17 +36,36 @@ _MAX_TOTAL_CHANGE = 0.02  # the sum of the absolute changes, as a share of the s
 class LastFlows(Stored):
     """The last observed period."""
 
-    FILE_KEYS = file_keys("flows unknown unobserved", scene="snapshot")
+    FILE_KEYS = file_keys("flows unknown unobserved estimated estimated_below", scene="snapshot")
 
     snapshot: Snapshot
     flows: PairTable
     unknown: PairTable
     unobserved: dict[str, np.ndarray]
+    # Where counts were withheld, ``flows`` holds estimates: on the pairs with these codes, and all below this size.
+    estimated: np.ndarray | None = None
+    estimated_below: float = 0.0
 
     @classmethod
     def of(cls, period: PeriodFlows) -> LastFlows:
         """What is stored of a period."""
         return cls(period.snapshot, period.flows, period.unknown, period.unobserved)
+
+    def with_estimates(self, withheld: Withheld | None, hides_small_counts: bool) -> LastFlows:
+        """These flows, marked with the pairs on which ``withheld`` counts were filled in."""
+        if withheld is None:
+            return self
+        below = withheld.most_of_unlisted and withheld.most_of_unlisted + withheld.unit
+        if hides_small_counts:  # A list of the withheld pairs would show that the other small counts were published.
+            below = max(below, MIN_SHARED_COUNT)
+        codes = withheld.most_of_listed.codes[withheld.most_of_listed.values > 0]
+        return replace(self, estimated=codes[self.flows.at(codes) >= below], estimated_below=below)
+
+    def is_estimate(self, codes: np.ndarray) -> np.ndarray:
+        """Which of some pairs may hold an estimate of a withheld count, which must not be shown as observed."""
+        if self.estimated is None:
+            return np.zeros(codes.shape, bool)
+        return np.asarray(np.isin(codes, self.estimated) | (self.flows.at(codes) < self.estimated_below))
 
     def as_period(self) -> PeriodFlows:
         """The reverse of ``of``."""

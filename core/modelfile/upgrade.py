@@ -74,7 +74,7 @@ _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
     # Cycles.
     "scene": {"start": 0.0, "end": 0.0, "pooled": 1, "is_average": False},
     # The saved model.
-    "last_flows": {"unobserved": {}},
+    "last_flows": {"unobserved": {}, "estimated": None, "estimated_below": 0.0},
     "saved_model": {"forecaster": None, "hides_small_counts": False, "substitution": None, "segments": {}},
 }
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..data import Pairs, Predictor, Snapshot
-from ..fitting import Closures, Model
+from ..fitting import Closures, Model, filled
 from ..inputs.flowdata import FlowData
 
 
@@ -19,7 +19,7 @@ class Mean(Model):
 
     def _training_flows(self, train: FlowData) -> FlowData:
         """A baseline is naive, so it borrows nothing."""
-        return train
+        return filled(train)
 
     def _fit(self, train: FlowData) -> None:
         self.closures_ = Closures.none()

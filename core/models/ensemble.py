@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..data import Predictor, Snapshot
 from ..errors import InputError, NotApplicableError
-from ..fitting import Evaluation, Fold, Model, TestSet
+from ..fitting import Evaluation, Fold, Model, TestSet, filled
 from ..inputs.flowdata import FlowData
 from ..options import COMBINE, DEFAULT_MEMBERS, check_choice
 from ..runtime import steps
@@ -120,6 +120,10 @@ class Ensemble(Model):
             raise InputError(f"WEIGHTS is {weights}, but must be numbers that are not negative and not all 0.")
         return dict(zip(weights if isinstance(weights, Mapping) else names, values.tolist(), strict=True))
 
+    def _training_flows(self, train: FlowData) -> FlowData:
+        """Each member fills in withheld counts, so that no inner fold is filled from the flows that it holds out."""
+        return train if train.has_withheld else super()._training_flows(train)
+
     def _fit(self, train: FlowData) -> None:
         candidates = self.candidates(train.scheme)
         given = self._given_weights(list(candidates))
@@ -141,8 +145,8 @@ class Ensemble(Model):
             next_step()
             self.factor_ = 1.0
             if self.method == "harmonic":
-                total = sum(in_sample.map(lambda batch: self._combine(list(batch.predicted.values())).sum()))
-                self.factor_ = train.total / total if total > 0 else 1.0
+                total = sum(in_sample.map(lambda batch: self._combine([*batch.shown().predicted.values()]).sum()))
+                self.factor_ = filled(train).total / total if total > 0 else 1.0
         self.warnings_ += [f"{name}: {text}" for name, member in self.members_.items() for text in member.warnings_]
         self.tables_ = self._describe(weights, inner)
 

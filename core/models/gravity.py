@@ -11,12 +11,13 @@ from ..inputs.flowdata import FlowData
 from ..options import CONSTRAINED_SIDES, CONSTRAINT, DECAY, FAMILY, LOCAL_DECAY, STD_ERRORS, check_choice
 from ..runtime import steps
 from ..stored import file_keys
+from .imputation import DRAWS, UPPER, with_imputed_errors
 from .loglinear import LogLinear
 from .pair_effects import PairEffects, fit_pair_effects
 from .pair_effects import inference as three_way
 from .solver import default_errors
 from .solver.balancing import MAX_EXPONENT
-from .solver.decay import POWER, SHIFT, DecayCurve
+from .solver.decay import DECAY_TERMS, FORMS, POWER, SHIFT, DecayCurve
 from .solver.decay_search import DecaySearch
 from .solver.estimation import MIN_ALPHA, Estimate
 from .solver.families import NegativeBinomial
@@ -24,7 +25,6 @@ from .solver.goodness import goodness
 from .solver.inference import CLUSTERS, count_fit, covariance
 from .solver.terms import Terms
 
-UPPER = 0.975  # the quantile at which a 95% interval ends
 DESCRIPTIONS = {kind: f"clustered by {kind}" for kind in ("origin", "destination", "pair")} | {
     "both": "clustered by origin and destination",
     "auto": "clustered by origin and destination, and corrected for few or unequal places",
@@ -121,6 +121,7 @@ class Gravity(LogLinear):
     competing_destinations: bool = False
     pair_effects: bool = False
     one_way_pairs: bool = False
+    _form = ""  # Where set, ``auto`` takes this form of decay. With an annotation it would be a setting.
 
     @property
     def name(self) -> str:
@@ -206,12 +207,26 @@ class Gravity(LogLinear):
         two_way = super()._linear_predictor(snapshot, period)
         return two_way if self.pair_fit_ is None else self.pair_fit_.log_flows(snapshot, period, two_way)
 
+    def _allow_for_withheld(self, train: FlowData) -> None:
+        self.coefficients_ = with_imputed_errors(self.coefficients_, train, self._coefficients_on)
+        self.fit_ = dict.fromkeys(self.fit_, np.nan) | {"n": self.fit_["n"]}
+        self.notes_.append(
+            f"Standard errors allow for the withheld counts, from {DRAWS} fits in which those are drawn at random. "
+            "There is no likelihood or deviance, which would take estimates for data."
+        )
+
+    def _coefficients_on(self, complete: FlowData) -> pd.DataFrame:
+        """The coefficients of this fit's terms on other flows."""
+        other = self.clone()
+        other._form = next(form for form in FORMS if set(FORMS[form]) == set(self.terms_.pair) & set(DECAY_TERMS))
+        return other.fit(complete).coefficients_
+
     def _find_decay(self, train: FlowData, terms: Terms, constrained: list[str]) -> tuple[str, DecayCurve | None]:
         """The form of the decay, and its curve where that had to be searched for."""
         if self.decay not in ("auto", "shifted_power"):
             return self.decay or "power", None
         search = DecaySearch(train.observed, terms, constrained, self.family)
-        form = search.best_form() if self.decay == "auto" else self.decay
+        form = self._form or (search.best_form() if self.decay == "auto" else self.decay)
         return form, search.curve(form)
 
     def _report_shift(self) -> None:

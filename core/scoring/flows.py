@@ -75,7 +75,9 @@ class BatchSums:
             self.subsets["above"] = MetricSums.of(observed[at], [p[at] for p in predicted], one_group, 1, max_flow)
         self.origin_totals = Totals(self.by_origin.n, self.by_origin.observed, self.by_origin.predicted)
         self.destination_totals = batch.totals(pairs.destination, len(pairs.snapshot.destinations.ids))
-        self.roc = list(map(RocCounts.exact if exact_auc else RocCounts.binned, predicted, batch.predicted_zero))
+        count = RocCounts.exact if exact_auc else RocCounts.binned
+        known = slice(None if pairs.is_withheld is None else 0)  # Withheld counts hide which pairs have any flow.
+        self.roc = [count(flow[known], none[known]) for flow, none in zip(predicted, batch.predicted_zero)]
         self.charts = None if mapped is None else FlowCharts.of(batch, binning, is_mapped=self.key == mapped)
 
 

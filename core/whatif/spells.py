@@ -32,6 +32,7 @@ def open_periods(observed: list[PeriodFlows], shortest: int) -> np.ndarray:
     counts = np.array([place_flows(period) for period in observed]) * len(ends_of(observed[0])) / unit
     listed = np.array([period.snapshot.destinations.exists for period in observed])
     withheld = np.array([period.unknown.by_destination() > 0 for period in observed])
+    withheld |= [period.has_withheld("destination", above_zero=True) for period in observed]
     totals = counts.sum(axis=1, keepdims=True)
     is_open = listed & counts.any(axis=0)
     for _ in range(PASSES):

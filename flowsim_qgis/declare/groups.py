@@ -89,7 +89,10 @@ FLOW_TABLE: list[Layer | Field] = [
     _flow_field(
         "FLOW_VALUE",
         tr("Size of the flow"),
-        tr("The count or amount. An empty or suppressed one is unknown, not zero. Left out, each row is one trip."),
+        tr(
+            "The count or amount. A range such as <5 is a withheld count, and an empty one is unknown, not zero. "
+            "Left out, each row is one trip."
+        ),
         FLOW_NAMES,
         optional=True,
     ),
@@ -195,8 +198,19 @@ MAX_DISTANCE = Number(
 ABSENT = Choice(
     "ABSENT",
     tr("A pair with no row is"),
-    tr("zero: nothing flowed, or too little to publish. unknown: it was not measured, so only listed pairs count."),
+    tr("zero: nothing flowed. unknown: it was not measured, so only listed pairs count."),
     choices=options.ABSENT,
+    advanced=True,
+)
+WITHHELD_BELOW = Number(
+    "WITHHELD_BELOW",
+    tr("Counts are withheld below"),
+    tr(
+        "For a table that leaves out small counts. Pairs with no row, and flows that are empty or a mark such as * or "
+        "-999, are then fitted as counts below this limit. A mark such as <5 needs no setting."
+    ),
+    minimum=0,
+    optional=True,
     advanced=True,
 )
 INTRAZONAL = Choice(
@@ -302,7 +316,7 @@ MODEL_OUTPUT = OutputFile(
 def flow_data() -> list[Parameter]:
     """All that a ``FlowData`` of observed flows is made from."""
     costs = [*COST_TABLE, COST_UNIT, *COST_SETTINGS]
-    reading = [ABSENT, INTRAZONAL, UNMATCHED, DECIMAL_MARK, DATE_ORDER, AREA]
+    reading = [ABSENT, WITHHELD_BELOW, INTRAZONAL, UNMATCHED, DECIMAL_MARK, DATE_ORDER, AREA]
     return [*places(), *FLOW_TABLE, *PERIODS, *costs, DISTANCE, MAX_DISTANCE, *POSITION_SETTINGS, *reading]
 
 

@@ -13,6 +13,7 @@ from ...errors import InputError
 from ...runtime import checkpoint
 from ...wording import counted, listing
 from .cells import factorize, row_name, text_of
+from .ranges import stated_range
 
 DECIMAL_MARKS = {"auto": None, "point": ".", "comma": ","}  # by the choices of DECIMAL_MARK
 _WITHHELD = re.compile(
@@ -89,12 +90,18 @@ def decimal_marks(texts: list[str]) -> dict[str, str]:
 
 
 def parse_numbers(
-    column: Any, where: str, hint: Callable[[], str | None] = lambda: None, mark: str | None = None
+    column: Any,
+    where: str,
+    hint: Callable[[], str | None] = lambda: None,
+    mark: str | None = None,
+    *,
+    ranges: bool = False,
 ) -> Numbers:
     """Read a Series or a list. ``where`` opens any message, as in ``Layer 'flows', field 'trips'``.
 
     The whole column shares one decimal mark. Where its values do not show which, as with ``1.234``, ``mark`` decides
-    (``"."`` or ``","``). Failing that, ``hint`` is asked for the mark that neighbouring columns use.
+    (``"."`` or ``","``). Failing that, ``hint`` is asked for the mark that neighbouring columns use. With
+    ``ranges``, text such as ``1-4`` is a withheld value too.
     """
     if not isinstance(column, pd.Series):
         column = pd.Series(column, dtype=object)
@@ -112,7 +119,7 @@ def parse_numbers(
             lookup[at] = cells[at]
         elif is_number(text):
             written[at] = text
-        elif is_withheld(text):
+        elif is_withheld(text) or (ranges and stated_range(text)):
             withheld[at] = text
         elif text:
             bad.append(at)

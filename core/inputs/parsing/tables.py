@@ -149,9 +149,10 @@ class Table:
             shown = [f"{values[row]:g} ({text})" for row, text in zip(rows, shown, strict=False)]
         return ", ".join(shown)
 
-    def numbers(self, name: str, parameter: str = "", *, infinite: bool = False) -> Numbers:
+    def numbers(self, name: str, parameter: str = "", *, infinite: bool = False, ranges: bool = False) -> Numbers:
         """A field as floats, NaN where empty or withheld. Other text is an error, and so is a field with no number."""
-        numbers = parse_numbers(self.column(name, parameter), self.where(name), self._decimal_mark, self.mark)
+        column = self.column(name, parameter)
+        numbers = parse_numbers(column, self.where(name), self._decimal_mark, self.mark, ranges=ranges)
         self.note(numbers.note)
         if numbers.marks and np.isnan(numbers.values).all():
             raise InputError(

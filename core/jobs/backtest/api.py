@@ -108,7 +108,7 @@ def _events_to_test(data: FlowData, max_events: int) -> tuple[list[Effects], lis
             "effect. It takes one near the event and one far from it, and a remote place has neither. Give the flows "
             "of more destinations."
         )
-    notes = []
+    notes = ["Changes are those of the published flow, without the withheld counts."] if data.has_withheld else []
     if len(usable) < len(events):
         notes.append(f"Left out, with no neighbour that stayed open: {counted(len(events) - len(usable), 'event')}.")
     if len(usable) > max_events:

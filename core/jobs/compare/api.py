@@ -89,6 +89,8 @@ def compare(
     """
     check_data(data)
     check_choice("rank_by", rank_by, RANK_BY)
+    if rank_by == "auc" and data.has_withheld:
+        raise InputError("RANK_BY=auc needs to know which pairs have a flow, and some are withheld. Choose another.")
     check_whole("max_lines", max_lines, 1)
     plan = Validation(validation, test_periods, horizon, folds, seed)
     named = _with_baselines(models, plan.scheme_for(data))
@@ -126,6 +128,8 @@ class Comparison(ComparisonResult):
         The names of the models that could be fitted, without the baselines.
     skill : DataFrame
         Every metric, with a row for each model, sample (``held_out`` or ``fitted``) and lead.
+    withheld : DataFrame
+        For each period, how many ``cells`` are withheld, their ``estimated`` flow, and the ``published`` flow.
     fold_skill : DataFrame
         The held-out scores, with a row for each model, fold and lead.
     segments : dict

@@ -23,14 +23,15 @@ def largest_lines(evaluation: Evaluation, model: str, sample: str, limit: int) -
     all_pairs = {"count": 0.0, "observed": 0.0, "predicted": 0.0}
 
     def columns(batch: Batch) -> Columns:
+        batch = batch.shown()
         predicted = batch.predicted[model]
         ends = {"i": batch.origin, "j": batch.destination, "fold": np.full(len(predicted), batch.fold, np.int16)}
         values = {"distance": batch.distance, "observed": batch.observed, "predicted": predicted}
-        return ends | values | {"size": np.maximum(batch.observed, predicted)}
+        return ends | values | {"size": np.fmax(batch.observed, predicted)}
 
     def tallied(chunk: Columns) -> Columns:
         for name in all_pairs:
-            all_pairs[name] += len(chunk["size"]) if name == "count" else chunk[name].sum()
+            all_pairs[name] += len(chunk["size"]) if name == "count" else np.nansum(chunk[name])
         return chunk
 
     chunks = evaluation.map(
@@ -43,7 +44,7 @@ def largest_lines(evaluation: Evaluation, model: str, sample: str, limit: int) -
         )
     lines = largest(map(tallied, chain([first], chunks)), limit)
     if all_pairs["count"] > limit:
-        observed, predicted = (ratio(lines[name].sum(), all_pairs[name], 0) for name in ("observed", "predicted"))
+        observed, predicted = (ratio(np.nansum(lines[name]), all_pairs[name], 0) for name in ("observed", "predicted"))
         log(
             f"The lines are the largest {limit:,} of {all_pairs['count']:,.0f} pairs (MAX_LINES). They carry "
             f"{observed:.1%} of the observed flow and {predicted:.1%} of the predicted flow."

@@ -25,6 +25,7 @@ from .fit_details import fit_details
 from .result import ComparisonResult
 from .segment_report import segment_section, segment_summary
 from .segments import SegmentedResult
+from .withheld import withheld_notes, withheld_table
 
 _BASELINES = {"mean": "gives every pair the average flow", "persistence": "repeats the last known flows"}
 _NEW_PLACES = "This tests places that the models had not seen. It says nothing about how flows change with time."
@@ -149,6 +150,7 @@ def _limits(comparison: ComparisonResult) -> list[str]:
     found = [_LIMITS[comparison.scheme]] if comparison.scheme in _LIMITS else []
     if comparison.scheme == "temporal" and comparison.validation.test_periods == 1:
         found[0] += " Only one period was tested, and another may rank the models differently."
+    found += withheld_notes(comparison.data)
     if _has_area(comparison):
         found.append(
             "Every place took part in the fit, but this report covers only the pairs with an end inside AREA. The "
@@ -160,15 +162,17 @@ def _limits(comparison: ComparisonResult) -> list[str]:
 def _tiles(comparison: ComparisonResult, scored: ScoredModels) -> list[Tile]:
     error = float(scored.pooled.loc[scored.best, "destination_error"])
     total_error = comparison.total_ratios[scored.best] - 1
-    return [
-        Tile(percent(error), "error in destinations' totals", "as a share of all flow"),
-        Tile(percent(total_error, True), "error in the grand total", "predicted against observed"),
-    ]
+    of_total = Tile(percent(total_error, True), "error in the grand total", "predicted against observed")
+    if comparison.data.has_withheld:  # The grand total is not known.
+        estimated, published = withheld_table(comparison.data)[["estimated", "published"]].sum()
+        of_total = Tile(percent(estimated / (estimated + published)), "of the flow is withheld", "by estimate")
+    return [Tile(percent(error), "error in destinations' totals", "as a share of all flow"), of_total]
 
 
 def _doubts(comparison: ComparisonResult, scored: ScoredModels) -> list[str]:
     found, best, error = [], scored.best, comparison.total_ratios[scored.best] - 1
-    if abs(error) > 0.1 and best not in scored.far_off:
+    is_explained = comparison.data.has_withheld and error < 0  # as for ``far_off``
+    if abs(error) > 0.1 and not is_explained and best not in scored.far_off:
         found.append(f"{best} predicts {percent(abs(error))} too {'much' if error > 0 else 'little'} flow in all.")
     if np.isnan(error):
         found.append("No flow was observed on any scored pair, so most scores are undefined.")

@@ -18,6 +18,7 @@ from ...runtime import stage
 from ...scoring import far_off, rank, score_flows
 from .lines import largest_lines
 from .rising_flows import rising_flows_warning
+from .withheld import withheld_notes, withheld_table
 
 
 @dataclass(eq=False, repr=False)
@@ -47,7 +48,9 @@ class ComparisonResult:
             self.scores = score_flows(self.evaluation, self.threshold)
         sums = self.scores.samples[self.sample].pooled()
         self.total_ratios = dict(zip(self.scores.names, ratio(sums.predicted[:, 0], sums.observed)))  # Σp / Σo
-        self.far_off = far_off({name: self.total_ratios[name] for name in self.models})
+        # Published counts are those that happened to be large, so a good model falls short of their total.
+        least = 1.0 if data.has_withheld else 0.0
+        self.far_off = far_off({name: max(self.total_ratios[name], least) for name in self.models})
         # Best first, with the baselines. A model that is far off in its total comes last, however well it scores.
         self.ranking: list[str] = rank(self.scores.pooled(self.sample), self.rank_by, last=self.far_off)
         self.best = next(name for name in self.ranking if name in self.models)
@@ -111,13 +114,18 @@ class ComparisonResult:
         columns = ["model", "term", "estimate", "std_error", "ci_low", "ci_high"]
         return self.table("coefficients", refit=True).reindex(columns=columns)
 
+    @cached_property
+    def withheld(self) -> pd.DataFrame:
+        """For each period: how many ``cells`` are withheld, their ``estimated`` flow, and the ``published`` flow."""
+        return withheld_table(self.data)
+
     @property
     def notes(self) -> list[str]:
         """What was found and handled, in the data and in the fits."""
         skipped = [f"{name} was skipped. {reason}" for name, reason in self.evaluation.skipped.items()]
         closed = self.tested().closures_.notes(self.data.snapshot) if self.scheme == "temporal" else []
         of_fits = [f"{name}: {text}" for name in self.models for text in self._reported(name).notes_]
-        return [*self.data.notes, *skipped, *closed, *dict.fromkeys(of_fits)]
+        return [*self.data.notes, *withheld_notes(self.data), *skipped, *closed, *dict.fromkeys(of_fits)]
 
     @property
     def warnings(self) -> list[str]:
@@ -157,7 +165,7 @@ class ComparisonResult:
 
 
 def _prediction_table(batch: Batch) -> pd.DataFrame:
-    snapshot = batch.snapshot
+    batch, snapshot = batch.shown(), batch.snapshot
     fields = {"period": snapshot.period, "lead": batch.lead, "fold": batch.fold, "observed": batch.observed}
     ids = snapshot.origins.ids, snapshot.destinations.ids
     return pair_frame(*ids, batch.origin, batch.destination, {**fields, **batch.predicted}, categories=False).copy()

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...data import SIDES, PeriodFlows
 from ...errors import NotApplicableError
-from ...fitting import Model
+from ...fitting import Model, filled
 from ...inputs.flowdata import FlowData
 from ...intervals.counting import flow_unit
 from ...intervals.errors import IntervalErrors
@@ -38,7 +38,7 @@ def saved_model(comparison: ComparisonResult, all_data: FlowData, protection: Pr
         return for_file(model).shared_fit(all_data)
 
     data, best = comparison.data, comparison.best
-    stored = protection.flows(all_data) if protection else all_data
+    stored = protection.flows(all_data) if protection else filled(all_data)
     with stage(0, 0.2, f"Fitting {best} on all the data"):
         model = fit(comparison.candidates[best])
         decay = getattr(model, "decay", None)
@@ -58,7 +58,7 @@ def saved_model(comparison: ComparisonResult, all_data: FlowData, protection: Pr
     log(forecaster.reason)
 
     places = {side: data.snapshot.side(side).keys[_ever_had_data(data.observed, side)] for side in SIDES}
-    last = LastFlows.of(stored.observed[-1])
+    last = LastFlows.of(stored.observed[-1]).with_estimates(data.observed[-1].withheld, protection is not None)
     saved = SavedModel(best, model, stored.geography, pull_model, errors, places, last, forecaster=forecaster)
     cross_section = (stored if len(last.flows) else stored.pooled()).observed[-1]  # A segment's flow may have ended.
     saved.substitution = learn_from_events(tested, learn_substitution(cross_section, pull_model))

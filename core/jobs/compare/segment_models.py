@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...data import Predictor, Snapshot, summed
 from ...errors import NotApplicableError
-from ...fitting import Model
+from ...fitting import Model, filled
 from ...inputs.flowdata import FlowData
 from ...runtime import in_steps
 from ...stored import Stored
@@ -21,6 +21,9 @@ class SumOfSegments(Model):
 
     def __repr__(self) -> str:
         return f"{self.model!r} for each segment"
+
+    def _training_flows(self, train: FlowData) -> FlowData:
+        return train
 
     def _fit(self, train: FlowData) -> None:
         def fit(flows: FlowData) -> Model:
@@ -53,7 +56,8 @@ class ShareOfPooled(Model):
         return train
 
     def _fit(self, train: FlowData) -> None:
-        self.pooled_, self.share_ = self.model.shared_fit(train.pooled()), train.total / train.pooled().total
+        self.pooled_ = self.model.shared_fit(train.pooled())
+        self.share_ = filled(train).total / filled(train.pooled()).total
 
     def _predictor(self, snapshot: Snapshot) -> Predictor:
         predict = self.pooled_.predictor(snapshot)

@@ -123,6 +123,10 @@ class SegmentedResult(ComparisonResult):
         tables = self._with_all(lambda each: each.coefficients)
         return stacked({name: _widened(table, self.borrowed.get(name, 0.0)) for name, table in tables.items()})
 
+    @cached_property
+    def withheld(self) -> pd.DataFrame:
+        return stacked(self._with_all(lambda each: each.withheld))
+
     @property
     def notes(self) -> list[str]:
         thin = [f"{name} {weight:.0%}" for name, weight in self.borrowed.items() if weight]

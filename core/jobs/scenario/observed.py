@@ -20,8 +20,10 @@ class Observed:
 
     def totals(self, side: str) -> np.ndarray:
         """Each place's sum of its known flows."""
-        at = self._at[side]
-        return np.where(at >= 0, self._last.flows.sum_by(side)[at] if self._last else np.nan, np.nan)
+        last, at = self._last, self._at[side]
+        if last is None:
+            return np.full(len(at), np.nan)
+        return np.where(at >= 0, last.flows.select(~last.is_estimate(last.flows.codes)).sum_by(side)[at], np.nan)
 
     def of_pairs(self, i: np.ndarray, j: np.ndarray) -> np.ndarray:
         """The flows from origins ``i`` to destinations ``j``."""
@@ -31,7 +33,7 @@ class Observed:
         i, j = self._at["origin"][i], self._at["destination"][j]
         at = np.flatnonzero((i >= 0) & (j >= 0))
         codes = pair_codes(i[at], j[at], last.snapshot.shape[1])
-        is_known = ~last.unknown.has(codes)
+        is_known = ~last.unknown.has(codes) & ~last.is_estimate(codes)
         if last.snapshot.only_pairs is not None:
             is_known &= np.isin(codes, last.snapshot.only_pairs)
         flows[at] = np.where(is_known, last.flows.at(codes), np.nan)

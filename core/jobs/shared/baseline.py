@@ -85,7 +85,8 @@ def scenario_baseline(saved: SavedModel, snapshot: Snapshot, source: Source) -> 
     snapshot, flows = baseline_flows(saved, snapshot, source)
     observed, grain = saved.last.as_period() if saved.last else None, 0.0
     if observed is not None and source.pivot and len(observed.flows):
-        grain = 1.0 if saved.hides_small_counts else float(observed.flows.values.min())
+        has_estimates = saved.hides_small_counts or (saved.last is not None and saved.last.estimated is not None)
+        grain = 1.0 if has_estimates else float(observed.flows.values.min())
     return Baseline(snapshot, flows, saved.model, saved.pull_model, saved.without_flow(snapshot), observed, grain)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from ... import options
 from ...data import SIDES, PairTable, PeriodFlows, Snapshot, union
-from ...fitting import Closures, Fold, Model, TestSet
+from ...fitting import Closures, Fold, Model, TestSet, filled
 from ...inputs.flowdata import FlowData
 from ...options import MIN_SHARED_COUNT
 from ...runtime import in_steps
@@ -123,7 +123,7 @@ class Protection:
             self._periods[observed.snapshot.step], before = whole, [part.disclosed.large for part in parts]
             protected.extend(parts)
 
-        in_steps(protect, data.observed)
+        in_steps(protect, filled(data, draw=0).observed)
         self._count = sum(int(_is_small(each.observed.flows.values).sum()) for each in protected)
         self._changes = np.concatenate([each.changes_in_totals() for each in protected])
         self._relisted = any(each.relisted for each in protected)
@@ -200,11 +200,13 @@ def has_small_counts(data: FlowData) -> bool:
 def describe_unprotected(data: FlowData) -> str:
     """What a file that is made from the observed flows holds, for the log."""
     holds = "The model file holds the places, the costs and the flows, pair by pair"
+    if data.has_withheld:
+        holds += ", and estimates of the withheld ones"
     if has_small_counts(data):
         return f"{holds}, with the counts under {MIN_SHARED_COUNT}. Share it only as you would share the data."
     if any(_is_small(observed.flows.values).any() for observed in _cells(data.observed)):
         return f"{holds}. Most are not whole numbers, so they are not taken as counts, and small ones are kept too."
-    return f"{holds}. None is under {MIN_SHARED_COUNT}."
+    return f"{holds}. {'No published one' if data.has_withheld else 'None'} is under {MIN_SHARED_COUNT}."
 
 
 def shareable_warnings(data: FlowData) -> list[str]:

@@ -84,10 +84,10 @@ def test_empty_attributes_and_masses_get_the_median_and_an_indicator():
 
 
 def test_empty_and_suppressed_flows_are_unknown_and_counted():
-    data = read(zones(), flows(("A", "B", "3"), ("B", "A", ""), ("B", "C", "<5"), ("C", "A", "0")))
+    data = read(zones(), flows(("A", "B", "3"), ("B", "A", ""), ("B", "C", "*"), ("C", "A", "0")))
     assert cells(data) == {("A", "B"): 3}
     assert set(cells(data, kind="unknown")) == {("B", "A"), ("B", "C")}
-    assert "in 2 rows ('<5' in 1 row)" in told(data)
+    assert "in 2 rows ('*' in 1 row)" in told(data)
 
 
 def test_rows_of_one_pair_are_summed_and_trips_are_counted():

@@ -117,7 +117,7 @@ def test_a_matrix_of_lists_is_refused():
 
 
 def test_withheld_cells_are_unknown_and_empty_ones_absent(read):
-    assert read(",A,B,C\nA,*,<5,0\nB,,3,..\nC,2,8,1\n") == {
+    assert read(",A,B,C\nA,*,x,0\nB,,3,..\nC,2,8,1\n") == {
         **{("A", "A"): None, ("A", "B"): None, ("A", "C"): 0, ("B", "B"): 3, ("B", "C"): None},
         **{("C", "A"): 2, ("C", "B"): 8, ("C", "C"): 1},
     }
