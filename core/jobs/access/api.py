@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from os import PathLike
 
+import numpy as np
 import pandas as pd
 
 from ... import options
@@ -175,7 +176,6 @@ def _weighting(method: str, typed: Weights, saved: SavedModel | None) -> tuple[W
 
 def _check_amounts(method: str, state: State, notes: list[str], warnings: list[str]) -> None:
     """Refuse a run with no demand or no supply, and tell of amounts that may not be the ones that were meant."""
-    origins, destinations = state.snapshot.origins, state.snapshot.destinations
     if not state.demand.any():
         raise InputError("No origin has any demand. Check ORIGIN_MASS and PERIOD.")
     if not state.supply.any():
@@ -183,9 +183,9 @@ def _check_amounts(method: str, state: State, notes: list[str], warnings: list[s
             "No destination with any supply is open. Leave at least one open. With CLOSE_FEATURES, select the places "
             "to close, and tick 'Selected features only'."
         )
-    if method in FLOATING and state.geography.one_layer and origins.mass_name == destinations.mass_name:
+    if method in FLOATING and state.geography.same_places and np.array_equal(state.demand, state.supply):
         warnings.append("The supply is the same as the demand. Give DESTINATIONS, or the supply as DESTINATION_MASS.")
-    if method == "3sfca" and (idle := destinations.exists & (state.supply == 0)).any():
+    if method == "3sfca" and (idle := state.snapshot.destinations.exists & (state.supply == 0)).any():
         notes.append(
             f"With METHOD=3sfca, origins divide their demand among all destinations in reach, even the "
             f"{counted(idle.sum(), 'destination')} with no supply. Filter out those that nobody could choose."

@@ -47,7 +47,7 @@ class _Shown(NamedTuple):
             base *= 1000
         supply, demand = result.snapshot.destinations.mass_name or "destinations", result.snapshot.origins.mass_name
         if result.method in FLOATING:
-            unit = f"{supply} per {base:,.0f} {demand or 'origins'}"
+            unit = f"{supply} per {'unit of' if base == 1 else f'{base:,.0f}'} {demand or 'demand'}"
         else:
             unit = f"{supply} in reach" if result.weights.curve is None else f"weighted {supply}"
 

@@ -47,7 +47,7 @@ def _on_means(comparison: GroupComparison, rows: pd.DataFrame) -> list[str]:
         first, verb, other = best, "gains most", worst
     return [
         f"{by} group {first['group']} {verb}: its {measure.name} {_course(first, measure)}. At the other end, that of "
-        f"group {other['group']} {_course(other, measure)}."
+        f"group {other['group']} {_course(other, measure._replace(unit=''))}."
     ]
 
 
