@@ -64,10 +64,12 @@ VALIDATION = ("auto", "temporal", "origins", "destinations", "spatial", "pairs",
 WEIGHTS = ("none", "gaussian", "exponential", "steps")
 
 ALL_SEGMENTS = "all"  # in the column ``segment``, for all of them together
-BASELINES = ("mean", "persistence")
+BASELINES = ("mean", "persistence", "seasonal")
 DEFAULT_MEMBERS = ("xgboost", "boosted_gravity", "adastem", "history")
 DEFAULT_MODELS = ("gravity", "xgboost", "hurdle", "boosted_gravity", "history")
 
+TIME_FIELDS = ("start_time", "end_time")  # of flow lines whose period is a part of a year
+ALL_PERIODS = "all"  # as the PERIOD of flow lines
 DIRECTED_FIELD = "directed"  # In a cost table, 1 in every row says that a cost does not hold for the way back.
 
 ENSEMBLES = 10

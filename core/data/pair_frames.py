@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import pandas as pd
 
+from ..options import TIME_FIELDS
+from .calendar import as_datetime
 from .places import Places
 from .snapshot import Snapshot
 
@@ -46,7 +48,15 @@ def line_frame(
 
 def line_table(snapshot: Snapshot, i: np.ndarray, j: np.ndarray, fields: Mapping[str, object]) -> pd.DataFrame:
     """The ``line_frame`` of some of a snapshot's pairs, with its period."""
-    return line_frame(snapshot.origins, snapshot.destinations, i, j, {"period": snapshot.period, **fields})
+    times = {} if snapshot.is_average else time_fields(snapshot.start, snapshot.end)
+    return line_frame(snapshot.origins, snapshot.destinations, i, j, {"period": snapshot.period, **fields, **times})
+
+
+def time_fields(start: float, end: float) -> dict[str, np.datetime64]:
+    """A period's moments as the fields by which a map can step through time. There are none if it has no moments."""
+    return {
+        name: np.datetime64(as_datetime(at), "ms") for name, at in zip(TIME_FIELDS, (start, end), strict=True) if at
+    }
 
 
 def joined(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:

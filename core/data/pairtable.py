@@ -133,7 +133,7 @@ def union(lists: list[np.ndarray]) -> np.ndarray:
     return codes[np.diff(codes, prepend=-1) > 0]
 
 
-def summed(tables: list[PairTable]) -> PairTable:
+def sum_of_tables(tables: list[PairTable]) -> PairTable:
     """The sum of some tables of one shape."""
     codes, values = np.concatenate([each.codes for each in tables]), np.concatenate([each.values for each in tables])
     return PairTable.summed(tables[0].shape, codes, values)

@@ -1,6 +1,7 @@
 """What a model is, and how it is tested: the base class, validation folds, and predictions beside held-out flows."""
 
 from .closures import Closures
+from .cycles import Cycles, adjustment_of, closures_of, tested_cycle
 from .evaluation import Batch, Evaluation
 from .folds import Fold, TestSet, Validation, inner_draw, inner_folds, inner_scheme
 from .model import Model, check_data

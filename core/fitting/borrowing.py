@@ -24,6 +24,7 @@ from ..data import SIDES, PairTable, PeriodFlows, ratio
 from ..inputs.flowdata import FlowData
 from ..inputs.silence import trip_size
 from .closures import Closures
+from .cycles import closures_of
 
 PRIOR_TRIPS = np.geomspace(1, 300, 50)  # K. Segments may differ in more than those measures show, hence the limit.
 ENOUGH_TRIPS = 1000  # With so many, a segment gains next to nothing, and is fitted on its own flows alone.
@@ -58,7 +59,7 @@ def with_borrowed_flows(train: FlowData, weight: float, *, whole_trips: bool, ke
             lent = [_with_totals_of(own, flows, kept_totals) for own, flows in zip(train.observed, lent, strict=True)]
         observed = [_mixed(own, flows, weight) for own, flows in zip(train.observed, lent, strict=True)]
         data = train.with_flows(observed, train.geography)
-        data.cached(Closures, lambda: Closures.find(train.observed))
+        data.cached(Closures, lambda: closures_of(train))
         return data
 
     return train.cached(("borrowed", weight, whole_trips, tuple(kept_totals)), mixed)

@@ -1,4 +1,4 @@
-"""Which flows are held out from which fit. Folds depend on ids, positions and the seed, never on flows."""
+"""Which flows are held out from which fit. Which places and pairs those are depends on ids, positions and the seed."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,7 @@ from ..data.geometry import unit_vectors
 from ..errors import InputError
 from ..inputs.flowdata import FlowData
 from ..options import VALIDATION, check_choice, check_whole
+from .cycles import adjustment_of, tested_cycle
 
 _INNER_PARTS = 5  # An inner fold holds out a fifth of the training data.
 _MIN_INNER_PLACES = 10  # With fewer places, an inner split holds out pairs instead.
@@ -35,10 +36,13 @@ class Fold:
 
 @dataclass(frozen=True)
 class Validation:
-    """How models are tested. The fields are the Toolbox's ``VALIDATION``, ``TEST_PERIODS`` and so on."""
+    """How models are tested. The fields are the Toolbox's ``VALIDATION``, ``TEST_PERIODS`` and so on.
+
+    Without ``test_periods``, a temporal test holds out the last whole cycle if the flows have one, and else one period.
+    """
 
     scheme: str = "auto"
-    test_periods: int = 1
+    test_periods: int | None = None
     horizon: int = 1
     folds: int = 5
     seed: int = 0
@@ -46,12 +50,21 @@ class Validation:
     def __post_init__(self) -> None:
         check_choice("validation", self.scheme, VALIDATION)
         for name, minimum in (("test_periods", 1), ("horizon", 1), ("folds", 2), ("seed", 0)):
+            if name == "test_periods" and self.test_periods is None:
+                continue
             check_whole(name, getattr(self, name), minimum)
             object.__setattr__(self, name, int(getattr(self, name)))  # A numpy integer would overflow when hashed.
 
     def scheme_for(self, data: FlowData) -> str:
         """The scheme, with ``auto`` resolved."""
         return data.auto_scheme if self.scheme == "auto" else self.scheme
+
+    def held_out_periods(self, data: FlowData) -> int:
+        """How many of the last periods a temporal test holds out."""
+        if self.test_periods is not None:
+            return self.test_periods
+        cycle = tested_cycle(data)
+        return min(cycle.periods, len(data.observed) - self.horizon) if cycle and cycle.is_repeated else 1
 
     def whole(self, data: FlowData) -> FlowData:
         """All of ``data``, marked with the scheme and the seed that a model's own inner splits are to follow."""
@@ -62,25 +75,32 @@ class Validation:
         """The folds. The scheme ``none`` has one, with no test."""
         scheme, data = self.scheme_for(data), self.whole(data)
         if scheme == "none":
-            return [Fold(data, [])]
+            return [Fold(data.without_cycles() if adjustment_of(data) else data, [])]
         if scheme == "temporal":
             return self._forecasts(data)
         return [_fold(data, holdout) for holdout in _holdouts(data, scheme, self.folds, self.seed)]
 
     def _forecasts(self, data: FlowData) -> list[Fold]:
-        """Rolling-origin evaluation: a fold for each last training period, tested on the held-out periods in reach."""
-        count, first = len(data.observed), len(data.observed) - self.test_periods
+        """Rolling-origin evaluation: a fold for each last training period, tested on the held-out periods in reach.
+
+        A cycle has many periods. So models are fitted once for each cycle of the test, and only updated within it.
+        """
+        count, held_out, cycle = len(data.observed), max(self.held_out_periods(data), 1), tested_cycle(data)
+        first = count - held_out
         if first < self.horizon:
             raise InputError(
-                f"Temporal validation with TEST_PERIODS={self.test_periods} and HORIZON={self.horizon} needs "
-                f"{self.test_periods + self.horizon} periods, and the flows have {count}. Lower them, give "
+                f"Temporal validation with TEST_PERIODS={held_out} and HORIZON={self.horizon} needs "
+                f"{held_out + self.horizon} periods, and the flows have {count}. Lower them, give "
                 "FLOW_PERIOD, or choose another VALIDATION."
             )
-        folds = []
+        folds: list[Fold] = []
         for last in range(first - self.horizon, count - 1):
             steps = range(max(first, last + 1), min(count, last + self.horizon + 1))
             tests = [TestSet(data.observed[step], step - last) for step in steps]
-            folds.append(Fold(data.slice_periods(0, last + 1), tests))
+            train = data.slice_periods(0, last + 1)
+            if cycle and (since_fit := len(folds) % (cycle.periods + self.horizon - 1)):
+                train = train.settled_after(last + 1 - since_fit)
+            folds.append(Fold(train, tests))
         return folds
 
 

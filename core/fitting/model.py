@@ -3,8 +3,9 @@
 import re
 from collections.abc import Hashable
 from copy import copy
-from dataclasses import fields, is_dataclass
-from typing import Any, Self
+from dataclasses import fields, is_dataclass, replace
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from ..runtime import steps
 from ..stored import Stored, file_keys
 from .borrowing import borrowed_weight, with_borrowed_flows
 from .closures import Closures
+from .cycles import Adjustment, Cycles, adjustment_of, closures_of
 from .withheld import filled
 
 
@@ -32,18 +34,23 @@ class Model(Stored):
     ``_predictor`` gives the expected flows of a ``Snapshot``. That may list other places than the training data did, so
     values by place are kept with the places' keys, and read back through ``Places.align``.
 
+    A model need not know of daily, weekly or yearly cycles. It is fitted on flows without them (see ``cycles``).
+
     ``docs/architecture.md`` has a complete example.
     """
 
-    FILE_KEYS = file_keys("notes_ warnings_ closures_")
+    FILE_KEYS = file_keys("notes_ warnings_ closures_ cycles_")
 
     notes_: list[str]  # what the fit found and handled
     warnings_: list[str]  # reasons to doubt it
     closures_: Closures
+    cycles_: Cycles | None  # None where the flows were fitted as they are
+    FOLLOWS_CYCLES: ClassVar[bool] = True  # not for a naive baseline, or a model that only combines others' fits
     _timeline = Timeline([])
     _fields = frozenset[str]()
     _fitted_places: tuple[Places, ...] = ()  # the origins and the destinations
     _fit_key: object = None
+    _ordinary: Any = None  # where it has cycles: the fit without them
 
     def __post_init__(self) -> None:
         for setting in fields(self):  # type: ignore[arg-type]  # Only a dataclass calls this method.
@@ -96,18 +103,43 @@ class Model(Stored):
                 "There is no positive flow to fit a model on. Check FLOW_VALUE and MAX_DISTANCE, or hold out less "
                 "(VALIDATION, FOLDS, TEST_PERIODS)."
             )
-        fitted = copy(self)
-        fitted.notes_, fitted.warnings_ = [], []
-        fitted.note_training_data(train.geography)
-        fitted.closures_ = train.cached(Closures, lambda: Closures.find(train.observed))
         with steps(train.has_withheld, 2, 2 * train.has_withheld) as next_step:
             flows = self._training_flows(train)
             next_step()
-            fitted._fit(flows)
+            adjustment = adjustment_of(filled(flows)) if self.FOLLOWS_CYCLES else None
+            fitted = self._fitted_adjusted(flows, adjustment) if adjustment else self._fitted(flows, closures_of(train))
             next_step()
-            if train.has_withheld and not train.is_fold:
+            if adjustment and not train.is_fold:
+                fitted._describe_observed(train)
+            elif train.has_withheld and not train.is_fold:
                 fitted._allow_for_withheld(train)
         vars(self).update(vars(fitted))
+        return self
+
+    def _fitted(self, train: FlowData, closures: Closures) -> Self:
+        """A copy that is fitted on the flows as they are."""
+        fitted = copy(self)
+        fitted.notes_, fitted.warnings_, fitted.closures_ = [], [], closures
+        fitted.cycles_ = fitted._ordinary = None
+        fitted.note_training_data(train.geography)
+        fitted._fit(train)
+        return fitted
+
+    def _fitted_adjusted(self, train: FlowData, adjustment: Adjustment) -> Self:
+        """A copy that is fitted on the seasonally adjusted flows, and puts the cycles back into its predictions."""
+        ordinary, cycles = self.shared_fit((adjustment.basis or adjustment).flows(train)), adjustment.cycles
+        if adjustment.basis:
+            ordinary = ordinary.updated(adjustment.flows(train))
+        fitted = copy(ordinary)
+        fitted.cycles_, fitted._fit_key, fitted._ordinary = cycles, object(), ordinary
+        fitted.closures_ = replace(ordinary.closures_, step=train.snapshot.step)
+        return fitted
+
+    def _describe_observed(self, train: FlowData) -> None:
+        """After a fit on adjusted flows, replace any of the ``tables`` that must be of the observed ``train``."""
+
+    def updated(self, train: FlowData) -> Self:
+        """This fit, after any cheap use of ``train``, which has later periods than it was fitted on."""
         return self
 
     def _training_flows(self, train: FlowData) -> FlowData:
@@ -130,7 +162,8 @@ class Model(Stored):
     def shared_fit(self, train: FlowData) -> Self:
         """A fitted copy of this model. Models with equal settings share one fit on the same periods' flows."""
         *earlier, last = train.observed
-        key = self.signature(), tuple(earlier), train.scheme, train.seed, train.is_fold
+        key: tuple[Hashable, ...] = self.signature(), tuple(earlier), train.scheme, train.seed, train.is_fold
+        key += train.follows_cycles, train.settled
         return last.cached(key, lambda: self.clone().fit(train))
 
     def _fit(self, train: FlowData) -> None:
@@ -149,7 +182,16 @@ class Model(Stored):
 
         Models that build on this one get the same array for the same pairs, so never write into it.
         """
-        return snapshot.cached(self._fit_key or self, lambda: self._masked_predictor(snapshot))
+        make = self._masked_predictor if self.cycles_ is None else partial(self._cyclic_predictor, self.cycles_)
+        return snapshot.cached(self._fit_key or self, lambda: make(snapshot))
+
+    def _cyclic_predictor(self, cycles: Cycles, snapshot: Snapshot) -> Predictor:
+        if self._ordinary is None:  # It came from a file.
+            ordinary = copy(self)
+            ordinary.cycles_, ordinary._fit_key = None, object()
+            ordinary.closures_ = replace(self.closures_, step=len(cycles.clock.times) - 1)
+            self._ordinary = ordinary
+        return cycles.predictor(snapshot, self._ordinary.predictor)
 
     def _masked_predictor(self, snapshot: Snapshot) -> Predictor:
         open_snapshot = self.closures_.apply(snapshot)

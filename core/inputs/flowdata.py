@@ -188,6 +188,8 @@ class FlowData(Memo):
         self.seed = 0
         self.segment_name: str | None = None  # set in the result of ``segment``
         self.is_fold = False  # A fit on a fold is only for predicting, and need not work out standard errors.
+        self.follows_cycles = True  # whether a fit takes any cycles out of these flows first
+        self.settled = 0  # If positive, a model is fitted on so many periods, and only updated with the later ones.
         self._is_for_one_run = False
 
     def __repr__(self) -> str:
@@ -259,6 +261,14 @@ class FlowData(Memo):
     def slice_periods(self, start: int | None, stop: int | None) -> FlowData:
         """A copy with a slice of the periods."""
         return self._copy_with(observed=self.observed[start:stop], is_fold=True)
+
+    def settled_after(self, count: int) -> FlowData:
+        """A copy whose periods after the first ``count`` call for no new fit of a model that follows cycles."""
+        return self._copy_with(settled=count)
+
+    def without_cycles(self) -> FlowData:
+        """A copy whose flows are fitted as they are."""
+        return self._copy_with(follows_cycles=False, settled=0)
 
     def without(self, holdout: Holdout) -> FlowData:
         """A copy without the flows that ``holdout`` covers. A model that is tested is fitted on such a copy."""

@@ -33,7 +33,8 @@ def quiet_periods(periods: list[Period], rows: np.ndarray, name: str, notes: lis
     missing = ((by_day == 0) & ~_usually_quiet(by_day, weekday(days), np.zeros(len(days))))[day]
     if length == HOUR:
         clock, recorded = minute_of_day(moments), np.where(missing, np.nan, counts)
-        missing |= (counts == 0) & (by_day[day] > 0) & ~_usually_quiet(recorded, 2 * clock + is_weekend(moments), clock)
+        alike = 7 * clock + weekday(moments), 2 * clock + is_weekend(moments), clock
+        missing |= (counts == 0) & (by_day[day] > 0) & ~_usually_quiet(recorded, *alike)
 
     quiet = [period_from(start, length) for start in moments[(counts == 0) & ~missing].tolist()]
     if quiet:
@@ -53,14 +54,14 @@ def quiet_periods(periods: list[Period], rows: np.ndarray, name: str, notes: lis
 
 
 def _usually_quiet(counts: np.ndarray, *groupings: np.ndarray) -> np.ndarray:
-    """For an empty period at each position, whether the median count of the others in its group is small.
+    """For an empty period at each position, whether the lower median count of the others in its group is small.
 
     The first of ``groupings`` in which it has others decides.
     """
 
     def median_of_others(group: pd.Series) -> float:
         others = np.sort(group.dropna().to_numpy())[1:]
-        return float(np.median(others)) if len(others) else np.nan
+        return float(others[(len(others) - 1) // 2]) if len(others) else np.nan
 
     usual = np.full(len(counts), np.nan)
     for groups in groupings:

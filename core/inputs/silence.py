@@ -14,7 +14,7 @@ import pandas as pd
 
 from ..data import SIDES, Pairs, PairTable, PeriodFlows
 from ..data.calendar import DAY, is_weekend
-from ..data.pairtable import summed
+from ..data.pairtable import sum_of_tables
 from ..wording import counted
 
 FALSE_DISCOVERY_RATE = 0.05
@@ -86,8 +86,12 @@ def _marked_by_day(hours: list[PeriodFlows]) -> list[PeriodFlows]:
     sums = []
     for day in days:
         start = float(int(day[0].snapshot.start))
-        flows, unreachable = (summed([getattr(hour, name) for hour in day]) for name in ("flows", "unreachable_flows"))
-        unknown = summed([*(hour.unknown for hour in day), *(hour.withheld.marked for hour in day if hour.withheld)])
+        flows, unreachable = (
+            sum_of_tables([getattr(hour, name) for hour in day]) for name in ("flows", "unreachable_flows")
+        )
+        unknown = sum_of_tables(
+            [*(hour.unknown for hour in day), *(hour.withheld.marked for hour in day if hour.withheld)]
+        )
         sums.append(PeriodFlows(replace(day[-1].snapshot, start=start, end=start + DAY), flows, unknown, unreachable))
     marks = [day.unobserved for day in mark_unobserved(sums)]
     return [replace(hour, unobserved=mark) for day, mark in zip(days, marks, strict=True) for hour in day]

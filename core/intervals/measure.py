@@ -12,7 +12,18 @@ from typing import NamedTuple
 
 from ..data import SIDES, Snapshot
 from ..errors import InputError
-from ..fitting import Closures, Evaluation, Fold, Model, TestSet, Validation, filled_period
+from ..fitting import (
+    Cycles,
+    Evaluation,
+    Fold,
+    Model,
+    TestSet,
+    Validation,
+    adjustment_of,
+    closures_of,
+    filled,
+    filled_period,
+)
 from ..inputs.flowdata import FlowData
 from ..runtime import in_steps, log, steps
 from .changes import BySide, has_masses_of, recent_changes, stayed_open
@@ -22,6 +33,7 @@ from .pooling import forecast_errors, new_place_errors
 from .reservoir import ErrorReservoir
 
 FORECAST_DATES = 3  # One date would show only once how well the model foresees a rise or fall of all flows.
+CYCLE_DATES = 13  # at most. In a week they are 13 hours apart, so they fall at all times of the day.
 MAX_PAIRS_FOR_EXTRA_DATES = 200_000  # With more pairs in a period, only one date and the comparison's are tested.
 ENOUGH_PLACES = 100  # No more folds are fitted once this many places of a side have been held out.
 MIN_FOLDS, MAX_FOLDS = 3, 5  # With few places, three folds save fits, and give slightly wider intervals.
@@ -50,21 +62,27 @@ def measure_errors(
     ``fitted`` holds any folds of ``validation`` that a comparison has fitted already, and whose fits are to be reused.
     Forecasts are tested with ``forecaster``, and with ``persistence``, which repeats the last flows.
     """
-    errors = IntervalErrors()
+    errors, adjustment = IntervalErrors(), adjustment_of(filled(data))
+    cycles = adjustment.cycles if adjustment else None
     with steps(45, 27.5, 27.5) as next_step:
         if data.snapshot.period is not None:
             log("Measuring forecast errors, for the intervals")
-            folds = _forecast_folds(data, validation, fitted)
+            folds = (
+                _cycle_folds(data, validation, fitted, cycles) if cycles else _forecast_folds(data, validation, fitted)
+            )
             trials = {"model": _Trial(forecaster), "persistence": _Trial(persistence)}
             if masses_change := any(_masses_differ(fold.train.snapshot, data.snapshot) for fold in folds):
                 trials["old masses"] = _Trial(forecaster, with_old_masses=True)
-            reservoirs, changes = _run_tests(trials, folds, fitted, _stayed_open), recent_changes(data.observed)
+            reservoirs = _run_tests(trials, folds, fitted, _stayed_open)
+            changes = [] if cycles else recent_changes(data.observed)
             found = {
-                name: forecast_errors(tests, changes, data.snapshot, knows_masses=masses_change and name == "model")
+                name: forecast_errors(tests, changes, data.snapshot, masses_change and name == "model", cycles)
                 for name, tests in reservoirs.items()
             }
             errors = IntervalErrors(found["model"], found.get("old masses"), found["persistence"])
-        closures = Closures.find(data.observed)
+        closures = closures_of(data)
+        if adjustment:  # Places are held out of an average period, since the last one may be a quiet hour.
+            data, fitted = adjustment.average_flows(data), []
         still_open = {side: data.snapshot.side(side).among(getattr(closures, f"{side}s")) < 0 for side in SIDES}
         for side, models in (("origin", {"model": model}), ("destination", {"model": model, "pull": pull})):
             next_step()
@@ -73,7 +91,7 @@ def measure_errors(
             reservoirs = _run_tests(trials, _place_folds(data, validation, fitted, side), fitted, lambda *_: still_open)
             if on_new_places := new_place_errors(reservoirs["model"], side):
                 errors.new_places[side] = on_new_places
-                if len(data.observed) == 1:
+                if len(data.observed) == 1 and not cycles:
                     missed = missed_flow([test.pairs.outcomes for test in reservoirs["model"]])
                     errors.forecast.missed_flow = errors.persistence.missed_flow = missed
             if "pull" in models:
@@ -94,6 +112,18 @@ def _forecast_folds(data: FlowData, validation: Validation, fitted: Sequence[Fol
         Fold(train, [TestSet(later, lead) for lead, later in enumerate(data.observed[length : length + max_lead], 1)])
         for length, train in train_by_length.items()
     ]
+
+
+def _cycle_folds(data: FlowData, validation: Validation, fitted: Sequence[Fold], cycles: Cycles) -> list[Fold]:
+    """Folds at dates throughout the last cycle. Each is tested one period ahead, and at two longer leads."""
+    if validation.scheme_for(data) != "temporal" or len(fitted) < FORECAST_DATES or not fitted[0].tests:
+        count = min(cycles.count, max(len(data.observed) - cycles.count, FORECAST_DATES))
+        fitted = Validation("temporal", count, seed=validation.seed).split(data)
+    leads, folds = sorted({1, 1 + max(cycles.count // 7, 1), 1 + cycles.count // 2}), []
+    for fold in fitted[:: math.ceil(len(fitted) / CYCLE_DATES)]:
+        later = data.observed[len(fold.train.observed) :]
+        folds.append(Fold(fold.train, [TestSet(later[lead - 1], lead) for lead in leads if lead <= len(later)]))
+    return [Fold(fold.train, [test for test in fold.tests if len(test.observed.flows)]) for fold in folds]
 
 
 def _place_folds(data: FlowData, validation: Validation, fitted: Sequence[Fold], side: str) -> list[Fold]:

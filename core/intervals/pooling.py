@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data import SIDES, Snapshot
+from ..fitting import Cycles
 from .changes import Change, Outcomes, common_error
 from .errors import RANDOM_WALK, ForecastErrors, HeldOutErrors
 from .overall import OverallTotal
@@ -36,7 +37,7 @@ def new_place_errors(tests: list[ErrorReservoir], side: str) -> HeldOutErrors | 
 
 
 def forecast_errors(
-    tests: list[ErrorReservoir], changes: list[Change], last: Snapshot, knows_masses: bool
+    tests: list[ErrorReservoir], changes: list[Change], last: Snapshot, knows_masses: bool, cycles: Cycles | None = None
 ) -> ForecastErrors:
     """The errors of a model's forecasts, from its ``tests`` and the ``changes`` up to the ``last`` observed period.
 
@@ -46,13 +47,20 @@ def forecast_errors(
     on one date. So their totals at each lead also use the tests at shorter leads, with the errors grown to that lead.
     """
     common = [CommonError(test.start, test.lead, common_error(test.totals)) for test in tests]
-    errors = ForecastErrors(shock=CommonShock.of(OverallTotal(changes, last.seasons), common, knows_masses))
+    shock = (
+        CommonShock.of_cycles(cycles)
+        if cycles
+        else CommonShock.of(OverallTotal(changes, last.seasons), common, knows_masses)
+    )
+    errors = ForecastErrors(shock=shock)
     if not tests:
         return errors
     own = {}
     for side in SIDES:
         own[side], errors.volatility[side] = _own_errors(tests, changes, last, side)
         errors.lead_exponents[side] = _lead_exponent(own[side])
+    if cycles:  # A cycle has many leads, over which a random walk would make the pairs' intervals far too wide.
+        errors.lead_exponents["pairs"] = min(errors.lead_exponents.values())
     for lead in sorted({test.lead for test in tests}):
         at_lead = [test for test in tests if test.lead == lead]
         pairs = [test.pairs.outcomes.scaled(test.sums.log_bias) for test in at_lead]

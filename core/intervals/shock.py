@@ -6,14 +6,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
+from ..fitting import Cycles
 from ..stored import Stored, file_keys
 from .overall import Growth, OverallTotal
-from .quantiles import NORMAL, Z_SCORES
+from .quantiles import MAX_LOG_RATIO, NORMAL, Z_SCORES
 
 LEADS = np.array([0.05, 0.2, 0.5, 1, 1.5, 2, 3, 4, 5, 7, 10, 15, 25, 50, 100])
 UPPER_Z_SCORES = Z_SCORES[Z_SCORES >= 0]
 SPREAD_Z = NORMAL.inv_cdf(0.95)  # A distribution's spread is the sd of the normal one with the same 90% interval.
+BUSY_INDEX = 0.7  # of the flow in an average period
 PRIOR_TESTS = 4  # The belief that a model forecasts the total as well as its series does counts as this many tests.
 
 
@@ -56,6 +59,16 @@ class CommonShock(Stored):
             elif knows_masses:
                 margins *= np.sqrt(ratio)
         return cls(LEADS, np.maximum.accumulate(margins).astype(np.float32))
+
+    @classmethod
+    def of_cycles(cls, cycles: Cycles) -> CommonShock:
+        """The shock where ``cycles`` forecast the total. It is that of busy periods, which carry most of the flow."""
+        total = cycles.total
+        leads = np.unique(np.round(np.r_[1 : 2 * cycles.count, np.geomspace(1, LEADS[-1] * cycles.count, 60)]))
+        indices = cycles.index(total.starts[-1] + total.gap * leads)
+        leads = leads[indices >= min(BUSY_INDEX, indices.max())]
+        margins = total.margins(leads, ndtr(UPPER_Z_SCORES)).clip(max=MAX_LOG_RATIO)
+        return cls(leads, np.maximum.accumulate(margins).astype(np.float32))
 
     def margin(self, level: float, lead: float) -> float:
         """The size that the shock stays under with the probability ``level``."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..data import SIDES, Pairs, PairTable, PeriodFlows, Predictor, Snapshot, Withheld
 from ..errors import InputError
-from ..fitting import Model
+from ..fitting import Cycles, Model
 from ..inputs import Geography
 from ..inputs.flowdata import FlowData
 from ..intervals.bounds import Intervals
@@ -34,22 +34,23 @@ _MAX_TOTAL_CHANGE = 0.02  # the sum of the absolute changes, as a share of the s
 
 @dataclass(eq=False)
 class LastFlows(Stored):
-    """The last observed period."""
+    """The last observed period, or where the flows have ``cycles``, an average period of the last one."""
 
-    FILE_KEYS = file_keys("flows unknown unobserved estimated estimated_below", scene="snapshot")
+    FILE_KEYS = file_keys("flows unknown unobserved estimated estimated_below cycles", scene="snapshot")
 
     snapshot: Snapshot
     flows: PairTable
     unknown: PairTable
     unobserved: dict[str, np.ndarray]
+    cycles: Cycles | None = None
     # Where counts were withheld, ``flows`` holds estimates: on the pairs with these codes, and all below this size.
     estimated: np.ndarray | None = None
     estimated_below: float = 0.0
 
     @classmethod
-    def of(cls, period: PeriodFlows) -> LastFlows:
+    def of(cls, period: PeriodFlows, cycles: Cycles | None = None) -> LastFlows:
         """What is stored of a period."""
-        return cls(period.snapshot, period.flows, period.unknown, period.unobserved)
+        return cls(period.snapshot, period.flows, period.unknown, period.unobserved, cycles)
 
     def with_estimates(self, withheld: Withheld | None, hides_small_counts: bool) -> LastFlows:
         """These flows, marked with the pairs on which ``withheld`` counts were filled in."""
@@ -171,6 +172,11 @@ class SavedModel(Stored, Memo):
     def by_segment(self) -> list[SavedModel]:
         """The models whose flows are to be added up: those of the ``segments``, or else this one alone."""
         return list(self.segments.values()) or [self]
+
+    @property
+    def cycles(self) -> Cycles | None:
+        """The cycles of the observed flows, if they have any."""
+        return self.last.cycles if self.last else None
 
     def after_loading(self) -> None:
         """Tell the models which periods and fields they had. The file holds them once, in the geography."""

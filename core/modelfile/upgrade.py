@@ -74,7 +74,7 @@ _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
     # Cycles.
     "scene": {"start": 0.0, "end": 0.0, "pooled": 1, "is_average": False},
     # The saved model.
-    "last_flows": {"unobserved": {}, "estimated": None, "estimated_below": 0.0},
+    "last_flows": {"unobserved": {}, "estimated": None, "estimated_below": 0.0, "cycles": None},
     "saved_model": {"forecaster": None, "hides_small_counts": False, "substitution": None, "segments": {}},
 }
 
@@ -82,6 +82,7 @@ _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
 def _to_version_2(records: list[Record]) -> None:
     for record in records:
         _add_keys(record, _ADDED_IN_VERSION_2.get(record.kind, {}))
+        _add_keys(record, {"cycles_": None} if "closures_" in record.state else {})  # to every fitted model
         _add_times(record)
         _wrap_forecast_errors(record)
         _add_decay_curve(record)

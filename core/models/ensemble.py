@@ -1,6 +1,7 @@
 """Several models as one."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -149,6 +150,17 @@ class Ensemble(Model):
                 self.factor_ = filled(train).total / total if total > 0 else 1.0
         self.warnings_ += [f"{name}: {text}" for name, member in self.members_.items() for text in member.warnings_]
         self.tables_ = self._describe(weights, inner)
+
+    def updated(self, train: FlowData) -> "Ensemble":
+        """The same blend of the updated members."""
+
+        def update() -> "Ensemble":
+            updated = copy(self)
+            updated.note_training_data(train.geography)
+            updated.members_ = {name: member.updated(train) for name, member in self.members_.items()}
+            return updated
+
+        return train.cached(self, update)
 
     def _fitted_weights(self, train: FlowData, members: dict[str, Model], inner: InnerPredictions | None) -> np.ndarray:
         """Each member's weight under ``combine="fitted"``, on any scale."""

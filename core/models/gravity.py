@@ -221,6 +221,11 @@ class Gravity(LogLinear):
         other._form = next(form for form in FORMS if set(FORMS[form]) == set(self.terms_.pair) & set(DECAY_TERMS))
         return other.fit(complete).coefficients_
 
+    def _describe_observed(self, train: FlowData) -> None:
+        observed = self.shared_fit(train.without_cycles())
+        for name in ("coefficients_", "fit_", "effect_columns_", "periods_", "notes_", "warnings_"):
+            setattr(self, name, getattr(observed, name))
+
     def _find_decay(self, train: FlowData, terms: Terms, constrained: list[str]) -> tuple[str, DecayCurve | None]:
         """The form of the decay, and its curve where that had to be searched for."""
         if self.decay not in ("auto", "shifted_power"):

@@ -43,7 +43,7 @@ class Allocator(Model):
 
     def __post_init__(self) -> None:
         self.notes_, self.warnings_ = [], []
-        self.closures_ = Closures.none()
+        self.closures_, self.cycles_ = Closures.none(), None
 
     @property
     def curve(self) -> DecayCurve:

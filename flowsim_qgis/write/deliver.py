@@ -27,6 +27,7 @@ from ..declare import Restyled, Table
 from ..sources import without_password
 from . import append, databases, geopackage
 from .targets import Target
+from .temporal import make_temporal
 
 if TYPE_CHECKING:
     from ..read.positions import PlaceLayer
@@ -142,6 +143,7 @@ def _announce(staged: Staged, context: QgsProcessingContext) -> str:
     if layer is not None:
         if staged.renderer:
             layer.setRenderer(staged.renderer.clone())
+            make_temporal(layer)
         context.temporaryLayerStore().addMapLayer(layer)
         known_as = layer.id()
     else:
@@ -173,5 +175,6 @@ class _Styler(QgsProcessingLayerPostProcessorInterface):
     ) -> None:
         if isinstance(layer, QgsVectorLayer) and layer.isSpatial():
             layer.setRenderer(self.renderer.clone())
+            make_temporal(layer)
             layer.triggerRepaint()
         self.waiting.discard(self)

@@ -22,6 +22,7 @@ from .databases import store_style
 from .features import Batch, Features
 from .formats import MAX_SHEET_ROWS, check_length, ending, format_of
 from .rows import empty_layer, write_rows
+from .temporal import make_temporal
 
 _HOLD_ANY_TABLE = (".gpkg", ".csv")  # These need no trial.
 _SAMPLE = {"id": ["A", "B"], "flow": [1.5, 2.5], "period": [1, 2], "_lon": [1.0, 2.0], "_lat": [3.0, 4.0]}
@@ -62,8 +63,9 @@ def write_file(path: Path, name: str, features: Features) -> None:
     if suffix == ".gpkg" and features.renderer:
         styled = empty_layer(name, features)
         styled.setRenderer(features.renderer.clone())
-        document = QDomDocument()
-        styled.exportNamedStyle(document, categories=QgsMapLayer.StyleCategory.Symbology)
+        make_temporal(styled)
+        document, kinds = QDomDocument(), QgsMapLayer.StyleCategory
+        styled.exportNamedStyle(document, categories=kinds.Symbology | kinds.Temporal)
         store_style(path, name, document.toString())
     if readback.is_readable(path):
         readback.check_count(path, name, count)

@@ -14,6 +14,7 @@ from ...data import Cells, Pairs, PairTable, PeriodFlows, Withheld
 from ...inputs.flowdata import FlowData
 from ...runtime import in_steps
 from ..closures import Closures
+from ..cycles import closures_of
 from .counts import CountDistribution, Grid
 from .regression import CensoredRegression, Sample, draw_sample, fit_regression, in_units
 
@@ -41,7 +42,7 @@ def filled(data: FlowData, draw: int | None = None) -> FlowData:
     def fill() -> FlowData:
         result = data.with_flows(in_steps(partial(filled_period, draw=draw), data.observed), data.geography)
         # Estimates never stop as flows do, so closures are judged by what was published.
-        result.cached(Closures, lambda: Closures.find(data.observed))
+        result.cached(Closures, lambda: closures_of(data))
         return result
 
     return fill() if draw else data.cached((filled, draw), fill)

@@ -8,12 +8,12 @@ from os import PathLike
 from typing import Any
 
 from ...errors import InputError
-from ...fitting import Model, Validation, check_data
+from ...fitting import Model, Validation, check_data, tested_cycle
 from ...inputs.flowdata import FlowData
 from ...modelfile import archive
 from ...modelfile.disclosure import Protection, describe_unprotected, has_small_counts
 from ...modelfile.saved import SavedModel
-from ...models.baselines import Mean, Persistence
+from ...models.baselines import Mean, Persistence, Seasonal
 from ...models.lookup import ModelLike, named_models
 from ...models.registry import suited_to
 from ...options import BASELINES, DEFAULT_MODELS, MAX_LINES, RANK_BY, check_choice, check_whole, checks_keywords
@@ -31,7 +31,7 @@ def compare(
     models: Models | None = None,
     *,
     validation: str = "auto",
-    test_periods: int = 1,
+    test_periods: int | None = None,
     horizon: int = 1,
     folds: int = 5,
     seed: int = 0,
@@ -42,7 +42,7 @@ def compare(
     """Fit several models, and score them on flows that they have not seen.
 
     The mean flow is always scored as a baseline. A test of forecasts also scores ``persistence``, which repeats the
-    last period.
+    last period. Where the flows have a cycle it scores ``seasonal`` too, which repeats the same time one cycle earlier.
 
     If the flows have segments, each model is fitted to each segment on the same folds, and scored by their sum.
 
@@ -56,8 +56,8 @@ def compare(
     validation : {"auto", "temporal", "origins", "destinations", "spatial", "pairs", "none"}
         What is held out: the last periods, groups of origins or of destinations, contiguous blocks of origins, random
         pairs, or nothing. ``auto`` is ``temporal`` if the flows have two periods or more, and else ``destinations``.
-    test_periods : int
-        How many of the last periods a temporal test holds out.
+    test_periods : int, optional
+        How many of the last periods a temporal test holds out. By default one, or a whole cycle if the flows have one.
     horizon : int
         The longest lead, in periods, at which each of those is forecast.
     folds : int
@@ -93,12 +93,13 @@ def compare(
         raise InputError("RANK_BY=auc needs to know which pairs have a flow, and some are withheld. Choose another.")
     check_whole("max_lines", max_lines, 1)
     plan = Validation(validation, test_periods, horizon, folds, seed)
-    named = _with_baselines(models, plan.scheme_for(data))
+    data = data.for_one_run()
+    named = _with_baselines(models, plan.scheme_for(data), data)
     kind = SegmentedComparison if data.segments else Comparison
-    return kind(data.for_one_run(), named, plan, rank_by, max_lines, threshold)
+    return kind(data, named, plan, rank_by, max_lines, threshold)
 
 
-def _with_baselines(models: Any, scheme: str) -> dict[str, Model]:
+def _with_baselines(models: Any, scheme: str, data: FlowData) -> dict[str, Model]:
     """The unfitted models by name, followed by the baselines of a validation ``scheme``."""
     if models is None:
         models = suited_to(scheme, DEFAULT_MODELS)
@@ -112,7 +113,12 @@ def _with_baselines(models: Any, scheme: str) -> dict[str, Model]:
         raise InputError(f"A model cannot be named {', '.join(sorted(taken))}: the results use that name.")
     if not named:
         raise InputError("MODELS is empty. Choose at least one model; the baselines are always scored.")
-    return named | {"mean": Mean()} | ({"persistence": Persistence()} if scheme == "temporal" else {})
+    named["mean"] = Mean()
+    if scheme == "temporal":
+        named["persistence"] = Persistence()
+        if cycle := tested_cycle(data):
+            named["seasonal"] = Seasonal(cycle.days)
+    return named
 
 
 class Comparison(ComparisonResult):

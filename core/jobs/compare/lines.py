@@ -6,19 +6,31 @@ import numpy as np
 import pandas as pd
 
 from ...data import Columns, Pairs, Snapshot, largest, line_table, ratio
+from ...data.calendar import DAY, WEEK
 from ...errors import InputError
-from ...fitting import Batch, Evaluation
-from ...runtime import log
+from ...fitting import Batch, Evaluation, TestSet
+from ...runtime import in_steps, log
 
 
 def largest_lines(evaluation: Evaluation, model: str, sample: str, limit: int) -> pd.DataFrame:
     """A model's ``limit`` largest lines in the last scored period, at the shortest lead.
 
-    A line's size is its observed or its predicted flow, whichever is larger, so that large errors of both kinds stay on
-    the map.
+    Hours give those of the last day, and days those of the last week, as far as they were tested. A line's size is its
+    observed or its predicted flow, whichever is larger, so that large errors of both kinds stay on the map.
     """
     tests = [test for _, test in evaluation.tests(sample) if test.observed.places_with_data("origin").any()]
     last = max(tests, key=lambda test: (test.observed.snapshot.step, -test.lead))
+    shown = [last]
+    if last.lead and 0 < (days := last.observed.snapshot.end - last.observed.snapshot.start) <= DAY:
+        since = last.observed.snapshot.start - (WEEK if days == DAY else DAY) + days / 2
+        recent = [test for test in tests if test.lead == last.lead and test.observed.snapshot.start > since]
+        shown = [test for test in recent if len(test.observed.flows)][-limit:] or shown
+    tables = in_steps(lambda test: _lines_of(evaluation, model, sample, test, limit // len(shown)), shown)
+    return pd.concat(tables, ignore_index=True) if len(tables) > 1 else tables[0]
+
+
+def _lines_of(evaluation: Evaluation, model: str, sample: str, last: TestSet, limit: int) -> pd.DataFrame:
+    """The lines of one test's period and lead."""
     snapshot = last.observed.snapshot
     all_pairs = {"count": 0.0, "observed": 0.0, "predicted": 0.0}
 

@@ -27,7 +27,11 @@ from .segment_report import segment_section, segment_summary
 from .segments import SegmentedResult
 from .withheld import withheld_notes, withheld_table
 
-_BASELINES = {"mean": "gives every pair the average flow", "persistence": "repeats the last known flows"}
+_BASELINES = {
+    "mean": "gives every pair the average flow",
+    "persistence": "repeats the last known flows",
+    "seasonal": "repeats the flows of the same time one cycle earlier",
+}
 _NEW_PLACES = "This tests places that the models had not seen. It says nothing about how flows change with time."
 # What each validation scheme cannot show.
 _LIMITS = dict.fromkeys(("origins", "destinations", "spatial"), _NEW_PLACES) | {
@@ -133,7 +137,7 @@ def _test(comparison: ComparisonResult) -> str:
             f"{'' if len(periods) == 1 else f' (those of {periods[-1]})'}. They flatter it. Set VALIDATION to test it."
         )
     if scheme == "temporal":
-        count, horizon = comparison.validation.test_periods, comparison.validation.horizon
+        count, horizon = comparison.validation.held_out_periods(comparison.data), comparison.validation.horizon
         hidden = f"{periods[-count]} to {periods[-1]}" if count > 2 else listed(periods[-count:])
         ahead = "one period ahead" if horizon == 1 else f"1 to {horizon} periods ahead"
         pooled = "" if horizon == 1 else " A pair is scored once for each lead."
@@ -148,7 +152,7 @@ def _test(comparison: ComparisonResult) -> str:
 def _limits(comparison: ComparisonResult) -> list[str]:
     """What this kind of test cannot show."""
     found = [_LIMITS[comparison.scheme]] if comparison.scheme in _LIMITS else []
-    if comparison.scheme == "temporal" and comparison.validation.test_periods == 1:
+    if comparison.scheme == "temporal" and comparison.validation.held_out_periods(comparison.data) == 1:
         found[0] += " Only one period was tested, and another may rank the models differently."
     found += withheld_notes(comparison.data)
     if _has_area(comparison):
@@ -261,7 +265,7 @@ def _settings(comparison: ComparisonResult) -> dict[str, object]:
     travel_costs, intrazonal = snapshot.travel_costs, "include" if snapshot.intrazonal else "exclude"
     settings: dict[str, object] = {"VALIDATION": comparison.scheme}
     if comparison.scheme == "temporal":
-        settings |= {"TEST_PERIODS": plan.test_periods, "HORIZON": plan.horizon}
+        settings |= {"TEST_PERIODS": plan.held_out_periods(comparison.data), "HORIZON": plan.horizon}
     elif comparison.scheme != "none":
         settings["FOLDS"] = len(comparison.evaluation.folds)
     settings |= {

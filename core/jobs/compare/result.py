@@ -11,7 +11,7 @@ import pandas as pd
 
 from ...data import SIDES, pair_frame, ratio
 from ...errors import InputError
-from ...fitting import Batch, Evaluation, Fold, Model, Validation
+from ...fitting import Batch, Evaluation, Fold, Model, Validation, adjustment_of
 from ...inputs.flowdata import FlowData
 from ...options import BASELINES, one_of
 from ...runtime import stage
@@ -38,7 +38,8 @@ class ComparisonResult:
         self.scheme = validation.scheme_for(data)
         self.sample = "fitted" if self.scheme == "none" else "held_out"  # what models are ranked on
         folds = self.folds or validation.split(data)
-        self.all_data = folds[0].train if self.scheme == "none" else validation.whole(data)
+        is_whole = self.scheme == "none" and folds[0].train.follows_cycles
+        self.all_data = folds[0].train if is_whole else validation.whole(data)
         with stage(0, 0.7, f"Fitting {', '.join(models)}" + (f" on {len(folds)} folds" if len(folds) > 1 else "")):
             self.evaluation = Evaluation(folds, models)
         self.models = [name for name in self.evaluation.names if name not in BASELINES]
@@ -125,7 +126,9 @@ class ComparisonResult:
         skipped = [f"{name} was skipped. {reason}" for name, reason in self.evaluation.skipped.items()]
         closed = self.tested().closures_.notes(self.data.snapshot) if self.scheme == "temporal" else []
         of_fits = [f"{name}: {text}" for name in self.models for text in self._reported(name).notes_]
-        return [*self.data.notes, *withheld_notes(self.data), *skipped, *closed, *dict.fromkeys(of_fits)]
+        adjustment = adjustment_of(self.evaluation.folds[-1].train)
+        followed = adjustment.cycles.notes() if adjustment else []
+        return [*self.data.notes, *withheld_notes(self.data), *followed, *skipped, *closed, *dict.fromkeys(of_fits)]
 
     @property
     def warnings(self) -> list[str]:

@@ -6,14 +6,14 @@ import numpy as np
 
 from ...data import SIDES, PeriodFlows
 from ...errors import NotApplicableError
-from ...fitting import Model, filled
+from ...fitting import Model, adjustment_of, filled
 from ...inputs.flowdata import FlowData
 from ...intervals.counting import flow_unit
 from ...intervals.errors import IntervalErrors
 from ...intervals.measure import measure_errors
 from ...modelfile.disclosure import OnProtectedFlows, Protection, shareable_warnings
 from ...modelfile.saved import Forecaster, LastFlows, SavedModel, XGBoostCheck
-from ...models.baselines import Persistence
+from ...models.baselines import Pivot
 from ...models.history.model import History
 from ...models.registry import MODELS
 from ...runtime import log, stage
@@ -39,14 +39,15 @@ def saved_model(comparison: ComparisonResult, all_data: FlowData, protection: Pr
 
     data, best = comparison.data, comparison.best
     stored = protection.flows(all_data) if protection else filled(all_data)
+    adjustment = adjustment_of(stored)
     with stage(0, 0.2, f"Fitting {best} on all the data"):
         model = fit(comparison.candidates[best])
         decay = getattr(model, "decay", None)
-        pull_model = PullModel.fit(stored, decay)
+        pull_model = PullModel.fit(adjustment.flows(stored) if adjustment else stored, decay)
     with stage(0.2, 0.3):
         name, rival = _forecasting_model(comparison, model, fit)
     with stage(0.3, 1):
-        tested, folds, forecasters = data, comparison.evaluation.folds, (for_file(rival), for_file(Persistence()))
+        tested, folds, forecasters = data, comparison.evaluation.folds, (for_file(rival), for_file(Pivot()))
         if protection:
             tested, folds = protection.flows(all_data, drawn=True), protection.forecast_folds(folds)
         sites = NewSites(decay)
@@ -58,9 +59,12 @@ def saved_model(comparison: ComparisonResult, all_data: FlowData, protection: Pr
     log(forecaster.reason)
 
     places = {side: data.snapshot.side(side).keys[_ever_had_data(data.observed, side)] for side in SIDES}
-    last = LastFlows.of(stored.observed[-1]).with_estimates(data.observed[-1].withheld, protection is not None)
+    cycles = adjustment.cycles if adjustment and adjustment.cycles.names else None
+    last = LastFlows.of(adjustment.average() if adjustment and cycles else stored.observed[-1], cycles)
+    last = last.with_estimates(data.observed[-1].withheld, protection is not None)
     saved = SavedModel(best, model, stored.geography, pull_model, errors, places, last, forecaster=forecaster)
-    cross_section = (stored if len(last.flows) else stored.pooled()).observed[-1]  # A segment's flow may have ended.
+    # A segment's flow may have ended.
+    cross_section = last.as_period() if len(last.flows) else stored.pooled().observed[-1]
     saved.substitution = learn_from_events(tested, learn_substitution(cross_section, pull_model))
     saved.warnings = [*shareable_warnings(data), *(text for each in saved.models for text in each.warnings_)]
     saved.xgboost_check, saved.hides_small_counts = XGBoostCheck.of(saved.models, last), protection is not None

@@ -17,6 +17,8 @@ from ...stored import Stored
 class SumOfSegments(Model):
     """Predicts the sum of the fits of ``model`` to each segment. Its tables and notes are those of the pooled fit."""
 
+    FOLLOWS_CYCLES = False
+
     model: Model
 
     def __repr__(self) -> str:
@@ -49,6 +51,8 @@ class SumOfSegments(Model):
 @dataclass(eq=False)
 class ShareOfPooled(Model):
     """What one would know of a segment without its own model: its share of all flow, times the pooled fit."""
+
+    FOLLOWS_CYCLES = False
 
     model: Model
 

@@ -129,7 +129,7 @@ def predict(
     geography = saved.geography.edited(**tables)
     period = geography.timeline.respelt(period, date_order)
     snapshot = geography.snapshot(period)
-    notes = [*geography.notes, *closure_notes(saved, snapshot)]
+    notes = [*geography.notes, *closure_notes(saved, snapshot), *(saved.cycles.notes() if saved.cycles else [])]
     sides = sides_with_totals(tables)
     if not sides and tables.keys() & {"origins", "destinations", "costs"}:
         saved.geography.check_scale(snapshot)

@@ -19,7 +19,7 @@ from ...runtime import in_steps, log, steps
 from ...whatif.study_area import check_in_study_area
 from ...whatif.substitution import Substitution
 from ...whatif.totals import sides_with_totals
-from ..shared.baseline import closure_notes, scenario_source, substitution_of
+from ..shared.baseline import baseline_in_words, closure_notes, scenario_period, scenario_source, substitution_of
 from ..shared.closing import listed_closures, selected_closures, with_closures
 from ..shared.groups import check_within, read_groups
 from ..shared.outcomes import Question
@@ -106,7 +106,8 @@ def scenario(
         An existing destination that the new places take after: in the mass and attributes that they lack, in how much
         more or less it draws than those suggest, and in where that comes from.
     period : int, float, str or date, optional
-        The period of both the baseline and the scenario. By default it is the one after the last observed.
+        The period of both the baseline and the scenario. By default it is the one after the last observed. If the
+        flows have cycles, it is an average period, such as the mean day of the last week.
     pivot : bool
         Take the last observed flows, grown with the masses, as the baseline. If it is false, or the model was made
         without flows, the baseline is the model's forecast.
@@ -195,7 +196,7 @@ def scenario(
     additions = Additions(open_at, new_places, open_mass, open_capacity, open_like, rules.stations, period)
     base, edited = geographies(saved.geography, base_tables, tables, additions)
     period = base.timeline.respelt(period, date_order)
-    before, after = base.snapshot(period), edited.snapshot(period)
+    before, after = (scenario_period(saved, each.snapshot(period), period) for each in (base, edited))
     if has_other_base := any(table is not None for table in base_tables.values()):
         saved.geography.check_scale(before)
     notes = list(dict.fromkeys([*base.notes, *edited.notes, *closure_notes(saved, before)]))
@@ -207,8 +208,9 @@ def scenario(
     check_in_study_area(before, after, edited)
     source = scenario_source(saved, before, pivot)
     notes += source.notes
-    from_flows = "The baseline is the last observed flows. With PIVOT=false, it is the model's forecast."
-    log(from_flows if source.pivot else f"Predicting the baseline with {source.name}")
+    other = " With PIVOT=false, it is the model's forecast." if source.pivot else ""
+    one_time = " Set PERIOD for one time in the cycle." if before.is_average else ""
+    log(f"The baseline is {baseline_in_words(saved, before, source)}.{one_time}{other}")
 
     def rules_of(each: SavedModel) -> Substitution:
         return substitution_of(each, "stations" if rules.stations else "homes").with_given(substitution, new_demand)

@@ -8,6 +8,7 @@ from ...report.page import Bullets, Figure, Section, Tile, provenance, write_pag
 from ...report.palette import TOO_HIGH, TOO_LOW
 from ...report.text import number, percent
 from ...wording import Topic, counted, listing, without_topic
+from ..shared.baseline import baseline_in_words
 from ..shared.flow_report import MAX_ROWS, capacity_tiles, frame_table, full_table, largest_rows, map_of, unserved_table
 from ..shared.group_report import group_findings, group_section
 from .by_group import EXPLANATION
@@ -171,8 +172,9 @@ def _capacity(result: ScenarioResult) -> Section:
 
 def _method(result: ScenarioResult) -> Section:
     saved, source = result.saved, result.source
-    last_flows = "the last observed flows" + (", grown with the masses" if source.grows else "")
-    baseline = last_flows if source.pivot else f"what {source.name} predicts"
+    baseline = baseline_in_words(saved, result.snapshot, source) + ", grown with the masses" * (
+        source.pivot and source.grows
+    )
     capacity = (
         "No destination has a limit on what it can take."
         if result.placement is None

@@ -1,11 +1,13 @@
 """A saved model's flows for a period: the result of ``predict``, and the start of a ``scenario``."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ...data import SIDES, Pairs, Predictor, Snapshot
 from ...errors import InputError
+from ...inputs.parsing import text_of
 from ...modelfile.saved import SavedModel
 from ...options import MIN_SHARED_COUNT
 from ...whatif.baseline import Baseline
@@ -71,13 +73,36 @@ def baseline_flows(
     last, observed = saved.observed()
     baseline = Baseline(last, observed, saved.model, saved.pull_model, saved.without_flow(last))
     grown = GrownFlows(baseline, snapshot, follow_places and source.grows)
-    return grown.snapshot, grown.predicted
+    flows = grown.predicted
+    return grown.snapshot, saved.cycles.from_average(grown.snapshot, flows) if saved.cycles else flows
 
 
 def scenario_source(saved: SavedModel, snapshot: Snapshot, pivot: bool) -> Source:
     """The last observed flows if the model has any and ``pivot`` is set, and else a model's own flows."""
     source = source_of(saved, snapshot, pivot and saved.last is not None, places_given=True)
     return Source(saved.name, []) if source.pivot and not pivot else source
+
+
+def scenario_period(saved: SavedModel, snapshot: Snapshot, period: object) -> Snapshot:
+    """``snapshot``, or an average period in its place if the flows have cycles and no ``period`` was asked for."""
+    has_cycles = any(each.cycles for each in (saved, *saved.by_segment))
+    return replace(snapshot, is_average=True) if has_cycles and not text_of(period) else snapshot
+
+
+def baseline_in_words(saved: SavedModel, snapshot: Snapshot, source: Source) -> str:
+    """What the baseline of a scenario is."""
+    if saved.cycles is None:
+        return "the last observed flows" if source.pivot else f"what {source.name} predicts"
+    average = saved.cycles.average_in_words()
+    if snapshot.is_average:
+        return (
+            f"the observed flows of {average}"
+            if source.pivot
+            else f"what {source.name} predicts for {average.split(' of ')[0]}"
+        )
+    if source.pivot:
+        return f"the observed flows of {average}, changed as the cycles usually change them for {snapshot.period}"
+    return f"what {source.name} predicts for {snapshot.period}"
 
 
 def scenario_baseline(saved: SavedModel, snapshot: Snapshot, source: Source) -> Baseline:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ...data import SIDES, Columns, Pairs, Predictor, Snapshot, largest, line_table, ratio, travel_terms
 from ...errors import InputError
-from ...options import one_of
+from ...options import TIME_FIELDS, one_of
 from ...wording import amount, counted
 from .segments import by_segment, labelled, stacked
 
@@ -173,7 +173,11 @@ class FlowResult:
         if self.segments:
             return (table for name, each in self.segments.items() for table in labelled(name, each.pair_chunks()))
         tables = self.snapshot.map(lambda block: self._table(self._columns(block)), progress=True)
-        return (table.drop(columns=["_lon0", "_lat0", "_lon1", "_lat1"]) for table in tables if len(table))
+        return (
+            table.drop(columns=["_lon0", "_lat0", "_lon1", "_lat1", *TIME_FIELDS], errors="ignore")
+            for table in tables
+            if len(table)
+        )
 
     @cached_property
     def pairs(self) -> pd.DataFrame:

@@ -68,7 +68,11 @@ class Question:
 
     def _baseline(self, saved: SavedModel, source: Source) -> Baseline:
         compute = partial(scenario_baseline, saved, self.before, source)
-        return compute() if self.has_other_base else saved.cached((self.before.period, source.name), compute)
+        return (
+            compute()
+            if self.has_other_base
+            else saved.cached((self.before.period, self.before.is_average, source.name), compute)
+        )
 
     def _edited(
         self, models: Sequence[SavedModel], baselines: Sequence[Baseline], limits: Sequence[Limits]

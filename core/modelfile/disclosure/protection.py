@@ -14,7 +14,7 @@ import numpy as np
 
 from ... import options
 from ...data import SIDES, PairTable, PeriodFlows, Snapshot, union
-from ...fitting import Closures, Fold, Model, TestSet, filled
+from ...fitting import Closures, Fold, Model, TestSet, closures_of, filled
 from ...inputs.flowdata import FlowData
 from ...options import MIN_SHARED_COUNT
 from ...runtime import in_steps
@@ -141,7 +141,7 @@ class Protection:
             periods = [self._period(observed, train.segment_name, drawn) for observed in train.observed]
             data = train.with_flows(periods, self.geography)
             # Shares never vanish by chance, as counts do, so they would make a quiet place look closed.
-            data.cached(Closures, lambda: Closures.find(train.observed))
+            data.cached(Closures, lambda: closures_of(train))
             return data
 
         return train.cached((self, drawn), protected)

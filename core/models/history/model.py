@@ -1,12 +1,14 @@
 """Forecasts from each pair's own past, shrunk towards boosted gravity and balanced to forecast totals."""
 
+from __future__ import annotations
+
+from copy import copy
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ...data import SIDES, Holdout, Pairs, PairTable, Places, Predictor, Snapshot, ratio
+from ...data import SIDES, Holdout, Pairs, Predictor, Snapshot
 from ...errors import NotApplicableError
 from ...fitting import Model
 from ...inputs.flowdata import FlowData
@@ -21,25 +23,12 @@ from .calibration import from_forecasts, from_one_period
 from .changes import like_for_like, reliability, since_opening, with_last_rivals
 from .growth import mass_growth, overall_growth, unexplained_change, with_catchments
 from .panel import MAX_PANEL_PERIODS, Factors, Panel, arrivals
+from .past import Past, cost_effect, period_weights
 from .shrinkage import Shrinkage
 from .smoothing import Smoother
 
 MAX_TEST_PERIODS = 3  # that the shrinkage is chosen on
-FALLBACK_PERIODS = 4  # This many of the latest periods with flow always get some weight.
-FALLBACK_WEIGHT = 0.002  # That weight. It is just over the panel's NEGLIGIBLE_WEIGHT.
 MIN_SHARE_KEPT = 0.5  # of an origin's total, however much new destinations draw from it
-
-
-class Past(NamedTuple):
-    """What the training periods say of the period to predict. Places are numbered as in that period's snapshot.
-
-    The three tables hold the same pairs: those of the panel whose two ends the snapshot lists.
-    """
-
-    flows: PairTable  # Y, the weighted sum of the pair's past flows
-    exposure: PairTable  # E / μ, the length of its past in periods like the one to predict
-    scaled_means: PairTable  # its mean flow, scaled to the forecast totals
-    presence: Factors  # Their product is the exposure of any other pair. Such a pair had no flow, so its Y is 0.
 
 
 @dataclass(eq=False)
@@ -133,6 +122,18 @@ class History(Model):
             repeats = len(recorded.observed) == 1 and self.shrinkage_.max_model_weight == np.inf
             self.prior_ = BoostedGravity().shared_fit(recorded if repeats else _for_forecasts(recorded))
 
+    def updated(self, train: FlowData) -> History:
+        """The same prior and weights, with the pairs' later flows and new forecasts of the totals."""
+
+        def update() -> History:
+            updated = copy(self)
+            updated.note_training_data(train.geography)
+            updated.last_snapshot_, updated.panel_ = train.snapshot, Panel(train)
+            updated._fit_totals(train)
+            return updated
+
+        return train.cached(self, update)
+
     def _fit_shrinkage(self, train: FlowData) -> Shrinkage:
         """Choose the shrinkage on the last third of the periods, or guess it if no flow comes before those."""
         samples = shared_sample(train).check
@@ -204,36 +205,11 @@ class History(Model):
         return predict
 
     def _past(self, snapshot: Snapshot) -> Past:
-        """Pool the panel's periods for a prediction of ``snapshot``.
-
-        exposure = Σ weight * past level / (level now * effect of changed costs)
-
-        A level is the product of the two ends' factors in a period (see ``Panel``). So a pair whose ends are busier
-        now, or whose trip has become cheaper, was expected to carry less than μ, and its past flows count for more.
-        """
-        panel, weights = self.panel_, self._period_weights(snapshot)
-        pooled, last = panel.pooled(weights), self.last_snapshot_
-        level_now = panel.fit_factors(*self._place_totals(snapshot)).product(panel.means.i, panel.means.j)
-        exposure = pooled.levels / level_now.clip(1e-9) / self._cost_effect(snapshot)
-        positions = [snapshot.side(side).among(last.side(side).keys) for side in SIDES]
-
-        def renumbered(values: np.ndarray) -> PairTable:
-            return replace(panel.means, values=values).renumbered(*positions)
-
-        presence = [np.where(at >= 0, factor[at], 0.0) for at, factor in zip(positions, panel.presence(weights))]
-        scaled_means = renumbered(panel.means.values * level_now)
-        return Past(renumbered(pooled.flows), renumbered(exposure), scaled_means, Factors(*presence))
-
-    def _period_weights(self, snapshot: Snapshot) -> np.ndarray:
-        """The weight of each of the panel's periods in a prediction of ``snapshot``.
-
-        The shrinkage may put all weight on one period. A pair whose flow is unknown there would then have no past, so
-        the latest periods always keep a little weight for it to fall back on.
-        """
-        weights = self.shrinkage_.period_weights(self.panel_, self.panel_.has_flow, snapshot)
-        latest = np.flatnonzero(self.panel_.has_flow)[-FALLBACK_PERIODS:]
-        weights[latest] = np.maximum(weights[latest], FALLBACK_WEIGHT)
-        return weights
+        """What the panel's periods say of ``snapshot``."""
+        panel, last = self.panel_, self.last_snapshot_
+        weights = period_weights(panel, self.shrinkage_, snapshot)
+        costs = cost_effect(self.gravity_, panel, last, snapshot)
+        return Past.of(panel, weights, last, snapshot, self._place_totals(snapshot), costs)
 
     def _exposure(self, past: Past, pairs: Pairs) -> np.ndarray:
         """The exposure of any pairs, in the panel or not. It is 0 for those that were held out of the fit."""
@@ -242,22 +218,6 @@ class History(Model):
         for holdout in self._holdouts:
             exposure *= ~holdout.covers(pairs)
         return exposure
-
-    def _cost_effect(self, snapshot: Snapshot) -> np.ndarray | float:
-        """For each of the panel's pairs, gravity's flow with the costs of ``snapshot`` over that with the last costs.
-
-        The places keep their last masses and attributes in both. It is 1 where either flow is 0, or a place is gone.
-        """
-        last = self.last_snapshot_
-        if snapshot.step <= last.step or snapshot.travel_costs is last.travel_costs:
-            return 1.0
-        origins, destinations = (_with_masses_of(last.side(side), snapshot.side(side)) for side in SIDES)
-        new_costs = replace(snapshot, origins=origins, destinations=destinations, step=last.step, time=last.time)
-        pairs = last.pairs(self.panel_.means)
-        i, j = (last.side(side).among(snapshot.side(side).keys)[pairs.end(side)] for side in SIDES)
-        remains, after = (i >= 0) & (j >= 0), np.zeros(pairs.shape)
-        after[remains] = self.gravity_.predictor(new_costs)(Pairs(snapshot, i[remains], j[remains]))
-        return np.where(after > 0, ratio(after, self.gravity_.predictor(last)(pairs), otherwise=1), 1.0)
 
     def _place_totals(self, snapshot: Snapshot) -> list[np.ndarray]:
         """The training origins' and destinations' totals in the period of ``snapshot``. A place that is gone gets 0."""
@@ -350,9 +310,3 @@ def _interpolated(totals: np.ndarray, times: np.ndarray, time: float) -> np.ndar
     row, share = divmod(np.interp(time, times, np.arange(len(times))), 1)
     before, after = totals[int(row)], totals[min(int(row) + 1, len(times) - 1)]
     return before + share * np.nan_to_num(after - before)
-
-
-def _with_masses_of(before: Places, places: Places) -> Places:
-    """``places`` with the masses and attributes that they had ``before``."""
-    attributes = {name: places.align(before.keys, values, 0.0) for name, values in before.attributes.items()}
-    return replace(places, mass=places.align(before.keys, before.mass, 1.0), attributes=attributes)

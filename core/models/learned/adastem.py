@@ -55,8 +55,8 @@ class AdaSTEM(LearnedModel, StixelSettings):
         The fewest training pairs in a stixel. By default, a fiftieth of all, within 20 to 200, and more when the fit
         is tested on new places.
     time_axis : {"auto", "period", "season"}
-        Whether windows slide along the periods, or go round the months or quarters of the year. ``auto`` is ``season``
-        once the periods fill a year.
+        Whether windows slide along the periods, or go round the days, weeks, months or quarters of the year.
+        ``auto`` is ``season`` once the periods fill a year.
     window, window_step : int, optional
         The length of a window and how far it slides, in periods, with any that are missing. By default, a window is a
         quarter of the year, or half the periods and at least 3, and it slides by half its length.

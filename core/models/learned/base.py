@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...data import Pairs, Predictor, Snapshot
+from ...data.calendar import DAYS_OF_YEAR, WEEK, day_of_year
 from ...data.snapshot import BLOCK
 from ...fitting import Model, inner_draw, inner_scheme
 from ...inputs.flowdata import FlowData
@@ -124,16 +125,16 @@ class LearnedModel(Model):
         """A flat list of pairs as the learner sees it. ``gravity`` is their gravity prediction, if that is at hand."""
         snapshot, count = pairs.snapshot, len(pairs.i)
         features_of, gravity_of = self._bind(snapshot)
-        columns = features_of(pairs)
+        columns, (season, seasons) = features_of(pairs), _season(snapshot)
         return Rows(
             features=self.features_.rounded(columns, count),
             names=list(columns),
             offset=np.log(np.maximum(gravity_of(pairs) if gravity is None else gravity, self.min_gravity_)),
             lon=snapshot.origins.lon[pairs.i],
             lat=snapshot.origins.lat[pairs.i],
-            time=np.full(count, self.features_.time(snapshot), np.float32),
-            season=np.full(count, snapshot.season, np.int8),
-            seasons=snapshot.seasons,
+            time=np.full(count, self.features_.time(snapshot) * snapshot.pooled, np.float32),
+            season=np.full(count, season, np.int16),
+            seasons=seasons,
         )
 
     def _match_totals(self, train: FlowData, rows: Rows, parts: list[SampledPairs]) -> None:
@@ -205,6 +206,16 @@ def shared_sample(train: FlowData) -> TrainingSample:
 
 def _ones(pairs: Pairs) -> np.ndarray:
     return np.ones(pairs.shape)
+
+
+def _season(snapshot: Snapshot) -> tuple[int, int]:
+    """A period's day, week, month or quarter of the year, from 0, and how many of those a year has."""
+    days = snapshot.end - snapshot.start
+    if not 0 < days <= WEEK:
+        return snapshot.season, snapshot.seasons
+    length = max(round(days), 1)
+    seasons = DAYS_OF_YEAR // length
+    return min(day_of_year(snapshot.start) // length, seasons - 1), seasons
 
 
 def _trip_cost(pairs: Pairs) -> np.ndarray:

@@ -180,8 +180,10 @@ class AdaSTEMLearner(Learner, StixelSettings):
         first, last = round(float(rows.time.min())), round(float(rows.time.max()))
         periods = last - first + 1  # with any that are missing
         if self.time_axis == "season" and rows.seasons == 1:
-            raise InputError("TIME_AXIS=season needs periods that are months or quarters. Choose auto or period.")
-        whole_year = rows.seasons > 1 and len(np.unique(rows.season)) == rows.seasons
+            raise InputError("TIME_AXIS=season needs dates, weeks, months or quarters. Choose auto or period.")
+        seen = np.unique(rows.season)
+        longest_gap = np.diff(seen, append=seen[0] + rows.seasons).max()
+        whole_year = rows.seasons > 1 and longest_gap <= max(rows.seasons // 12, 1)  # No month is skipped.
         self.cyclic_ = self.time_axis == "season" or (self.time_axis == "auto" and whole_year)
         self.first_, self.slots_ = (0, int(rows.seasons)) if self.cyclic_ else (first, periods)
         usual = max(self.slots_ // 4, 1) if self.cyclic_ else max((periods + 1) // 2, 3)

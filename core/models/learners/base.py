@@ -28,7 +28,7 @@ class Rows:
     lat: np.ndarray
     time: np.ndarray  # the period's, in usual steps after the first
     season: np.ndarray  # from 0 to seasons - 1
-    seasons: int  # 12 for months, 4 for quarters, else 1
+    seasons: int  # 365 for hours and days, 52 for weeks, 12 for months, 4 for quarters, else 1
     fold: np.ndarray | None = None  # Only training rows have this: the inner fold, from 0 to INNER_FOLDS - 1.
 
     def __len__(self) -> int:

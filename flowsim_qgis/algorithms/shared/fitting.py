@@ -29,7 +29,10 @@ OUTPUTS: list[Output | Value] = [
     Lines(
         "OUTPUT",
         tr("Flow lines"),
-        tr("The best model's flows in the last period, with the observed flow and the error."),
+        tr(
+            "The best model's flows in the last period, with the observed flow and the error. For hours it has the "
+            "last tested day, and for days the last tested week."
+        ),
         style=Flows("predicted"),
     ),
     groups.REPORT,
@@ -62,7 +65,15 @@ VALIDATION = Choice(
 _THRESHOLD_HELP = tr("The report also scores the flows above this size on their own.")
 # The other keywords of ``compare``.
 TEST_SETTINGS = [
-    _count("TEST_PERIODS", tr("Periods to hold out"), tr("How many of the last periods are forecast."), 1, 1),
+    Number(
+        "TEST_PERIODS",
+        tr("Periods to hold out"),
+        tr("How many of the last periods are forecast. By default one, or a whole cycle if the flows have one."),
+        minimum=1,
+        integer=True,
+        optional=True,
+        advanced=True,
+    ),
     _count("HORIZON", tr("Longest lead"), tr("Each is forecast from 1 up to this many periods before it."), 1, 1),
     _count("FOLDS", tr("Folds"), tr("How many groups of places or pairs are held out in turn."), 5, 2),
     _count("SEED", tr("Random seed"), tr("The same seed gives the same folds and the same result."), 0, 0),
@@ -195,8 +206,9 @@ def _check_predictions_fit(run: Run, data: FlowData) -> None:
     from ...write.formats import check_length, format_of
 
     if "PREDICTIONS" in run.targets and format_of(path := Path(run.targets["PREDICTIONS"])).is_sheet:
-        is_temporal = Validation(run["VALIDATION"]).scheme_for(data) == "temporal"
-        scored = data.observed[-run["TEST_PERIODS"] :] if is_temporal else data.observed
+        plan = Validation(run["VALIDATION"], run["TEST_PERIODS"])
+        is_temporal = plan.scheme_for(data) == "temporal"
+        scored = data.observed[-plan.held_out_periods(data) :] if is_temporal else data.observed
         leads = run["HORIZON"] if is_temporal else 1
         rows = leads * sum(period.usable_count for period in scored) * max(len(data.segments), 1)
         check_length("PREDICTIONS", path, rows)

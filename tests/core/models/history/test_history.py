@@ -76,16 +76,15 @@ def test_a_trend_goes_on(town, random, rate, horizon):
 
 
 @pytest.mark.parametrize(("unit", "seasons", "count"), [("M", 12, 31), ("Q", 4, 13)])
-def test_seasons_return_in_history_and_in_the_trees(town, random, unit, seasons, count):
+def test_seasons_return_in_every_model(town, random, unit, seasons, count):
     inputs, mean = town
     swing = 1 + 0.4 * np.sin(2 * np.pi * np.arange(count) / seasons - 0.6)
     periods = pd.period_range("2018-01", periods=count, freq=unit).astype(str)
     flows = panel(inputs, random.poisson(mean * swing[:, None, None]), periods)
-    result = compare(flows, ["gravity", "xgboost", "boosted_gravity", "history"])
-    for model in ("history", "xgboost", "boosted_gravity"):
+    result = compare(flows, ["gravity", "xgboost", "boosted_gravity", "history"], test_periods=1)
+    for model in result.models:
         assert total(result, model) == pytest.approx(1, abs=0.07), model
-    for model in ("gravity", "persistence"):
-        assert total(result, model) != pytest.approx(1, abs=0.1), model
+    assert total(result, "persistence") != pytest.approx(1, abs=0.1)
 
 
 def test_a_place_grows_with_its_mass(town, random):

@@ -1,0 +1,17 @@
+"""Lets the Temporal Controller step through the periods of an output."""
+
+from qgis.core import Qgis, QgsVectorLayer
+
+from ...core.options import TIME_FIELDS
+
+
+def make_temporal(layer: QgsVectorLayer) -> None:
+    """Show each feature from its start up to its end, if the layer has those fields."""
+    start, end = TIME_FIELDS
+    if start in layer.fields().names() and end in layer.fields().names():
+        properties = layer.temporalProperties()
+        properties.setMode(Qgis.VectorTemporalMode.FeatureDateTimeStartAndEndFromFields)
+        properties.setLimitMode(Qgis.VectorTemporalLimitMode.IncludeBeginExcludeEnd)
+        properties.setStartField(start)
+        properties.setEndField(end)
+        properties.setIsActive(True)

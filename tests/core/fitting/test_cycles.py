@@ -1,0 +1,115 @@
+"""Forecasts follow the cycles that the flows show, and no others."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from cyclic import daily, flows_of, matrix, read, steady, weekly, yearly
+
+from flowsim.core import AdaSTEM, Gravity, compare, load_model, predict, scenario
+from flowsim.core.fitting import adjustment_of
+
+MONDAY = "2025-08-04"
+
+
+def days(count):
+    return pd.date_range(MONDAY, periods=count)
+
+
+def error(predicted, means):
+    return np.abs(predicted - means).sum() / means.sum()
+
+
+@pytest.fixture(scope="module")
+def four_weeks():
+    """They end on a Friday that is a holiday, and one day is missing."""
+    flows = flows_of(weekly, days(26)).query("when != '2025-08-13'")
+    return flows.assign(n=np.where(flows["when"] == "2025-08-29", flows["n"] // 3, flows["n"]))
+
+
+@pytest.fixture(scope="module")
+def comparison(four_weeks):
+    return compare(read(four_weeks), ["gravity", "gravity_doubly"])
+
+
+@pytest.fixture(scope="module")
+def saved(comparison, tmp_path_factory):
+    path = tmp_path_factory.mktemp("cycles") / "model.flowsim"
+    comparison.save(path)
+    return load_model(path)
+
+
+@pytest.mark.parametrize("model", [Gravity(), Gravity(constraint="doubly")], ids=lambda model: model.name)
+@pytest.mark.parametrize("times", [days(12), days(12)[5:]], ids=["12 days", "7 days"])
+def test_one_weekend_is_enough_to_forecast_saturday(model, times):
+    data = read(flows_of(weekly, times))
+    saturday, truth = matrix(model.fit(data).predict(data, "2025-08-16")), weekly(pd.Timestamp("2025-08-16"))
+    assert saturday.sum() == pytest.approx(truth.sum(), rel=0.05)
+    assert saturday[:, :4].sum() == pytest.approx(truth[:, :4].sum(), rel=0.15)
+
+
+@pytest.mark.parametrize("pivot", [False, True])
+@pytest.mark.parametrize("day", ["2025-08-30", "2025-09-01", "2025-09-12"])
+def test_a_saved_model_follows_the_week_within_its_intervals(saved, day, pivot):
+    pairs, truth = predict(saved, period=day, pivot=pivot).pairs, weekly(pd.Timestamp(day))
+    assert error(matrix(pairs), truth) < 0.06
+    drawn = np.random.default_rng(0).poisson(truth)[pairs["origin"], pairs["destination"]]
+    assert np.mean((pairs["lower"] <= drawn) & (drawn <= pairs["upper"])) > 0.8
+    assert pairs["upper"].sum() < 1.6 * truth.sum()
+
+
+def test_the_default_test_is_a_whole_week_beside_the_same_day_a_week_before(comparison, four_weeks):
+    table = comparison.predictions
+    assert table["period"].nunique() == comparison.lines["start_time"].nunique() == 7
+    earlier = four_weeks[four_weeks["when"] == "2025-08-17"].rename(columns={"o": "origin", "d": "destination"})
+    assert np.array_equal(matrix(table[table["period"] == "2025-08-24"], "seasonal"), matrix(earlier, "n"))
+
+
+def test_held_out_flows_reach_no_cycle(comparison, four_weeks):
+    changed = four_weeks.assign(n=four_weeks["n"] * (1 + four_weeks["d"] * (four_weeks["when"] >= "2025-08-26")))
+    tables = [each.predictions for each in (comparison, compare(read(changed), ["gravity", "gravity_doubly"]))]
+    pd.testing.assert_frame_equal(*(each[each["period"] <= "2025-08-26"].drop(columns="observed") for each in tables))
+
+
+def test_coefficients_are_those_of_the_observed_flows(comparison):
+    plain = Gravity().fit(comparison.data.without_cycles())
+    pd.testing.assert_frame_equal(comparison.refitted("gravity").coefficients_, plain.coefficients_)
+
+
+def test_a_scenario_starts_from_an_average_day_unless_one_is_named(saved):
+    week = [weekly(day).sum() for day in days(7)]
+    assert scenario(saved, close=[9]).total("baseline") == pytest.approx(np.mean(week), rel=0.03)
+    assert scenario(saved, close=[9], period="2025-08-31").total("baseline") == pytest.approx(week[-1], rel=0.04)
+
+
+def test_the_evening_runs_the_other_way_and_the_night_is_empty():
+    result = compare(read(flows_of(daily, pd.date_range(MONDAY, periods=96, freq="60min"))), ["history"])
+    assert result.predictions["period"].nunique() == 24
+    assert result.ranking[:2] == ["history", "seasonal"]
+    for hour in ("2025-08-08 08:00", "2025-08-08 17:00"):
+        assert error(matrix(result.tested().predict(result.data, hour)), daily(pd.Timestamp(hour))) < 0.05
+    assert result.tested().predict(result.data, "2025-08-08 03:00")["predicted"].sum() == 0
+
+
+@pytest.mark.parametrize(("count", "every"), [(30, "MS"), (12, "QS"), (110, "7D")])
+def test_the_year_is_followed_in_places_as_in_the_total(count, every):
+    data = read(flows_of(yearly, pd.date_range("2022-01-01", periods=count, freq=every)))
+    model = Gravity(constraint="doubly").fit(data)
+    for day in ("2025-01-01", "2025-07-01"):
+        predicted, truth = matrix(model.predict(data, day)), yearly(pd.Timestamp(day))
+        assert error(predicted.sum(axis=0), truth.sum(axis=0)) < 0.06
+
+
+@pytest.mark.parametrize(("count", "every"), [(10, "D"), (21, "D"), (36, "MS"), (48, "60min"), (12, "YS")])
+@pytest.mark.parametrize("drift", [0, 0.03])
+def test_flows_with_no_cycle_get_none(count, every, drift):
+    times = pd.date_range("2012-01-01", periods=count, freq=every)
+    walks = dict(zip(times, np.random.default_rng(count).normal(drift / 3, drift, (count, 10)).cumsum(axis=0)))
+    assert adjustment_of(read(flows_of(lambda time: steady(time) * np.exp(walks[time]), times))) is None
+
+
+def test_adastem_goes_round_the_days_of_the_year():
+    data = read(flows_of(steady, days(10)))
+    tables = AdaSTEM(time_axis="season", window=30, ensembles=1).fit(data).tables()
+    first, last = np.array([window.split(" to ") for window in tables["stixels"]["window"]], int).T
+    assert (last - first == 29).all()
+    assert ((first <= days(10)[-1].dayofyear) & (last >= days(10)[0].dayofyear)).all()
