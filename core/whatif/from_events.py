@@ -51,7 +51,7 @@ def learn_from_events(data: FlowData, prior: Substitution) -> Substitution:
     evidence, places = [], 0
     for event in find_events(data, MAX_FLOWS)[-MAX_EVENTS:]:
         checkpoint()
-        key = Substitution, event.key, prior.stations, prior.reach, prior.reach_in_km
+        key = Substitution, event.key, prior.stations, prior.reach, tuple(prior.centres.values())
         if (found := event.periods_after[-1].cached(key, partial(_log_likelihood, event, prior))) is not None:
             evidence.append(found)
             places += int(event.changed.sum())

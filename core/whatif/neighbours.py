@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data import ratio
-from .spacing import ByCost, ByPosition, nearness
+from .spacing import ByCost, ByPosition
 from .substitution import Substitution
 
 MAX_NEIGHBOURS = 40
+CENTRE_EDGE = 8  # The power of distance in K, where a place is either in a centre or not.
 MIN_NEARNESS = 1e-4  # A place that is less near is no neighbour.
 
 
@@ -47,12 +48,22 @@ class Neighbours:
         self._staying = self._together = _Near(np.empty((0, 0), int), np.empty((0, 0)))
         if len(changing):
             distance, places = search.nearest(changing, staying, MAX_NEIGHBOURS)
-            in_centres = substitution.reach_in_km
-            reach = substitution.reach * (np.ones(places.shape) if in_centres else search.spacing[places])
-            near = nearness(distance, reach, in_centres)
+            reach = substitution.reach * (np.ones(places.shape) if substitution.centres else search.spacing[places])
+            near = self._nearness(search.keys, places, distance / reach)
             self._staying = _Near(places, np.where(near < MIN_NEARNESS, 0.0, near))
             distance, places = search.nearest(changing, changing, MAX_NEIGHBOURS)
-            self._together = _Near(places, nearness(distance, reach[:, :1], in_centres))
+            self._together = _Near(places, self._nearness(search.keys, places, distance / reach[:, :1]))
+
+    def _nearness(self, keys: np.ndarray, places: np.ndarray, reaches: np.ndarray) -> np.ndarray:
+        """K from each changing place to its row of ``places``, which are so many ``reaches`` away.
+
+        With centres it is 1 within one and 0 between two. Distance then serves only a place whose centre is not known.
+        """
+        if not (centres := self._substitution.centres):
+            return np.asarray(np.exp(-np.square(reaches)))
+        centre = np.array([centres.get(key, -1) for key in keys])
+        own, other = centre[self._changing, None], centre[places]
+        return np.where((own < 0) | (other < 0), np.exp(-(reaches**CENTRE_EDGE)), own == other)
 
     def crowding(self) -> np.ndarray:
         """For every place, (Σ K over the changing places) ** σ. It is 1 for one that changes alone, or stays."""

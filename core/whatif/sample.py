@@ -7,10 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data import OTHER_SIDE, Columns, Pairs, PeriodFlows, largest, ratio
-from .pull import PullModel
+from .pull import PullModel, factor
 from .sums import sums_by
 
 MAX_PAIRS = 200_000
+DECAY_STEPS, BALANCING_ROUNDS = 6, 20
+MAX_DECAY_STEP = 0.3
+BAND_ENDS = np.array([0.1, 0.35, 0.65, 0.9])  # the shares of the expected flow that have a higher cost
 
 
 class Sample(NamedTuple):
@@ -46,6 +49,41 @@ class Sample(NamedTuple):
         pairs = Pairs(period.snapshot, *np.divmod(kept["codes"], period.snapshot.shape[1]))
         observed = period.flows.at(kept["codes"])
         return cls(pairs.end(other), pairs.end(side), observed, kept["size"], pull_model.of_cost(pairs))
+
+    def balanced(self) -> tuple[Sample, np.ndarray]:
+        """The sample as a doubly constrained model expects it, and the factor on each place's pull in that model.
+
+        The factors come from iterative proportional fitting. The pull was fitted without them, which biases its decay,
+        and may have the wrong form. So Newton's method refits the decay's steepness in each of some bands of cost.
+        """
+        from scipy.sparse import csr_array
+
+        source, place, observed, expected, log_decay = self
+        sent, totals, bands = np.bincount(source, observed), np.bincount(place, observed), self.decay_bands()
+        factors, powers = np.ones(len(totals)), np.ones(len(bands))
+        for _ in range(DECAY_STEPS):
+            matrix = csr_array((expected, (source, place)), (len(sent), len(totals)))
+            for _ in range(BALANCING_ROUNDS):
+                scale = ratio(sent, matrix @ factors, otherwise=0)
+                factors = ratio(totals, scale @ matrix, otherwise=0)
+            fitted = expected * scale[source] * factors[place]
+            terms = np.array([x - ratio(np.bincount(source, fitted * x), sent, otherwise=0)[source] for x in bands])
+            step = np.linalg.lstsq(fitted * terms @ terms.T, terms @ (observed - fitted), rcond=1e-9)[0]
+            step *= MAX_DECAY_STEP / max(np.abs(step).max(), MAX_DECAY_STEP)
+            expected, powers = expected * factor(step @ terms), powers + step
+        return self._replace(expected=fitted, log_decay=powers @ bands), factors
+
+    def decay_bands(self) -> np.ndarray:
+        """A row for each band of cost, with the part of ``log_decay`` that falls in it. It is a linear spline's basis."""
+        order = np.argsort(self.log_decay)
+        flow = np.cumsum(self.expected[order])
+        knots = self.log_decay[order[np.searchsorted(flow, flow[-1] * BAND_ENDS)]]
+        return np.clip(self.log_decay, np.r_[-np.inf, knots][:, None], np.r_[knots, np.inf][:, None])
+
+    @property
+    def grain(self) -> float:
+        """The smallest flow, which is 1 for counts."""
+        return float(self.observed[self.observed > 0].min())
 
     @property
     def dispersion(self) -> float:

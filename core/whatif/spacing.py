@@ -45,7 +45,7 @@ class ByPosition:
     """Finds the near places, ``after`` some edits, of those that are ``placed``. ``spacing`` is as ``before``."""
 
     def __init__(self, before: Places, after: Places) -> None:
-        self._points, self.spacing = points_of(after)[0], local_spacing(before)
+        self._points, self.keys, self.spacing = points_of(after)[0], after.keys, local_spacing(before)
         self.placed = np.isfinite(self._points).all(axis=1) & ~after.remote
 
     def nearest(self, places: np.ndarray, among: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -58,7 +58,7 @@ class ByCost:
     """As ``ByPosition``, from the ``costs`` between places that are both the origins and the destinations."""
 
     def __init__(self, before: Places, costs: PairTable) -> None:
-        self._costs, self.placed = costs.select(costs.i != costs.j), ~before.remote
+        self._costs, self.keys, self.placed = costs.select(costs.i != costs.j), before.keys, ~before.remote
         known, self.spacing = np.flatnonzero(before.exists & self.placed), np.full(len(before), np.nan)
         cost = self.nearest(known, known, SPACING_NEIGHBOURS + 1)[0][:, 1:]
         self.spacing[known] = ratio(cost.sum(axis=1, where=np.isfinite(cost)), np.isfinite(cost).sum(axis=1))
@@ -73,8 +73,3 @@ class ByCost:
             found.append(among[np.argsort(cost[among], kind="stable")[:count]])
             distances.append(cost[found[-1]])
         return np.array(distances), np.array(found)
-
-
-def nearness(distance: np.ndarray, reach: np.ndarray | float, in_centres: bool) -> np.ndarray:
-    """K = exp(-(distance / reach) ** 2). ``in_centres`` the power is 8, since a place is either in a centre or not."""
-    return np.asarray(np.exp(-((distance / reach) ** (8 if in_centres else 2))))

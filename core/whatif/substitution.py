@@ -34,21 +34,21 @@ class Substitution(Stored):
     strength : float
         σ, from 0 where nearness plays no part, to 1 where flow is exchanged with the neighbours alone.
     reach : float
-        s, the distance at which nearness has fallen to 0.37. It is in local spacings, unless ``reach_in_km``.
-    reach_in_km : bool
-        Whether the cross-section found centres of destinations. ``reach`` is then their size.
+        s, the distance at which nearness has fallen to 0.37. It is in local spacings, or in km with ``centres``.
+    centres : dict of int
+        If the cross-section found centres, the number of each destination's, by its key.
     new_demand : float
         ν, the share of a new place's flow that is new, and of a closed one's that is lost.
     sources : dict of str
         Where ``strength``, ``reach`` and ``new_demand`` came from. One that is not listed is the default.
     """
 
-    FILE_KEYS = file_keys("stations strength reach reach_in_km new_demand sources")
+    FILE_KEYS = file_keys("stations strength reach centres new_demand sources")
 
     stations: bool = False
     strength: float = 0.0
     reach: float = 1.0
-    reach_in_km: bool = False
+    centres: dict[str, int] = field(default_factory=dict)
     new_demand: float = 0.0
     sources: dict[str, str] = field(default_factory=dict)
 
@@ -74,10 +74,11 @@ class Substitution(Stored):
     def describe(self) -> str:
         """The values and their sources, as sentences."""
         strength, reach, new_demand = (self.sources.get(name, DEFAULT) for name in ("strength", "reach", "new_demand"))
-        unit = "km" if self.reach_in_km else "times the local spacing of places"
+        unit = "km" if self.centres else "times the local spacing of places"
+        who = "places in one centre" if self.centres else "near places"
         reach_source = "" if reach == strength else f" ({reach})"
         effect = (
-            f"near places compete more, with a reach of {number(self.reach)} {unit}{reach_source}"
+            f"{who} compete more, with a reach of {number(self.reach)} {unit}{reach_source}"
             if self.strength
             else "a closed or new place's neighbours get no extra share of the change"
         )
