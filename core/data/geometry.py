@@ -31,14 +31,20 @@ def great_circle(lon0: np.ndarray | float, lat0: np.ndarray | float, lon1: np.nd
     return 2 * EARTH_RADIUS * np.arcsin(np.sqrt(np.clip(haversine, 0, 1)))
 
 
+def nearest(points: np.ndarray, among: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """A row for each point, with the distances and the positions of up to ``count`` of ``among``, nearest first."""
+    from scipy.spatial import KDTree
+
+    distances, positions = KDTree(among).query(points, k=np.arange(min(count, len(among))) + 1)
+    return distances, positions
+
+
 def nearest_km(
     lon: np.ndarray, lat: np.ndarray, other_lon: np.ndarray, other_lat: np.ndarray, rank: int = 1
 ) -> np.ndarray:
     """The km from each position to the nearest of the others, or with a ``rank`` of 2 to the second nearest."""
-    from scipy.spatial import KDTree
-
-    nearest = KDTree(unit_vectors(other_lon, other_lat)).query(unit_vectors(lon, lat), k=[rank])[1][:, 0]
-    return great_circle(lon, lat, other_lon[nearest], other_lat[nearest])
+    at = nearest(unit_vectors(lon, lat), unit_vectors(other_lon, other_lat), rank)[1][:, -1]
+    return great_circle(lon, lat, other_lon[at], other_lat[at])
 
 
 class Geometry(Memo):

@@ -6,7 +6,7 @@ Nearness is by straight line, even where flows follow a cost table. Costs serve 
 import numpy as np
 
 from ..data import PairTable, Places, ratio
-from ..data.geometry import EARTH_RADIUS, SAME_POSITION, unit_vectors
+from ..data.geometry import EARTH_RADIUS, SAME_POSITION, nearest, unit_vectors
 
 SPACING_NEIGHBOURS = 3
 
@@ -15,14 +15,6 @@ def points_of(places: Places) -> tuple[np.ndarray, np.ndarray]:
     """Each place's position in space, in km, and the mask of the open places that have one."""
     points = EARTH_RADIUS * unit_vectors(places.lon, places.lat)
     return points, places.exists & ~places.remote & np.isfinite(points).all(axis=1)
-
-
-def nearest(points: np.ndarray, among: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """A row for each point, with the distances and the positions of up to ``count`` of ``among``, nearest first."""
-    from scipy.spatial import KDTree
-
-    distances, positions = KDTree(among).query(points, k=np.arange(min(count, len(among))) + 1)
-    return distances, positions
 
 
 def nearest_others(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -3,9 +3,10 @@
 import numpy as np
 
 from ..data import SIDES, Snapshot
+from ..data.geometry import nearest
 from ..errors import InputError
 from ..inputs import Geography
-from .spacing import nearest, points_of
+from .spacing import points_of
 
 MIN_GAP = 20.0  # km. Around a small study area, a site within this distance is still a fair question.
 
