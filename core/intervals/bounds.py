@@ -104,11 +104,6 @@ class Intervals:
         lower[new], upper[new] = new_bounds
         return _widened(predicted, (lower, upper), self._shock)
 
-    @property
-    def has_forecasts(self) -> bool:
-        """Whether forecasts of known places were tested."""
-        return bool(self._forecasts)
-
     def of_new_places(self, side: str, predicted: np.ndarray) -> Bounds:
         """The bounds of totals by the errors of held-out places alone."""
         return self._new_bounds(side, predicted, side)

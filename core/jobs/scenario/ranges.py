@@ -9,6 +9,7 @@ from ...intervals.bounds import Intervals
 from ...intervals.quantiles import Bounds
 from ...whatif.capacity import Placement
 from ...whatif.edited_flows import EditedFlows
+from ...whatif.sums import sums_by
 
 
 def total_ranges(
@@ -17,13 +18,15 @@ def total_ranges(
     """The bounds for the places that are new or whose total changes, and NaN for the others. A closed one has 0.
 
     A new place has the errors of held-out places. Any other has three errors, which are added as independent ones: that
-    of a forecast of its total, where forecasts were tested; that of its change, which is taken to be as far off as the
-    total of a new place; and that of the strength of substitution.
+    of a forecast of its total; that of its change, which is taken to be as far off as the total of a new place; and
+    that of the strength of substitution.
     """
     places = edited.edits.sides[side]
     lower, upper = intervals.totals(side, predicted)
     below, above = _size_factors(edited, side, intervals.level)
-    new_bounds = lower * below, upper * above
+    excess = edited.excess if side == "destination" else 1.0  # A full site errs as its unlimited flow does.
+    new_lower, new_upper = np.array(intervals.totals(side, predicted * excess)) / excess
+    new_bounds = new_lower * below, np.minimum(new_upper * above, _most_drawn(edited, side, predicted))
 
     # The changes add up to what the edited places draw or drew, so they share that total's relative error.
     moved = np.full(1, max(change[change > 0].sum(), -change[change < 0].sum()))
@@ -31,11 +34,20 @@ def total_ranges(
     least, most = least * below.min(), most * above.max()
     smaller, larger = np.abs(change) * (1 - least), np.abs(change) * (most - 1)
     margins = np.where(change > 0, [smaller, larger], [larger, smaller])
-    of_forecast = np.array([predicted - lower, upper - predicted]) if intervals.has_forecasts else 0.0
+    of_forecast = np.array([predicted - lower, upper - predicted])
     below, above = np.sqrt(np.square(margins) + np.square(of_forecast) + np.square(edited.doubt[side]))
     bounds = np.where(places.new, new_bounds, [np.maximum(predicted - below, 0), predicted + above])
     lower, upper = np.where(places.new | (change != 0), bounds, np.nan)
     return np.where(places.gone, 0.0, lower), np.where(places.gone, 0.0, upper)
+
+
+def _most_drawn(edited: EditedFlows, side: str, predicted: np.ndarray) -> np.ndarray:
+    """The flow that a new place would have if it drew all that is in its reach. A new home has no such limit."""
+    if side == "origin" or not edited.edits.destinations.new.any():
+        return np.full(len(predicted), predicted.sum() if edited.substitution.stations else np.inf)
+    (in_reach,) = sums_by(side, edited.snapshot, lambda pairs: [pairs.valid * edited.totals[pairs.i]])
+    growth = max(ratio(predicted.sum(), edited.totals.sum(), otherwise=1), 1)  # to meet given totals
+    return np.asarray(np.maximum(in_reach * growth, predicted))
 
 
 def within_limits(bounds: Bounds, placement: Placement, predicted: np.ndarray) -> Bounds:

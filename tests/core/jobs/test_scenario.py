@@ -119,3 +119,31 @@ def test_one_layer_and_unknown_pairs():
     assert len(kept) == 7 and not kept["change"].any()
     new = result.destination_totals.query("status == 'opened'").iloc[0]
     assert new["lower"] < new["predicted"] < new["upper"]
+
+
+def test_a_huge_new_sites_range_ends_at_the_flow_that_exists():
+    result = scenario(compare(FlowData(**INPUTS), ["gravity_production"]), open_at=(10 * KM, 10 * KM), open_mass=1e6)
+    site = result.destination_totals.iloc[-1]
+    assert site["lower"] < site["predicted"] < site["upper"] == pytest.approx(result.total())
+
+
+def test_ranges_from_one_year_hold_the_totals_after_real_closures(real_data):
+    """Seven of Chicago's schools had pupils in 2018 and none in 2019."""
+    areas, schools, flows = (
+        pd.read_csv(real_data / "chicago_high_schools" / f"{name}.csv") for name in ("origins", "destinations", "flows")
+    )
+    totals = flows.groupby(["destination", "period"])["flow"].sum().unstack(fill_value=0)
+    data = FlowData(
+        origins=areas.query("period == 2018"),
+        origin_id="id",
+        destinations=schools,
+        destination_mass="enrolment_2017",
+        flows=flows.query("period == 2018"),
+        flow_origin="origin",
+        flow_destination="destination",
+        flow_value="flow",
+    )
+    closed = totals.index[(totals[2018] > 0) & (totals[2019] == 0)]
+    found = scenario(compare(data, ["gravity_production"]), close=list(closed)).destination_totals.set_index("id")
+    gained = found[found["change"] > 0]
+    assert totals[2019][gained.index].between(gained["lower"], gained["upper"]).mean() > 0.85
