@@ -6,8 +6,9 @@ Pivot-point procedures in practical travel demand forecasting, European Regional
 
 A ``baseline`` is computed once. ``edits`` lines its places and costs up with edited ones, and ``edited_flows`` applies
 the differences in the two steps of ``moves``. ``pull`` says how attractive a destination is to an origin, and
-``new_sites`` corrects that for a place that opens. ``substitution`` records how strongly ``neighbours`` compete, which
-``cross_section`` learns from a ``sample`` of the pairs. ``likeness`` makes a new site take after an existing one.
+``new_sites`` corrects that for a place that opens, partly with a ``decay_spline``. ``likeness`` makes a new site take
+after an existing one. ``substitution`` records how strongly ``neighbours`` compete. ``cross_section`` learns that from
+a ``sample`` of the pairs, with the ``nested_logit`` likelihood and a search for ``centres``.
 ``capacity`` keeps any flows within the destinations' capacities, and ``limited`` does so for a baseline and its edits.
 ``totals`` scales flows to given totals, and ``describe`` puts the edits into words.
 """

@@ -1,8 +1,8 @@
 """Finds which destinations form a centre, where centres are so loose that distance alone cannot tell.
 
-A division into centres is scored by the ``nested_logit`` likelihood of the flows, and by that of the positions if places
-are scattered around their centres. With the parameters fixed, that is a sum over the centres, which a local search
-raises. The parameters are then fitted again, as in the classification EM algorithm.
+A division into centres is scored by the ``nested_logit`` likelihood of the flows, and by that of the positions if
+places are scattered around their centres. With the parameters fixed, that is a sum over the centres, which a local
+search raises. The parameters are then fitted again, as in the classification EM algorithm.
 """
 
 from __future__ import annotations
@@ -38,7 +38,7 @@ def spread(points: np.ndarray, centre: np.ndarray) -> float:
     """The standard deviation of places around their centres, along one axis, in km."""
     sizes = np.bincount(centre)
     middles = _sums(centre, points, len(sizes))[centre] / sizes[centre, None]
-    freedom = 2 * max(len(centre) - np.count_nonzero(sizes), 1)
+    freedom = 2 * max(len(centre) - int(np.count_nonzero(sizes)), 1)
     return max(float(np.sqrt(np.square(points - middles).sum() / freedom)), MIN_SPREAD)
 
 

@@ -55,7 +55,7 @@ def learn_substitution(period: PeriodFlows, pull_model: PullModel) -> Substituti
     if evidence.max() <= MIN_EVIDENCE:
         is_small = np.interp(CLEAR_STRENGTH, STRENGTHS, evidence[-1]) < -MIN_EVIDENCE
         return Substitution(sources={"strength": CROSS_SECTION} if is_small else {})
-    best = evidence.max(axis=1).argmax()
+    best = int(evidence.max(axis=1).argmax())
     starts = [candidates[max(best - shorter, 0)] for shorter in SHORTER_LINKS]
     centre = refined(model, points, distance.shape[1] / (np.pi * scale**2), starts)
     return Substitution(

@@ -43,7 +43,7 @@ def rule_like(baseline: Baseline, side: str, key: str) -> SiteRule:
             f"OPEN_LIKE: {snapshot.side(side).ids[place]} has no flow in the baseline. Name another place."
         )
     level, steepness = (sources.align(rule.keys, each, each[-1]) for each in (rule.level, rule.steepness))
-    log_decay = np.where(pairs.remote, 0.0, (1 + steepness) * baseline.pull_model.of_measured_cost(pairs))
+    log_decay = (1 + steepness) * rule.of_cost(pairs)
     flows, log_expected, log_decay = flows[used], np.log(expected[used]), log_decay[used]
 
     def log_scale(power: float) -> float:

@@ -10,6 +10,9 @@ from .substitution import Substitution
 
 MAX_NEIGHBOURS = 40
 CENTRE_EDGE = 8  # The power of distance in K, where a place is either in a centre or not.
+# For stations, in reaches: the gap that halves the nearness of all neighbours, and the reach among changing stations.
+GAP_REACH, TOGETHER_REACH = 2.0, 3.0
+CROWDING = 0.5  # Under 1, so that two stations which open together draw more than one.
 MIN_NEARNESS = 1e-4  # A place that is less near is no neighbour.
 
 
@@ -49,7 +52,11 @@ class Neighbours:
         if len(changing):
             distance, places = search.nearest(changing, staying, MAX_NEIGHBOURS)
             reach = substitution.reach * (np.ones(places.shape) if substitution.centres else search.spacing[places])
-            near = self._nearness(search.keys, places, distance / reach)
+            if substitution.stations:
+                to_others = np.where(places == changing[:, None], np.inf, distance)
+                near, reach = _station_nearness(to_others, reach), reach * TOGETHER_REACH
+            else:
+                near = self._nearness(search.keys, places, distance / reach)
             self._staying = _Near(places, np.where(near < MIN_NEARNESS, 0.0, near))
             distance, places = search.nearest(changing, changing, MAX_NEIGHBOURS)
             self._together = _Near(places, self._nearness(search.keys, places, distance / reach[:, :1]))
@@ -66,9 +73,9 @@ class Neighbours:
         return np.where((own < 0) | (other < 0), np.exp(-(reaches**CENTRE_EDGE)), own == other)
 
     def crowding(self) -> np.ndarray:
-        """For every place, (Σ K over the changing places) ** σ. It is 1 for one that changes alone, or stays."""
+        """For every place, (Σ K over the changing places) ** (σ / 2). It is 1 for one that changes alone, or stays."""
         crowding = np.ones(len(self._is_changing))
-        crowding[self._changing] = self._together.sum(crowding) ** self._substitution.strength
+        crowding[self._changing] = self._together.sum(crowding) ** (CROWDING * self._substitution.strength)
         return crowding
 
     def exchange(self, totals: np.ndarray, strength: float) -> Exchange:
@@ -99,8 +106,19 @@ class Neighbours:
         changing, pool = self._changing, staying.sum(totals)  # P
         exchanged = np.where(self._is_changing, 1 - self._substitution.new_demand, 1.0)
         if self._substitution.isolation_adds_demand:
-            exchanged[changing] *= np.minimum(ratio(pool, together, otherwise=1), 1)
+            exchanged[changing] *= ratio(pool, np.hypot(pool, together), otherwise=1)
         load, with_neighbours = ratio(together, pool, otherwise=0), np.zeros(len(totals))
         with_neighbours[changing] = ratio(np.expm1(strength * np.log1p(exchanged[changing] * load)), load, otherwise=0)
         per_pool = ratio(with_neighbours[changing] * totals[changing], pool, otherwise=0)
         return exchanged, with_neighbours, staying.nearness * per_pool[:, None]
+
+
+def _station_nearness(distance: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """K = exp(-((d - gap) / s)²) / (1 + (gap / 2s)²), where the gap is the distance to the nearest.
+
+    People use the nearest station, so what counts against one is how much farther it is than that. They also come a
+    long way to a terminus, so nearness falls only slowly with the gap.
+    """
+    gap, its_reach = (np.take_along_axis(each, distance.argmin(axis=1)[:, None], 1) for each in (distance, reach))
+    gap = np.where(np.isfinite(gap), gap, 0.0)
+    return np.asarray(np.exp(-np.square((distance - gap) / reach)) / (1 + np.square(gap / (GAP_REACH * its_reach))))

@@ -85,8 +85,8 @@ def _shared_sources(sample: Sample, first: np.ndarray, second: np.ndarray) -> tu
 
     rows = csr_array((np.arange(len(sample.place)) + 1, (sample.place, sample.source)))
     own, other = rows[first].tocoo(), rows[second].tocoo()
-    codes = (pair_codes(each.row, each.col, rows.shape[1]) for each in (own, other))
-    _, in_own, in_other = np.intersect1d(*codes, assume_unique=True, return_indices=True)
+    own_codes, other_codes = (pair_codes(each.row, each.col, rows.shape[1]) for each in (own, other))
+    _, in_own, in_other = np.intersect1d(own_codes, other_codes, assume_unique=True, return_indices=True)
     pair, own_row, other_row = own.row[in_own], own.data[in_own] - 1, other.data[in_other] - 1
     has_flow = sample.observed[own_row] + sample.observed[other_row] > 0
     return pair[has_flow], own_row[has_flow], other_row[has_flow]

@@ -13,13 +13,16 @@ import numpy as np
 from ..data import OTHER_SIDE, Pairs, PeriodFlows, Predictor, Snapshot, ratio
 from ..fitting import Model
 from ..inputs.flowdata import FlowData
+from .decay_spline import NO_SPLINE, DecaySpline
 from .pull import PullModel, factor
 from .sample import Sample
 from .sums import sums_by
 
-TOTALS_WEIGHT = 5.0  # of the places' totals in the fit, against 1 for the pairs' flows
-LEVEL_SD, STEEPNESS_SD = 0.15, 0.07  # of the normal priors, for each origin
-MAX_STEEPNESS = 0.45  # for each origin, and again for all. Together they stay under 1, which would undo the decay.
+TOTALS_WEIGHT = 10.0  # of the places' totals in the fit, against 1 for the pairs' flows
+LEVEL_SD, STEEPNESS_SD = 0.12, 0.05  # of the normal priors, for each origin
+MAX_STEEPNESS = 0.45
+BAND_ENDS = (0.05, 0.2, 0.4, 0.6, 0.8, 0.92, 0.98)  # of the spline: the shares of the flow that have a higher cost
+POWER_SD, POWER_RANGE = 0.15, (0.05, 4.0)  # of the spline's powers: their normal prior around 1, and their bounds
 MAX_MASS_CORRECTION = 0.5
 MAX_STEPS = 30
 
@@ -28,8 +31,8 @@ MAX_STEPS = 30
 class SiteRule:
     """Corrections to the pull of a new place on ``side``. The arrays are for the places at the other end, by ``keys``.
 
-    The log of the correction is level_i + steepness_i × log f(cost) + mass_correction × log mass, in which the three
-    are log a, b and γ.
+    The ``spline`` turns the decay f into g. The corrected pull has g ** (1 + steepness_i) in place of f, and the factor
+    exp(level_i) × mass ** mass_correction. Those three are b, log a and γ.
     """
 
     pull_model: PullModel
@@ -38,6 +41,7 @@ class SiteRule:
     level: np.ndarray
     steepness: np.ndarray
     mass_correction: float = 0.0
+    spline: DecaySpline = NO_SPLINE
 
     @classmethod
     def fit(cls, period: PeriodFlows | None, pull_model: PullModel, side: str = "destination") -> SiteRule:
@@ -50,47 +54,67 @@ class SiteRule:
         sample = None if period is None else Sample.of(period, pull_model, side)
         if period is None or sample is None or not sample.observed.any() or not sample.dispersion:
             return cls(pull_model, side, np.array([""]), np.zeros(1), np.zeros(1))
-        source, place, observed, expected, log_decay = sample
+        source, place, observed, expected, _ = sample
         keys, totals = period.snapshot.side(OTHER_SIDE[side]).keys, np.bincount(place, observed)
         count, dispersion = len(keys), sample.dispersion
+        ends = {side: place, OTHER_SIDE[side]: source}
+        log_decay = pull_model.of_measured_cost(Pairs(period.snapshot, ends["origin"], ends["destination"]))
+        expected = expected * factor(log_decay - sample.log_decay)
 
         def by_source(values: np.ndarray) -> np.ndarray:
             return np.bincount(source, values, count)
 
-        log_mass = np.log(period.snapshot.side(side).mass)[place]
-        mean_decay = ratio(by_source(expected * log_decay), by_source(expected), otherwise=0)
+        # Each term is taken from its mean, so that the levels need not move with the other parameters.
+        spline = DecaySpline.neutral(log_decay, expected, BAND_ENDS)
+        bands, log_mass = spline.bands(log_decay), np.log(period.snapshot.side(side).mass)[place]
+        mean_bands = ratio(np.array([by_source(expected * band) for band in bands]), by_source(expected), otherwise=0)
         mean_mass = np.average(log_mass, weights=expected)
-        log_decay, log_mass = log_decay - mean_decay[source], log_mass - mean_mass
+        bands, log_mass = bands - mean_bands[:, source], log_mass - mean_mass
+        log_decay, splits = bands.sum(axis=0), [count, 2 * count, -1]
 
-        def by_parameter(values: np.ndarray, power: int = 1) -> np.ndarray:
-            """Sums for each level, each steepness, the steepness of all, and the correction for mass."""
-            of_decay = by_source(values * log_decay**power)
-            return np.r_[by_source(values), of_decay, of_decay.sum(), values @ log_mass**power]
-
-        precision = np.r_[np.repeat([LEVEL_SD**-2, STEEPNESS_SD**-2], count), 1, 1]
-        scale = (by_parameter(expected, 2) / dispersion + precision) ** -0.5  # so that all are about equally curved
+        sizes = [count, count, len(bands), 1]  # the levels, the steepnesses, the spline's powers less 1, and γ
+        precision = np.repeat([LEVEL_SD**-2, STEEPNESS_SD**-2, POWER_SD**-2, 1], sizes)
+        curvatures = (
+            by_source(expected),
+            by_source(expected * log_decay**2),
+            bands**2 @ expected,
+            log_mass**2 @ expected,
+        )
+        scale = (np.hstack(curvatures) / dispersion + precision) ** -0.5  # so that all are about equally curved
 
         def loss(scaled: np.ndarray) -> tuple[float, np.ndarray]:
             values = scaled * scale
-            level, steepness = values[:count], values[count:-2] + values[-2]
-            log = level[source] + steepness[source] * log_decay + values[-1] * log_mass
+            level, steepness, powers, of_mass = np.split(values, splits)
+            shaped, own_power = (1 + powers) @ bands, 1 + steepness[source]
+            log = level[source] + own_power * shaped - log_decay + of_mass * log_mass
             fitted = expected * factor(log)
             fitted_totals = np.bincount(place, fitted) + 1e-300
             deviance = fitted.sum() - observed @ log
             deviance += TOTALS_WEIGHT * (fitted_totals.sum() - totals @ np.log(fitted_totals))
             slope = fitted - observed + TOTALS_WEIGHT * fitted * (1 - totals / fitted_totals)[place]
-            gradient = by_parameter(slope) / dispersion + precision * values
+            slopes = by_source(slope), by_source(slope * shaped), bands @ (slope * own_power), log_mass @ slope
+            gradient = np.hstack(slopes) / dispersion + precision * values
             return deviance / dispersion + precision @ values**2 / 2, gradient * scale
 
-        upper = np.r_[np.full(count, np.inf), np.full(count + 1, MAX_STEEPNESS), MAX_MASS_CORRECTION]
-        lower = np.r_[-upper[:-1], -min(MAX_MASS_CORRECTION, pull_model.exponent_of(side))]
+        least_of_mass = -min(MAX_MASS_CORRECTION, pull_model.exponent_of(side))
+        lower = np.repeat([-np.inf, -MAX_STEEPNESS, POWER_RANGE[0] - 1, least_of_mass], sizes)
+        upper = np.repeat([np.inf, MAX_STEEPNESS, POWER_RANGE[1] - 1, MAX_MASS_CORRECTION], sizes)
         bounds, options = Bounds(lower / scale, upper / scale), {"maxiter": MAX_STEPS}
         best = scale * minimize(loss, 0 * scale, method="L-BFGS-B", jac=True, bounds=bounds, options=options).x
-        steepness, mass_correction = best[count:-2] + best[-2], float(best[-1])
-        level = best[:count] - steepness * mean_decay - mass_correction * mean_mass
-        # The level makes up for the unit of mass. A last entry, with that part alone, is for places not seen here.
-        unseen = -mass_correction * mean_mass
-        return cls(pull_model, side, np.r_[keys, [""]], np.r_[level, unseen], np.r_[steepness, 0], mass_correction)
+        level, steepness, powers, (mass_correction,) = np.split(best, splits)
+        # The levels now make up for the means, and so for the units. A last entry is for places not seen here.
+        level, steepness = np.r_[level, 0], np.r_[steepness, 0]
+        mean_bands = np.column_stack([mean_bands, np.average(mean_bands, axis=1, weights=by_source(expected))])
+        mean_bands[:, :-1][:, by_source(expected) == 0] = mean_bands[:, -1:]
+        top = spline.knots[-1]
+        level += top + mean_bands.sum(axis=0) - (1 + steepness) * (top + (1 + powers) @ mean_bands)
+        level -= mass_correction * mean_mass
+        spline = spline._replace(powers=1 + powers)
+        return cls(pull_model, side, np.r_[keys, [""]], level, steepness, float(mass_correction), spline)
+
+    def of_cost(self, pairs: Pairs) -> np.ndarray:
+        """log g(cost), which is the decay in its corrected shape. It is 0 for a remote place."""
+        return np.where(pairs.remote, 0.0, self.spline(self.pull_model.of_measured_cost(pairs)))
 
     def pull(self, snapshot: Snapshot) -> Predictor:
         """The corrected pull of pairs of ``snapshot``, as if their place on ``side`` were new. r is this over Σ p."""
@@ -101,10 +125,9 @@ class SiteRule:
         of_mass = self.mass_correction * np.log(snapshot.side(self.side).mass)
 
         def corrected(pairs: Pairs) -> np.ndarray:
-            source, log_decay = pairs.end(other), self.pull_model.of_measured_cost(pairs)
+            source = pairs.end(other)
             log = self.pull_model.of_all_but_cost(pairs, self.side) + level[source] + of_mass[pairs.end(self.side)]
-            log += np.where(pairs.remote, 0.0, (1 + steepness[source]) * log_decay)
-            return np.where(pairs.valid, factor(log), 0.0)
+            return np.where(pairs.valid, factor(log + (1 + steepness[source]) * self.of_cost(pairs)), 0.0)
 
         return corrected
 

@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data import OTHER_SIDE, Columns, Pairs, PeriodFlows, largest, ratio
+from .decay_spline import DecaySpline
 from .pull import PullModel, factor
 from .sums import sums_by
 
 MAX_PAIRS = 200_000
 DECAY_STEPS, BALANCING_ROUNDS = 6, 20
 MAX_DECAY_STEP = 0.3
-BAND_ENDS = np.array([0.1, 0.35, 0.65, 0.9])  # the shares of the expected flow that have a higher cost
+BAND_ENDS = (0.1, 0.35, 0.65, 0.9)  # the shares of the expected flow that have a higher cost
 
 
 class Sample(NamedTuple):
@@ -59,7 +60,8 @@ class Sample(NamedTuple):
         from scipy.sparse import csr_array
 
         source, place, observed, expected, log_decay = self
-        sent, totals, bands = np.bincount(source, observed), np.bincount(place, observed), self.decay_bands()
+        sent, totals = np.bincount(source, observed), np.bincount(place, observed)
+        bands = DecaySpline.neutral(log_decay, expected, BAND_ENDS).bands(log_decay)
         factors, powers = np.ones(len(totals)), np.ones(len(bands))
         for _ in range(DECAY_STEPS):
             matrix = csr_array((expected, (source, place)), (len(sent), len(totals)))
@@ -72,13 +74,6 @@ class Sample(NamedTuple):
             step *= MAX_DECAY_STEP / max(np.abs(step).max(), MAX_DECAY_STEP)
             expected, powers = expected * factor(step @ terms), powers + step
         return self._replace(expected=fitted, log_decay=powers @ bands), factors
-
-    def decay_bands(self) -> np.ndarray:
-        """A row for each band of cost, with the part of ``log_decay`` that falls in it. It is a linear spline's basis."""
-        order = np.argsort(self.log_decay)
-        flow = np.cumsum(self.expected[order])
-        knots = self.log_decay[order[np.searchsorted(flow, flow[-1] * BAND_ENDS)]]
-        return np.clip(self.log_decay, np.r_[-np.inf, knots][:, None], np.r_[knots, np.inf][:, None])
 
     @property
     def grain(self) -> float:

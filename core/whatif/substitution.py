@@ -15,7 +15,8 @@ from .spacing import SPACING_NEIGHBOURS, local_spacing, nearest_others, points_o
 # Where a value came from, in the words of the log.
 GIVEN, CROSS_SECTION, DEFAULT = "as given", "learned from the flows' cross-section", "the default"
 
-MAX_STATION_SPACING = 15.0  # km. Places that are farther apart share no catchment.
+MAX_STATION_SPACING = 15.0  # km. Places that are farther apart are stations only if their flows say so.
+MAX_RAILWAY_SPACING = 30.0  # km. Places that are farther apart share no catchment.
 WALKING_SPACING = 3.0  # km
 MAX_STATION_IMBALANCE = 0.2  # sum(|sent - received|) / sum(sent + received). Commuting has far more.
 MAX_STATION_ROUND_TRIPS = 0.2  # as a share of all flow
@@ -34,7 +35,7 @@ class Substitution(Stored):
     strength : float
         σ, from 0 where nearness plays no part, to 1 where flow is exchanged with the neighbours alone.
     reach : float
-        s, the distance at which nearness has fallen to 0.37. It is in local spacings, or in km with ``centres``.
+        s, the scale of distance in nearness. It is in local spacings, or in km with ``centres``.
     centres : dict of int
         If the cross-section found centres, the number of each destination's, by its key.
     new_demand : float
@@ -55,7 +56,7 @@ class Substitution(Stored):
     @classmethod
     def default(cls, stations: bool) -> Substitution:
         """What applies where nothing was learned from the flows."""
-        return cls(stations=True, strength=1.0, reach=1.6, new_demand=0.05) if stations else cls()
+        return cls(stations=True, strength=1.0, reach=0.55, new_demand=0.05) if stations else cls()
 
     @property
     def isolation_adds_demand(self) -> bool:
@@ -92,8 +93,8 @@ class Substitution(Stored):
 def are_stations(observed: PeriodFlows) -> bool:
     """Whether the places are points at which trips join a network, and not zones in which people live.
 
-    Both are the same places at both ends. A zone's flows come from its own population, so a place with no mass is
-    taken for a station. One with a mass must also have a station's flows.
+    Both are the same places at both ends. A zone's flows come from its own population, so close places with no mass
+    are taken for stations. Others must also have a station's flows.
     """
     snapshot, flows = observed.snapshot, observed.flows
     places = snapshot.destinations
@@ -104,12 +105,13 @@ def are_stations(observed: PeriodFlows) -> bool:
     if np.isnan(spacings).all():
         return has_no_mass
     spacing = np.nanmedian(spacings)
-    if spacing > MAX_STATION_SPACING or has_no_mass:
-        return bool(spacing <= MAX_STATION_SPACING)
+    if has_no_mass and spacing <= MAX_STATION_SPACING:
+        return True
     sent, received = (observed.totals(side) for side in SIDES)
     return bool(
         np.abs(sent - received).sum() <= MAX_STATION_IMBALANCE * (sent + received).sum()
         and flows.values[flows.i == flows.j].sum() <= MAX_STATION_ROUND_TRIPS * sent.sum()
+        and spacing <= MAX_RAILWAY_SPACING
         and (spacing <= WALKING_SPACING or _pass_neighbours_by(observed))
     )
 

@@ -15,7 +15,7 @@ def flow_table(origins, destinations, flows):
 class NestedWorld:
     """Shops in centres of one to four, chosen by a nested logit model whose nests have the parameter ``nesting``."""
 
-    def __init__(self, nesting, seed=0, centres=30, towns=80, scatter=0.05, appeal=0.15, people=7):
+    def __init__(self, nesting, seed=0, centres=30, towns=80, scatter=0.05, appeal=0.15, people=7, log_decay=None):
         self.nesting, random = nesting, np.random.RandomState(seed)
         self.centre = np.repeat(np.arange(centres), np.resize([1, 2, 3, 4], centres))
         count = len(self.centre)
@@ -25,7 +25,8 @@ class NestedWorld:
         ids = [f"T{k}" for k in range(towns)]
         self.towns = pd.DataFrame({"id": ids, "size": random.lognormal(people, 0.4, towns), "lon": lon, "lat": lat})
         own = 0.8 * np.log(self.shops["size"].to_numpy()) + random.normal(0, appeal, count)
-        self._utility = own - 0.25 * km(self.towns, self.shops)
+        distance = km(self.towns, self.shops)
+        self._utility = own + (log_decay(distance) if log_decay else -0.25 * distance)
         flows = flow_table(self.towns, self.shops, random.poisson(self.flows()))
         self.inputs = FIELDS | {"origins": self.towns, "origin_mass": "size", "destinations": self.shops}
         self.inputs["flows"] = flows

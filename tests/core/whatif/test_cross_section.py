@@ -1,22 +1,55 @@
 """How strongly near shops compete is learned from flows in which none closes."""
 
+import numpy as np
 import pytest
 from centres import NestedWorld
 from markets import changes
 
-from flowsim.core import FlowData, compare, scenario
+from flowsim.core import FlowData, compare, load_model, scenario
+
+WORLDS = {
+    "no nests": (1, {}),
+    "no nests, in loose centres": (1, {"scatter": 0.4}),
+    "weak nests": (0.5, {}),
+    "few centres": (0.3, {"centres": 12}),
+    "unequal appeal": (0.5, {"appeal": 0.3}),
+    "centres that overlap": (0.3, {"scatter": 0.4}),
+    "power decay": (0.5, {"scatter": 0.3, "log_decay": lambda km: -1.6 * np.log(km)}),
+    "a decay of another form": (0.5, {"scatter": 0.2, "log_decay": lambda km: -np.square(km / 7)}),
+}
 
 
-@pytest.mark.parametrize(
-    ("nesting", "kind"), [(1, {}), (0.5, {}), (0.3, {}), (0.3, {"centres": 12}), (0.5, {"appeal": 0.3})]
-)
-def test_a_centre_keeps_the_share_of_a_closed_shops_flow_that_a_nested_logit_model_gives(nesting, kind):
-    world = NestedWorld(nesting, **kind)
-    saved = compare(FlowData(**world.inputs), ["gravity_production"], validation="none").saved
-    for shop in (1, 2, 3, 5, 6, 9, 11, 14, 17):
-        result = scenario(saved, close=[shop])
+def fitted(inputs):
+    return compare(FlowData(**inputs), ["gravity_production"], validation="none")
+
+
+def check_closures(world, model, shops=(1, 2, 3, 5, 6, 9, 11, 14, 17)):
+    for shop in shops:
+        result = scenario(model, close=[shop])
         truth = (world.flows([shop]) - world.flows()).sum(axis=0)
         found = changes(result).sort_index().to_numpy()
         assert world.share_kept(shop, found) == pytest.approx(world.share_kept(shop, truth), abs=0.1)
-    assert "learned from the flows' cross-section" in " ".join(result.notes)
+    return result
+
+
+@pytest.mark.parametrize("name", WORLDS)
+def test_a_centre_keeps_the_share_of_a_closed_shops_flow_that_a_nested_logit_model_gives(name):
+    nesting, kind = WORLDS[name]
+    world = NestedWorld(nesting, **kind)
+    saved = fitted(world.inputs).saved
+    assert "learned from the flows' cross-section" in " ".join(check_closures(world, saved).notes)
     assert "SUBSTITUTION is 0.9 (as given)" in " ".join(scenario(saved, close=[1], substitution=0.9).notes)
+
+
+def test_centres_are_learned_without_masses_and_kept_in_the_model_file(tmp_path):
+    world = NestedWorld(0.3, scatter=0.3, people=8)
+    fitted(world.inputs | {"destinations": world.shops.drop(columns="size")}).save(tmp_path / "model.flowsim")
+    check_closures(world, load_model(tmp_path / "model.flowsim"), shops=(2, 5, 9))
+
+
+def test_a_site_that_opens_in_a_centre_takes_mainly_from_it():
+    world = NestedWorld(0.3, scatter=0.2)
+    in_centre = world.centre == 7
+    spot = tuple(world.shops.loc[in_centre, ["lon", "lat"]].mean())
+    change = scenario(fitted(world.inputs), open_at=spot, open_mass=150).destination_totals["change"].to_numpy()
+    assert 0.55 < -change[:-1][in_centre].sum() / change[-1] < 0.85

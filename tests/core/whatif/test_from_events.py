@@ -1,5 +1,7 @@
 """Substitution and new demand are learned from events, as far as those are evidence."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -76,7 +78,7 @@ def test_a_model_file_has_what_the_events_taught(tmp_path):
 
 
 def test_stations_learn_the_share_of_new_demand():
-    """On this railway, two thirds of a new station's passengers come from the old terminus, and a few from the next."""
+    """On this railway, 30% of a new station's passengers are new. A terminus's small pool explains some of that."""
     data = FlowData(**railway([3, 6, 9, 12, 15], months=18))
-    prior = Substitution(stations=True, strength=1.0, new_demand=0.7)
-    assert learn_from_events(data, prior).new_demand == pytest.approx(0.3, abs=0.12)
+    prior = replace(Substitution.default(stations=True), new_demand=0.7)
+    assert learn_from_events(data, prior).new_demand < 0.3

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from centres import FIELDS, station_line
 from markets import KM, cost_table, matrix
+from railway import commuter_railway
 
 from flowsim.core import FlowData, compare, scenario
 from flowsim.core.whatif.substitution import are_stations
@@ -33,6 +34,27 @@ def test_a_new_terminus_takes_mainly_from_the_old_one_at_both_ends(saved):
     for change in both_ends(result):
         assert 0.3 < -change[19] / change[20] < 0.8 and change.idxmin() == 19
     assert result.total() > result.total("baseline") and "taken as stations" in " ".join(result.notes)
+
+
+@pytest.mark.parametrize("outer", [5, 15])
+@pytest.mark.parametrize("beyond", [[1], [1, 2], [2], [-0.5]])
+def test_the_nearest_stations_are_far_better_predicted_than_by_no_change(beyond, outer):
+    old, flows, stations, truth = commuter_railway(beyond, outer=outer)
+    fitted = compare(FlowData(origins=old, flows=flows, **FIELDS), ["gravity"], validation="none")
+    error = both_ends(scenario(fitted, origins=stations))[1] - truth
+    assert error[[7, 8]].abs().sum() < 0.6 * truth[[7, 8]].abs().sum()
+
+
+def test_a_line_of_far_apart_stations_is_told_by_its_flows():
+    inputs = station_line(40)
+    for spacing, expected in ((16, True), (40, False)):
+        stretched = inputs["origins"].assign(lon=spacing * KM * np.arange(40))
+        assert are_stations(FlowData(**inputs | {"origins": stretched}).observed[-1]) is expected
+
+
+def test_two_new_stations_draw_more_than_one(saved):
+    one, two = (both_ends(scenario(saved, origins=extended(*beyond)))[1].loc[20:].sum() for beyond in ([1], [1, 2]))
+    assert 1.2 * one < two < 2 * one
 
 
 def test_stations_without_positions_are_near_by_their_costs(saved):
