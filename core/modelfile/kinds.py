@@ -58,6 +58,7 @@ KINDS = {
     "ceilings": "models.solver.ceilings.Ceilings",
     "decay_curve": "models.solver.decay.DecayCurve",
     "gravity_effects": "models.solver.effects.Effects",
+    "gravity_prior": "models.solver.prior.Prior",
     "short_trips": "models.solver.short_trips.ShortTrips",
     "gravity_support": "models.solver.support.Support",
     "gravity_terms": "models.solver.terms.Terms",

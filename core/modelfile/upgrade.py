@@ -36,7 +36,15 @@ VERSION = 2
 
 _NO_LIMITS = Record(
     "gravity_support",
-    {"ranges": {}, "doubtful_masses": [], "keys": {}, "fitted_to": {}, "short_trips": None, "ceilings": []},
+    {
+        "ranges": {},
+        "doubtful_masses": [],
+        "keys": {},
+        "fitted_to": {},
+        "short_trips": None,
+        "prior": None,
+        "ceilings": [],
+    },
 )
 
 _NO_PAIR_EFFECTS = {"pair_effects": False, "one_way_pairs": False, "pair_fit_": None}

@@ -15,6 +15,7 @@ from .solver.decay import DECAY_TERMS, EXPONENTIAL_SHIFT, DecayCurve
 from .solver.effects import Effects
 from .solver.estimation import Estimate, estimate
 from .solver.guide import fit_guide
+from .solver.prior import ENOUGH_PAIRS, VERY_SHORT, Prior, log_masses, spare_pairs
 from .solver.problem import typical_trip
 from .solver.support import Support
 from .solver.terms import Terms, pair_values
@@ -72,11 +73,7 @@ class LogLinear(Model):
         typical = typical_trip(observed)
         self.support_ = Support.of(observed, terms, fit.solver, typical)
         self.effects_ = {side: _side_effects(side, observed, terms, fit) for side in constrained}
-        if self.support_.short_trips is not None:
-            side = next(iter(constrained), None)
-            is_shifted_power = own.shift > EXPONENTIAL_SHIFT
-            guide = self.decay_curve() if is_shifted_power else fit_guide(observed, self._log_undecayed, side, typical)
-            self.support_.short_trips.guide = guide
+        self._fit_guide_and_prior(observed, typical, local)
         if local and fit.solver.design.free_slopes is not None:
             self.slopes_[local] = np.where(fit.solver.design.free_slopes, fit.solver.point.slopes, np.nan)
         if family != "poisson":
@@ -86,6 +83,24 @@ class LogLinear(Model):
         self._record_totals(observed)
         self._add_fit_notes(train, fit)
         return fit
+
+    def _fit_guide_and_prior(self, observed: list[PeriodFlows], typical: float, local: str | None) -> None:
+        """Fill in the parts of ``support_`` that need the whole model."""
+        support, short_trips, constrained = self.support_, self.support_.short_trips, list(self.effects_)
+        if short_trips is None:
+            return
+        places = sum(np.isfinite(support.fitted_to[side]).sum() * (1 + (side == local)) for side in constrained)
+        spare, side = spare_pairs(observed, len(self.theta_) + places), next(iter(constrained), None)
+        if spare < ENOUGH_PAIRS:  # The guide must not rest on coefficients that may be anything.
+            short_trips.guide = fit_guide(observed, log_masses, None, typical)
+            del support.ceilings[1:]  # So few pairs say too little of a destination's total.
+        elif self.terms_.shift > EXPONENTIAL_SHIFT:
+            short_trips.guide = self.decay_curve()
+        else:
+            short_trips.guide = fit_guide(observed, self._log_undecayed, side, typical)
+        very_short = 0.0 if short_trips.anchor else VERY_SHORT * typical
+        if spare < ENOUGH_PAIRS or very_short:
+            support.prior = Prior.of(observed, short_trips, constrained, spare, very_short)
 
     def _fitted_total(self, observed: PeriodFlows) -> float:
         """The predicted flow on the pairs of one period that the fit used."""
@@ -207,7 +222,7 @@ class LogLinear(Model):
     def _linear_predictor(self, snapshot: Snapshot, period: int) -> Predictor:
         """A function from pairs to the logarithm of their flow, with the effects of the fitted ``period``."""
         # Bounding the flows takes a pass over the pairs, which a fold's fit and its test share.
-        key = self._fit_key or self, period, self.remote_
+        key = self._fit_key or self, period, self.remote_, self.level_
         bounded = snapshot.cached(key, lambda: self._bounded_formula(snapshot, period))
         return (lambda pairs: bounded(pairs) + self.level_) if self.level_ else bounded
 
@@ -218,18 +233,18 @@ class LogLinear(Model):
         if offset := self._offset(snapshot):
             additions.append(offset)
         # Only a Poisson fit answers for its own short trips, by meeting totals. Others can be far off on those too.
-        meets_totals = support.short_trips is not None and self._meets_totals
-        fitted_to = [support.least_costs(snapshot, side) for side in SIDES] if meets_totals else None
+        fitted_to = [support.least_costs(snapshot, side) for side in SIDES] if support.short_trips else []
 
         def linear(pairs: Pairs) -> np.ndarray:
             eta = log_terms(pairs)
             for addition in additions:
                 eta += addition(pairs)
             if support.short_trips is not None:
-                support.short_trips.correct(eta, pairs, decay, fitted_to)
+                support.short_trips.correct(eta, pairs, decay, fitted_to if self._meets_totals else None)
             return eta
 
-        return support.under_ceilings(linear, snapshot)
+        held = support.prior.holding(linear, snapshot, period, self.level_, fitted_to) if support.prior else linear
+        return support.under_ceilings(held, snapshot, self.level_)
 
     def _local_decay(self, snapshot: Snapshot, side: str) -> Predictor:
         """What one side's own decays add to the common one. It stays level below a place's shortest fitted trip."""

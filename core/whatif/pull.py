@@ -108,7 +108,7 @@ class PullModel(Stored):
         cost = np.where(pairs.intrazonal, pairs.distance, np.fmax(pairs.raw_distance, SAME_SPOT))
         log = self.decay.log(cost)
         if self.short_trips is not None:
-            is_short = cost < self.short_trips.limit
+            is_short = cost < self.short_trips.anchor
             log[is_short] = self.short_trips.bounded(cost[is_short], np.array(self.short_trips.anchor), self.decay)
         return log
 

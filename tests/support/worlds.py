@@ -38,6 +38,11 @@ TRAITS = {
 }
 
 
+def mean_flow(origin_mass, destination_mass, distance):
+    """What a ``world``'s flows are in proportion to, before each pair's own noise."""
+    return np.outer(origin_mass, destination_mass**0.8) * (distance + 1) ** -1.5
+
+
 def world(
     seed=0,
     origins=9,
@@ -75,7 +80,7 @@ def world(
     if beside is not None:
         ends.loc[1, ["lon", "lat"]] = starts.loc[0, ["lon", "lat"]] + beside
     distance = km(starts, ends)
-    mean = np.outer(starts["mass"], ends["mass"] ** 0.8) * np.where(ends["online"], 8, distance + 1) ** -1.5
+    mean = mean_flow(starts["mass"], ends["mass"], np.where(ends["online"], 7, distance))
     mean *= random.lognormal(0, 0.7, mean.shape)
     pairs = pd.MultiIndex.from_product([starts["id"], ends["id"]], names=PAIR).to_frame(index=False)
     pairs = pairs.assign(mean=mean.ravel(), cost=distance.ravel())

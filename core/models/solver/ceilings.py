@@ -1,8 +1,9 @@
 """The most flow that a place can be expected to have, which no prediction for it may dwarf.
 
 A place's *ceiling* is ``MARGIN`` times its mass times a high flow for a unit of mass. Origins always have one, and
-destinations if they are constrained. No single pair exceeds it, and nor do a place's pairs with an unseen end together.
-It is raised in proportion where the places at their other ends outweigh all those of the fit.
+destinations if they are constrained and the fit has pairs to spare (see ``prior``). No single pair exceeds it, and nor
+do a place's pairs with an unseen end together. It is raised in proportion where the places at their other ends outweigh
+all those of the fit.
 """
 
 from __future__ import annotations
@@ -31,9 +32,11 @@ class Ceilings(Stored):
     other_mass: float  # the total mass of the other side's places in the fit
 
     @classmethod
-    def of(cls, side: str, keys: np.ndarray, rates: np.ndarray, seen: np.ndarray, other_mass: float) -> Ceilings:
-        """The ceilings of places with these ``rates`` of flow, by period and place. ``seen`` is by place."""
-        high = rates.max(axis=0, initial=np.quantile(rates[rates > 0], HIGH_RATE, method="higher"))
+    def of(
+        cls, side: str, keys: np.ndarray, rates: np.ndarray, fitted: np.ndarray, seen: np.ndarray, other_mass: float
+    ) -> Ceilings:
+        """The ceilings of places with these observed and ``fitted`` rates, by period and place. ``seen`` is by place."""
+        high = np.fmax(rates, fitted).max(axis=0, initial=np.quantile(rates[rates > 0], HIGH_RATE, method="higher"))
         return cls(side, keys, MARGIN * np.where(seen, high, high.max()), other_mass)
 
     @property
@@ -64,11 +67,12 @@ class Ceilings(Stored):
 
 
 def held_under(
-    ceilings: list[Ceilings], log_flow: Predictor, snapshot: Snapshot, unseen: dict[str, np.ndarray]
+    ceilings: list[Ceilings], log_flow: Predictor, snapshot: Snapshot, unseen: dict[str, np.ndarray], level: float
 ) -> Predictor:
     """``log_flow``, which gives a new array of logarithms, lowered to ``ceilings``.
 
-    ``unseen`` marks, by side, the existing places of ``snapshot`` that the fit had no data on.
+    ``unseen`` marks, by side, the existing places of ``snapshot`` that the fit had no data on. Their sums allow for
+    the ``level`` that will be added to the result.
     """
     of_pairs = [each.log_of_pairs(snapshot) for each in ceilings]
 
@@ -83,7 +87,7 @@ def held_under(
 
     def unseen_flows(pairs: Pairs) -> np.ndarray:
         flows, at = np.zeros(pairs.shape), np.flatnonzero(has_unseen_end(pairs) & pairs.valid)
-        flows.ravel()[at] = np.exp(capped(pairs.select(at)))
+        flows.ravel()[at] = np.exp(capped(pairs.select(at)) + level)
         return flows
 
     if not any(places.any() for places in unseen.values()):

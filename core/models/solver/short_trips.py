@@ -27,11 +27,10 @@ LEAST_COST = 1e-100  # stands in for 0 under a pure power
 class ShortTrips(Stored):
     """The rule of this module for one fit."""
 
-    FILE_KEYS = file_keys("guide anchor limit shortest saw_zero")
+    FILE_KEYS = file_keys("guide anchor shortest saw_zero")
 
     guide: DecayCurve
-    anchor: float
-    limit: float  # The rule is for trips that are shorter than this, which is no more than the anchor.
+    anchor: float  # the typical trip; 0 for a model with no decay, which has only the guide
     shortest: float  # the least cost in the fit
     # Whether the fit had two places on one spot. If so, others are treated as those were. If not, they are 0 apart.
     saw_zero: bool
@@ -46,7 +45,7 @@ class ShortTrips(Stored):
         """
         given = decay_cost(pairs, decay.shift)
         costs = given if self.saw_zero else measured_cost(pairs)
-        at = np.flatnonzero(costs < self.limit)
+        at = np.flatnonzero(costs < self.anchor)
         (i, j), anchor = pairs.ends(at), np.full(len(at), self.anchor)
         if fitted_to is not None:
             anchor = np.minimum(anchor, np.maximum(fitted_to[0][i], fitted_to[1][j]))
@@ -57,9 +56,10 @@ class ShortTrips(Stored):
     def bounded(self, cost: np.ndarray, anchor: np.ndarray, decay: DecayCurve) -> np.ndarray:
         """log f(cost) under the rule, for costs below their ``anchor``."""
         cost = np.maximum(cost, LEAST_COST)
-        guided = decay.log(anchor) + self._log_guide(cost) - self._log_guide(anchor)
+        guided = decay.log(anchor) + self.log_guide(cost) - self.log_guide(anchor)
         return np.clip(decay.log(cost), guided - np.log(TOLERANCE), guided + np.log(TOLERANCE))
 
-    def _log_guide(self, cost: np.ndarray) -> np.ndarray:
+    def log_guide(self, cost: np.ndarray) -> np.ndarray:
+        """log guide(cost), within ``MAX_GAIN`` of its value at the shortest fitted trip."""
         fitted = self.guide.log(np.maximum(cost, self.shortest))
         return fitted + np.clip(self.guide.log(cost) - fitted, -np.log(MAX_GAIN), np.log(MAX_GAIN))

@@ -1,6 +1,6 @@
 """What a fit has seen, and so how far its formula can be trusted for other places and pairs.
 
-A log-linear model has no bounds: a little beyond its data it can be wrong by orders of magnitude. Four rules hold it
+A log-linear model has no bounds: a little beyond its data it can be wrong by orders of magnitude. Five rules hold it
 back. None of them changes the prediction for a pair that a Poisson fit used.
 
 - The decay of a short trip follows ``short_trips``.
@@ -8,6 +8,7 @@ back. None of them changes the prediction for a pair that a Poisson fit used.
   is in proportion to a mass, and does not respond to any other term. Where a side has no more places than its terms
   and a level can match exactly, their coefficients apply only within the range.
 - The exponent of a mass that few places gave may be anything. For an unseen place it is kept to ``USUAL_EXPONENTS``.
+- Where the fit has few pairs to spare, other pairs stay near the simple model of ``prior``.
 - A place's flows stay under its ceiling, as ``ceilings`` describes.
 """
 
@@ -25,6 +26,7 @@ from .ceilings import Ceilings, held_under
 from .decay import DECAY_TERMS, POWER, DecayCurve, measured_cost
 from .design import Design
 from .families import Poisson
+from .prior import Prior
 from .short_trips import ShortTrips
 from .solver import Solver
 from .terms import Terms
@@ -33,9 +35,6 @@ REACH = 0.5
 USUAL_EXPONENTS = 0.0, 1.5
 MIN_SPARE_PLACES = 5  # A side has few places if it has not this many more than its terms and a level.
 MAX_LOG_FLOW = 200.0  # Where there are no ceilings, this one keeps a wild extrapolation finite.
-# In typical trips. A model with no decay, which knows only the order of the distances, already favours the nearest
-# places. So its anchor is lower, and the rule is only for trips that are far shorter than any such order could tell.
-RANK_ANCHOR, RANK_LIMIT = 0.4, 0.05
 FAR = 1e300  # the cost of reaching a remote destination, in the search for least costs
 ROUNDING = 1e-9  # the relative error of a cost that comes back from its logarithm
 
@@ -44,21 +43,22 @@ ROUNDING = 1e-9  # the relative error of a cost that comes back from its logarit
 class Support(Stored):
     """The limits of one fit. With the defaults there are none. Arrays are by side, in the order of ``keys``."""
 
-    FILE_KEYS = file_keys("ranges doubtful_masses keys fitted_to short_trips ceilings")
+    FILE_KEYS = file_keys("ranges doubtful_masses keys fitted_to short_trips prior ceilings")
 
     ranges: dict[str, list[float]] = field(default_factory=dict)  # by term: where its coefficient applies
     doubtful_masses: list[str] = field(default_factory=list)  # the terms of the masses of sides with few places
     keys: dict[str, np.ndarray] = field(default_factory=dict)
     fitted_to: dict[str, np.ndarray] = field(default_factory=dict)  # each place's least cost in the fit, as in _Survey
     short_trips: ShortTrips | None = None
+    prior: Prior | None = None
     ceilings: list[Ceilings] = field(default_factory=list)
 
     @classmethod
     def of(cls, observed: list[PeriodFlows], terms: Terms, solver: Solver, typical: float) -> Support:
         """The limits of the fit of ``solver``, whose typical trip is ``typical``.
 
-        ``terms`` includes those that its effects absorb. The guide of ``short_trips`` is left flat: it needs the whole
-        model, so ``LogLinear`` fills it in.
+        ``terms`` includes those that its effects absorb. The guide of ``short_trips`` and the ``prior`` need the whole
+        model, so ``LogLinear`` fills them in.
         """
         design = solver.design
         support, seen, snapshots = cls(), _survey(design), [period.snapshot for period in observed]
@@ -74,16 +74,15 @@ class Support(Stored):
             support.keys[side], support.fitted_to[side] = snapshots[-1].side(side).keys, seen.least_costs[index]
             if side == "origin" or design.has_effects[index]:
                 fitted = solver.state.hessian.weights[index] if isinstance(solver.family, Poisson) else 0.0
-                rates = np.fmax(design.totals[index], fitted) / masses[index]
+                rates = design.totals[index] / masses[index], fitted / masses[index]
                 other_mass = float((masses[1 - index] * used[1 - index]).sum(axis=1).max())
                 support.ceilings.append(
-                    Ceilings.of(side, support.keys[side], rates, used[index].any(axis=0), other_mass)
+                    Ceilings.of(side, support.keys[side], *rates, used[index].any(axis=0), other_mass)
                 )
         support.ranges |= {name: _widened(*ends) for name, ends in seen.pair_ranges.items()}
         if (shortest := seen.least_costs[0].min()) < FAR:
             has_decay = any(name in DECAY_TERMS for name in design.groups[0].terms)
-            anchor, limit = (typical, typical) if has_decay else (RANK_ANCHOR * typical, RANK_LIMIT * typical)
-            support.short_trips = ShortTrips(DecayCurve(), anchor, limit, float(shortest), seen.has_zero)
+            support.short_trips = ShortTrips(DecayCurve(), typical * has_decay, float(shortest), seen.has_zero)
         return support
 
     def within_range(self, name: str, values: np.ndarray) -> np.ndarray:
@@ -115,11 +114,12 @@ class Support(Stored):
         """``fitted_to`` for the places of a snapshot."""
         return snapshot.side(side).align(self.keys[side], self.fitted_to[side], np.inf)
 
-    def under_ceilings(self, log_flow: Predictor, snapshot: Snapshot) -> Predictor:
+    def under_ceilings(self, log_flow: Predictor, snapshot: Snapshot, level: float) -> Predictor:
         """``log_flow``, which gives a new array of the logarithms of flows, held under the ceilings."""
         if not self.ceilings:
             return lambda pairs: np.minimum(log_flow(pairs), MAX_LOG_FLOW)
-        return held_under(self.ceilings, log_flow, snapshot, {side: self.unseen(snapshot, side) for side in SIDES})
+        unseen = {side: self.unseen(snapshot, side) for side in SIDES}
+        return held_under(self.ceilings, log_flow, snapshot, unseen, level)
 
 
 def _widened(low: float, high: float, reach: float = REACH) -> list[float]:
