@@ -91,8 +91,8 @@ class LogLinear(Model):
             return
         places = sum(np.isfinite(support.fitted_to[side]).sum() * (1 + (side == local)) for side in constrained)
         spare, side = spare_pairs(observed, len(self.theta_) + places), next(iter(constrained), None)
-        if spare < ENOUGH_PAIRS:  # The guide must not rest on coefficients that may be anything.
-            short_trips.guide = fit_guide(observed, log_masses, None, typical)
+        if spare < ENOUGH_PAIRS:  # The coefficients may be anything, and so may a few pairs.
+            short_trips.guide = fit_guide(observed, log_masses, None, typical, pair_weight=1.0)
             del support.ceilings[1:]  # So few pairs say too little of a destination's total.
         elif self.terms_.shift > EXPONENTIAL_SHIFT:
             short_trips.guide = self.decay_curve()

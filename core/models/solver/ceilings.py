@@ -35,7 +35,7 @@ class Ceilings(Stored):
     def of(
         cls, side: str, keys: np.ndarray, rates: np.ndarray, fitted: np.ndarray, seen: np.ndarray, other_mass: float
     ) -> Ceilings:
-        """The ceilings of places with these observed and ``fitted`` rates, by period and place. ``seen`` is by place."""
+        """The ceilings of places with observed and ``fitted`` rates by period and place. ``seen`` is by place."""
         high = np.fmax(rates, fitted).max(axis=0, initial=np.quantile(rates[rates > 0], HIGH_RATE, method="higher"))
         return cls(side, keys, MARGIN * np.where(seen, high, high.max()), other_mass)
 

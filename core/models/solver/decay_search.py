@@ -24,7 +24,7 @@ MOVE_TOLERANCE = Tolerance(small=0.02, large=0.05)  # for the solver
 # What a further parameter must add to the log-likelihood, in units of the dispersion. It is about a test at 0.5%, since
 # several forms are tried and each is a chance for noise to win.
 PENALTY = 4.0
-MIN_SPARE_OBSERVATIONS = 10  # With fewer beyond the parameters, the dispersion is unknown and a simple form is kept.
+MIN_SPARE_OBSERVATIONS = 10  # With fewer beyond the parameters, the dispersion is unknown and a power is kept.
 ROUNDING = 1e-7  # of a log-likelihood, for a unit of weight
 
 
@@ -85,10 +85,11 @@ class DecaySearch:
     def _is_usable(self, form: str, fit: Solver) -> bool:
         curve = self.fit(form).curve
         slopes = [slope for term, slope in ((POWER, curve.power), (RATE, curve.rate)) if term in FORMS[form]]
-        if len(FORMS[form]) == 1:
+        if form == "power":
             return all(slopes)
         counts = count_fit(fit)
-        return max(slopes) < 0 and counts.observations - counts.parameters >= MIN_SPARE_OBSERVATIONS
+        has_slopes = all(slopes) if form == "exponential" else max(slopes) < 0
+        return has_slopes and counts.observations - counts.parameters >= MIN_SPARE_OBSERVATIONS
 
 
 def _dispersion(fit: Solver) -> float:

@@ -24,10 +24,10 @@ SAMPLE_PAIRS, SAMPLE_ORIGINS = 20_000, 64  # as ``sampled_runs`` takes them
 LEAST_COST, BAND_WIDTH, BANDS = 1e-3, 0.2, 60  # The width is in log(cost), and the end bands are open.
 SHIFTS = np.geomspace(MIN_SHIFT, MAX_SHIFT, 26)
 # A curve's slope is the change in log(flow) for a change in log(cost), at a typical trip. It is never positive.
-USUAL_SLOPE, STEEPEST_SLOPE, SLOPE_TOLERANCE, MAX_STEPS = -1.2, -10.0, 1e-3, 30
+USUAL_SLOPE, STEEPEST_SLOPE, SLOPE_TOLERANCE, MAX_STEPS = -1.5, -10.0, 1e-3, 30
 # Few flows say little, so normal priors draw the slope to ``USUAL_SLOPE``, and log(shift) to that of ``FIRST_SHIFT``.
 # Against those, the flows weigh as ``PAIR_WEIGHT`` independent trips for each pair that has one, whatever their unit.
-SLOPE_SPREAD, LOG_SHIFT_SPREAD, PAIR_WEIGHT = 1.0, 1.5, 10.0
+SLOPE_SPREAD, LOG_SHIFT_SPREAD, PAIR_WEIGHT = 0.5, 1.5, 10.0
 
 
 class _Bands(NamedTuple):
@@ -40,14 +40,18 @@ class _Bands(NamedTuple):
 
 
 def fit_guide(
-    observed: list[PeriodFlows], log_undecayed: Callable[[Snapshot, int], Predictor], side: str | None, typical: float
+    observed: list[PeriodFlows],
+    log_undecayed: Callable[[Snapshot, int], Predictor],
+    side: str | None,
+    typical: float,
+    pair_weight: float = PAIR_WEIGHT,
 ) -> DecayCurve:
     """The guide for some periods' flows, whose typical trip is ``typical``.
 
     ``log_undecayed`` gives the logarithm of a fit's flows without their decay, for a snapshot and the position of its
     period. The places of ``side`` each get a free level. With no side, all share one.
     """
-    bands = _add_up(observed, log_undecayed, side, typical)
+    bands = _add_up(observed, log_undecayed, side, typical, pair_weight)
     # Each row is one shift's log(cost + shift), scaled so that its coefficient is the slope.
     terms = np.log(bands.costs + SHIFTS[:, None]) * (1 + SHIFTS[:, None])
     slopes, scores = _best_slopes(bands, terms - terms.min(axis=1, keepdims=True, initial=np.inf))
@@ -76,7 +80,11 @@ def _best_slopes(bands: _Bands, terms: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 def _add_up(
-    observed: list[PeriodFlows], log_undecayed: Callable[[Snapshot, int], Predictor], side: str | None, typical: float
+    observed: list[PeriodFlows],
+    log_undecayed: Callable[[Snapshot, int], Predictor],
+    side: str | None,
+    typical: float,
+    pair_weight: float,
 ) -> _Bands:
     """The bands of the usable pairs. Intrazonal pairs and remote destinations have their own terms, and stay out."""
     places = len(observed[0].snapshot.side(side)) if side else 1
@@ -96,7 +104,7 @@ def _add_up(
             for sums, values in ((flows, flow), (log_costs, log_cost), (counts, None)):
                 sums += np.bincount(band, values, BANDS)
             positive += int(np.count_nonzero(flow))
-    used, weight = counts > 0, PAIR_WEIGHT * ratio(positive, totals.sum(), otherwise=0.0)
+    used, weight = counts > 0, pair_weight * ratio(positive, totals.sum(), otherwise=0.0)
     table = undecayed.reshape(places, BANDS)[totals > 0][:, used]
     table /= table.sum(axis=1, keepdims=True)
     return _Bands(np.exp(log_costs[used] / counts[used]), weight * flows[used], weight * totals[totals > 0], table)

@@ -36,7 +36,7 @@ def log_masses(snapshot: Snapshot, period: int = 0) -> Predictor:
 
 
 def spare_pairs(observed: list[PeriodFlows], parameters: int) -> int:
-    """The known pairs beyond the ``parameters``, up to ``ENOUGH_PAIRS``. A pair's periods are too alike to count apart."""
+    """The known pairs beyond the ``parameters``, up to ``ENOUGH_PAIRS``. A pair counts once for all periods."""
     if max(len(period.flows) for period in observed) >= parameters + ENOUGH_PAIRS:  # This spares counting the zeros.
         return ENOUGH_PAIRS
     return int(np.clip(max(period.usable_count for period in observed) - parameters, 0, ENOUGH_PAIRS))

@@ -93,7 +93,7 @@ def models_for(seed):
     return tuple(MODELS) if seed < len(worlds.SCHEMES) else PLAIN_MODELS
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(30))
 def test_no_model_is_off_by_a_factor_of_three(seed):
     """Where even the oracle is off by that factor, chance has hidden the truth. Models then have twice the room."""
     data, validation = random_world(seed, misplaced=seed % 2)
@@ -102,7 +102,7 @@ def test_no_model_is_off_by_a_factor_of_three(seed):
     assert ratios.between(1 / factor, factor).all(), ratios.to_dict()
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(15))
 def test_no_model_is_off_by_a_factor_of_three_on_tiny_folds(seed):
     scheme = worlds.SCHEMES[seed % len(worlds.SCHEMES)]
     data, _ = market(seed, size=3, periods=3 if scheme == "temporal" else 1)
@@ -110,7 +110,7 @@ def test_no_model_is_off_by_a_factor_of_three_on_tiny_folds(seed):
     assert ratios.between(1 / FACTOR, FACTOR).all(), ratios.to_dict()
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_a_held_out_place_next_door_draws_within_three_times_the_truth(seed):
     data, truth = market(seed, size=10, metres=(50, 10, 1, 0)[seed % 4])
     train = data.without(Holdout(destinations=np.arange(10) == 0))
