@@ -25,7 +25,7 @@ from .blocks import PairBlock, PeriodGroup
 from .ceilings import Ceilings, held_under
 from .decay import DECAY_TERMS, POWER, DecayCurve, measured_cost
 from .design import Design
-from .families import Poisson
+from .families import LogNormal, Poisson
 from .prior import Prior
 from .short_trips import ShortTrips
 from .solver import Solver
@@ -72,6 +72,9 @@ class Support(Stored):
                 if name in terms.masses and spare < MIN_SPARE_PLACES:
                     support.doubtful_masses.append(name)
             support.keys[side], support.fitted_to[side] = snapshots[-1].side(side).keys, seen.least_costs[index]
+            if isinstance(solver.family, LogNormal):  # It leaves out the zeros, but their places are not unseen.
+                has_data = np.any([period.places_with_data(side) for period in observed], axis=0)
+                np.minimum(support.fitted_to[side], FAR, out=support.fitted_to[side], where=has_data)
             if side == "origin" or design.has_effects[index]:
                 fitted = solver.state.hessian.weights[index] if isinstance(solver.family, Poisson) else 0.0
                 rates = design.totals[index] / masses[index], fitted / masses[index]

@@ -128,13 +128,13 @@ def test_the_guide_for_short_trips_is_near_the_true_decay(constraint):
 
 
 def test_an_unseen_place_does_not_take_a_wild_exponent_from_few_places():
-    inputs, _ = town(size=5)
+    inputs, _ = town(size=12)
     inputs["flows"]["flow"] *= (inputs["destinations"]["mass"].to_numpy() / 1000)[inputs["flows"]["destination"]] ** 4
-    model = Gravity().fit(FlowData(**inputs).without(Holdout(destinations=FIRST[:5])))
+    model = Gravity().fit(FlowData(**inputs).without(Holdout(destinations=np.arange(12) < 8)))
     assert model.coefficients_.loc["destination:mass", "estimate"] > 3
 
     def drawn(mass):
         return model.predict(FlowData(**inputs | {"destinations": edited(inputs["destinations"], 0, mass=mass)}))
 
-    middle = inputs["destinations"]["mass"][1:].median()
+    middle = inputs["destinations"]["mass"][8:].median()
     assert drawn(1.01 * middle)["predicted"][0] == pytest.approx(1.01**1.5 * drawn(middle)["predicted"][0])
