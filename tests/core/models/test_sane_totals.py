@@ -38,7 +38,7 @@ def random_world(seed, misplaced):
     return FlowData(**inputs), {"validation": scheme, "folds": int(random.choice([2, 5]))}
 
 
-def total_ratios(data, models=tuple(MODELS), **validation):
+def total_ratios(data, models, **validation):
     """By model, the predicted total of all held-out pairs over the observed one."""
     result = compare(data, models, **validation)
     names = [name for name in result.evaluation.names if name in models]
@@ -89,8 +89,9 @@ def market(seed, size, metres=None, periods=1):
 
 
 def models_for(seed):
-    """The first seeds try every model, once under each kind of validation. The others try the quick ones."""
-    return tuple(MODELS) if seed < len(worlds.SCHEMES) else PLAIN_MODELS
+    """The quick models, and one of the slow ones, which take turns."""
+    slow = [name for name in MODELS if name not in PLAIN_MODELS]
+    return [*PLAIN_MODELS, slow[seed % len(slow)]]
 
 
 @pytest.mark.parametrize("seed", range(30))
