@@ -7,14 +7,16 @@ of 0 and ceilings of 1, this is the maximal covering problem.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from ..runtime import checkpoint
 from .links import Links, Nearest
-from .solution import Budget, is_lower
+from .solution import ROUNDING, Budget, is_lower
 
 SAMPLE_LINKS = 8_000_000  # With more links than this, the search starts on a sample of the origins.
+PASS_WORK = 20_000  # of a pass over the links, besides those that it visits
 MIN_SAMPLE = 30  # origins for each site to open
 
 
@@ -34,6 +36,15 @@ class Median:
     def loss(self, is_open: np.ndarray) -> float:
         """The sum to minimise."""
         return float(self.weight @ self.nearest(is_open).first)
+
+    @cached_property
+    def _is_whole(self) -> bool:
+        values = self.weight, self.ceiling, *(block.cost for block in self.links.blocks)
+        return all((each == np.floor(each)).all() for each in values)
+
+    def rounded_up(self, bound: np.ndarray | float) -> np.ndarray:
+        """A bound under the loss, raised to a whole number if all losses are whole."""
+        return np.ceil(bound - ROUNDING * np.abs(bound)) if self._is_whole else np.asarray(bound)
 
     def savings(self, paid: np.ndarray) -> np.ndarray:
         """By how much opening each site would lower the loss, if the origins have ``paid`` so much until now."""
@@ -68,16 +79,16 @@ class Median:
         so one pass over the links under d2 judges every swap. See Resende and Werneck (2007), A fast swap-based local
         search procedure for location problems, Annals of Operations Research 150.
         """
-        is_open = is_open.copy()
+        nearest = self.nearest(is_open)
         while is_open.any() and not is_open.all():
-            nearest, opened, closed = self.nearest(is_open), np.flatnonzero(is_open), np.flatnonzero(~is_open)
+            opened, closed = np.flatnonzero(is_open), np.flatnonzero(~is_open)
             # The table of swaps has a spare row for links to open sites, and a column for origins that have none.
             width = len(opened) + 1
             row, column = np.full(len(is_open), len(closed)), np.full(len(is_open) + 1, len(opened))
             row[closed], column[opened] = np.arange(len(closed)), np.arange(len(opened))
             row, column = row.astype(np.int64) * width, column[nearest.site]
             savings, profit = np.zeros(len(is_open)), np.zeros((len(closed) + 1) * width)
-            work = len(profit)
+            work = PASS_WORK + len(profit)
             for origin, site, cost in self.links.below(nearest.second):
                 weight, first = self.weight[origin], nearest.first[origin]
                 kept = np.maximum(cost, first)
@@ -88,12 +99,13 @@ class Median:
             coming, going = np.unravel_index(profit.argmax(), profit.shape)
             trial = is_open.copy()
             trial[closed[coming]], trial[opened[going]] = True, False
+            if not budget.spend(work) or profit[coming, going] <= 0:
+                break
             # High ceilings leave rounding errors in the profits, so the loss itself decides.
-            if profit[coming, going] <= 0 or not is_lower(self.loss(trial), float(self.weight @ nearest.first)):
+            loss, nearest = float(self.weight @ nearest.first), self.nearest(trial)
+            if not is_lower(float(self.weight @ nearest.first), loss):
                 break
             is_open = trial
-            if not budget.spend(work):
-                break
         return is_open
 
     def searched(self, start: np.ndarray, count: int, budget: Budget) -> np.ndarray:

@@ -11,8 +11,8 @@ import pandas as pd
 from ...data import ratio
 from ...errors import InputError
 from ...runtime import checkpoint, steps
+from ...siting.branching import SWAP_WORK, solve_median
 from ...siting.centre import solve_centre
-from ...siting.lagrangian import SWAP_WORK, solve_median
 from ...siting.links import LinkList, Links
 from ...siting.median import Median
 from ...siting.search import Search
@@ -165,7 +165,9 @@ class NearestSite(Problem):
     def _gap(self, solution: Solution) -> float:
         if solution.is_optimal:
             return 0.0
-        if not math.isfinite(solution.bound) or (self.goal.is_length and self._leaves_out(solution.chosen).any()):
+        if solution.bound < 0 or (
+            self.goal.is_length and (not solution.bound or self._leaves_out(solution.chosen).any())
+        ):
             return math.nan
         value = solution.loss if self.goal.is_length else self.demand - solution.loss
         return float(ratio(solution.loss - solution.bound, value))

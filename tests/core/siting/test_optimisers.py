@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from flowsim.core.siting import lagrangian, median
+from flowsim.core.siting import branching, median
 from flowsim.core.siting.additive import Additive, Terms
 from flowsim.core.siting.centre import solve_centre
 from flowsim.core.siting.links import Block, Links
@@ -33,7 +33,7 @@ def case(seed):
 @pytest.mark.parametrize("seed", range(12))
 def test_the_median_is_found_and_proven(seed):
     problem, paid = case(seed)
-    found = lagrangian.solve_median(problem, NONE, COUNT)
+    found = branching.solve_median(problem, NONE, COUNT)
     assert (found.loss, found.is_optimal) == (pytest.approx((problem.weight @ paid).min()), True)
 
 
