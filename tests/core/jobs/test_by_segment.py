@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from flowsim.core import FlowData, compare, load_model, predict, scenario
+from flowsim.core import FlowData, choose_sites, compare, load_model, predict, scenario
 from flowsim.core.modelfile.disclosure import Protection
 from tests.support.modes import MODES, modes
 
@@ -123,6 +123,18 @@ def test_segments_share_each_capacity_at_one_shadow_price(result, tmp_path):
 def test_a_new_sites_capacity_is_for_all_segments_together(result):
     totals = scenario(result, open_at=(0.1, 0.1), open_mass=2000, open_capacity=300).destination_totals
     assert totals.loc[totals["id"] == "NEW", "predicted"].sum() == pytest.approx(300)
+
+
+def test_the_chosen_site_is_the_best_by_scenario_with_its_capacity_shared(result):
+    sites = pd.DataFrame({"id": ["P", "Q", "R"], "lon": [0.03, 0.1, 0.16], "lat": [0.15, 0.1, 0.04], "jobs": 2500})
+    sites["room"] = 1500
+    choice = choose_sites(result, sites=1, candidates=sites, candidate_id="id", candidate_capacity="room")
+    trips = {
+        name: scenario(result, new_places=site.drop(columns="room"), open_capacity=1500).mean_distance()
+        for name, site in sites.groupby("id")
+    }
+    assert choice.sites["id"].tolist() == [min(trips, key=trips.__getitem__)]
+    assert choice.objective == pytest.approx(min(trips.values()))
 
 
 def test_segments_that_start_end_or_have_a_trip_or_two():
