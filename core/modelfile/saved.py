@@ -9,7 +9,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from ..data import SIDES, Pairs, PairTable, PeriodFlows, Predictor, Snapshot, Withheld
+from ..data import SIDES, Pairs, PairTable, PeriodFlows, Predictor, Snapshot, Withheld, union
 from ..errors import InputError
 from ..fitting import Cycles, Model
 from ..inputs import Geography
@@ -177,6 +177,15 @@ class SavedModel(Stored, Memo):
     def cycles(self) -> Cycles | None:
         """The cycles of the observed flows, if they have any."""
         return self.last.cycles if self.last else None
+
+    def with_segments(self, segments: dict[str, SavedModel]) -> SavedModel:
+        """This pooled model, with those of its ``segments``."""
+        last = self.last
+        if self.hides_small_counts and last and last.estimated is not None:
+            # Its own list would show the pairs on which a segment's small count was withheld, and so is not zero.
+            lists = [each.last.estimated for each in segments.values() if each.last]
+            last = replace(last, estimated=union([last.estimated[:0], *(each for each in lists if each is not None)]))
+        return replace(self, last=last, segments=segments)
 
     def after_loading(self) -> None:
         """Tell the models which periods and fields they had. The file holds them once, in the geography."""

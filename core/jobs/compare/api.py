@@ -200,8 +200,7 @@ class Comparison(ComparisonResult):
                 return saved_model(result, result.all_data, protection)
 
         pooled, *segments = in_steps(saved, [self.pooled, *self.segments.values()])
-        pooled.segments = dict(zip(self.segments, segments, strict=True))
-        return pooled
+        return pooled.with_segments(dict(zip(self.segments, segments, strict=True))) if segments else pooled
 
 
 class SegmentedComparison(SegmentedResult, Comparison):

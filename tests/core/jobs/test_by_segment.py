@@ -72,6 +72,14 @@ def test_the_file_gives_no_small_count_away_even_by_subtraction(result, tmp_path
     assert predict(saved).total() == pytest.approx(observed.flows.values.sum(), rel=0.001)
 
 
+def test_the_file_does_not_list_the_pairs_on_which_a_segments_count_was_withheld(tmp_path):
+    world = modes(8, sizes={"car": (20_000, -0.5), "taxi": (150, -1)})
+    counts = world.trips["trips"]
+    data = world.data(world.trips.assign(trips=counts.astype(str).where(counts >= 3, "<3")))
+    compare(data, ["gravity"], validation="none").save(tmp_path / "model.flowsim")
+    assert load_model(tmp_path / "model.flowsim").last.estimated.tolist() == []
+
+
 @pytest.mark.parametrize("absent", ["zero", "unknown"])
 def test_a_thin_segment_in_a_file_borrows_only_protected_flows(absent):
     data = modes(14, sizes={"car": (400, -1), "taxi": (40, -1)}).data(absent=absent)
