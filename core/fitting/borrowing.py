@@ -9,10 +9,11 @@ Added trips are the conjugate prior of a Poisson model, so its coefficients are 
 only the flows change, this serves every model. For priors made of such data, see Huang, Stein, Rubin and Kou (2020),
 doi:10.1073/pnas.1920913117.
 
-The flows say how large K is. Take the mean over the segment's trips of p measures: the logarithms of the distance and
-of both masses, and the time. Let T be n times their squared Mahalanobis distance from the pooled means. If segments
-differ as that prior says, w × T is χ² with p degrees of freedom. The weight that is used is the posterior mean of w,
-with log K uniform over ``PRIOR_TRIPS``. So a segment borrows little if it has many trips, or if it clearly differs.
+The flows say how large K is. Take the mean over the segment's trips of p measures: the time, and the logarithms of the
+distance, of both masses and of the period's pooled total, which tells peak from off-peak. Let T be n times their
+squared Mahalanobis distance from the pooled means. If segments differ as that prior says, w × T is χ² with p degrees of
+freedom. The weight that is used is the posterior mean of w, with log K uniform over ``PRIOR_TRIPS``. So a segment
+borrows little if it has many trips, or if it clearly differs.
 """
 
 from collections.abc import Sequence
@@ -105,12 +106,13 @@ def _weight(train: FlowData) -> float:
 
 def _moments(observed: list[PeriodFlows], flows: list[PairTable]) -> tuple[np.ndarray, np.ndarray]:
     """The mean and the covariance of the measures, over the trips of a table of ``flows`` for each period."""
-    products = np.zeros((5, 5))  # of a constant and the four measures
+    products = np.zeros((6, 6))  # of a constant and the five measures
     for period, table in zip(observed, flows, strict=True):
         pairs, ones = period.snapshot.pairs(table), np.ones(len(table))
         log_masses = (np.log(period.snapshot.side(side).mass)[pairs.end(side)] for side in SIDES)
         time = ones * period.snapshot.time / max(observed[-1].snapshot.time, 1)
-        measures = np.array([ones, pairs.log_distance, *log_masses, time])
+        log_total = np.log(ones * period.all_segments().flows.values.sum())
+        measures = np.array([ones, time, pairs.log_distance, *log_masses, log_total])
         products += (measures * table.values) @ measures.T
     products /= products[0, 0]
     mean = products[0, 1:]

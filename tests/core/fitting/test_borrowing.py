@@ -37,6 +37,14 @@ def test_a_segment_borrows_less_with_more_trips_and_if_it_differs_but_not_in_ano
     assert in_tonnes == pytest.approx(weights)
 
 
+def test_a_segment_that_travels_off_peak_borrows_little():
+    world = modes(10, years=3, sizes={"car": (3000, -1), "day": (60, -1), "night": (60, -1)})
+    is_peak = (world.trips["year"] == 2021).to_numpy()
+    factor = np.where(is_peak, np.where(world.trips["mode"] == "night", 0, 5), 1)
+    data = world.data(world.trips.assign(trips=world.trips["trips"] * factor))
+    assert borrowed_weight(data.segment("night")) < 0.05 < borrowed_weight(data.segment("day"))
+
+
 @pytest.mark.parametrize("whole_trips", [False, True])
 def test_borrowing_keeps_the_total(whole_trips):
     taxi = modes(years=2).data().segment("taxi")
