@@ -25,7 +25,7 @@ def segment_summary(comparison: SegmentedResult) -> str:
     wins = sum(bool(np.diff(loss(np.array(scores[name]))) > 0) for name in comparison.segments)
     totals = [each.data.total for each in comparison.segments.values()]
     of_segments = np.ma.masked_invalid([scores[name] for name in comparison.segments])
-    own, pooled = scores_text(metric, np.ma.average(of_segments, axis=0, weights=totals).filled(np.nan))
+    own, pooled = scores_text(metric, np.ma.filled(np.ma.average(of_segments, axis=0, weights=totals), np.nan))
     own_sum, pooled_sum = scores_text(metric, scores[ALL_SEGMENTS])
     flows = "held-out flows" if comparison.sample == "held_out" else "the flows that were fitted, which favours it"
     return (

@@ -48,7 +48,7 @@ def test_a_segment_that_travels_off_peak_borrows_little():
 @pytest.mark.parametrize("whole_trips", [False, True])
 def test_borrowing_keeps_the_total(whole_trips):
     taxi = modes(years=2).data().segment("taxi")
-    assert with_borrowed_flows(taxi, whole_trips=whole_trips, kept_totals=()).total == pytest.approx(taxi.total)
+    assert with_borrowed_flows(taxi, 0.4, whole_trips=whole_trips, kept_totals=()).total == pytest.approx(taxi.total)
 
 
 def test_a_constrained_model_meets_a_thin_segments_own_totals():
