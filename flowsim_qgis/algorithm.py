@@ -210,7 +210,7 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
         require_gdal()
         self._refuse_unknown(parameters)
         has_report = any(each.name == "REPORT" for each in self.OUTPUTS)
-        packages.require(*self.PACKAGES, *(["jinja2"] if has_report else []))
+        packages.require(*self.PACKAGES, *(["jinja2", "matplotlib"] if has_report else []))
         run = Run(self.INPUTS, parameters, context, feedback)
         targets = plan_targets([each for each in self.OUTPUTS if isinstance(each, Output)], run)
         run.targets = {target.output.name: target.text for target in targets}

@@ -30,6 +30,7 @@ REQUIREMENTS = {
     "charset_normalizer": "3.0",
     "openpyxl": "3.0",
     "jinja2": "3.1",
+    "matplotlib": "3.8",
     "threadpoolctl": "3.1",
     "xgboost": "2.1",
 }

@@ -21,7 +21,7 @@ HOME = BUILD / "windows"
 PYTHON_VERSION = "3.12"
 WHEELS = (
     *("numpy==1.26.4", "scipy==1.13.0", "pandas==2.2.2", "jinja2", "threadpoolctl", "charset-normalizer", "openpyxl"),
-    *("scikit-learn==1.5.2", "statsmodels==0.14.4", "geopandas==1.0.1", "openmatrix"),
+    *("matplotlib==3.8.4", "scikit-learn==1.5.2", "statsmodels==0.14.4", "geopandas==1.0.1", "openmatrix"),
     *("pytest", "pytest-xdist", "colorama", "tzdata"),  # pip leaves out the last two when it is not on Windows.
     # As on Linux, because an older XGBoost cannot read a newer one's trees.
     f"xgboost-cpu=={version('xgboost').rpartition('.')[0]}.*",

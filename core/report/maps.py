@@ -1,68 +1,146 @@
-"""Small maps of places and flows. They have no base map, since a report loads nothing from the network."""
+"""Small maps of places and flows. They have no base map, since a report loads nothing from the network.
+
+A map's axes are longitude and latitude, true to scale at its middle latitude (the equirectangular projection).
+"""
+
+from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-from markupsafe import Markup
 
+from ..data import largest_first
 from ..data.geometry import EARTH_RADIUS
-from .page import Chart, Key
-from .palette import PALE, TOO_HIGH, TOO_LOW
-from .plot import WIDTHS, fill_key, svg, tag
-from .text import compact, number
+from .chart import MAX_SHAPES, WIDTHS, Chart, Key, fill_key, literal
+from .palette import INK, PALE, SOFT, TOO_HIGH, TOO_LOW, Pen
+from .text import compact, number, shortened, text_width
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 MAX_PLACES = 4000  # circles on one map
-_MARGIN = 22
+MAX_NAMED = 5  # places that get a label, unless others are asked for
+MAX_SCALE_BAR = 2000  # km. A map that would need a longer bar covers so much that no one scale holds.
+_MARGIN, _BAR_ROOM, _LABEL_HEIGHT = 22, 18, 15  # pixels
+# Where a label may stand, best first: to the right (1) or left (-1) of its place, and above (1) or below (-1) it.
+_LABEL_SIDES = ((1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1))
 
 
-class Canvas:
-    """A map that just holds the positions it is made with: plate carrée, true to scale at their middle latitude."""
+@dataclass(frozen=True)
+class Backdrop:
+    """What shows the region: the ``outlines`` of its zones, as arrays of lon and lat by vertex, or else pale dots."""
+
+    lon: np.ndarray
+    lat: np.ndarray
+    outlines: Sequence[np.ndarray] = ()
+
+
+class Frame:
+    """The part of the world that a map shows, which just holds some positions."""
 
     def __init__(self, lon: np.ndarray, lat: np.ndarray, span: int = 3) -> None:
-        placed = np.isfinite(lon + lat)
-        ordered = np.sort(lon[placed] % 360)
+        ordered = np.sort(lon % 360)
         gaps = np.diff(ordered, append=ordered[0] + 360)
         # The map is cut where the places leave the widest gap, so Fiji stays whole; a world map is cut at 180°.
-        self.cut = ordered[gaps.argmax()] + gaps.max() / 2 if gaps.max() > 90 else 180.0
-        self.squeeze = max(math.cos(math.radians((lat[placed].min() + lat[placed].max()) / 2)), 0.05)
-        x, y = self._project(lon[placed], lat[placed])
-        wide, high = max(np.ptp(x), 1e-4), max(np.ptp(y), 1e-4)
+        middle = ordered[gaps.argmax()] + gaps.max() / 2 + 180 if gaps.max() > 90 else 0.0
+        self.west_end = (middle + 180) % 360 - 360
+        lon = self.wrapped(lon)
+        self.centre = (lon.min() + lon.max()) / 2, (lat.min() + lat.max()) / 2
+        self.squeeze = max(math.cos(math.radians(self.centre[1])), 0.05)
+        wide, high = max(np.ptp(lon) * self.squeeze, 1e-4), max(np.ptp(lat), 1e-4)
         self.span, self.width = span, WIDTHS[span]
         self.scale = min((self.width - 2 * _MARGIN) / wide, (380 if span < 6 else 520) / high)  # pixels a degree
-        self.height = round(max(high * self.scale, 240) + 2 * _MARGIN + 18)
-        self.centre = (x.min() + x.max()) / 2, (y.min() + y.max()) / 2
-        self.parts: list[Markup] = []
+        self.height = round(max(high * self.scale, 240) + 2 * _MARGIN + _BAR_ROOM)
 
-    def _project(self, lon: np.ndarray, lat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return (lon - self.cut) % 360 * self.squeeze, -lat
+    def wrapped(self, lon: np.ndarray) -> np.ndarray:
+        """Longitudes as they are drawn, which may pass 180°."""
+        return (lon - self.west_end) % 360 + self.west_end
 
     def pixels(self, lon: np.ndarray, lat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Where positions are drawn."""
-        x, y = self._project(lon, lat)
-        across, down = (x - self.centre[0]) * self.scale, (y - self.centre[1]) * self.scale
-        return self.width / 2 + across, (self.height - 18) / 2 + down
+        """Where positions are drawn, from the bottom left corner."""
+        across, up = (self.wrapped(lon) - self.centre[0]) * self.squeeze, lat - self.centre[1]
+        return self.width / 2 + across * self.scale, (self.height + _BAR_ROOM) / 2 + up * self.scale
 
-    def backdrop(self, lon: np.ndarray, lat: np.ndarray) -> None:
-        """A pale dot for each place, which outlines the region."""
+    def degrees(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The inverse of ``pixels``."""
+        across, up = (x - self.width / 2) / self.scale, (y - (self.height + _BAR_ROOM) / 2) / self.scale
+        return self.centre[0] + across / self.squeeze, self.centre[1] + up
+
+    def holds(self, lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
+        """Which positions are on the map."""
         x, y = self.pixels(lon, lat)
-        shown = (x > 0) & (x < self.width) & (y > 0) & (y < self.height)
-        grain = 1 if shown.sum() < 20_000 else 3
-        cells = np.unique((x[shown] / grain).round() * 1000 + (y[shown] / grain).round()).astype(int)
-        path = "".join(f"M{cell // 1000 * grain} {cell % 1000 * grain}h0" for cell in cells.tolist())
-        self.parts.append(tag("path", d=path, stroke=PALE, stroke_width=3.5 if len(cells) < 1000 else 2.2))
+        return (x > 0) & (x < self.width) & (y > 0) & (y < self.height)
 
-    def chart(self, keys: Sequence[Key]) -> Chart:
-        """The finished map. It has a scale bar unless it covers so much that no one scale holds."""
-        km = math.radians(EARTH_RADIUS) / self.scale * self.width / 4
-        bar = []
-        if km < 2000:
-            power = 10.0 ** math.floor(math.log10(km))
-            length = max(power * factor for factor in (1, 2, 5) if power * factor <= km)
-            pixels, up = length / km * self.width / 4, self.height - 10
-            bar = [tag("path", d=f"M12 {up - 4}v4h{pixels:.1f}v-4", class_="axis")]
-            bar.append(tag("text", f"{number(length, 1)} km", x=18 + pixels, y=up + 1))
-        return Chart(svg([*self.parts, *bar], self.width, self.height, role="img", class_="map"), keys, self.span)
+    def chart(self, backdrop: Backdrop, layer: Callable[[Axes], None], keys: Sequence[Key]) -> Chart:
+        """A map of the ``backdrop`` with a ``layer`` over it."""
+
+        def draw(axes: Axes) -> None:
+            xlim, ylim = self.degrees(np.array([0, self.width]), np.array([0, self.height]))
+            axes.set(xlim=xlim, ylim=ylim, aspect=1 / self.squeeze)
+            axes.set_axis_off()
+            axes.set_title("", y=1)
+            self._draw_backdrop(axes, backdrop)
+            layer(axes)
+            self._draw_scale_bar(axes)
+
+        return Chart(draw, keys, self.span, self.height, is_map=True)
+
+    def _draw_backdrop(self, axes: Axes, backdrop: Backdrop) -> None:
+        from matplotlib.collections import PolyCollection
+
+        if len(backdrop.outlines):
+            # A ring moves as a whole, or one that crosses the cut would be drawn across the map.
+            rings = [ring + [self.wrapped(ring[0, 0]) - ring[0, 0], 0] for ring in backdrop.outlines]
+            zones = PolyCollection(rings, facecolor="#eef1f4", edgecolor=PALE, linewidth=0.6, zorder=0)
+            zones.set_rasterized(sum(map(len, rings)) > 10 * MAX_SHAPES)
+            axes.add_collection(zones, autolim=False)
+            return
+        shown = self.holds(backdrop.lon, backdrop.lat)
+        lon, lat, is_many = self.wrapped(backdrop.lon[shown]), backdrop.lat[shown], shown.sum() > MAX_SHAPES
+        axes.plot(lon, lat, "o", color=PALE, ms=2.2 if is_many else 3.5, mew=0, rasterized=is_many, zorder=0)
+
+    def _draw_scale_bar(self, axes: Axes) -> None:
+        km_a_pixel = math.radians(EARTH_RADIUS) / self.scale
+        longest = km_a_pixel * self.width / 4
+        if longest < MAX_SCALE_BAR:
+            power = 10.0 ** math.floor(math.log10(longest))
+            km = max(power * factor for factor in (1, 2, 5) if power * factor <= longest)
+            lon, lat = self.degrees(12 + np.array([0, 0, 1, 1]) * km / km_a_pixel, np.array([14, 10, 10, 14]))
+            axes.plot(lon, lat, color=SOFT, linewidth=0.8)
+            axes.annotate(f"{number(km, 1)} km", (lon[2], lat[2]), (6, 0), textcoords="offset points", color=SOFT)
+
+    def draw_labels(
+        self, axes: Axes, lon: np.ndarray, lat: np.ndarray, radii: np.ndarray, names: Sequence[str]
+    ) -> None:
+        """Put each name beside its circle, on the first side where it covers no other. With no room, it is left out."""
+        x, y = self.pixels(lon, lat)
+        circles = np.column_stack([x - radii, y - radii, x + radii, y + radii])
+        taken = [np.array([0, 0, self.width / 2, _BAR_ROOM + 4])]  # as left, bottom, right and top
+        for at, name in enumerate(shortened(name, 30) for name in names):
+            half = np.array([text_width(name), _LABEL_HEIGHT]) / 2
+            boxes = {}
+            for side in _LABEL_SIDES:
+                centre = [x[at], y[at]] + np.array(side) * (half + radii[at] + 2)
+                box = np.r_[centre - half, centre + half]
+                if box.min() >= 0 and box[2] <= self.width and box[3] <= self.height and not _overlaps(box, taken):
+                    boxes[side] = box
+            if boxes:
+                across, up = side = min(boxes, key=lambda side: _overlaps(boxes[side], circles))
+                taken.append(boxes[side])
+                offset = across * (radii[at] + 2), up * (radii[at] + 2 + half[1])
+                style = {"ha": ("center", "left", "right")[across], "va": "center", "color": INK}
+                axes.annotate(
+                    literal(name), (self.wrapped(lon[at]), lat[at]), offset, textcoords="offset points", **style
+                )
+
+
+def _overlaps(box: np.ndarray, others: Sequence[np.ndarray] | np.ndarray) -> int:
+    """How many of the ``others`` a box overlaps."""
+    boxes = np.asarray(others)
+    return int(((boxes[:, :2] < box[2:]) & (boxes[:, 2:] > box[:2])).all(axis=1).sum())
 
 
 def place_map(
@@ -72,66 +150,70 @@ def place_map(
     labels: tuple[str, str],
     *,
     ids: np.ndarray,
+    named: np.ndarray | None = None,
     focus: np.ndarray | None = None,
     colours: tuple[str, str] = (TOO_LOW, TOO_HIGH),
+    backdrop: Backdrop | None = None,
 ) -> Chart | None:
     """Circles whose area is the size of each value; ``labels`` and ``colours`` are for negative and positive ones.
 
-    The map holds the places that the mask ``focus`` picks, or all. Only the ``MAX_PLACES`` largest get a circle.
-    Hovering over a large circle shows its id and value. There is no map if no place has a position.
+    The map holds the places that the mask ``focus`` picks, or all. Only the ``MAX_PLACES`` largest get a circle. Those
+    at the positions ``named``, by default the largest, are labelled with their ``ids``. The ``backdrop`` is by default
+    the places themselves. There is no map if no place has a position.
     """
     placed = np.isfinite(lon + lat)
     if not placed.any():
         return None
     held = placed & focus if focus is not None and (placed & focus).sum() > 1 else placed
-    canvas = Canvas(lon[held], lat[held])
-    canvas.backdrop(lon, lat)
-    x, y = canvas.pixels(lon, lat)
-    size = np.where((x > 0) & (x < canvas.width) & (y > 0) & (y < canvas.height), np.nan_to_num(np.abs(values)), 0)
-    order = np.argsort(-size, kind="stable")[: min(MAX_PLACES, int(np.count_nonzero(size)))]
+    frame = Frame(lon[held], lat[held])
+    size = np.where(frame.holds(lon, lat), np.nan_to_num(np.abs(values)), 0)
+    order = largest_first(size, min(MAX_PLACES, int(np.count_nonzero(size))))
+    radii = (17 if len(order) < 150 else 13) * np.sqrt(size / (size.max() or 1))
+    labelled = order[:MAX_NAMED] if named is None else named[frame.holds(lon[named], lat[named])]
     has_sign = (values < 0).any(), (values > 0).any()
     keys = [fill_key(label, colour, 0.65) for label, colour, used in zip(labels, colours, has_sign) if used]
     if len(order):
-        largest = 17 if len(order) < 150 else 13
-        radius = largest * np.sqrt(size / size.max())
-        circles = []
-        for count, at in enumerate(order[radius[order] > 0.5].tolist()):
-            hint = tag("title", f"{ids[at]}: {number(values[at], signed=True)}") if count < 300 else None
-            where = {"cx": round(x[at], 1), "cy": round(y[at], 1), "r": round(radius[at], 1)}
-            circles.append(tag("circle", hint, fill=colours[int(values[at] > 0)], **where))
-        canvas.parts.append(tag("g", Markup("").join(circles), class_="places"))
-        sample = tag("circle", cx=12, cy=6, r=largest / 2, fill="none", stroke="#555")
-        keys.append(Key(compact(size.max() / 4, 2), svg([sample], 24, 12)))
-    return canvas.chart(keys)
+        keys.append(Key(f"largest circle: {compact(size.max(), 2)}", Pen(PALE), dot=True))
+
+    def circles(axes: Axes) -> None:
+        style = {"alpha": 0.62, "edgecolors": "white", "linewidths": 0.4, "rasterized": len(order) > MAX_SHAPES / 5}
+        fills = np.array(colours)[(values[order] > 0).astype(int)]
+        axes.scatter(frame.wrapped(lon[order]), lat[order], (2 * radii[order]) ** 2, fills.tolist(), **style)
+        frame.draw_labels(axes, lon[labelled], lat[labelled], radii[labelled], [str(name) for name in ids[labelled]])
+
+    return frame.chart(backdrop or Backdrop(lon, lat), circles, keys)
 
 
 def flow_map(
-    ends: np.ndarray, values: np.ndarray, colours: Sequence[str], keys: Sequence[Key], backdrop: np.ndarray
+    ends: np.ndarray, values: np.ndarray, colours: Sequence[str], keys: Sequence[Key], backdrop: Backdrop
 ) -> Chart | None:
     """Lines that widen with the root of their ``values`` and curve clockwise from origin to destination.
 
-    ``ends`` has the rows lon0, lat0, lon1 and lat1. ``backdrop`` has the rows lon and lat of all places. A map that is
-    much wider than it is high takes the whole page.
+    ``ends`` has the rows lon0, lat0, lon1 and lat1. A map that is much wider than it is high takes the whole page.
     """
     drawn = np.flatnonzero(np.isfinite(ends).all(axis=0) & (values > 0))
     if not len(drawn):
         return None
-    lon, lat = ends[::2, drawn].ravel(), ends[1::2, drawn].ravel()
-    canvas = Canvas(lon, lat)
-    if canvas.height < 0.72 * canvas.width:
-        canvas = Canvas(lon, lat, span=6)
-    canvas.backdrop(*backdrop)
-    (x0, y0), (x1, y1) = canvas.pixels(ends[0], ends[1]), canvas.pixels(ends[2], ends[3])
+    drawn = drawn[np.argsort(values[drawn], kind="stable")]  # The largest are drawn last.
+    lon, lat = ends[::2, drawn], ends[1::2, drawn]
+    frame = Frame(lon.ravel(), lat.ravel())
+    if frame.height < 0.72 * frame.width:
+        frame = Frame(lon.ravel(), lat.ravel(), span=6)
+    (x0, x1), (y0, y1) = frame.pixels(lon, lat)
     # The bend is to the left of the chord, so that the line turns right.
     bend = np.minimum(0.14, 2 * _MARGIN / np.maximum(np.hypot(x1 - x0, y1 - y0), 1))
-    bend_x, bend_y = (x0 + x1) / 2 + bend * (y1 - y0), (y0 + y1) / 2 - bend * (x1 - x0)
-    largest, lines = values[drawn].max(), []
-    for at in drawn[np.argsort(values[drawn], kind="stable")]:
-        path = f"M{x0[at]:.1f} {y0[at]:.1f}Q{bend_x[at]:.1f} {bend_y[at]:.1f} {x1[at]:.1f} {y1[at]:.1f}"
-        width = round(float(max(0.6, 6 * np.sqrt(values[at] / largest))), 1)
-        lines.append(tag("path", d=path, stroke=colours[at], stroke_width=width))
-    canvas.parts.append(tag("g", Markup("").join(lines), class_="flows"))
-    for part in (1, 3):
-        sample = tag("path", d="M4 6h20", stroke="#555", stroke_width=6 / part)
-        keys = [*keys, Key(compact(largest / part**2, 2), svg([sample], 24, 12))]
-    return canvas.chart(keys)
+    bend_x, bend_y = (x0 + x1) / 2 - bend * (y1 - y0), (y0 + y1) / 2 + bend * (x1 - x0)
+    curves = np.transpose(frame.degrees(np.array([x0, bend_x, x1]), np.array([y0, bend_y, y1])))
+    largest = values[drawn].max()
+
+    def lines(axes: Axes) -> None:
+        from matplotlib.collections import PathCollection
+        from matplotlib.path import Path
+
+        paths = [Path(curve, [Path.MOVETO, Path.CURVE3, Path.CURVE3]) for curve in curves]
+        widths, strokes = np.maximum(0.6, 6 * np.sqrt(values[drawn] / largest)), [colours[at] for at in drawn.tolist()]
+        style = {"facecolors": "none", "alpha": 0.78, "capstyle": "round"}
+        axes.add_collection(PathCollection(paths, edgecolors=strokes, linewidths=widths, **style), autolim=False)
+
+    sizes = [Key(compact(largest / part**2, 2), Pen(SOFT, width=6 / part), line=True) for part in (1, 3)]
+    return frame.chart(backdrop, lines, [*keys, *sizes])

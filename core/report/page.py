@@ -38,9 +38,9 @@ from typing import Any, Self
 
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
 
 from ..staging import staged_file
+from .chart import Chart
 from .text import DASH, column
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -117,23 +117,6 @@ class Table:
         return cls(list(shown), list(zip(*columns)), title, caption, words)
 
 
-@dataclass(frozen=True)
-class Key:
-    """An entry of a legend."""
-
-    label: str
-    swatch: Markup
-
-
-@dataclass
-class Chart:
-    """A drawing and its legend."""
-
-    svg: Markup
-    keys: Sequence[Key] = ()
-    span: int = 3  # sixths of the page's width
-
-
 @dataclass
 class Figure:
     """A chart with its title and caption. With no chart it is left out."""
@@ -178,7 +161,7 @@ def _versions() -> str:
     if "qgis.core" in sys.modules:
         versions["QGIS"] = sys.modules["qgis.core"].Qgis.version()
     versions["Python"] = platform.python_version()
-    for name in ("numpy", "scipy", "pandas", "xgboost", "sklearn", "pyproj", "jinja2"):
+    for name in ("numpy", "scipy", "pandas", "xgboost", "sklearn", "pyproj", "matplotlib", "jinja2"):
         if hasattr(sys.modules.get(name), "__version__"):
             versions[name] = sys.modules[name].__version__
     return ", ".join(f"{name} {version}" for name, version in versions.items())

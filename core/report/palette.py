@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import cycle
 
-INK, GREY, PALE = "#1c2430", "#6b7480", "#c9ced6"
+INK, SOFT, GREY, PALE = "#1c2430", "#56606d", "#6b7480", "#c9ced6"
 TOO_LOW, TOO_HIGH = "#2166ac", "#b2182b"
 ACCENT = "#0072b2"
 
@@ -22,13 +22,13 @@ class Pen:
     """How a series is drawn. The shape of its marks tells it apart in a grey print too."""
 
     colour: str = ACCENT
-    dash: str = ""
+    dash: str = ""  # the lengths of a dash and a gap, such as "4 2"
     shape: str = "circle"
     width: float = 2.0
 
 
 OBSERVED = Pen(INK, width=2.4)
-GUIDE = Pen(GREY, "4 4", "", 1.0)
+GUIDE = Pen(GREY, "4 4", width=1.0)
 
 
 def pens(names: Sequence[str], baselines: Collection[str]) -> dict[str, Pen]:

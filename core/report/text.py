@@ -83,3 +83,14 @@ def shortened(text: str, limit: int) -> str:
 def exact(value: float) -> str:
     """A number that the user gave, unrounded."""
     return _typeset(f"{value:,.15g}", False)
+
+
+def text_width(text: str) -> float:
+    """A generous guess at the width of a label in pixels, whatever font the reader has."""
+    return max(sum(map(_letter_width, line)) for line in text.split("\n"))
+
+
+def _letter_width(letter: str) -> float:
+    if letter >= "\u2e80" or letter in "mwMW%":  # East Asian scripts start there.
+        return 12.0
+    return 4.2 if letter in " .,:iljtf" else 9.0 if letter.isupper() else 7.5

@@ -46,7 +46,7 @@ __import__("os")._exit(0)
 """
     loaded = set(subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.split())
     assert "flowsim" in loaded
-    assert not loaded & {"numpy", "pandas", "scipy", "pyarrow", "xgboost", "jinja2", "osgeo"}
+    assert not loaded & {"numpy", "pandas", "scipy", "pyarrow", "xgboost", "jinja2", "matplotlib", "osgeo"}
 
 
 def test_an_older_python_is_refused_by_name(monkeypatch):

@@ -31,7 +31,7 @@ window.addEventListener("load", () => setTimeout(() => {
     attempts, overlaps, cut,
     wide: all("html, .table").filter(box => box.scrollWidth > box.clientWidth + 1).map(name),
     empty: all("h2:last-child, h3:last-child, h3:has(+ h3), tbody:not(:has(td))").map(name),
-    blank: all(".chart > svg > svg").filter(marks => !marks.getBBox().width).map(name),
+    blank: all(".chart > svg").filter(chart => !chart.querySelector("[clip-path], image")).map(name),
     charts: all(".chart > svg").length,
     text: document.body.innerText,
   });

@@ -5,7 +5,8 @@ from os import PathLike
 import numpy as np
 import pandas as pd
 
-from ...report.page import Bullets, Chart, Figure, ReportItem, Section, Table, Tile, provenance, write_page
+from ...report.chart import Chart
+from ...report.page import Bullets, Figure, ReportItem, Section, Table, Tile, provenance, write_page
 from ...report.palette import ACCENT, GREY, INK, OBSERVED, PALE, Pen
 from ...report.plot import Plot, rows_plot
 from ...report.scales import Linear

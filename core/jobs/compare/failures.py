@@ -3,10 +3,11 @@
 import numpy as np
 
 from ...data import Snapshot, largest_first, ratio
-from ...report.maps import MAX_PLACES, flow_map, place_map
+from ...report.chart import fill_key
+from ...report.maps import MAX_PLACES, Backdrop, flow_map, place_map
 from ...report.page import Figure, Heading, ReportItem, Section, Table
 from ...report.palette import OBSERVED, PALE, TOO_HIGH, TOO_LOW
-from ...report.plot import Plot, bars, fill_key, rows_plot
+from ...report.plot import Plot, bars, rows_plot
 from ...report.scales import Linear, Log
 from ...report.text import column, number, percent, shortened
 from ...scoring.bins import joined
@@ -68,7 +69,7 @@ def _trip_lengths(scored: ScoredModels, charts: FlowCharts, title: str, unit: st
 
     shares = Linear("Share of the flow (%)", observed_share, predicted_share[list(drawn.values())], 0)
     lengths = Plot(Log(title, edges), shares)
-    lengths.boxes((edges[:-1] * 1.01, edges[1:] / 1.01), (0, observed_share), PALE, label="observed")
+    lengths.boxes((edges[:-1], edges[1:]), (0, observed_share), PALE, label="observed", edge=1)
     decay = Plot(Log(title, edges), Log(scored.axis("Mean flow"), observed_mean, predicted_mean[best]))
     for name, model in reversed(drawn.items()):  # The best is drawn last, on top, but comes first in the legends.
         lengths.line(middles, predicted_share[model], scored.pens[name], name)
@@ -120,7 +121,7 @@ def _largest_flows(scored: ScoredModels, pairs: LargestPairs, snapshot: Snapshot
     classes = {"over 20% too low": TOO_LOW, "within 20%": "#8a929d", "over 20% too high": TOO_HIGH}
     which = np.array(list(classes))[np.searchsorted([0.8, 1.2], predicted / observed)]
     keys = [fill_key(label, colour, 0.8) for label, colour in classes.items()]
-    backdrop = np.hstack([(starts.lon, starts.lat), (ends.lon, ends.lat)])
+    backdrop = Backdrop(np.r_[starts.lon, ends.lon], np.r_[starts.lat, ends.lat])
     chart = flow_map(positions, observed, [classes[label] for label in which], keys, backdrop)
     drawn = np.isfinite(positions).all(axis=0)
     caption = (

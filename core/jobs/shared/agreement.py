@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from ...data import ratio
-from ...report.page import Chart, Figure
+from ...report.chart import Chart
+from ...report.page import Figure
 from ...report.palette import GREY, OBSERVED, TOO_HIGH, Pen
 from ...report.plot import Plot
 from ...report.scales import Linear, Log, Scale, Slots
@@ -39,14 +40,13 @@ def scatter(scored: ScoredModels, model: str, ends: np.ndarray, zeros: bool) -> 
     """
     bins, counts = scored.binning.values, scored.charts.scatter[scored.index(model)]
     titles = [scored.axis(f"{which} {scored.noun}") for which in ("Predicted", "Observed")]
+    starts, stops = bins.edges[:-1].copy(), bins.edges[1:].copy()
     if bins.is_log:
         strips = ("≈0", "0") if zeros else ("", "")
         x, y = (Log(title, ends, margin=0.005, zero=zero) for title, zero in zip(titles, strips))
-        plot, starts, stops = Plot(x, y, height=400), x.position(bins.edges[:-1]), x.position(bins.edges[1:])
-        starts[0], stops[0] = 0, Log.STRIP
+        plot, starts[0], stops[0] = Plot(x, y, height=400), -x.strip, x.strip
     else:
         plot = Plot(*(Linear(title, ends, margin=0.005) for title in titles), height=400)
-        starts, stops = plot.x.position(bins.edges[:-1]), plot.x.position(bins.edges[1:])
     # The strips of zeros may hold nearly everything, and must not wash out the rest.
     fullest = counts[int(bins.is_log) :, int(bins.is_log) :].max()
     base = next((base for base in (2, 3, 5, 10) if base**5 > fullest), 100)
@@ -55,7 +55,7 @@ def scatter(scored: ScoredModels, model: str, ends: np.ndarray, zeros: bool) -> 
         rows, columns = np.nonzero(levels == level)
         colour, opacity = scored.pens[model].colour, float(0.05 + 0.95 * (level / levels.max()) ** 1.3)
         label = f"{compact(base ** (level - 1))}+"
-        plot.cells((starts[columns], stops[columns]), (starts[rows], stops[rows]), colour, opacity, label)
+        plot.boxes((starts[columns], stops[columns]), (starts[rows], stops[rows]), colour, opacity, label)
     plot.line(ends, ends, Pen(GREY, "5 4", width=1.4), "1:1")
     along, curve = _trend(scored, model)
     plot.line(along, np.where(curve >= ends[0], curve, np.nan), OBSERVED, "lowess" if len(along) else "")
@@ -192,8 +192,7 @@ def histogram(title: str, counted_as: str, bins: LogBins | EvenBins, counts: np.
     edges, heights = bins.edges[cuts], joined(counts, cuts)
     x: Scale = Log(title, edges) if bins.is_log else Linear(title, edges)
     plot = Plot(x, Linear(counted_as, heights, 0, whole=True), span=span, height=210)
-    sides = x.position(edges)
-    plot.cells((sides[:-1] + 0.002, sides[1:] - 0.002), (0, plot.y.position(heights)), "#8794a3")
+    plot.boxes((edges[:-1], edges[1:]), (0, heights), "#8794a3", edge=1)
     return plot.chart()
 
 

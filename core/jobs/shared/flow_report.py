@@ -2,9 +2,9 @@
 
 import pandas as pd
 
+from ...report.chart import Chart
 from ...report.maps import place_map
 from ...report.page import Table, Tile
-from ...report.plot import Chart
 from ...report.text import number
 
 MAX_ROWS = 10

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ...data import ratio
 from ...metric_definitions import METRICS
+from ...report.chart import fill_key
 from ...report.page import Figure
 from ...report.palette import GREY, INK, Pen
-from ...report.plot import Plot, fill_key, rows_plot
-from ...report.scales import Linear, Slots, Stretched, extent
+from ...report.plot import Plot, rows_plot
+from ...report.scales import Linear, Log, Scale, Stretched, extent
 from ...report.text import column
 from ...scoring.bins import quantiles
 from .scored_models import ScoredModels, scores_text
@@ -17,7 +19,8 @@ from .scored_models import ScoredModels, scores_text
 _QUARTILES = (0.25, 0.75)
 # Each band's label, the quantiles at its ends, and its opacity. Each is drawn over the one before.
 _BANDS = (("middle 75%", (0.125, 0.875), 0.2), ("50%", _QUARTILES, 0.3), ("25%", (0.375, 0.625), 0.45))
-MAX_VIOLINS = 8
+_MAX_PERCENT = 200  # on the axis of a cumulative curve
+_SHOWN_SHARES = (0.05, 0.95)  # of each model's errors, between which a cumulative curve is drawn
 
 
 def skill_by_lead(scored: ScoredModels, subset: str = "all") -> list[Figure]:
@@ -73,7 +76,7 @@ class ErrorCharts:
         """The median of those errors."""
         return self.quantiles(model, lead, [0.5]).item()
 
-    def _scale(self, *values: ArrayLike) -> Linear:
+    def _scale(self, *values: ArrayLike) -> Scale:
         """An axis that holds ``values``. It is stretched near 0 if the best model's errors would be a sliver."""
         best = [self.quantiles(self.scored.best, lead, _QUARTILES) for lead in self.scored.leads]
         typical = max(np.abs(extent(best)))
@@ -98,7 +101,7 @@ class ErrorCharts:
         pen = scored.pens[scored.best]
         plot = Plot(scale, self._scale(*bands, *(line for name, line in medians.items() if name != "mean")))
         for (_, _, opacity), (low, high) in zip(_BANDS, map(np.transpose, bands)):
-            plot.area(np.r_[x, x[::-1]], np.r_[low, high[::-1]], pen.colour, opacity * 0.8)
+            plot.band(x, (low, high), pen.colour, opacity * 0.8)
         plot.rule(y=0)
         for name, line in medians.items():
             plot.line(x, line, scored.pens[name], name, dots=len(x) <= 24)
@@ -117,61 +120,28 @@ class ErrorCharts:
             plot.line([median, median], [row - 0.36, row + 0.36], Pen(INK))
         return plot, GREY, "The black line and the number are the median. A band may run off the chart."
 
-    def violins(self) -> Figure:
-        """The best model's errors on the left of each violin, and a rival's on the right."""
-        scored, leads = self.scored, list(self.scored.leads)
-        rivals = [name for name in scored.ranking if name != scored.best and name in scored.drawn]
-        rivals = [name for name in rivals if name != "mean"] or rivals
-        if len(leads) > 1:
-            picked = np.unique(np.linspace(0, len(leads) - 1, MAX_VIOLINS).round().astype(int))
-            pairs = [(leads[at], rivals[0]) for at in picked]
-            slots = Slots(scored.lead_title, [scored.leads[lead] for lead, _ in pairs], letters=48 // len(pairs))
-        else:
-            pairs = [(leads[0], rival) for rival in rivals[:3]]
-            slots = Slots("Compared with", rivals[:3], letters=17)
-        tails = (0.03, 0.92)
-        ends = [self.quantiles(name, lead, tails) for lead, rival in pairs for name in {scored.best, rival} - {"mean"}]
-        scale = self._scale(ends)
-        plot = Plot(slots, scale)
-        plot.rule(y=0)
-        for slot, (lead, rival) in enumerate(pairs):
-            self._violin(plot, scale, slot, lead, (scored.best, rival), min(0.46, 0.2 * len(pairs)))
-        shown = dict.fromkeys([scored.best, *(rival for _, rival in pairs)])
-        plot.keys += [fill_key(name, scored.pens[name].colour, 0.8) for name in shown]
-        caption = f"{scored.best} is on the left of each pair. A shape is wide where errors are common, and its tails "
-        caption += "are cut. Black lines are medians."
-        if len(pairs) < len(leads):
-            caption += f" {len(pairs)} of {len(leads)} leads are shown."
-        return Figure(f"{self.title}, side by side", plot.chart(), caption + self.scope)
-
-    def _violin(self, plot: Plot, scale: Linear, slot: int, lead: int, names: Sequence[str], half: float) -> None:
-        """Draw two models' error densities back to back in a slot. The wider reaches out by ``half``, in slots."""
-        edges = scale.value(np.linspace(0, 1, 61))
-        y, densities = (edges[1:] + edges[:-1]) / 2, []
-        for name in names:
-            running = np.interp(edges, self.bins.edges, np.r_[0, np.cumsum(self.counts(name, lead))])
-            # Where the axis starts at 0, errors of exactly 0 belong to its first cell.
-            counts = np.diff(running[1:], prepend=running[0] if scale.low else 0)
-            filled = np.flatnonzero(counts)
-            # Silverman's rule of thumb for the bandwidth, 0.9 (IQR / 1.34) n^(−1/5), in cells.
-            iqr = 60 * np.diff(scale.position(self.quantiles(name, lead, _QUARTILES))).item()
-            width = np.clip(0.67 * iqr / running[-1] ** 0.2, 1, 5) if len(filled) else 1.0
-            kernel = np.exp(-0.5 * (np.arange(-12, 13) / width) ** 2)
-            smooth = np.convolve(np.pad(counts, 12, "symmetric"), kernel / kernel.sum(), "valid")
-            # Smoothing must not draw errors that cannot be, such as one below −100%.
-            smooth[: filled[0] if len(filled) else None] = 0
-            densities.append(smooth)
-        widest = max(density.max() for density in densities) or 1.0
-        for name, density, side in zip(names, densities, (-half, half)):
-            outline = slot + side * np.r_[0, density[0], density, density[-1], 0] / widest
-            plot.area(outline, np.r_[edges[[0, 0]], y, edges[[-1, -1]]], self.scored.pens[name].colour, 0.8)
-            median = self.median(name, lead)
-            length = max(float(np.interp(median, y, density)) / widest, 0.15) if np.isfinite(median) else 0
-            plot.line([slot, slot + side * length], [median, median], Pen(INK, width=1.6))
+    def cumulative(self) -> Figure:
+        """For each model, the share of its errors that are within each size, at all leads together."""
+        scored, edges = self.scored, self.bins.edges
+        counts = {name: np.sum([self.counts(name, lead) for lead in scored.leads], axis=0) for name in scored.drawn}
+        if self.kind == "percent":
+            counts = {name: self.bins.folded(signed) for name, signed in counts.items()}
+        ends = [quantiles(each, edges, _SHOWN_SHARES) for name, each in counts.items() if name != "mean"]
+        high = max(extent(ends)[1], self.bins.unit)
+        axis = self.axis.replace("Error (", "Size of the error (")
+        x: Scale = Log(axis, max(extent(ends)[0], high / 1000), high)
+        if self.kind == "percent":
+            x = Linear(axis, 0, min(high, _MAX_PERCENT))
+        plot, shown = Plot(x, Linear(f"{scored.row.capitalize()}s within it (%)", 0, 100, margin=0.01)), edges[1:] > 0
+        for name in scored.drawn:
+            shares = 100 * ratio(np.cumsum(counts[name]), counts[name].sum())
+            plot.line(edges[1:][shown], shares[shown], scored.pens[name], name)
+        caption = f"The higher a line, the more {scored.row}s that model gets this close.{scored.drawn_note}"
+        return Figure(f"{self.title}: how often they are small", plot.chart(), caption + self.scope)
 
 
 def error_figures(scored: ScoredModels, subset: str = "all") -> list[Figure]:
-    """Bands and violins of the percentage and the absolute errors."""
+    """Bands and cumulative curves of the percentage and the absolute errors."""
     kinds = [ErrorCharts(scored, kind, subset) for kind in ("percent", "absolute")]
     kinds = [errors for errors in kinds if any(errors.counts(scored.best, lead).any() for lead in scored.leads)]
-    return [errors.bands() for errors in kinds] + [errors.violins() for errors in kinds]
+    return [errors.bands() for errors in kinds] + [errors.cumulative() for errors in kinds]
