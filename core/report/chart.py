@@ -9,10 +9,12 @@ from __future__ import annotations
 import io
 import threading
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ..runtime import checkpoint
 from .palette import INK, SOFT, Pen
 
 if TYPE_CHECKING:
@@ -22,7 +24,8 @@ WIDTHS = {2: 330, 3: 510, 6: 1050}  # by sixths of the page
 POINTS_AN_INCH = 72
 FONT_SIZE = 12.0
 MAX_SHAPES = 500  # A layer with more is stored as a picture, which is smaller and quicker.
-_PICTURE_DPI = 2 * POINTS_AN_INCH
+_TITLE_ROOM = 16  # at the edge of a chart, for the title of an axis
+_PICTURE_DPI = 1.5 * POINTS_AN_INCH
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "flowsim",  # so that the same run gives the same file
@@ -35,6 +38,7 @@ _STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
     "grid.color": "#e9ecf0",
     "xtick.color": "#8a929d",
+    "xtick.major.pad": 5.5,
     "xtick.labelcolor": SOFT,
     "ytick.labelcolor": SOFT,
     "ytick.left": False,
@@ -85,23 +89,40 @@ class Chart:
         """The width and the height."""
         return WIDTHS[self.span] / POINTS_AN_INCH, self.height / POINTS_AN_INCH
 
-    @property
-    def svg(self) -> str:
-        """The chart as an element of a page, without its legend. A user's matplotlib settings have no effect on it."""
-        import matplotlib.style
-        from matplotlib.figure import Figure
 
-        (left, bottom, right, top), width, height = self.margins, WIDTHS[self.span], self.height
-        frame = left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + top) / height
-        with _SETTINGS_LOCK, matplotlib.style.context(_STYLE, after_reset=True), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-            figure, text = Figure(self.inches, frameon=False), io.StringIO()
-            self.draw(figure.add_axes(frame))
-            no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-            figure.savefig(text, format="svg", dpi=_PICTURE_DPI, metadata=no_metadata)
-        # matplotlib has escaped all text. The element starts after the XML prolog.
+@contextmanager
+def easel() -> Iterator[Callable[[Chart], str]]:
+    """A function that gives a chart as an SVG element, without its legend. A user's matplotlib settings have no effect.
+
+    Making axes and their ticks takes half of a chart's time, so one pair of axes serves all plots and another all maps.
+    """
+    import matplotlib.style
+    from matplotlib.figure import Figure
+
+    def svg(chart: Chart) -> str:
+        checkpoint()
+        figure, text = figures[chart.is_map], io.StringIO()
+        axes, (left, bottom, right, top) = figure.gca(), chart.margins
+        width, height = WIDTHS[chart.span], chart.height
+        figure.set_size_inches(chart.inches)
+        axes.set_position((left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + top) / height))
+        for mark in (*axes.lines, *axes.patches, *axes.collections, *axes.texts):
+            mark.remove()
+        chart.draw(axes)
+        # Each title is given its place, which spares matplotlib measuring all the labels.
+        axes.set_title("", y=1)
+        axes.xaxis.set_label_coords(0.5 + (left - right) / 2 / width, _TITLE_ROOM / height, figure.transFigure)
+        axes.yaxis.set_label_coords(_TITLE_ROOM / width, 0.5 + (bottom - top) / 2 / height, figure.transFigure)
+        no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        figure.savefig(text, format="svg", dpi=_PICTURE_DPI, metadata=no_metadata)
+        # matplotlib has escaped all text. Its own opening tag has a fixed size, and follows an XML prolog.
         shapes = text.getvalue().partition("<svg")[2].partition(">")[2]
         return f'<svg viewBox="0 0 {width} {height:g}" role="img">{shapes}'
+
+    with _SETTINGS_LOCK, matplotlib.style.context(_STYLE, after_reset=True), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figures = {is_map: Figure(frameon=False) for is_map in (False, True)}
+        yield svg
 
 
 def literal(text: object) -> str:

@@ -81,7 +81,6 @@ class Frame:
             xlim, ylim = self.degrees(np.array([0, self.width]), np.array([0, self.height]))
             axes.set(xlim=xlim, ylim=ylim, aspect=1 / self.squeeze)
             axes.set_axis_off()
-            axes.set_title("", y=1)
             self._draw_backdrop(axes, backdrop)
             layer(axes)
             self._draw_scale_bar(axes)

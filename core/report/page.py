@@ -2,8 +2,7 @@
 
 ::
 
-    write_page(
-        path,
+    Page(
         kind="Scenario report",
         headline="Closing F07 moves 12,300 items",
         summary=["A paragraph.", "Another."],
@@ -15,12 +14,12 @@
                 Heading("A subheading"),
                 Bullets(notes),
                 Table.of(frame, title="Largest changes", signed=["change"]),
-                Figure("Title", plot.chart(), "Caption."),
+                Figure("Title", plot.chart(), "Caption.", name="changes"),
                 Facts({"Origins": "60"}),
             ]),
             provenance(command, settings={"Decay": "power"}),
         ],
-    )
+    ).write(path)
 
 All text is escaped. Figures that follow each other stand side by side. Items that are None or have nothing to show are
 left out, and so is a section or heading with nothing under it.
@@ -30,23 +29,20 @@ import configparser
 import platform
 import sys
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ..staging import staged_file
-from .chart import Chart
+from .chart import Chart, easel
 from .text import DASH, column
 
 ROOT = Path(__file__).resolve().parents[2]
 MAX_ROWS = 50  # of a table that is made from a DataFrame
-_LOADER = FileSystemLoader(ROOT / "resources" / "report")
-_JINJA = Environment(loader=_LOADER, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 
 
 @dataclass
@@ -119,11 +115,16 @@ class Table:
 
 @dataclass
 class Figure:
-    """A chart with its title and caption. With no chart it is left out."""
+    """A chart with its title and caption. With no chart it is left out.
+
+    In Python it is ``result.plot.<name>()``. Figures of one name differ in ``which``, such as the model that they show.
+    """
 
     title: str
     chart: Chart | None
     caption: str = ""
+    name: str = field(kw_only=True)
+    which: str = field(default="", kw_only=True)
 
     def __bool__(self) -> bool:
         return self.chart is not None
@@ -161,31 +162,45 @@ def _versions() -> str:
     if "qgis.core" in sys.modules:
         versions["QGIS"] = sys.modules["qgis.core"].Qgis.version()
     versions["Python"] = platform.python_version()
-    for name in ("numpy", "scipy", "pandas", "xgboost", "sklearn", "pyproj", "matplotlib", "jinja2"):
+    for name in ("numpy", "scipy", "pandas", "xgboost", "sklearn", "pyproj"):
         if hasattr(sys.modules.get(name), "__version__"):
             versions[name] = sys.modules[name].__version__
     return ", ".join(f"{name} {version}" for name, version in versions.items())
 
 
-def write_page(
-    path: str | PathLike[str],
-    *,
-    kind: str,
-    headline: str,
-    summary: Sequence[str],
-    sections: Sequence[Section],
-    subject: str = "",
-    tiles: Sequence[Tile] = (),
-    figure: Figure | None = None,
-    cautions: Sequence[str] = (),
-) -> None:
-    """Write a report. Its first screen has the ``headline``, ``summary``, ``figure``, ``tiles`` and ``cautions``.
+@dataclass(kw_only=True)
+class Page:
+    """A report. Its first screen has the ``headline``, ``summary``, ``figure``, ``tiles`` and ``cautions``.
 
     ``subject`` says in a line what data it is about.
     """
-    filled = [(section.title, runs) for section in sections if (runs := section.runs())]
-    first = {"kind": kind, "subject": subject, "headline": headline, "summary": summary, "tiles": tiles}
-    text = _JINJA.get_template("page.html").render(first, figure=figure, cautions=cautions, sections=filled)
-    with staged_file(path, "The report") as draft:
-        # A lone surrogate, from a file name that is not UTF-8, cannot be encoded.
-        draft.write_text(text, encoding="utf-8", errors="replace")
+
+    kind: str
+    headline: str
+    summary: Sequence[str]
+    sections: Sequence[Section]
+    subject: str = ""
+    tiles: Sequence[Tile] = ()
+    figure: Figure | None = None
+    cautions: Sequence[str] = ()
+
+    @property
+    def figures(self) -> list[Figure]:
+        """All figures that have something to show, in order."""
+        items = [self.figure, *(item for section in self.sections for item in section.items)]
+        return [item for item in items if isinstance(item, Figure) and item]
+
+    def write(self, path: str | PathLike[str]) -> None:
+        """Draw the charts, and write the page as one HTML file."""
+        from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+        loader = FileSystemLoader(ROOT / "resources" / "report")
+        jinja = Environment(
+            loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        )
+        sections = [(section.title, runs) for section in self.sections if (runs := section.runs())]
+        with easel() as svg:
+            text = jinja.get_template("page.html").render(vars(self), sections=sections, svg=svg)
+        with staged_file(path, "The report") as draft:
+            # A lone surrogate, from a file name that is not UTF-8, cannot be encoded.
+            draft.write_text(text, encoding="utf-8", errors="replace")

@@ -24,6 +24,7 @@ Ends = tuple[ArrayLike, ArrayLike]  # where shapes start and stop along one axis
 _MARKS = 2  # the layer of matplotlib's lines. Marks in one layer are drawn in the order of their making.
 _LINE_HEIGHT = 15.0
 _SMALLEST_TITLE = 9.0  # A title that does not fit in letters of this size is cut short.
+_SURE_TO_FIT = 0.86  # With ``text_width`` under this share of its room, a title fits even in a monospaced font.
 _X_SPACING, _Y_SPACING = 55, 32  # the room that a label on each axis should have
 
 
@@ -90,7 +91,7 @@ class Plot:
     def chart(self) -> Chart:
         """The finished plot. Its margins are estimated, since matplotlib's own layout would draw it twice."""
         two_lines = isinstance(self.x, Slots) and any("\n" in name for name in self.x.names)
-        bottom, top = 24 + 20 * bool(self.x.label) + _LINE_HEIGHT * two_lines, 8
+        bottom, top = 26 + 20 * bool(self.x.label) + _LINE_HEIGHT * two_lines, 8
         y_ticks = self.y.ticks(max(3, int((self.height - bottom - top) / _Y_SPACING)))
         left = max(map(text_width, y_ticks.values()), default=0) + 10 + 22 * bool(self.y.label)
         margins = Margins(left, bottom, max(map(text_width, self.texts), default=0) + 14, top)
@@ -107,12 +108,8 @@ class Plot:
         for axis, scale, ticks in ((axes.xaxis, self.x, x_ticks), (axes.yaxis, self.y, y_ticks)):
             axis.set_ticks(list(ticks), list(map(literal, ticks.values())))
             axis.grid(scale.grid)
-        # Each title is given its place, which spares matplotlib measuring all the labels.
-        axes.set_xlabel(*_title(self.x.label, width + 2 * min(margins.left, margins.right)), va="bottom")
-        axes.set_ylabel(*_title(self.y.label, height + 2 * margins.top), va="top")
-        axes.xaxis.set_label_coords(0.5, (2 - margins.bottom) / height)
-        axes.yaxis.set_label_coords((2 - margins.left) / width, 0.5)
-        axes.set_title("", y=1)
+        axes.set_xlabel(*_title(self.x.label, width + 2 * min(margins.left, margins.right)))
+        axes.set_ylabel(*_title(self.y.label, height + 2 * margins.top))
         for mark in self._marks:
             mark(axes)
         for slot, text in enumerate(self.texts):
@@ -128,7 +125,7 @@ class Plot:
             if len(apart) == len(ticks) or not isinstance(self.x, Linear | Slots):
                 break
         room = dict(zip(ticks, np.minimum(centres + margins.left, width + margins.right - centres)))
-        return {value: label for value, label in apart.items() if 0.45 * text_width(label) <= room[value]}
+        return {value: label for value, label in apart.items() if text_width(label) / 2 <= room[value]}
 
 
 def _positions(axes: Axes, ticks: Ticks, dimension: int) -> np.ndarray:
@@ -149,7 +146,7 @@ def _apart(ticks: Ticks, centres: np.ndarray, size: Callable[[str], float]) -> T
 
 def _title(text: str, room: float) -> tuple[str, dict[str, float]]:
     """An axis title and its font, in smaller letters or cut short if it would not fit its ``room``."""
-    fits = FONT_SIZE * room / max(text_width(text), 1)  # the size at which it just does
+    fits = FONT_SIZE * _SURE_TO_FIT * room / max(text_width(text), 1)  # the size at which it just does
     letters = len(text) if fits >= _SMALLEST_TITLE else int(len(text) * fits / _SMALLEST_TITLE)
     return literal(shortened(text, letters)), {"size": float(np.clip(fits, _SMALLEST_TITLE, FONT_SIZE))}
 

@@ -14,6 +14,8 @@ from ...errors import InputError
 from ...inputs import Notation
 from ...inputs.keywords import GEOGRAPHY, given_among
 from ...modelfile.saved import Savable, SavedModel, as_saved
+from ...report.page import Page
+from ...report.reported import Reported
 from ...runtime import steps as progress_steps
 from ...wording import counted
 from ..shared.closing import listed_closures, selected_closures
@@ -192,7 +194,7 @@ def _check_amounts(method: str, state: State, notes: list[str], warnings: list[s
         )
 
 
-class Accessibility(AccessResult):
+class Accessibility(AccessResult, Reported):
     """The result of ``accessibility``.
 
     Attributes
@@ -210,8 +212,7 @@ class Accessibility(AccessResult):
         What the run found and handled, and reasons to doubt its result.
     """
 
-    def report(self, path: str | PathLike[str], command: str | None = None) -> None:
-        """Write the HTML report. ``command`` is the command line that repeats the run."""
+    def _page(self, command: str | None) -> Page:
         from .report import access_report
 
-        access_report(self, path, command)
+        return access_report(self, command)

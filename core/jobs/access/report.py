@@ -1,13 +1,12 @@
 """The report of ``accessibility``."""
 
 from collections.abc import Callable
-from os import PathLike
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ...report.page import Bullets, Figure, Section, Tile, provenance, write_page
+from ...report.page import Bullets, Figure, Page, Section, Tile, provenance
 from ...report.palette import TOO_HIGH, TOO_LOW
 from ...report.text import fixed, number, percent
 from ...wording import amount, counted
@@ -68,14 +67,13 @@ class _Shown(NamedTuple):
         return 1 if self.by_group.measure.higher_is_better else -1
 
 
-def access_report(result: AccessResult, path: str | PathLike[str], command: str | None) -> None:
+def access_report(result: AccessResult, command: str | None) -> Page:
     """The mean and its spread, then the groups, the origins that fare worst, and the method."""
     shown = _Shown.of(result)
     settings = {"Method": result.method, "Within": shown.by_group.measure.limit or "no limit"}
     spread = [_differences(result), _losers(shown)] if shown.has_change else _tenths(shown)
     sections = [group_section(shown.by_group), _origins(shown), _method(result, shown)]
-    write_page(
-        path,
+    return Page(
         kind="Accessibility report",
         subject=result.subject,
         headline=_headline(shown),
@@ -160,8 +158,8 @@ def _map(shown: _Shown) -> Figure:
         title, (worse, better) = "Origins against the mean", ("Served worse", "Served better")
         origins = origins.assign(change=origins["access"] - shown.by_group.overall["mean"])
     if shown.better < 0:
-        return Figure(title, map_of(origins, "change", (better, worse), (BETTER, WORSE)))
-    return Figure(title, map_of(origins, "change", (worse, better), (WORSE, BETTER)))
+        return Figure(title, map_of(origins, "change", (better, worse), (BETTER, WORSE)), name="map")
+    return Figure(title, map_of(origins, "change", (worse, better), (WORSE, BETTER)), name="map")
 
 
 def _origins(shown: _Shown) -> Section:

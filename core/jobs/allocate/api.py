@@ -21,6 +21,8 @@ from ...intervals.quantiles import ErrorQuantiles
 from ...modelfile.saved import SavedModel
 from ...models.huff import Allocator
 from ...models.solver.decay import DecayCurve
+from ...report.page import Page
+from ...report.reported import Reported
 from ...report.text import number
 from ...runtime import steps
 from ...whatif.capacity import capacities
@@ -234,7 +236,7 @@ def _check_decay(
     return []
 
 
-class Allocation(AllocationResult):
+class Allocation(AllocationResult, Reported):
     """The result of ``allocate``. ``total()`` and ``mean_distance()`` sum it up.
 
     Attributes
@@ -283,8 +285,7 @@ class Allocation(AllocationResult):
         """Write the model as a ``.flowsim`` file."""
         self.saved.save(path)
 
-    def report(self, path: str | PathLike[str], command: str | None = None) -> None:
-        """Write the HTML report. ``command`` is the command line that repeats the run."""
+    def _page(self, command: str | None) -> Page:
         from .report import allocation_report
 
-        allocation_report(self, path, command)
+        return allocation_report(self, command)

@@ -1,10 +1,8 @@
 """The report of an allocation."""
 
-from os import PathLike
-
 import numpy as np
 
-from ...report.page import Bullets, Figure, ReportItem, Section, Tile, provenance, write_page
+from ...report.page import Bullets, Figure, Page, ReportItem, Section, Tile, provenance
 from ...report.palette import ACCENT
 from ...report.text import number, percent
 from ...whatif.pull import PullModel
@@ -20,7 +18,7 @@ CONSTRAINT_TEXT = {
 }
 
 
-def allocation_report(result: AllocationResult, path: str | PathLike[str], command: str | None) -> None:
+def allocation_report(result: AllocationResult, command: str | None) -> Page:
     """The formula, where its decay came from, and the destinations' totals."""
     model, unit, destinations = result.model, result.snapshot.travel_costs.unit, result.destination_totals
     top = largest_rows(destinations, "predicted")
@@ -45,13 +43,14 @@ def allocation_report(result: AllocationResult, path: str | PathLike[str], comma
     if model.method != "radiation":
         settings["Decay"] = model.decay
         settings |= {"Decay value": f"{model.decay_value:.8g}", "Mass exponent": f"{model.mass_exponent:.8g}"}
-    write_page(
-        path,
+    return Page(
         kind="Allocation report",
         subject=result.subject,
         headline=headline,
         summary=[_formula(result), decay_source],
-        figure=Figure("Flow to each destination", map_of(destinations, "predicted", ("", "Flow"), (ACCENT, ACCENT))),
+        figure=Figure(
+            "Flow to each destination", map_of(destinations, "predicted", ("", "Flow"), (ACCENT, ACCENT)), name="map"
+        ),
         tiles=[*tiles, *decay_tiles],
         cautions=result.warnings,
         sections=[*sections, provenance(command, settings)],

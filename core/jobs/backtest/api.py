@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from os import PathLike
 
 import numpy as np
 
@@ -11,6 +10,8 @@ from ...errors import InputError
 from ...fitting import check_data
 from ...inputs.flowdata import FlowData
 from ...options import MAX_EVENTS, PLACES_ARE, check_choice, check_whole, checks_keywords
+from ...report.page import Page
+from ...report.reported import Reported
 from ...runtime import in_steps, log, steps
 from ...whatif.effects import Effects, largest
 from ...whatif.events import find_events
@@ -117,7 +118,7 @@ def _events_to_test(data: FlowData, max_events: int) -> tuple[list[Effects], lis
     return largest(usable, max_events), notes
 
 
-class Backtest(BacktestResult):
+class Backtest(BacktestResult, Reported):
     """The result of ``backtest``. Changes are in flow a period, net of the change at far places.
 
     Each table has them as ``observed``, as the scenario ``predicted``, and by ``proportional`` redistribution.
@@ -138,8 +139,7 @@ class Backtest(BacktestResult):
         What the run found and handled, and reasons to doubt its result.
     """
 
-    def report(self, path: str | PathLike[str], command: str | None = None) -> None:
-        """Write the HTML report. ``command`` is the command line that repeats the run."""
+    def _page(self, command: str | None) -> Page:
         from .report import backtest_report
 
-        backtest_report(self, path, command)
+        return backtest_report(self, command)

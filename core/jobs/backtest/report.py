@@ -1,12 +1,10 @@
 """The report of a backtest."""
 
-from os import PathLike
-
 import numpy as np
 import pandas as pd
 
 from ...report.chart import Chart
-from ...report.page import Bullets, Figure, ReportItem, Section, Table, Tile, provenance, write_page
+from ...report.page import Bullets, Figure, Page, ReportItem, Section, Table, Tile, provenance
 from ...report.palette import ACCENT, GREY, INK, OBSERVED, PALE, Pen
 from ...report.plot import Plot, rows_plot
 from ...report.scales import Linear
@@ -23,7 +21,7 @@ MOSTLY_NOISE = 0.7  # of the observed changes. Past this share, even a perfect s
 FEW_PLACES = 5
 
 
-def backtest_report(result: BacktestResult, path: str | PathLike[str], command: str | None) -> None:
+def backtest_report(result: BacktestResult, command: str | None) -> Page:
     """The verdict against the baselines, the effect by distance, each event, and the method."""
     errors, periods = result.errors.loc["nearest"], result.data.periods
     kinds = result.events["kind"].value_counts()
@@ -34,13 +32,12 @@ def backtest_report(result: BacktestResult, path: str | PathLike[str], command: 
         _verdict_on_bands(result.bands),
         _verdict_on_openings(result.events),
     ]
-    write_page(
-        path,
+    return Page(
         kind="Backtest report",
         subject=f"{counted(result.data.geography.shape[1], 'destination')}, {periods[0]} to {periods[-1]}",
         headline=_headline(result),
         summary=[text for text in summary if text],
-        figure=Figure("Effect on a neighbour, by distance", _band_chart(result.bands)),
+        figure=Figure("Effect on a neighbour, by distance", _band_chart(result.bands), name="effects"),
         tiles=[
             Tile(number(errors[name]), f"error of {label}", "in flow a period")
             for name, label in (NAMES | {"proportional": "proportional sharing", "noise": "noise alone"}).items()
@@ -141,8 +138,8 @@ def _errors(result: BacktestResult) -> Section:
     nearest, opened = result.neighbours[result.neighbours["nearest"]], result.events[result.events["kind"] == "opened"]
     items: list[ReportItem] = [
         Table.of(table, "Mean absolute error of a neighbour's change, in flow a period", caption),
-        Figure("The nearest places", _scatter(nearest, "change")),
-        Figure("The new places", _scatter(opened, "flow")),
+        Figure("The nearest places", _scatter(nearest, "change"), name="nearest_places"),
+        Figure("The new places", _scatter(opened, "flow"), name="new_places"),
     ]
     return Section("Against the baselines", items)
 

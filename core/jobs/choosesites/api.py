@@ -16,6 +16,8 @@ from ...errors import InputError
 from ...inputs import Geography, Notation
 from ...inputs.keywords import GEOGRAPHY, Keywords, given_among
 from ...modelfile.saved import Savable, as_saved
+from ...report.page import Page
+from ...report.reported import Reported
 from ...runtime import log, steps
 from ...wording import amount, counted
 from ..shared.groups import check_within, read_groups
@@ -244,7 +246,7 @@ def _check_size(problem: Problem, sites: int | None, target: float | None) -> No
         )
 
 
-class SiteChoice(SiteChoiceResult):
+class SiteChoice(SiteChoiceResult, Reported):
     """The result of ``choose_sites``. ``candidate_scores`` and ``curve`` are worked out when they are first read.
 
     Attributes
@@ -266,8 +268,7 @@ class SiteChoice(SiteChoiceResult):
         What the run found and handled, and reasons to doubt its result.
     """
 
-    def report(self, path: str | PathLike[str], command: str | None = None) -> None:
-        """Write the HTML report. ``command`` is the command line that repeats the run."""
+    def _page(self, command: str | None) -> Page:
         from .report import site_report
 
-        site_report(self, path, command)
+        return site_report(self, command)

@@ -1,13 +1,12 @@
 """The report of a choice of sites."""
 
 import math
-from os import PathLike
 
 import numpy as np
 import pandas as pd
 
 from ...report.maps import place_map
-from ...report.page import Bullets, Figure, ReportItem, Section, Tile, provenance, write_page
+from ...report.page import Bullets, Figure, Page, ReportItem, Section, Tile, provenance
 from ...report.palette import ACCENT, TOO_HIGH, TOO_LOW, Pen
 from ...report.plot import Plot
 from ...report.scales import Linear
@@ -20,7 +19,7 @@ from .result import SiteChoiceResult
 NEAR_TIE = 0.05  # A candidate whose gain is within this share of the best one's is about as good.
 
 
-def site_report(result: SiteChoiceResult, path: str | PathLike[str], command: str | None) -> None:
+def site_report(result: SiteChoiceResult, command: str | None) -> Page:
     """Which sites, what they achieve, how sure that is, and which others come close."""
     problem, goal = result.problem, result.goal
     kind = "sites that may close" if problem.closes else "candidates"
@@ -38,8 +37,7 @@ def site_report(result: SiteChoiceResult, path: str | PathLike[str], command: st
         Section("Notes", [Bullets(result.notes)]),
     ]
     origins, existing = counted(problem.origins.exists.sum(), "origin"), counted(len(problem.existing), "existing site")
-    write_page(
-        path,
+    return Page(
         kind="Site choice report",
         subject=f"{origins}, {existing}, {len(problem.options):,} {kind}",
         headline=result.headline,
@@ -89,7 +87,9 @@ def _map(result: SiteChoiceResult) -> Figure:
     places = pd.concat([result.sites[others.columns].astype({"id": str}), others], ignore_index=True)
     colour = TOO_HIGH if closes else ACCENT
     chart = map_of(places, "flow", ("", "Flow now" if closes else "Flow"), (colour, colour))
-    return Figure("The sites to close" if closes else "The sites to open", chart, "The pale dots are the origins.")
+    return Figure(
+        "The sites to close" if closes else "The sites to open", chart, "The pale dots are the origins.", name="map"
+    )
 
 
 def _curve(result: SiteChoiceResult) -> list[ReportItem]:
@@ -108,7 +108,7 @@ def _curve(result: SiteChoiceResult) -> list[ReportItem]:
         "Each row is a choice of its own, so it may drop sites of the row above. Gain is the improvement on that row. "
         "Gap is how much better another choice could at most be, where that is proven."
     )
-    return [Figure(goal.label.capitalize(), plot.chart()), frame_table(table, "", caption)]
+    return [Figure(goal.label.capitalize(), plot.chart(), name="curve"), frame_table(table, "", caption)]
 
 
 def _scores(result: SiteChoiceResult) -> list[ReportItem]:
@@ -128,4 +128,8 @@ def _scores(result: SiteChoiceResult) -> list[ReportItem]:
     top = top.assign(chosen=np.where(top["chosen"], "yes", "")).rename(columns={"objective": goal.label})
     lon, lat, ids = (scores[name].to_numpy() for name in ("_lon", "_lat", "id"))
     chart = place_map(lon, lat, gain, ("Loss", "Gain"), ids=ids, colours=(TOO_HIGH, TOO_LOW))
-    return [text, Figure("Gain of each site on its own", chart), frame_table(top, "The best on their own", caption)]
+    return [
+        text,
+        Figure("Gain of each site on its own", chart, name="candidates"),
+        frame_table(top, "The best on their own", caption),
+    ]

@@ -17,6 +17,8 @@ from ...models.baselines import Mean, Persistence, Seasonal
 from ...models.lookup import ModelLike, named_models
 from ...models.registry import suited_to
 from ...options import BASELINES, DEFAULT_MODELS, MAX_LINES, RANK_BY, check_choice, check_whole, checks_keywords
+from ...report.page import Page
+from ...report.reported import Reported
 from ...runtime import in_steps, log, quiet, stage
 from .result import ComparisonResult
 from .saving import saved_model
@@ -121,7 +123,7 @@ def _with_baselines(models: Any, scheme: str, data: FlowData) -> dict[str, Model
     return named
 
 
-class Comparison(ComparisonResult):
+class Comparison(ComparisonResult, Reported):
     """The result of ``compare``, which makes it. What costs time or memory is computed when it is first asked for.
 
     Attributes
@@ -156,11 +158,10 @@ class Comparison(ComparisonResult):
     >>> result.report("report.html")
     """
 
-    def report(self, path: str | PathLike[str], command: str | None = None) -> None:
-        """Write the HTML report. ``command`` is the command line that repeats the run."""
-        from .report import write_report
+    def _page(self, command: str | None) -> Page:
+        from .report import comparison_report
 
-        write_report(self, path, command)
+        return comparison_report(self, command)
 
     @checks_keywords
     def save(self, path: str | PathLike[str], *, keep_small_counts: bool = False) -> None:

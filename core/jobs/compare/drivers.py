@@ -126,7 +126,7 @@ def decay_figure(
     for name, values in lines.items():
         plot.line(x, values, pens[name], name)
     caption = "Between places that are otherwise alike. Both axes are logarithmic."
-    return Figure(title, plot.chart(), caption)
+    return Figure(title, plot.chart(), caption, name="decay")
 
 
 def _importance(comparison: ComparisonResult, scored: ScoredModels) -> list[Figure]:
@@ -145,7 +145,7 @@ def _importance(comparison: ComparisonResult, scored: ScoredModels) -> list[Figu
         dropped = list(features.loc[features["dropped"].eq(True), "feature"]) if "dropped" in features else []
         if dropped:
             caption += f" Dropped: {listed(dropped[:8])}{' among others' if len(dropped) > 8 else ''}."
-        figures.append(Figure(f"What {name} relies on", chart, caption))
+        figures.append(Figure(f"What {name} relies on", chart, caption, name="importance", which=name))
     return figures
 
 

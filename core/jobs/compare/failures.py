@@ -81,8 +81,13 @@ def _trip_lengths(scored: ScoredModels, charts: FlowCharts, title: str, unit: st
     predicted = number(ratio(charts.predicted_travel, totals.predicted.sum(axis=1))[best])
     average = f"The average is {observed} {unit} as observed, and {predicted} {unit} by {scored.best}."
     return [
-        Figure("How far the flow travels", lengths.chart(), average + scored.drawn_note),
-        Figure("Flow per pair, by how far apart they are", decay.chart(), "Pairs with no flow count too."),
+        Figure("How far the flow travels", lengths.chart(), average + scored.drawn_note, name="trip_lengths"),
+        Figure(
+            "Flow per pair, by how far apart they are",
+            decay.chart(),
+            "Pairs with no flow count too.",
+            name="flow_by_distance",
+        ),
     ]
 
 
@@ -102,13 +107,20 @@ def _maps(scored: ScoredModels, largest: LargestPairs, period: PeriodSums) -> li
         caption = "A circle's area is the size of the error."
         if np.isfinite(lon).sum() > MAX_PLACES:
             caption += f" The largest {MAX_PLACES:,} are drawn."
-        figures.append(Figure(f"Error in each {side}'s total{when}", chart, caption))
+        figures.append(Figure(f"Error in each {side}'s total{when}", chart, caption, name=f"{side}_error_map"))
         at = largest_first(np.abs(errors), MAX_BARS)
         colours = [TOO_HIGH if error > 0 else TOO_LOW for error in errors[at]]
         texts = [percent(part, signed=True) for part in ratio(errors[at], totals.observed[at])]
         chart = bars(list(places.ids[at]), errors[at], scored.axis("Predicted less observed"), colours, texts)
         caption = f"On the right is each error as a share of the place's flow. The errors of all {side}s come to "
-        figures.append(Figure(f"The {side}s with the largest errors", chart, f"{caption}{percent(share)} of the flow."))
+        figures.append(
+            Figure(
+                f"The {side}s with the largest errors",
+                chart,
+                f"{caption}{percent(share)} of the flow.",
+                name=f"{side}_errors",
+            )
+        )
     return figures
 
 
@@ -128,7 +140,7 @@ def _largest_flows(scored: ScoredModels, pairs: LargestPairs, snapshot: Snapshot
         f"The {counted(int(drawn.sum()), 'largest observed flow')} between two places{when}, curving clockwise from "
         f"origin to destination. {scored.best} is within 20% on {(which[drawn] == 'within 20%').sum():,} of them."
     )
-    figures = [Figure("The largest flows, and how they were predicted", chart, caption)]
+    figures = [Figure("The largest flows, and how they were predicted", chart, caption, name="flow_map")]
     if len(observed) and (chart is None or chart.span < 6):
         ids = zip(starts.ids[i[:MAX_BARS]], ends.ids[j[:MAX_BARS]])
         labels = [f"{shortened(str(start), 14)} → {shortened(str(end), 14)}" for start, end in ids]
@@ -136,7 +148,7 @@ def _largest_flows(scored: ScoredModels, pairs: LargestPairs, snapshot: Snapshot
         plot = rows_plot(labels, Linear(scored.axis("Flow per pair"), observed[rows], predicted[rows], 0))
         plot.bar(rows, (0, observed[rows]), PALE, label="observed")
         plot.dots(predicted[rows], rows, scored.pens[scored.best], scored.best)
-        figures.append(Figure("The very largest", plot.chart(), f"Origin → destination{when}."))
+        figures.append(Figure("The very largest", plot.chart(), f"Origin → destination{when}.", name="largest_flows"))
     return figures
 
 

@@ -108,7 +108,7 @@ def _rounds(title: str, rounds: pd.DataFrame, pen: Pen) -> Figure | None:
         lowest = x[np.nanargmin(validation)]
         plot.rule(x=lowest)
         caption = f"Lowest at round {lowest:,.0f}."
-    return Figure(title, plot.chart(), caption)
+    return Figure(title, plot.chart(), caption, name="boosting", which=title)
 
 
 def _ensemble(scored: ScoredModels, model: str, tables: dict[str, pd.DataFrame]) -> list[ReportItem]:
@@ -127,7 +127,7 @@ def _ensemble(scored: ScoredModels, model: str, tables: dict[str, pd.DataFrame])
             "The weights were chosen on those same splits, so the held-out scores are the fairer test."
         )
         items.append(_members(members, tables.get("correlation"), colours))
-    items.append(Figure("Weights", chart, "In the last fold."))
+    items.append(Figure("Weights", chart, "In the last fold.", name="weights", which=model))
     if "members" in tables:
         heaviest, *others = (names[at] for at in np.argsort(-weights, kind="stable"))
         items += [_against(scored, tables["members"], heaviest, other) for other in others[:MAX_SCATTERS]]
@@ -159,4 +159,4 @@ def _against(scored: ScoredModels, sample: pd.DataFrame, heaviest: str, other: s
     plot.line(ends, ends, Pen(GREY, GUIDE.dash, width=1.4), "1:1")
     pairs = counted(len(shown), "pair")
     caption = f"Predictions for a sample of {pairs} of the inner splits, which favours large flows."
-    return Figure(f"{other} against {heaviest}", plot.chart(), caption)
+    return Figure(f"{other} against {heaviest}", plot.chart(), caption, name="members", which=other)

@@ -1,14 +1,13 @@
 """The report of a comparison: which model to use, how far to trust it, where it fails, and what drives the flows."""
 
 from functools import cache, partial
-from os import PathLike
 
 import numpy as np
 
 from ...data import PeriodFlows, Places, ratio
 from ...metric_definitions import METRICS
 from ...options import BASELINES
-from ...report.page import Bullets, Facts, Figure, Heading, ReportItem, Section, Tile, provenance, write_page
+from ...report.page import Bullets, Facts, Figure, Heading, Page, ReportItem, Section, Tile, provenance
 from ...report.scales import Slots, extent
 from ...report.text import exact, fixed, listed, percent, shortened
 from ...scoring.bins import LogBins
@@ -42,8 +41,8 @@ _LIMITS = dict.fromkeys(("origins", "destinations", "spatial"), _NEW_PLACES) | {
 }
 
 
-def write_report(result: ComparisonResult, path: str | PathLike[str], command: str | None = None) -> None:
-    """Write the report. ``command`` is the command line that repeats the run."""
+def comparison_report(result: ComparisonResult, command: str | None) -> Page:
+    """The report. ``command`` is the command line that repeats the run."""
     comparison = result.together
     scored, tested = _scored_models(comparison), comparison.sample == "held_out"
     first, later = _warnings(result)
@@ -69,8 +68,7 @@ def write_report(result: ComparisonResult, path: str | PathLike[str], command: s
     if comparison.rising_flows:
         first.remove(comparison.rising_flows)
         summary.insert(0, comparison.rising_flows)
-    write_page(
-        path,
+    return Page(
         kind="Skill report",
         subject=_about(comparison),
         headline=headline,
@@ -230,7 +228,7 @@ def _totals(comparison: ComparisonResult, scored: ScoredModels, subset: str) -> 
     title = "Total flow" if subset == "all" else f"Total on the pairs with an observed flow above {exact(floor)}"
     ahead = ", one period ahead" if comparison.scheme == "temporal" else ""
     caption = f"Predictions are shown for the scored periods{ahead}. The axis need not start at zero."
-    return Figure(title, chart, caption + scored.drawn_note)
+    return Figure(title, chart, caption + scored.drawn_note, name="over_time" if subset == "all" else "over_time_above")
 
 
 def _masses(places: Places, whose: str, span: int) -> Figure | None:
@@ -241,7 +239,7 @@ def _masses(places: Places, whose: str, span: int) -> Figure | None:
     counts = np.bincount(bins.index(masses), minlength=bins.size)
     chart = histogram(f"Mass ({places.mass_name})", "Places", bins, counts, span)
     caption = f"The {counted(len(masses), 'place')} with a mass in the last period."
-    return Figure(f"Masses of the {whose}", chart, caption)
+    return Figure(f"Masses of the {whose}", chart, caption, name="masses", which=whose)
 
 
 def _data(comparison: ComparisonResult, scored: ScoredModels, warnings: list[str]) -> Section:
@@ -255,7 +253,9 @@ def _data(comparison: ComparisonResult, scored: ScoredModels, warnings: list[str
     items: list[ReportItem] = [Facts(comparison.data.summary), Heading("Notes"), Bullets(comparison.notes)]
     items += [Heading("More warnings"), Bullets(warnings)]
     items += [Heading("The data at a glance"), value_histogram(scored, span)]
-    items += [Figure("How far apart places are", distances, "The scored pairs, with a flow or without.")]
+    items += [
+        Figure("How far apart places are", distances, "The scored pairs, with a flow or without.", name="distances")
+    ]
     items += [_masses(places, whose, span) for whose, places in sides.items()]
     return Section("What was read", items)
 

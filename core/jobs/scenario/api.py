@@ -15,6 +15,8 @@ from ...inputs.keywords import TABLES, given_among
 from ...intervals.bounds import check_level
 from ...modelfile.saved import Savable, SavedModel, as_saved
 from ...options import MAX_LINES, PLACES_ARE, check_choice, check_whole, checks_keywords
+from ...report.page import Page
+from ...report.reported import Reported
 from ...runtime import in_steps, log, steps
 from ...whatif.study_area import check_in_study_area
 from ...whatif.substitution import Substitution
@@ -228,7 +230,7 @@ def scenario(
     return result.with_segments(dict(zip(saved.segments, segments, strict=True)))
 
 
-class Scenario(ScenarioResult):
+class Scenario(ScenarioResult, Reported):
     """The result of ``scenario``. ``total()`` and ``mean_distance()`` sum it up, and take ``"baseline"`` too.
 
     Attributes
@@ -260,8 +262,7 @@ class Scenario(ScenarioResult):
         What the run found and handled, and reasons to doubt its result.
     """
 
-    def report(self, path: str | PathLike[str], command: str | None = None) -> None:
-        """Write the HTML report. ``command`` is the command line that repeats the run."""
+    def _page(self, command: str | None) -> Page:
         from .report import scenario_report
 
-        scenario_report(self, path, command)
+        return scenario_report(self, command)

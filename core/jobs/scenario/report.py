@@ -1,10 +1,8 @@
 """The report of a scenario."""
 
-from os import PathLike
-
 import pandas as pd
 
-from ...report.page import Bullets, Figure, Section, Tile, provenance, write_page
+from ...report.page import Bullets, Figure, Page, Section, Tile, provenance
 from ...report.palette import TOO_HIGH, TOO_LOW
 from ...report.text import number, percent
 from ...wording import Topic, counted, listing, without_topic
@@ -19,7 +17,7 @@ NEGLIGIBLE = 1e-9  # A difference below this share of the baseline is rounding.
 MAX_RANGES = 3  # new destinations whose range the summary gives
 
 
-def scenario_report(by_segment: ScenarioResult, path: str | PathLike[str], command: str | None) -> None:
+def scenario_report(by_segment: ScenarioResult, command: str | None) -> Page:
     """The differences found and the rules that applied, then the largest changes, who is affected, and capacity."""
     result = by_segment.together
     destinations, origins = result.destination_totals, result.origin_totals
@@ -43,15 +41,14 @@ def scenario_report(by_segment: ScenarioResult, path: str | PathLike[str], comma
         provenance(command, {"Model": result.saved.name, "Level": f"{result.level:g}"}),
     ]
     findings = [*ranges, *_filling_up(destinations), *group_findings(result.by_group), *result.rule_notes]
-    write_page(
-        path,
+    return Page(
         kind="Scenario report",
         subject=result.subject,
         headline=_headline(destinations, origins),
         summary=[*result.differences, *findings]
         if result.differences
         else ["No difference from the baseline was found."],
-        figure=Figure("Destinations that gain and lose", chart),
+        figure=Figure("Destinations that gain and lose", chart, name="map"),
         tiles=_tiles(result),
         cautions=result.warnings,
         sections=sections,

@@ -66,7 +66,7 @@ def scatter(scored: ScoredModels, model: str, ends: np.ndarray, zeros: bool) -> 
     )
     if bins.is_log and counts[:, 0].any():
         caption += f" ≈0 is under {compact(bins.edges[1])}."
-    return Figure(f"Observed against predicted: {model}", plot.chart(), caption)
+    return Figure(f"Observed against predicted: {model}", plot.chart(), caption, name="scatter", which=model)
 
 
 def _trend(scored: ScoredModels, model: str) -> tuple[np.ndarray, np.ndarray]:
@@ -147,8 +147,13 @@ def flow_bands(
     bias_chart = band_lines(scored, names, title, "Error of the total (% of observed)", bias, -5, 5)
     caption = f"From left to right, the bands hold {shares} of the observed total.{scored.drawn_note}"
     return [
-        Figure(f"CPC by {what}", cpc_chart, caption),
-        Figure(f"Bias by {what}", bias_chart, f"Above zero, a model predicts too much. {note}"),
+        Figure(f"CPC by {what}", cpc_chart, caption, name=f"cpc_by_{what.split()[0]}"),
+        Figure(
+            f"Bias by {what}",
+            bias_chart,
+            f"Above zero, a model predicts too much. {note}",
+            name=f"bias_by_{what.split()[0]}",
+        ),
     ]
 
 
@@ -164,7 +169,7 @@ def by_size(scored: ScoredModels) -> list[Figure]:
         for label, sums, caption in (("MAE", absolute, "The average size of an error."), ("Bias", errors, note)):
             means = ratio(joined(sums, cuts), joined(totals.count, cuts))
             chart = band_lines(scored, names, title, scored.axis(label), means, 0) if len(names) > 1 else None
-            figures.append(Figure(f"{label} by {what}", chart, caption))
+            figures.append(Figure(f"{label} by {what}", chart, caption, name=f"{label.lower()}_by_size"))
         return figures
     if not totals.observed.any():
         return []
@@ -202,7 +207,12 @@ def value_histogram(scored: ScoredModels, span: int) -> Figure:
     chart = histogram(scored.axis(f"Observed {scored.noun}"), f"{scored.row.capitalize()}s", bins, counts, span)
     share = counts[0] / counts.sum() if bins.is_log else 0
     zeros = f", of which {percent(share)} are zero and not shown" if share else ""
-    return Figure(f"Observed {scored.noun}s", chart, f"The {counted(counts.sum(), f'scored {scored.row}')}{zeros}.")
+    return Figure(
+        f"Observed {scored.noun}s",
+        chart,
+        f"The {counted(counts.sum(), f'scored {scored.row}')}{zeros}.",
+        name="observed_values",
+    )
 
 
 def series(

@@ -82,7 +82,7 @@ def _figure(comparison: GroupComparison, name: str) -> Figure | None:
     title = f"Change in {measure.name}" if name == "change" else measure.name.capitalize()
     texts = column(values, signed=name == "change")
     chart = bars(rows["group"].tolist(), values, measure.unit or measure.name, [*colours[:-1], GREY], texts)
-    return Figure(f"{title}, by {comparison.field}", chart)
+    return Figure(f"{title}, by {comparison.field}", chart, name="groups", which=measure.name)
 
 
 def _cells(name: str, values: pd.Series, comparison: GroupComparison) -> list[str]:

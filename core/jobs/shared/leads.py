@@ -43,12 +43,17 @@ def skill_by_lead(scored: ScoredModels, subset: str = "all") -> list[Figure]:
         for name, line in lines.items():
             plot.line(x, line, scored.pens[name], name, dots=len(x) <= 24)
         title = METRICS[metric].label + (_suffix(subset) or " by lead time")
-        figures.append(Figure(title, plot.chart(), caption))
+        figures.append(Figure(title, plot.chart(), caption, name=f"skill_by_lead{_ending(subset)}", which=metric))
     return figures
 
 
 def _suffix(subset: str) -> str:
     return ", above the threshold" if subset == "above" else ""
+
+
+def _ending(subset: str) -> str:
+    """The end of a figure's name."""
+    return "_above" if subset == "above" else ""
 
 
 class ErrorCharts:
@@ -91,7 +96,7 @@ class ErrorCharts:
         plot, colour, caption = self._bands_by_lead() if len(self.scored.leads) > 1 else self._bands_by_model()
         clear = np.cumprod([1 - opacity for _, _, opacity in _BANDS])
         plot.keys += [fill_key(label, colour, float(1 - share)) for (label, _, _), share in zip(_BANDS, clear)]
-        return Figure(self.title, plot.chart(), caption + self.scope)
+        return Figure(self.title, plot.chart(), caption + self.scope, name=f"{self.kind}_errors{_ending(self.subset)}")
 
     def _bands_by_lead(self) -> tuple[Plot, str, str]:
         """The plot, the colour of the bands in its legend, and its caption."""
@@ -137,7 +142,12 @@ class ErrorCharts:
             shares = 100 * ratio(np.cumsum(counts[name]), counts[name].sum())
             plot.line(edges[1:][shown], shares[shown], scored.pens[name], name)
         caption = f"The higher a line, the more {scored.row}s that model gets this close.{scored.drawn_note}"
-        return Figure(f"{self.title}: how often they are small", plot.chart(), caption + self.scope)
+        return Figure(
+            f"{self.title}: how often they are small",
+            plot.chart(),
+            caption + self.scope,
+            name=f"cumulative_{self.kind}_errors{_ending(self.subset)}",
+        )
 
 
 def error_figures(scored: ScoredModels, subset: str = "all") -> list[Figure]:

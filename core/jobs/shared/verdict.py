@@ -130,7 +130,7 @@ def ranking_figure(scored: ScoredModels, title: str) -> Figure:
     intervals = f"Black lines are 95% intervals, from resampling the {units}."
     if np.isnan(ends).all():
         intervals = f"No intervals are shown, as there is too little to resample ({units})."
-    return Figure(title, plot.chart(), f"Baselines are grey. {intervals}")
+    return Figure(title, plot.chart(), f"Baselines are grey. {intervals}", name="ranking")
 
 
 def score_tiles(scored: ScoredModels) -> list[Tile]:

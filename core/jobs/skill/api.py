@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from os import PathLike
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,8 @@ import pandas as pd
 from ...errors import InputError
 from ...inputs import Notation, Table
 from ...options import TABLE_RANK_BY, check_choice, checks_keywords
+from ...report.page import Page
+from ...report.reported import Reported
 from .columns import InputColumns
 from .result import SkillResult
 
@@ -87,7 +88,7 @@ def skill(
     return Skill(InputColumns(table, observed, fields, lead, time, groups), threshold, rank_by)
 
 
-class Skill(SkillResult):
+class Skill(SkillResult, Reported):
     """The result of ``skill``.
 
     Attributes
@@ -102,8 +103,7 @@ class Skill(SkillResult):
         What was found and handled in the table, and reasons to doubt the scores.
     """
 
-    def report(self, path: str | PathLike[str], command: str | None = None) -> None:
-        """Write the HTML report. ``command`` is the command line that repeats the run."""
-        from .report import write_table_report
+    def _page(self, command: str | None) -> Page:
+        from .report import table_report
 
-        write_table_report(self, path, command)
+        return table_report(self, command)

@@ -1,7 +1,6 @@
 """The report of a scored table."""
 
 from functools import cache
-from os import PathLike
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,7 @@ import pandas as pd
 from ...data import largest_first, ratio
 from ...metric_definitions import METRICS
 from ...report import page
-from ...report.page import Bullets, Cell, Facts, Figure, Heading, ReportItem, Section, Table, Tile
+from ...report.page import Bullets, Cell, Facts, Figure, Heading, Page, ReportItem, Section, Table, Tile
 from ...report.scales import Slots
 from ...report.text import decimals_for, exact, fixed, listed, number, shortened
 from ...scoring.flow_charts import WorstPairs
@@ -24,8 +23,8 @@ MAX_GROUPS = 60  # in the table by group
 MAX_POINTS = 1000  # on the chart over time
 
 
-def write_table_report(result: SkillResult, path: str | PathLike[str], command: str | None = None) -> None:
-    """Write the report. ``command`` is the command line that repeats the run."""
+def table_report(result: SkillResult, command: str | None) -> Page:
+    """The report. ``command`` is the command line that repeats the run."""
     scores, columns = result.scores, result.columns
     scored = ScoredModels(
         names=scores.names,
@@ -53,8 +52,7 @@ def write_table_report(result: SkillResult, path: str | PathLike[str], command: 
     failures += [Heading("By group"), _by_group(result, scored), Heading("Row by row"), _worst(result, scored)]
     data = (Facts(columns.summary), Heading("Notes"), Bullets(result.notes), value_histogram(scored, span=3))
     table = skill_table(scored, scored.pooled, f"Skill, best first by {METRICS[scored.rank_by].label}")
-    page.write_page(
-        path,
+    return Page(
         kind="Skill report",
         subject=f"{columns.observed_name}: {counted(len(scores.observed), 'row')} of {columns.name}",
         headline=verdict.headline(scored),
@@ -99,7 +97,9 @@ def _over_time(result: SkillResult, scored: ScoredModels) -> Figure | None:
     caption = f"At the shortest lead, {scored.leads[0]}. " if len(scored.leads) > 1 else ""
     if averaged:
         caption += f"Each point is the mean of the rows of {'one time' if stride == 1 else counted(stride, 'time')}. "
-    return Figure("Observed and predicted", chart, f"{caption}Times are drawn evenly spaced.{scored.drawn_note}")
+    return Figure(
+        "Observed and predicted", chart, f"{caption}Times are drawn evenly spaced.{scored.drawn_note}", name="over_time"
+    )
 
 
 def _by_group(result: SkillResult, scored: ScoredModels) -> Table | None:

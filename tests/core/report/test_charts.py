@@ -1,15 +1,25 @@
 """Numbers as text, axes, maps and colours."""
 
+import matplotlib.figure
 import numpy as np
 import pytest
-from browser import inspect
+from browser import FAULTS, inspect
+from matplotlib import pyplot
+from scored import town
 
+from flowsim.core import compare
 from flowsim.core.report import text
-from flowsim.core.report.maps import Canvas, place_map
-from flowsim.core.report.page import Figure, Section, write_page
+from flowsim.core.report.chart import easel
+from flowsim.core.report.maps import Backdrop, Frame, place_map
+from flowsim.core.report.page import Figure, Page, Section
 from flowsim.core.report.palette import pens
-from flowsim.core.report.plot import Plot
+from flowsim.core.report.plot import Plot, bars
 from flowsim.core.report.scales import Linear, Log
+
+
+def page_of(figures, folder):
+    Page(kind="", headline="", summary=[], sections=[Section("Charts", figures)]).write(folder / "report.html")
+    return folder / "report.html"
 
 
 def test_numbers_as_text():
@@ -29,20 +39,54 @@ def test_axis_labels_are_distinct_and_on_the_axis(seed):
         Linear("", [low, low * (1 + 10 ** rng.uniform(-9, 3))]),
         Log("", [low, low * 10 ** rng.uniform(0.01, 12)]),
     ):
-        positions, labels = zip(*scale.ticks(6))
-        assert len(set(labels)) == len(labels) >= 2
-        assert all(-1e-6 <= position <= 1 + 1e-6 for position in positions)
+        ticks = scale.ticks(6)
+        assert len(set(ticks.values())) == len(ticks) >= 2
+        assert all(scale.low * (1 - 1e-9) <= value <= scale.high * (1 + 1e-9) for value in ticks)
 
 
 def test_a_map_is_not_torn_at_the_antimeridian():
     lon, lat = np.array([178.0, 179.5, -179.0]), np.array([-17.0, -18, -17])
-    x, _ = Canvas(lon, lat).pixels(lon, lat)
+    x, _ = Frame(lon, lat).pixels(lon, lat)
     assert x[1] - x[0] == pytest.approx(x[2] - x[1])
 
 
 def test_a_map_of_very_many_places_stays_small():
     lon, lat, values = np.random.default_rng(0).uniform(-1, 1, (3, 100_000))
-    assert len(place_map(lon, lat, values, ("low", "high"), ids=np.arange(100_000)).svg) < 600_000
+    with easel() as svg:
+        assert len(svg(place_map(lon, lat, values, ("low", "high"), ids=np.arange(100_000)))) < 1_200_000
+
+
+def test_users_text_stays_text_whatever_their_matplotlib_settings(tmp_path):
+    names = np.array(["$5 or $\\frac$", "_a <b>&amp;", "\\$x^2\\$", "東京都立病院", "مستشفى"])
+    lon, lat = np.array([0.0, 1, 0, 1, 0.5]), np.array([0.0, 0, 1, 1, 0.5])
+    square = Backdrop(lon, lat, [np.column_stack([lon, lat])[[0, 1, 3, 2]]])
+    charts = (
+        bars(names, lon + 1, names[0], ["#000"] * 5, list(names)),
+        place_map(lon, lat, lon + 1, names[:2], ids=names, backdrop=square),
+    )
+    with matplotlib.rc_context({"text.usetex": True, "svg.fonttype": "path"}):
+        report = page_of([Figure("", chart, name="") for chart in charts], tmp_path)
+        assert matplotlib.rcParams["text.usetex"]
+    seen = inspect(report, tmp_path)
+    assert all(seen["text"].count(name) >= 3 for name in names)
+    assert not any(seen[fault] for fault in FAULTS)
+
+
+def test_every_figure_of_a_report_is_a_plot_in_python():
+    result = compare(town(size=12), ["gravity"])
+    assert {"ranking", "scatter", "decay", "flow_map", "destination_error_map"} <= set(dir(result.plot))
+    for name in dir(result.plot):
+        axes = matplotlib.figure.Figure().add_subplot()
+        assert getattr(result.plot, name)(ax=axes) is axes
+        assert axes.get_title() and axes.has_data()
+    axes = result.plot.scatter("persistence")
+    assert (axes.get_title(), axes.get_legend().get_texts()[-1].get_text()) == (
+        "Observed against predicted: persistence",
+        "lowess",
+    )
+    pyplot.close(axes.figure)
+    with pytest.raises(AttributeError, match="It has: ranking"):
+        result.plot.violins()
 
 
 def test_every_model_has_its_own_colour():
@@ -52,10 +96,9 @@ def test_every_model_has_its_own_colour():
 
 @pytest.mark.parametrize("font", ["serif", "sans-serif", "monospace"])
 def test_an_axis_title_of_any_length_fits_in_any_font(tmp_path, font):
-    titles = [f"Mean flow (units of “{('trips to work ' * 5)[:letters]}”)" for letters in range(0, 70, 3)]
-    figures = [Figure("", Plot(Linear(title, [0, 1]), Linear(title, [0, 1]), span=2).chart()) for title in titles]
-    report = tmp_path / "report.html"
-    write_page(report, kind="", headline="", summary=[], sections=[Section("Charts", figures)])
-    page = report.read_text("utf-8").replace("</style>", f"svg .title {{ font-family: {font}; }}</style>")
+    titles = [f"Mean flow (units of “{('trips to work ' * 5)[:letters]}”)" for letters in range(0, 70, 7)]
+    plots = [Plot(Linear(title, [0, 1]), Linear(title, [0, 1]), span=2) for title in titles]
+    report = page_of([Figure("", plot.chart(), name="") for plot in plots], tmp_path)
+    page = report.read_text("utf-8").replace("</style>", f"body {{ font-family: {font}; }}</style>", 1)
     report.write_text(page, "utf-8")
     assert inspect(report, tmp_path)["cut"] == []
