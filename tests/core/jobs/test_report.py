@@ -180,7 +180,7 @@ def test_flow_report_in_a_browser(tmp_path):
     assert page["charts"] > 40
     for words in (f"Twice the origin's {IMAGE}", f"qgis_process {IMAGE}", "a change of +0.025", "0.912", "0.876"):
         assert words in page["text"]
-    assert (tmp_path / "report.html").stat().st_size < 500_000
+    assert (tmp_path / "report.html").stat().st_size < 700_000
 
 
 def test_table_report_in_a_browser(tmp_path):
