@@ -50,6 +50,11 @@ class Withheld:
         return replace(listed, values=np.maximum(self.rows_per_pair - listed.values, 0))
 
     @property
+    def hides_zeros(self) -> bool:
+        """Whether some withheld rows may be zero."""
+        return bool(self.absent[0] == 0 < self.absent[1] or (self.is_withheld & (self.low == 0)).any())
+
+    @property
     def marked(self) -> PairTable:
         """For each pair that lists a withheld row, the most that such rows hold."""
         return PairTable.summed(self.shape, self.codes[self.is_withheld], self.high[self.is_withheld])

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...data import SIDES, Cells, Pairs, PeriodFlows, Withheld, hash_to_unit_interval
+from ...data import SIDES, Cells, Pairs, PeriodFlows, Places, Withheld, hash_to_unit_interval
 from ...runtime import checkpoint
 from .counts import CountDistribution, Grid
 
@@ -65,8 +65,17 @@ def _terms(pairs: Pairs, bends: np.ndarray) -> list[np.ndarray]:
     terms = [np.ones(1), pairs.log_distance, *(np.maximum(pairs.log_distance - bend, 0) for bend in bends)]
     for side in SIDES:
         terms += [values[pairs.end(side)] for values in snapshot.side(side).terms(side).values()]
+    # Large places reach farther. Without that, the long trips between them would be ascribed to small places too.
+    origin, destination = (_relative_log_mass(snapshot.side(side))[pairs.end(side)] for side in SIDES)
+    distance = pairs.log_distance - bends.sum() / len(BENDS)
+    terms += [origin * distance, destination * distance, origin * destination]
     terms += [pairs.lookup(table) for table in snapshot.travel_costs.attributes.values()]
     return [*terms, pairs.intrazonal] if snapshot.intrazonal else terms
+
+
+def _relative_log_mass(places: Places) -> np.ndarray:
+    log_mass = np.log(places.mass)
+    return np.asarray(log_mass - log_mass.mean())
 
 
 def in_units(cells: Cells, unit: float) -> Cells:

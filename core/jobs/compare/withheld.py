@@ -19,10 +19,12 @@ def withheld_notes(data: FlowData) -> list[str]:
     cells, estimated, published = withheld_table(data).drop(columns="period").sum() if data.has_withheld else (0, 0, 0)
     if not cells:
         return []
+    hides_zeros = any(each.withheld.hides_zeros for each in data.observed if each.withheld)
+    doubt = " Zeros are withheld too, so that flow is an extrapolation, which can be far off." * hides_zeros
     return [
         f"The count is withheld in {counted(int(cells), 'cell')}, with an estimated flow of {amount(round(estimated))} "
         f"({percent(estimated / (estimated + published))} of all). The models are fitted with that flow, and their "
-        "predictions include it.",
+        f"predictions include it.{doubt}",
         "Scores and totals cover the published flow. A prediction for a withheld count is an error only as far as it "
         "is above the limit, so the scores cannot be compared with those of a table that withholds nothing.",
     ]
