@@ -117,7 +117,7 @@ class Keywords:
         limit = self.given.get("withheld_below")
         if limit is not None and not 0 < limit < math.inf:
             raise InputError(f"WITHHELD_BELOW is {limit}, but must be a positive number, such as 5. Or leave it out.")
-        if limit is not None and "flow_value" not in self.given:
+        if limit is not None and not self.given.keys() & {"flow_value", "flow_segment_fields"}:
             raise InputError("WITHHELD_BELOW is a limit on counts, so it needs FLOW_VALUE, the field that holds them.")
         return None if limit is None else float(limit)
 

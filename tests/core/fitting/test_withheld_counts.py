@@ -19,6 +19,12 @@ pytestmark = pytest.mark.usefixtures("frugal")
 FIELDS = {"origin_id": "id", "flow_origin": "origin", "flow_destination": "destination", "flow_value": "flow"}
 
 
+@pytest.fixture
+def rough(monkeypatch):
+    """Stops the regression early, for the tests that do not depend on its maximum."""
+    monkeypatch.setattr(import_module("flowsim.core.fitting.withheld.regression"), "MAX_ITERATIONS", 8)
+
+
 def negative_binomial(mean, clumping, spread):
     odds = clumping + spread * mean
     return stats.nbinom(mean / odds, 1 / (1 + odds))
@@ -108,7 +114,7 @@ def test_constrained_totals_include_the_withheld_flow():
         assert (totals - truth).abs().sum() < 0.4 * (truth.sum() - data.total)
 
 
-def test_standard_errors_do_not_take_estimates_for_data():
+def test_standard_errors_do_not_take_estimates_for_data(rough):
     data = FlowData(**hidden(country(size=25)[0], limit=15))
     as_data, allowed = (Gravity(std_errors="robust", decay="auto").fit(each) for each in (filled(data), data))
     assert allowed.coefficients_["estimate"].equals(as_data.coefficients_["estimate"])
@@ -116,7 +122,7 @@ def test_standard_errors_do_not_take_estimates_for_data():
     assert np.isnan(allowed.fit_["aic"])
 
 
-def test_nothing_is_filled_in_from_held_out_flows():
+def test_nothing_is_filled_in_from_held_out_flows(rough):
     def forecasts(inputs):
         fold = Validation("destinations", folds=3).split(FlowData(**hidden(inputs, "absent")))[0]
 
@@ -135,7 +141,7 @@ def test_nothing_is_filled_in_from_held_out_flows():
     pd.testing.assert_frame_equal(before, after, check_exact=True)
 
 
-def test_a_withheld_count_is_scored_by_the_excess_over_its_limit_and_never_shown(tmp_path):
+def test_a_withheld_count_is_scored_by_the_excess_over_its_limit_and_never_shown(rough, tmp_path):
     inputs = country(size=25)[0]
     data = FlowData(**hidden(inputs))
     result = compare(data, ["gravity"], folds=2)
@@ -153,7 +159,7 @@ def test_a_withheld_count_is_scored_by_the_excess_over_its_limit_and_never_shown
 
 
 @pytest.mark.parametrize(("how", "limit"), [("absent", 10), ("above zero", 10), ("zeros too", 3)])
-def test_a_saved_model_forecasts_the_withheld_flow_and_shows_none_as_observed(tmp_path, how, limit):
+def test_a_saved_model_forecasts_the_withheld_flow_and_shows_none_as_observed(rough, tmp_path, how, limit):
     inputs = country(size=25)[0]
     result = compare(FlowData(**hidden(inputs, how, limit)), ["gravity"], validation="none")
     result.save(tmp_path / "model.flowsim")
@@ -167,7 +173,7 @@ def test_a_saved_model_forecasts_the_withheld_flow_and_shows_none_as_observed(tm
     assert lines["observed"][lines["flow"] >= 10].notna().all()
 
 
-def test_each_segment_has_its_own_withheld_counts(tmp_path):
+def test_each_segment_has_its_own_withheld_counts(rough, tmp_path):
     inputs = country(size=25)[0]
     other = inputs["flows"].assign(flow=np.random.RandomState(1).binomial(inputs["flows"]["flow"], 0.5))
     flows = pd.concat([inputs["flows"].assign(mode="car"), other.assign(mode="bus")])
@@ -176,6 +182,10 @@ def test_each_segment_has_its_own_withheld_counts(tmp_path):
     table, small = result.withheld.set_index("segment"), flows[flows["flow"] < 5].groupby("mode")["flow"]
     assert table["cells"].to_dict() == {"all": small.size().sum(), **small.size()}
     assert table["estimated"].drop("all").to_dict() == pytest.approx(small.sum().to_dict(), rel=0.35)
+    wide = flows.pivot(index=PAIR, columns="mode", values="flow")
+    keywords = {"flows": wide.mask(wide < 5, -999).reset_index(), "flow_segment_fields": ["bus", "car"]}
+    as_fields = FlowData(**inputs | keywords | {"flow_value": None, "withheld_below": 5})
+    assert withheld_total(as_fields.observed[0]).cells == small.size().sum()
     result.save(tmp_path / "model.flowsim")
     whole = table.loc["all", ["estimated", "published"]].sum()
     assert predict(tmp_path / "model.flowsim").total() == pytest.approx(whole, rel=0.02)
@@ -192,7 +202,7 @@ def test_each_segment_has_its_own_withheld_counts(tmp_path):
     ],
     ids=str,
 )
-def test_estimates_stay_within_their_ranges_on_awkward_data(traits):
+def test_estimates_stay_within_their_ranges_on_awkward_data(rough, traits):
     data = FlowData(**hidden(world(periods=2, **traits), "range"))
     for draw in (None, 0):
         for period, whole in zip(data.observed, filled(data, draw).observed, strict=True):
