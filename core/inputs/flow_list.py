@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..data import PairTable
 from ..errors import InputError
+from ..options import ALL_PERIODS
 from ..wording import counted, listing
 from .flows import FlowTable
 from .keywords import Keywords
@@ -38,29 +39,47 @@ def read_flow_list(flows: pd.DataFrame, places: Mapping[str, PlaceTable] | None 
     ``predicted`` or ``flow``; with neither of those, each row is one trip. On a side that has ``places``, the ids are
     matched to them. On any other, the ids are those that the table holds.
     """
+    if is_all_periods(keywords.get("period")):
+        raise InputError(f"PERIOD={ALL_PERIODS} is only for flow lines. To sum all periods, leave FLOW_PERIOD out.")
+    return read_flow_lists(flows, places, **keywords)[0]
+
+
+def is_all_periods(period: Any) -> bool:
+    """Whether a typed period asks for each period in turn."""
+    return text_of(period).lower() == ALL_PERIODS
+
+
+def read_flow_lists(
+    flows: pd.DataFrame, places: Mapping[str, PlaceTable] | None = None, /, **keywords: Any
+) -> list[FlowList]:
+    """As ``read_flow_list``, but with a list for each period if ``period`` is "all"."""
     given = Keywords({"flows": flows, "flow_origin": "origin", "flow_destination": "destination"} | keywords)
-    reader = _OnePeriod(given, places or {}, [])
+    reader = _ChosenPeriods(given, places or {}, [])
     table, field = reader.table, reader.value_field
     rows = reader.rows({}, keep_zeros=True)
     origins, destinations = reader.ids["origin"], reader.ids["destination"]
-    pairs, unknown = rows.summed((len(origins), len(destinations)), table)
-    if len(unknown):
-        values = np.r_[pairs.values, np.full(len(unknown), np.nan)]
-        pairs = PairTable.summed(pairs.shape, np.r_[pairs.codes, unknown.codes], values)
+    periods: list[Period | None] = [*reader.periods[-1 if reader.step is None else 0 :]] or [None]
+    lists = []
+    for period, part in zip(periods, rows.by_step(len(periods)), strict=True):
+        pairs, unknown = part.summed((len(origins), len(destinations)), table)
+        if len(unknown):
+            values = np.r_[pairs.values, np.full(len(unknown), np.nan)]
+            pairs = PairTable.summed(pairs.shape, np.r_[pairs.codes, unknown.codes], values)
+        lists.append(FlowList(table.name, str(field or "flow"), origins, destinations, pairs, period))
+    count = sum(len(each.pairs) for each in lists)
     if field is not None:
         table.note(f"The flows are those of the field '{field}'.")
-        if len(pairs) < len(rows.at):
+        if count < len(rows.at):
             advice = "" if reader.periods else " If they are of several periods, FLOW_PERIOD keeps those apart."
-            table.note(f"{counted(len(rows.at), 'row')} were summed into {counted(len(pairs), 'pair')}.{advice}")
+            table.note(f"{counted(len(rows.at), 'row')} were summed into {counted(count, 'pair')}.{advice}")
     table.log_notes()
-    if not len(pairs):
+    if not count:
         raise InputError(f"{table.name} has no row with both a known origin and a known destination. Check the ids.")
-    period = reader.periods[-1] if reader.periods else None
-    return FlowList(table.name, str(field or "flow"), origins, destinations, pairs, period)
+    return lists
 
 
-class _OnePeriod(FlowTable):
-    """A table of flows of which one period is wanted, and which may have no places to match a side's ids to."""
+class _ChosenPeriods(FlowTable):
+    """A table of flows of which one period or each is wanted, and which may have no places to match a side's ids to."""
 
     DEFAULT_VALUE_FIELDS = ("predicted", "flow")
     IS_FOR_FIT = False
@@ -70,6 +89,9 @@ class _OnePeriod(FlowTable):
         if field is None:
             if typed is not None:
                 raise InputError("PERIOD needs FLOW_PERIOD, the field with each flow's period.")
+            return
+        if is_all_periods(typed):
+            self._keep_periods_apart(field, "as_is", None, None)
             return
         codes, periods = table.periods(field, "FLOW_PERIOD")
         steps, self.periods = np.r_[np.full(len(periods) - 1, -1), 0], periods[-1:]

@@ -132,7 +132,7 @@ class FlowTable:
 
     def _choose_periods(self, field: str | None) -> None:
         """Set ``periods``, ``step`` and ``wanted``."""
-        given, table = self.given, self.table
+        given = self.given
         unit, first, last = given.choice("period_unit"), given.get("first_period"), given.get("last_period")
         if field is None:
             if unit != "as_is" or first is not None or last is not None:
@@ -140,6 +140,10 @@ class FlowTable:
                     "PERIOD_UNIT, FIRST_PERIOD and LAST_PERIOD need FLOW_PERIOD, the field with each flow's period."
                 )
             return
+        self._keep_periods_apart(field, unit, first, last)
+
+    def _keep_periods_apart(self, field: str, unit: str, first: object, last: object) -> None:
+        table = self.table
         codes, periods, steps, self.periods = flow_periods(table, field, unit, first, last)
         if len(self.periods) > options.MAX_PERIODS:
             raise too_many_periods(table.where(field), len(self.periods))

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from .. import options
-from ..data import PairTable, largest, line_frame
+from ..data import PairTable, largest, line_frame, time_fields
 from ..errors import InputError
-from ..inputs.flow_list import read_flow_list
+from ..inputs.flow_list import is_all_periods, read_flow_lists
 from ..inputs.keywords import FLOW_LIST, GEOGRAPHY, given_among
+from ..inputs.parsing import Timeline
 from ..inputs.reading import read_locations
 from ..runtime import log
 from ..wording import amount, counted
@@ -65,7 +66,8 @@ def flow_lines(
     flow_period : str, optional
         The field with each flow's period. Without it, all rows of a pair are summed.
     period : str or number, optional
-        The period to use. By default the last.
+        The period to use. By default the last. "all" draws each, with the fields ``period``, ``start_time`` and
+        ``end_time``.
     table_crs : str or int, optional
         The CRS of the fields ``X`` and ``Y``, such as "EPSG:27700". By default they must be WGS 84 degrees.
     trusted_places : id, list of ids or "all", optional
@@ -99,24 +101,35 @@ def flow_lines(
     if direction != "directed" and not geography.same_places:
         raise InputError(f"DIRECTION is {direction}, which needs flows both ways within one layer of places.")
     places = {"origin": geography.origins, "destination": geography.destinations}
-    found = read_flow_list(flows, places, **given_among(locals(), FLOW_LIST))
-    pairs = found.pairs.select(np.abs(found.pairs.values) > 0)  # neither zero nor unknown
-    if geography.same_places and intrazonal == "exclude":
-        pairs = pairs.select(pairs.i != pairs.j)
-    lines = {"i": pairs.i, "j": pairs.j, "flow": pairs.values} if direction == "directed" else _merge(pairs, direction)
-    sizes = np.abs(lines["flow"])
-    if not len(sizes):
+    lists = read_flow_lists(flows, places, **given_among(locals(), FLOW_LIST))
+    without_loops = geography.same_places and intrazonal == "exclude"
+    chunks = [_lines(each.pairs, direction, without_loops, at) for at, each in enumerate(lists)]
+    count, flow = sum(len(chunk["size"]) for chunk in chunks), sum(chunk["size"].sum() for chunk in chunks)
+    if not count:
         kind = "net flow" if direction == "net" else "flow"
-        raise InputError(f"{found.name} has no {kind} to draw. Check FLOW_VALUE.")
-    lines = largest([lines | {"size": sizes}], max_lines)
-    i, j, kept = lines.pop("i"), lines.pop("j"), lines.pop("size").sum()
-    cut = f": the largest of {len(sizes):,}, with {kept / sizes.sum():.1%} of it all" if len(i) < len(sizes) else ""
+        raise InputError(f"{lists[0].name} has no {kind} to draw. Check FLOW_VALUE.")
+    lines = largest(chunks, max_lines)
+    i, j, steps, kept = lines.pop("i"), lines.pop("j"), lines.pop("step"), lines.pop("size").sum()
+    cut = f": the largest of {count:,}, with {kept / flow:.1%} of it all" if len(i) < count else ""
     log(f"{counted(len(i), 'line')} with a flow of {amount(kept)}{cut}.")
-    starts, ends = geography.places_at(found.period)
+    starts, ends = geography.places_at(lists[-1].period)
     for side, used in [(starts, np.r_[i, j])] if geography.same_places else [(starts, i), (ends, j)]:
         if (unplaced := np.isnan(side.lon) & np.isin(np.arange(len(side)), used)).any():
             log(f"The flows of {side.names(unplaced)} have a row but no line, for want of a position.")
+    if is_all_periods(period):
+        timeline = Timeline([each.period for each in lists if each.period])
+        periods = pd.DataFrame(
+            {"period": each.label} | time_fields(*timeline.moments(each)) for each in timeline.periods
+        )
+        lines |= {name: periods[name].to_numpy()[steps] for name in periods}
     return line_frame(starts, ends, i, j, lines)
+
+
+def _lines(pairs: PairTable, direction: str, without_loops: bool, step: int) -> dict[str, np.ndarray]:
+    """The lines of one period's flows that are neither zero nor unknown."""
+    pairs = pairs.select((np.abs(pairs.values) > 0) & ((pairs.i != pairs.j) | (not without_loops)))
+    lines = {"i": pairs.i, "j": pairs.j, "flow": pairs.values} if direction == "directed" else _merge(pairs, direction)
+    return lines | {"size": np.abs(lines["flow"]), "step": np.full(len(lines["flow"]), step)}
 
 
 def _merge(pairs: PairTable, direction: str) -> dict[str, np.ndarray]:

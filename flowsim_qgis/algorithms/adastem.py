@@ -59,7 +59,7 @@ class FitAdaSTEM(fitting.FittingAlgorithm):
         Choice(
             "TIME_AXIS",
             tr("Time windows follow"),
-            tr("season goes round the year's months or quarters. auto picks it once the periods fill a year."),
+            tr("season goes round the year's days, weeks, months or quarters. auto picks it once they fill a year."),
             choices=options.TIME_AXIS,
             advanced=True,
         ),

@@ -21,7 +21,7 @@ from ...whatif.study_area import check_in_study_area
 from ...whatif.substitution import Substitution
 from ...whatif.sums import padded
 from ..shared import outcomes
-from ..shared.baseline import closure_notes, scenario_source, substitution_of
+from ..shared.baseline import baseline_in_words, closure_notes, scenario_period, scenario_source, substitution_of
 from ..shared.closing import with_closures
 from ..shared.places import places_and_costs
 from .goals import Outcome
@@ -73,12 +73,14 @@ class SiteFlows:
         base, notation = saved.geography, Notation(**given_among(keywords, NOTATION))
         period = base.timeline.respelt(settings.period, notation.date_order)
         self.geography, additions = self._read(keywords, None if closes else candidates, period)
-        before, after = base.snapshot(period), self.geography.snapshot(period)
+        before, after = (scenario_period(saved, each.snapshot(period), period) for each in (base, self.geography))
         notes = list(dict.fromkeys([*self.geography.notes, *closure_notes(saved, before)]))
         nothing = np.zeros(after.shape[1], bool)
         self.snapshot, self.notes = with_closures(before, after, nothing, self.substitution.stations, notes)
         check_in_study_area(before, self.snapshot, self.geography)
-        self.notes += [*scenario_source(saved, before, settings.pivot).notes, self.substitution.describe()]
+        source = scenario_source(saved, before, settings.pivot)
+        baseline = [f"The baseline is {baseline_in_words(saved, before, source)}."] if saved.cycles else []
+        self.notes += [*baseline, *source.notes, self.substitution.describe()]
         snapshots = base, self.geography, period, before, self.snapshot
         self._question = outcomes.Question(*snapshots, settings.pivot, False, [], None, settings.rules_of)
 

@@ -16,7 +16,12 @@ if TYPE_CHECKING:
 
 _MODEL_HELP = tr("A .flowsim file that a fitting algorithm or Allocate flows wrote. Loading it runs no code.")
 SAVED_MODEL = InputFile("MODEL", tr("Saved model"), _MODEL_HELP, filter=groups.MODEL_OUTPUT.filter)
-PERIOD = Text("PERIOD", tr("Period"), tr("Left out, it is the one after the last observed period."), optional=True)
+PERIOD = Text(
+    "PERIOD",
+    tr("Period"),
+    tr("Left out, the one after the last observed. A scenario on flows with cycles takes an average one."),
+    optional=True,
+)
 PIVOT = Flag(
     "PIVOT",
     tr("Start from the last observed flows"),

@@ -26,7 +26,12 @@ FLOW_LIST = [
     _guessed(_DESTINATION, tr("Left out, the field destination.")),
     _guessed(_VALUE, tr("Left out, the field predicted or flow. With neither, each row is one trip."), "predicted"),
     replace(_PERIOD, help=tr("With this field, one period is used. Left out, all periods are summed.")),
-    Text("PERIOD", tr("Period"), tr("The period to use. Left out, the last."), optional=True),
+    Text(
+        "PERIOD",
+        tr("Period"),
+        tr("The period to use. Left out, the last. For flow lines, all draws each."),
+        optional=True,
+    ),
     groups.DECIMAL_MARK,
     groups.DATE_ORDER,
 ]

@@ -34,3 +34,13 @@ def test_lines_of_one_period_from_trip_records():
     assert flow_lines(trips, ZONES, flow_period="month")["flow"].tolist() == [2, 1]
     with pytest.raises(InputError, match="PERIOD is '2017'"):
         flow_lines(trips, ZONES, flow_period="month", period="2017")
+
+
+def test_all_periods_are_drawn_with_their_times():
+    zones = pd.DataFrame({"id": ["A", "B"], "lon": [4.9, 5.1], "lat": [52.4, 52.1]})
+    times = ["2025-08-01 08:10", "2025-08-01 08:50", "2025-08-01 09:05"]
+    trips = pd.DataFrame({"origin": list("AAB"), "destination": list("BBA"), "when": times})
+    lines = flow_lines(trips, zones, flow_period="when", period="all").sort_values("period")
+    assert lines[["origin", "flow"]].to_numpy().tolist() == [["A", 2], ["B", 1]]
+    assert lines["start_time"].dt.hour.tolist() == [8, 9]
+    assert lines["end_time"].dt.hour.tolist() == [9, 10]
