@@ -10,7 +10,10 @@ def make_temporal(layer: QgsVectorLayer) -> None:
     start, end = TIME_FIELDS
     if start in layer.fields().names() and end in layer.fields().names():
         properties = layer.temporalProperties()
-        properties.setMode(Qgis.VectorTemporalMode.FeatureDateTimeStartAndEndFromFields)
+        # A GeoPackage would compare the plain fields as text, and so show each period in the frame before its own too.
+        properties.setMode(Qgis.VectorTemporalMode.FeatureDateTimeStartAndEndFromExpressions)
+        properties.setStartExpression(f'to_datetime("{start}")')
+        properties.setEndExpression(f'to_datetime("{end}")')
         properties.setLimitMode(Qgis.VectorTemporalLimitMode.IncludeBeginExcludeEnd)
         properties.setStartField(start)
         properties.setEndField(end)

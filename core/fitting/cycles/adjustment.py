@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import compress, groupby
+from itertools import compress, groupby, pairwise
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from .cycles import Clock, Cycles
 from .pattern import Pattern
 from .phases import LENGTHS, possible_cycles, starts_of, usual_gap
 from .total import Series, Total
-from .unusual import typicality
+from .unusual import distance, typicality
 
 MIN_EVIDENCE = 4.0  # the log of the ratio of marginal likelihoods that shows a cycle
 # The cycles are estimated from at most three weeks of hours, a good two years of days, or ten years.
@@ -203,7 +203,7 @@ def _adjusted(
     made = (_block(list(periods), cycles, shares) for _, periods in groupby(later, block_of))
     blocks = [*earlier, *filter(None, made)]
     if total.gap <= DAY:
-        blocks = _without_unusual(blocks)
+        blocks = _without_unusual(blocks, "weekly" in names and len(blocks) <= SINGLE_DAYS)
     if not blocks:
         return None
     blocks = [replace(block, snapshot=replace(block.snapshot, step=step)) for step, block in enumerate(blocks)]
@@ -232,21 +232,24 @@ def _is_holiday(periods: list[PeriodFlows], cycles: Cycles) -> bool:
     return bool(outliers.max() > MAX_OUTLIER and outliers @ (index := cycles.index(starts)) > MAX_OUTLIER * index.sum())
 
 
-def _without_unusual(blocks: list[PeriodFlows]) -> list[PeriodFlows]:
+def _without_unusual(blocks: list[PeriodFlows], has_few_weekends: bool) -> list[PeriodFlows]:
     """The blocks without the last days that stand out even when adjusted, such as holidays.
 
-    A day on which places open or close stays. So does a working day that follows another which stands out, since the
+    A few weekends cannot be adjusted well, and would blur the level of the working days, so they go too.
+    A day on which places open or close stays. So does a working day that stands out just as the last one did, since the
     change may last.
     """
     days = blocks[-SINGLE_DAYS:]
     if len(days) < 2:
         return blocks
     totals, starts = np.array([_place_totals([day]) for day in days]), starts_of(days)
-    stands_out = typicality(totals, starts, np.zeros(len(days))) < MIN_TYPICALITY
-    on_working_day = stands_out & (is_weekend(starts) == 0)
+    is_unsure = (is_weekend(starts) > 0) & (has_few_weekends and is_weekend(starts).mean() < 0.5)
+    stands_out = is_unsure | (typicality(totals, starts, is_unsure) < MIN_TYPICALITY)
+    on_working_day, usual = stands_out & (is_weekend(starts) == 0), np.median(totals, axis=0)
+    repeats = [distance(day, before) < distance(day, usual) / 2 for before, day in pairwise(totals)]
     opens = ((totals[1:] > 0) & (np.cumsum(totals, axis=0)[:-1] < OPENING_SHARE * totals[1:])).any(axis=1)
     closes = ((totals[1:] == 0) & (np.minimum.accumulate(totals)[:-1] > 0)).any(axis=1)
-    stays = ~stands_out | np.r_[False, opens | closes | (on_working_day[1:] & on_working_day[:-1])]
+    stays = ~stands_out | np.r_[False, opens | closes | (on_working_day[1:] & on_working_day[:-1] & repeats)]
     return [*blocks[: -len(days)], *compress(days, stays)]
 
 

@@ -33,7 +33,7 @@ HOURS_MEMORY, DRIFT_MEMORY = 3 / 24, 8 * WEEK  # in days
 YEARLY_WIDTHS = {"season": 60, "time_of_year": 4}  # in days, over which those effects change
 START_SD, LEVEL_SD = 0.1, 3.0
 # Each variance is drawn towards a small one, with the weight of half an observation, so that none vanishes.
-PRIOR_WEIGHT, PRIOR_SD, PRIOR_TREND_SD = 0.5, 0.01, 0.002
+PRIOR_WEIGHT, PRIOR_SD, PRIOR_TREND_SD = 0.5, 0.01, 0.004
 _NOISE = ("noise", "counting")
 _OTHER_CYCLES = {"drift": "weekly", "season": "yearly", "time_of_year": "yearly"}
 

@@ -24,13 +24,14 @@ def typicality(totals: np.ndarray, days: np.ndarray, kinds: np.ndarray) -> np.nd
             alike[np.argsort(np.abs(days[alike] - day), kind="stable")[1 : NEIGHBOURS + 1]] for day in days[alike]
         )
         distances = np.array(
-            [_distance(shares[at], np.median(shares[others], axis=0)) for at, others in zip(alike, nearest)]
+            [distance(shares[at], np.median(shares[others], axis=0)) for at, others in zip(alike, nearest)]
         )
         limit = USUAL_RANGE * np.median(distances) + _TINY
         weights[alike] = (limit / np.maximum(distances, limit)) ** 4
     return weights
 
 
-def _distance(shares: np.ndarray, usual: np.ndarray) -> float:
+def distance(shares: np.ndarray, usual: np.ndarray) -> float:
+    """The share of a day's flow that is at other places than on a ``usual`` day, among those with flow on that."""
     shares = shares * (usual > 0)
     return float(np.abs(ratio(shares, shares.sum(), otherwise=0) - ratio(usual, usual.sum(), otherwise=0)).sum() / 2)

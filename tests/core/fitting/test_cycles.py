@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from cyclic import daily, flows_of, matrix, read, steady, weekly, yearly
 
-from flowsim.core import AdaSTEM, Gravity, compare, load_model, predict, scenario
+from flowsim.core import AdaSTEM, FlowData, Gravity, compare, load_model, predict, scenario
 from flowsim.core.fitting import adjustment_of
 
 MONDAY = "2025-08-04"
@@ -113,3 +113,10 @@ def test_adastem_goes_round_the_days_of_the_year():
     first, last = np.array([window.split(" to ") for window in tables["stixels"]["window"]], int).T
     assert (last - first == 29).all()
     assert ((first <= days(10)[-1].dayofyear) & (last >= days(10)[0].dayofyear)).all()
+
+
+def test_history_beats_both_baselines_on_the_days_of_a_metro(real_data):
+    zones, flows = (pd.read_csv(real_data / "bengaluru_metro" / name) for name in ("zones.csv", "flows.csv.gz"))
+    fields = {"flow_origin": "origin", "flow_destination": "destination", "flow_value": "flow", "flow_period": "period"}
+    data = FlowData(origins=zones, origin_id="id", flows=flows, **fields)
+    assert compare(data, ["history"]).ranking[:3] == ["history", "seasonal", "persistence"]

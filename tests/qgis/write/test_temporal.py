@@ -22,6 +22,7 @@ def test_each_hour_shows_its_own_lines(small, tmp_path, zone):
     settings = {"FLOWS": trips, "FLOW_PERIOD": "at", "PERIOD": "all", "OUTPUT": str(tmp_path / "lines.gpkg")}
     lines = QgsVectorLayer(processing.run("flowsim:flowlines", places | settings)["OUTPUT"])
 
+    lines.loadDefaultStyle()  # as QGIS does when a layer is added to the map
     assert lines.temporalProperties().isActive()
     context = QgsVectorLayerTemporalContext()
     context.setLayer(lines)
