@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ..data import SIDES, Pairs, PairTable, PeriodFlows
-from ..data.calendar import DAY, is_weekend
+from ..data.calendar import DAY, WEEK, is_weekend, month_number
 from ..data.pairtable import sum_of_tables
 from ..wording import counted
 
@@ -46,7 +46,8 @@ def mark_unobserved(observed: list[PeriodFlows]) -> list[PeriodFlows]:
     A place that had a flow before and falls silent has closed, which forecasts must learn. So it keeps its zeros,
     unless ``MANY`` fall silent together. One that never had a flow is judged on all periods so far too, since one day
     without a trip shows little and a month shows much. No period's marks depend on a later one, which may be held out.
-    Many places are shut at weekends, so there the silence of those that had a flow before is always a zero.
+    Many places are shut on some days or in some months. So at a weekend, or if it was silent one cycle earlier too, the
+    silence of a place that had a flow before is always a zero.
     """
     if 0 < observed[0].snapshot.end - observed[0].snapshot.start < DAY / 2:
         return _marked_by_day(observed)
@@ -54,12 +55,14 @@ def mark_unobserved(observed: list[PeriodFlows]) -> list[PeriodFlows]:
     had_flow = {side: np.zeros(len(observed[0].snapshot.side(side)), bool) for side in SIDES}
     closed = {side: mask.copy() for side, mask in had_flow.items()}
     so_far = {side: _Record(*np.zeros((2, len(mask)))) for side, mask in had_flow.items()}
-    for period in observed:
+    for period, cycle_before in zip(observed, _one_cycle_before(observed), strict=True):
         unobserved = {}
         for side in SIDES:
             places, has_flow = period.snapshot.side(side), _has_flow(period, side)
             exists = places.exists & (places.raw_mass != 0)  # A mass of zero explains any silence.
             suspects = exists & ~has_flow & ~closed[side]
+            if cycle_before is not None:
+                suspects &= _has_flow(cycle_before, side) | ~had_flow[side]
             if _is_weekend_day(period):
                 suspects &= ~had_flow[side]
             elif not are_many(suspects & had_flow[side], exists & had_flow[side] & ~closed[side]):
@@ -95,6 +98,14 @@ def _marked_by_day(hours: list[PeriodFlows]) -> list[PeriodFlows]:
         sums.append(PeriodFlows(replace(day[-1].snapshot, start=start, end=start + DAY), flows, unknown, unreachable))
     marks = [day.unobserved for day in mark_unobserved(sums)]
     return [replace(hour, unobserved=mark) for day, mark in zip(days, marks, strict=True) for hour in day]
+
+
+def _one_cycle_before(observed: list[PeriodFlows]) -> list[PeriodFlows | None]:
+    """For each day the one a week earlier, and for each month or quarter that of a year earlier, if it is observed."""
+    starts, first = np.array([period.snapshot.start for period in observed]), observed[0].snapshot
+    numbers, cycle = (starts // 1, WEEK) if first.end - first.start == DAY else (month_number(starts), 12)
+    by_number = dict(zip(numbers.tolist(), observed, strict=True))
+    return [by_number.get(number - cycle) for number in numbers.tolist()]
 
 
 def _is_weekend_day(period: PeriodFlows) -> bool:

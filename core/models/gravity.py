@@ -223,8 +223,11 @@ class Gravity(LogLinear):
 
     def _describe_observed(self, train: FlowData) -> None:
         observed = self.shared_fit(train.without_cycles())
-        for name in ("coefficients_", "fit_", "effect_columns_", "periods_", "notes_", "warnings_"):
+        for name in ("coefficients_", "fit_", "notes_", "warnings_"):
             setattr(self, name, getattr(observed, name))
+        labels = np.array(observed.periods_)  # ``periods_`` has those of the adjusted flows.
+        effects = observed.effect_columns_.items()
+        self.effect_columns_ = {side: columns | {"label": labels[columns["period"]]} for side, columns in effects}
 
     def _find_decay(self, train: FlowData, terms: Terms, constrained: list[str]) -> tuple[str, DecayCurve | None]:
         """The form of the decay, and its curve where that had to be searched for."""
@@ -331,8 +334,10 @@ class Gravity(LogLinear):
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = {"coefficients": self.coefficients_.reset_index(), "fit": pd.DataFrame([self.fit_])}
         for side, columns in self.effect_columns_.items():
-            periods = pd.Series(self.periods_).to_numpy()[columns["period"]]
-            tables[f"{side}_effects"] = pd.DataFrame(columns | {"period": periods})
+            labels = columns["label"] if "label" in columns else pd.Series(self.periods_).to_numpy()[columns["period"]]
+            tables[f"{side}_effects"] = pd.DataFrame(columns | {"period": labels}).drop(
+                columns="label", errors="ignore"
+            )
         return tables
 
 

@@ -53,8 +53,8 @@ class Cycles(Stored):
 
         flow = μ × s × (forecast of the ``total``) / Σ (μ × s)
 
-    The sum is over the pairs that were known in the last period, with the places and costs of that period. So other
-    masses or costs change the total as the model says.
+    The sum is taken with the places and costs of the last period, so other masses or costs change the total as the
+    model says. The total is of known flows alone, so it is divided by their share of Σ μ.
 
     Attributes
     ----------
@@ -119,30 +119,34 @@ class Cycles(Stored):
 
     def predictor(self, snapshot: Snapshot, model: Callable[[Snapshot], Predictor]) -> Predictor:
         """The flows of ``snapshot``, by a ``model`` that was fitted on the adjusted flows."""
-        last, flows = self.last, self._shaped(snapshot, model)
-        before, flows_before = snapshot, flows
+        last, ordinary, pattern = self.last, self._ordinary(snapshot, model), self.pattern(snapshot)
+        before, ordinary_before, pattern_before = snapshot, ordinary, pattern
         if not _has_places_of(snapshot, last):
             places = {name: getattr(last, name) for name in ("origins", "destinations", "travel_costs", "only_pairs")}
             before = replace(snapshot, **places)
-            flows_before = self._shaped(before, model)
+            ordinary_before, pattern_before = self._ordinary(before, model), self.pattern(before)
         nothing = PairTable.empty(last.shape)
         known = PeriodFlows(before, nothing, self.unknown, nothing, unobserved=self.unobserved)
-        predicted = sum(before.map(lambda pairs: flows_before(pairs).sum(where=known.usable(pairs))))
-        scale = float(ratio(self._total(snapshot), predicted, otherwise=0))
-        return lambda pairs: scale * flows(pairs)
 
-    def _shaped(self, snapshot: Snapshot, model: Callable[[Snapshot], Predictor]) -> Predictor:
-        """μ × s."""
-        seen, pattern = self.clock.seen(snapshot), self.pattern(snapshot)
+        def sums(pairs: Pairs) -> list[float]:
+            flows = ordinary_before(pairs)
+            return [flows.sum(), flows.sum(where=known.usable(pairs)), (flows * pattern_before(pairs)).sum()]
+
+        whole, of_known, shaped = np.sum(list(before.map(sums)), axis=0)
+        scale = float(ratio(self._total(snapshot) * whole, shaped * of_known, otherwise=0))
+        return lambda pairs: scale * ordinary(pairs) * pattern(pairs)
+
+    def _ordinary(self, snapshot: Snapshot, model: Callable[[Snapshot], Predictor]) -> Predictor:
+        """μ."""
+        seen = self.clock.seen(snapshot)
         ordinary = model(seen)
 
         def of_seen(pairs: Pairs) -> np.ndarray:
             return ordinary(Pairs(seen, pairs.i, pairs.j, pairs.rows))
 
-        shared = (
-            seen.cached(ordinary, lambda: cache_by_block(seen, of_seen)) if seen.size <= MAX_SHARED_PAIRS else of_seen
-        )
-        return lambda pairs: shared(pairs) * pattern(pairs)
+        if seen.size > MAX_SHARED_PAIRS:
+            return of_seen
+        return seen.cached(ordinary, lambda: cache_by_block(seen, of_seen))
 
     def _total(self, snapshot: Snapshot) -> float:
         if snapshot.is_average:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from cyclic import daily, flows_of, matrix, read, steady, weekly, yearly
+from cyclic import IS_WORK, daily, flows_of, matrix, read, steady, weekly, yearly
 
 from flowsim.core import AdaSTEM, FlowData, Gravity, compare, load_model, predict, scenario
 from flowsim.core.fitting import adjustment_of
@@ -120,3 +120,16 @@ def test_history_beats_both_baselines_on_the_days_of_a_metro(real_data):
     fields = {"flow_origin": "origin", "flow_destination": "destination", "flow_value": "flow", "flow_period": "period"}
     data = FlowData(origins=zones, origin_id="id", flows=flows, **fields)
     assert compare(data, ["history"]).ranking[:3] == ["history", "seasonal", "persistence"]
+
+
+def test_places_that_open_only_at_weekends_are_zero_on_other_days_and_not_missing():
+    def means(time):
+        return steady(time) * ((time.weekday() < 5) == IS_WORK)
+
+    data = read(flows_of(means, days(19)))
+    model = Gravity(constraint="doubly").fit(data)
+    for day in ("2025-08-23", "2025-08-25"):
+        predicted, truth = matrix(model.predict(data, day)), means(pd.Timestamp(day))
+        assert error(predicted.sum(axis=0), truth.sum(axis=0)) < 0.1
+    assert model.tables()["origin_effects"]["period"].nunique() == 19
+    assert model.predict(data)["predicted"].sum() == pytest.approx(data.observed[-1].flows.values.sum(), rel=0.01)
