@@ -14,7 +14,8 @@ from .sums import sums_by
 MAX_PAIRS = 200_000
 DECAY_STEPS, BALANCING_ROUNDS = 6, 20
 MAX_DECAY_STEP = 0.3
-BAND_ENDS = (0.1, 0.35, 0.65, 0.9)  # the shares of the expected flow that have a higher cost
+# The shares of the expected flow that have a higher cost. A band of short trips alone would absorb the mark of centres.
+BAND_ENDS = (0.1, 0.4)
 
 
 class Sample(NamedTuple):
