@@ -30,6 +30,8 @@ class PlaceRole:
     per_run
         Whether the field belongs to one forecast or allocation. A fit does not take it, and neither the destinations
         nor an edited table inherit its name.
+    advanced
+        Whether the dialog shows it under Advanced.
     """
 
     sides: dict[str, tuple[str, str] | None]
@@ -37,10 +39,12 @@ class PlaceRole:
     default: float = math.nan
     usual: tuple[str, ...] = ()
     per_run: bool = False
+    advanced: bool = False
 
 
 _PERIOD_HELP = "The period, if the layer has a row for each place and period."
 _FIELDS_HELP = "Numbers enter the models as they are, and text as categories."
+_NAME_HELP = "What reports, messages and outputs call each place. Left out, a field called name, or else the id."
 _AS_ORIGINS = "Left out, it is named as the origins' is."
 
 # In the order of the Toolbox's parameters. Model files hold the names, so a role is never renamed.
@@ -51,6 +55,10 @@ PLACE_ROLES = {
             "destination": ("Destination id", f"The field or fields that name each destination. {_AS_ORIGINS}"),
         },
         usual=("id", "code", "zone_id", "zone", "geoid", "fips", "iso3", "name"),
+    ),
+    # It needs no usual names, since a field called name is read without being asked for.
+    "name": PlaceRole(
+        {"origin": ("Origin name", _NAME_HELP), "destination": ("Destination name", _NAME_HELP)}, advanced=True
     ),
     "mass": PlaceRole(
         {
@@ -75,7 +83,8 @@ PLACE_ROLES = {
         {
             "origin": ("More origin attributes", _FIELDS_HELP),
             "destination": ("More destination attributes", _FIELDS_HELP),
-        }
+        },
+        advanced=True,
     ),
     "remote": PlaceRole(
         {

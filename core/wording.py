@@ -45,3 +45,23 @@ def counted(count: float, noun: str) -> str:
 def amount(value: float) -> str:
     """A sum of flows, for a message."""
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.6g}"
+
+
+def flow_amount(value: float | str, unit: str) -> str:
+    """An amount of flow in FLOW_UNIT, which may be empty. A ``value`` that is text is written as it is.
+
+    >>> flow_amount(14470.2, "patients"), flow_amount("about 14,000", "")
+    ('14,470 patients', 'a flow of about 14,000')
+    """
+    text = value if isinstance(value, str) else amount(value)
+    return f"{text} {unit}" if unit else f"a flow of {text}"
+
+
+def sentence_case(text: str) -> str:
+    """``text`` with a capital first letter. Unlike ``str.capitalize``, it leaves the others alone."""
+    return text[:1].upper() + text[1:]
+
+
+def name_and_id(name: str, place_id: Any) -> str:
+    """``Mill Lane (F07)``, or the id alone for a place with no other name."""
+    return f"{name} ({place_id})" if name not in ("", str(place_id)) else str(place_id)

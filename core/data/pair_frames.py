@@ -33,6 +33,16 @@ def pair_frame(
     return pd.DataFrame({**ends, **fields}, copy=False)
 
 
+def name_fields(origins: Places, destinations: Places, i: np.ndarray, j: np.ndarray) -> dict[str, pd.Index]:
+    """``origin_name`` and ``destination_name`` of some pairs, for each side that has names. They go last in a table."""
+
+    def names(places: Places) -> pd.Index:
+        return places.cached("names", lambda: pd.Index(places.name_or_id))
+
+    ends = (("origin", origins, i), ("destination", destinations, j))
+    return {f"{side}_name": names(places).take(at) for side, places, at in ends if places.has_names}
+
+
 def line_frame(
     origins: Places, destinations: Places, i: np.ndarray, j: np.ndarray, fields: Mapping[str, object]
 ) -> pd.DataFrame:
@@ -43,7 +53,8 @@ def line_frame(
         "_lon1": destinations.lon[j],
         "_lat1": destinations.lat[j],
     }
-    return pair_frame(origins.ids, destinations.ids, i, j, {**fields, **ends}, categories=False)
+    names = name_fields(origins, destinations, i, j)
+    return pair_frame(origins.ids, destinations.ids, i, j, {**fields, **ends, **names}, categories=False)
 
 
 def line_table(snapshot: Snapshot, i: np.ndarray, j: np.ndarray, fields: Mapping[str, object]) -> pd.DataFrame:

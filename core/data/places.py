@@ -1,10 +1,16 @@
 """One side's places in one period."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from ..memo import Memo
 from ..stored import Stored, file_keys
+from ..wording import name_and_id
+from .outlines import Outlines
 
 
 def find_keys(keys: np.ndarray, among: np.ndarray) -> np.ndarray:
@@ -15,14 +21,22 @@ def find_keys(keys: np.ndarray, among: np.ndarray) -> np.ndarray:
     return np.array([position.get(key, -1) for key in keys.tolist()], dtype=np.int64)
 
 
+def distinct_labels(names: Sequence[str], ids: Sequence[Any]) -> list[str]:
+    """The ``names`` of some places, each followed by its id if another place has the same."""
+    count = Counter(names)
+    return [name if count[name] == 1 else name_and_id(name, own) for name, own in zip(names, ids, strict=True)]
+
+
 @dataclass(eq=False)
-class Places(Stored):
+class Places(Stored, Memo):
     """Arrays with one entry a place, in the order of ``keys``, so that the order of a layer's rows changes nothing.
 
     All periods of one ``FlowData`` list the same places; ``exists`` says which of them are there in this one.
     """
 
-    FILE_KEYS = file_keys("ids keys lon lat x y area exists remote inside mass_name raw_mass mass attributes")
+    FILE_KEYS = file_keys(
+        "ids keys lon lat x y area exists remote inside mass_name raw_mass mass attributes", "given_names outlines"
+    )
 
     ids: np.ndarray  # the layer's own ids, for outputs: numbers or text, never dtype object
     keys: np.ndarray  # the ids' spelling-proof form, as unique text
@@ -40,6 +54,8 @@ class Places(Stored):
     # Finite numbers, under the same names in every period: extra attributes, categories as "field=value", and the
     # indicators "<field>:missing" (for the mass too).
     attributes: dict[str, np.ndarray]
+    given_names: np.ndarray  # text, empty for a place that has none. No model reads them.
+    outlines: Outlines | None  # of the whole layer, if it has polygons
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -61,8 +77,31 @@ class Places(Stored):
         position = self.among(keys)
         return np.where(position >= 0, values[position], new)
 
-    def names(self, which: np.ndarray, limit: int = 5) -> str:
-        """The first ids that the mask ``which`` picks, for a message."""
-        ids = self.ids[which]
-        more = f" and {len(ids) - limit:,} more" if len(ids) > limit else ""
-        return ", ".join(map(str, ids[:limit].tolist())) + more
+    @property
+    def has_names(self) -> bool:
+        """Whether any place has a name."""
+        return self.cached("has_names", lambda: bool((self.given_names != "").any()))
+
+    @property
+    def name_or_id(self) -> np.ndarray:
+        """Each place's name, or its id as text where it has none."""
+        return np.where(self.given_names == "", self.ids.astype(str), self.given_names)
+
+    @property
+    def labels(self) -> np.ndarray:
+        """What text and charts call each place: ``name_or_id``, with the id where several places share a name."""
+        return self.cached(
+            "labels", lambda: np.array(distinct_labels(self.name_or_id.tolist(), self.ids.tolist()), str)
+        )
+
+    def name_field(self, at: np.ndarray | slice = slice(None), field: str = "name") -> dict[str, np.ndarray]:
+        """The ``field`` of names for a table of the places ``at``. There is none if no place has a name."""
+        return {field: self.name_or_id[at]} if self.has_names else {}
+
+    def names(self, which: np.ndarray, limit: int = 5, *, with_ids: bool = False) -> str:
+        """The first places that the mask ``which`` picks, for a message. One that asks for an id is ``with_ids``."""
+        at = np.arange(len(self))[which]
+        first, more = at[:limit], f" and {len(at) - limit:,} more" if len(at) > limit else ""
+        if with_ids:
+            return ", ".join(map(name_and_id, self.given_names[first].tolist(), self.ids[first].tolist())) + more
+        return ", ".join(self.labels[first].tolist()) + more

@@ -30,7 +30,7 @@ class Snapshot(Stored, Memo):
     """All that a model may know of a period when it predicts. It holds no flows."""
 
     FILE_KEYS = file_keys(
-        "origins destinations intrazonal period step time season seasons start end pooled is_average",
+        "origins destinations intrazonal period step time season seasons start end pooled is_average flow_unit",
         separation="travel_costs",
         listed="only_pairs",
     )
@@ -49,6 +49,7 @@ class Snapshot(Stored, Memo):
     end: float = 0.0
     pooled: int = 1  # how many periods a step of ``time`` spans. It is 24 where a model sees hours summed into days.
     is_average: bool = False  # whether it stands for an average period of a cycle, and not for its own place in that
+    flow_unit: str = ""  # FLOW_UNIT, such as "patients", for ``wording.flow_amount``
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from ..data import Pairs, Places, Predictor, Snapshot, joined, pair_frame
+from ..data import Pairs, Places, Predictor, Snapshot, joined, name_fields, pair_frame
 from ..errors import InputError
 from ..inputs.flowdata import FlowData
 from ..inputs.geography import Geography
@@ -232,7 +232,10 @@ class Model(Stored):
 
         def table(block: Pairs) -> pd.DataFrame:
             pairs = block.select(block.valid)
-            flows = {"predicted": predictor(pairs)}
+            flows = {
+                "predicted": predictor(pairs),
+                **name_fields(snapshot.origins, snapshot.destinations, pairs.i, pairs.j),
+            }
             return pair_frame(snapshot.origins.ids, snapshot.destinations.ids, pairs.i, pairs.j, flows)
 
         return joined(snapshot.map(table))

@@ -14,6 +14,7 @@ from ..data.geometry import great_circle
 from ..errors import InputError
 from ..wording import Topic, listing, without_topic
 from .id_fields import as_list
+from .names import id_of
 from .parsing import Ids, Notation, Period, Table, text_of
 from .parsing.positions import Placing
 from .places import PlaceTable, Sides, field_names, inheritable, read_places
@@ -21,6 +22,7 @@ from .places import PlaceTable, Sides, field_names, inheritable, read_places
 NEW_ID = "NEW"
 _PLANE_NEIGHBOURS = 20  # known positions from which a new place's projected coordinates are found
 _MIN_SINGULAR_VALUE = 1e-3  # relative. Places along a line say nothing about the map's distortion across it.
+_WHICH_PLACE = ("id", "name", "period")  # the roles that a new place has alike on both sides
 _GENERATED_ID = "generated id"  # the name of a field
 
 
@@ -41,6 +43,7 @@ class _Rows(NamedTuple):
     labels: list[Any]
     columns: dict[str, np.ndarray]
     terms: dict[str, np.ndarray]
+    names: np.ndarray
 
 
 @dataclass
@@ -49,6 +52,8 @@ class Additions:
 
     Attributes
     ----------
+    name : str or None
+        OPEN_NAME, the name of the place at ``point``.
     named : dict
         The fields of ``layer`` by role, where they are not named as the destinations' are.
     stations : bool
@@ -66,6 +71,7 @@ class Additions:
     like: Any = None
     stations: bool = False
     period: Any = None  # as typed
+    name: str | None = None
     named: dict[str, Any] = field(default_factory=dict)
     role: LayerRole = field(default_factory=LayerRole)
     keys: list[str] = field(default_factory=list)
@@ -78,6 +84,8 @@ class Additions:
                 raise InputError(f"{name} describes a new place, but neither OPEN_AT nor NEW_PLACES says where it is.")
             if value is not None and name != "OPEN_LIKE" and not 0 < value < np.inf:
                 raise InputError(f"{name} is {value:g}, but must be above zero. Or leave it out.")
+        if text_of(self.name) and self.point is None:
+            raise InputError("OPEN_NAME names the place at OPEN_AT, which is not given. NEW_PLACES has its own names.")
         self.point = None if self.point is None else _checked_point(self.point)
 
     def __bool__(self) -> bool:
@@ -94,9 +102,10 @@ class Additions:
                 "OPEN_MASS is given, but the model was fitted without a mass of destinations. Leave it out."
             )
         if self.like is not None:
+            self.like = id_of(self.like, "OPEN_LIKE", (before.destinations.ids, before.destinations.given_names))
             places, at = before.destinations.at(reading.period), before.destinations.find([self.like])[0]
             if at < 0 or not places.exists[at]:
-                ids = places.names(places.exists)
+                ids = places.names(places.exists, with_ids=True)
                 raise InputError(f"OPEN_LIKE: no open destination has the id {self.like}. The ids are: {ids}.")
         taken, same_mass = (
             destinations.ids.union(before.destinations.ids),
@@ -109,7 +118,7 @@ class Additions:
                 rows = rows._replace(labels=self._unused(rows.labels, taken))
             defaults = {"mass": self.mass, "capacity": self.capacity}
             if self.stations or one_layer:
-                shared = {role: name for role, name in self.named.items() if same_mass or role in ("id", "period")}
+                shared = {role: name for role, name in self.named.items() if same_mass or role in _WHICH_PLACE}
                 own = self._rows(source, origins, taken, shared, reading)
                 if self.stations or same_mass or (own.columns.get("mass", np.zeros(1)) > 0).any():
                     own = self._completed(own, before.origins, {"mass": self.mass if same_mass else None}, reading)
@@ -125,7 +134,7 @@ class Additions:
         """What one of the two parameters says of its places, on the side of ``places``."""
         if source == "OPEN_AT":
             lon, lat = np.array([self.point], float).T
-            return _Rows(_free_ids(taken, 1), {"lon": lon, "lat": lat}, {})
+            return _Rows(_free_ids(taken, 1), {"lon": lon, "lat": lat}, {}, np.array([text_of(self.name)]))
         return _layer_rows(self.layer, self.role, places, taken, named, reading)
 
     def _unused(self, labels: list[Any], taken: Ids) -> list[Any]:
@@ -145,14 +154,14 @@ class Additions:
         columns = {name: rows.columns.get(name, np.full(count, np.nan)) for name in known.columns}
         columns |= {name: np.where(np.isnan(columns[name]), value, columns[name]) for name, value in defaults.items()}
         terms = {name: np.full(count, places.attributes[name][examples].mean()) for name in known.terms}
-        return _Rows(rows.labels, columns, terms | rows.terms)
+        return rows._replace(columns=columns, terms=terms | rows.terms)
 
     def _notes(self, source: str, rows: _Rows, places: PlaceTable) -> list[str]:
         """What stands in for the values that a parameter does not give."""
         lacking = [each.name for each in places.attributes if not any(_is_term_of(each.name, t) for t in rows.terms)]
         if places.mass is not None and "mass" not in rows.columns and self.mass is None:
             lacking.insert(0, places.mass.name)
-        example = "a typical destination" if self.like is None else self.like
+        example = "a typical destination" if self.like is None else places.listing(places.find([self.like]))
         return [f"{source} gives no {listing(lacking, 20)}, so {example} stands in for that."] if lacking else []
 
 
@@ -215,6 +224,7 @@ def _layer_rows(
         table.put(_GENERATED_ID, np.array(_free_ids(taken, len(table))))
         fields |= {"id": _GENERATED_ID, "period": None}
         known = replace(known, fields=known.fields | {"id": _GENERATED_ID})
+    known = replace(known, given_names=np.full(len(known.ids), ""))  # An equal id is another place here.
     added = read_places(table, layer.prefix, fields, reading.placing, like=known)
     reading.notes.extend(without_topic(notes, Topic.MEDIAN_MASS))
     if (clash := taken.find(added.ids.values.tolist()) >= 0).any() and not layer.renames:
@@ -229,7 +239,7 @@ def _layer_rows(
     if not is_open.all():
         reading.notes.append(f"{table.name} has no row for {places.names(~is_open)} in the scenario's period.")
     columns, terms = ({name: values[is_open] for name, values in each.items()} for each in (columns, terms))
-    return _Rows(places.ids[is_open].tolist(), columns, terms)
+    return _Rows(places.ids[is_open].tolist(), columns, terms, places.given_names[is_open])
 
 
 def _appended(table: PlaceTable, rows: _Rows, source: str, sides: Sides) -> PlaceTable:
@@ -245,7 +255,9 @@ def _appended(table: PlaceTable, rows: _Rows, source: str, sides: Sides) -> Plac
         return {name: np.r_[values, np.repeat(new[name], periods)][order] for name, values in old.items()}
 
     columns, terms = joined(table.columns, rows.columns | {"x": x, "y": y}), joined(table.terms, rows.terms)
-    name = f"{table.name} with {source}"
+    name, names = f"{table.name} with {source}", wide.given_names.astype(object)
+    names[wide.find(rows.labels)] = rows.names
+    wide = replace(wide, given_names=names.astype(str))
     return replace(wide, name=name, place=place[order], period=period[order], columns=columns, terms=terms)
 
 

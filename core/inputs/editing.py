@@ -36,9 +36,10 @@ def edited_places(
     if old.mass is None and "mass" in named:
         raise InputError(f"{side.upper()}_MASS is given, but the model was fitted without that mass. Leave it out.")
     fields = inheritable(old.fields) | named
-    table = Table(frame, layer.upper(), field_names(fields), notes, given.notation())
-    if "period" not in named and fields["period"] is not None and table.find(fields["period"]) is None:
-        fields["period"] = None
+    table = Table(frame, layer.upper(), field_names(fields | {"name": named.get("name")}), notes, given.notation())
+    for role in ("period", "name"):  # A layer may lack these fields of the model's.
+        if role not in named and not table.has(as_list(fields[role])):
+            fields[role] = None
     plane = plane_of(given.get("origins"), placing.table_crs) or plane_of(frame, placing.table_crs)
     new = read_places(table, side, fields, placing._replace(plane=plane), like=old)
     new = _without_namesakes(new, old, notes)
@@ -54,8 +55,10 @@ def _without_namesakes(new: PlaceTable, old: PlaceTable, notes: list[str]) -> Pl
     namesakes = elsewhere(new.at(), old.at())
     if not namesakes.any():
         return new
+    if new.fields["name"] is None:
+        new = replace(new, given_names=np.where(namesakes, "", new.given_names))
     note = (
-        f"{new.name}: the ids {new.at().names(namesakes)} lie far from the model's places with those ids, so they are "
+        f"{new.name}: the ids {new.listing(namesakes)} lie far from the model's places with those ids, so they are "
         "taken as new places."
     )
     if note not in notes:

@@ -90,6 +90,10 @@ class FlowData(Memo):
         Whether flows within a place are modelled. "auto" includes them if any is above zero.
     unmatched : {"error", "skip"}
         What happens to a flow that names an unknown place.
+    origin_name, destination_name : str, optional
+        The field with what outputs and messages call each place. By default ``name``, in any letter case.
+    flow_unit : str, optional
+        What the flows count, such as "patients", for reports and messages.
     table_crs : str or int, optional
         The CRS of the fields ``X`` and ``Y``, such as "EPSG:27700". By default they must be WGS 84 degrees.
     trusted_places : id, list of ids or "all", optional
@@ -136,11 +140,13 @@ class FlowData(Memo):
         *,
         origins: pd.DataFrame | None = None,
         origin_id: str | Sequence[str] | None = None,
+        origin_name: str | None = None,
         origin_mass: str | None = None,
         origin_period: str | None = None,
         origin_fields: str | Sequence[str] | None = None,
         destinations: pd.DataFrame | None = None,
         destination_id: str | Sequence[str] | None = None,
+        destination_name: str | None = None,
         destination_mass: str | None = None,
         destination_period: str | None = None,
         destination_fields: str | Sequence[str] | None = None,
@@ -169,6 +175,7 @@ class FlowData(Memo):
         withheld_below: float | None = None,
         intrazonal: str = "auto",
         unmatched: str = "error",
+        flow_unit: str | None = None,
         decimal_mark: str = "auto",
         date_order: str = "auto",
         table_crs: str | int | None = None,

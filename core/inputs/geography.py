@@ -42,7 +42,7 @@ class Geography(Stored, Memo):
 
     FILE_KEYS = file_keys(
         "origins destinations same_places costs metric cutoff unit intrazonal timeline has_flows notes",
-        "table_crs trusted",
+        "table_crs trusted flow_unit",
         seen="ever_listed_pairs",
         known="original_places",
     )
@@ -62,6 +62,7 @@ class Geography(Stored, Memo):
     original_places: dict[str, np.ndarray] = field(default_factory=dict)
     table_crs: str | None = None  # TABLE_CRS, which holds for edited tables too
     trusted: list[str] = field(default_factory=list)  # the ids in TRUSTED_PLACES
+    flow_unit: str = ""  # FLOW_UNIT, such as "patients"
     notes: list[str] = field(default_factory=list)
     _one_layer: bool | None = None  # set by ``edited``, which may change the tables' names
 
@@ -121,7 +122,7 @@ class Geography(Stored, Memo):
         if (found < 0).any():
             raise InputError(
                 f"{parameter}: no {side} has the id {listing([text_of(ids[at]) for at in np.flatnonzero(found < 0)])}. "
-                f"The ids are: {listing(places.ids.values.tolist())}."
+                f"The ids are: {places.listing()}."
             )
         return np.isin(np.arange(len(places.ids)), found)
 
@@ -145,7 +146,8 @@ class Geography(Stored, Memo):
         # Periods with the same positions and cost tables share their travel costs.
         key = tuple(getattr(each, name).tobytes() for each in (origins, destinations) for name in _DISTANCES_DEPEND_ON)
         travel_costs = self.cached((which, key), lambda: self._travel_costs(origins, destinations, which))
-        return self.timeline.at(Snapshot(origins, destinations, travel_costs, self.intrazonal), period, step)
+        snapshot = Snapshot(origins, destinations, travel_costs, self.intrazonal, flow_unit=self.flow_unit)
+        return self.timeline.at(snapshot, period, step)
 
     def _travel_costs(self, origins: Places, destinations: Places, which: tuple[int, ...]) -> TravelCosts:
         costs, terms = (None, {}) if self.costs is None else self.costs.at(which)
@@ -262,15 +264,17 @@ class Geography(Stored, Memo):
             destinations = destinations.widened(ids if self.one_layer else destinations.ids.union(ids))
         edited = replace(self, origins=origins, destinations=destinations, notes=notes, _one_layer=self.one_layer)
         edited.table_crs, edited.trusted = placing.table_crs, trusted_ids(given, origins, destinations)
+        edited.flow_unit = given.flow_unit() or self.flow_unit
         old = {side: edited.side(side).ids.among(self.side(side).ids) for side in SIDES}  # -1 for a new place
         if given.has_costs():
             edited.costs = edited_costs(self.costs, Sides(origins, destinations, self.same_places), given, notes)
         elif self.costs is not None:
             edited.costs = self.costs.renumbered(*old.values())
         for side in SIDES:
-            if lost := edited.side(side).ids.values[edited.costless(side) & (old[side] < 0)].tolist():
+            if (lost := edited.costless(side) & (old[side] < 0)).any():
+                places = edited.side(side).listing(lost)
                 raise InputError(
-                    f"The model uses a cost table, which has no cost for the new {side} {listing(lost)}. "
+                    f"The model uses a cost table, which has no cost for the new {side} {places}. "
                     "Give COSTS for all pairs, the new ones too, under that id. flowsim:distances makes such a table "
                     "from a layer that has the new place in it."
                 )

@@ -18,7 +18,7 @@ _COST_FIELDS = tuple(f"cost_{name}" for name in costs.FIELDS)
 # The keywords of ``Geography.edited``, ``read_geography``, ``FlowData`` and ``read_flow_list``.
 TABLES = (
     *("origins", "destinations", "costs", "area", *NOTATION, *_PLACE_FIELDS, *_COST_FIELDS),
-    *("table_crs", "trusted_places", "no_route", "cost_direction"),
+    *("table_crs", "trusted_places", "no_route", "cost_direction", "flow_unit"),
 )
 GEOGRAPHY = (*TABLES, "cost_unit", "distance", "max_distance", "intrazonal")
 FLOWS = (
@@ -28,7 +28,7 @@ FLOWS = (
 )
 FLOW_LIST = (*_FLOW_FIELDS, "period", *NOTATION, "unmatched")
 _ID_FIELDS = ("origin_id", "destination_id", "flow_origin", "flow_destination", "cost_origin", "cost_destination")
-_COST_SETTINGS = ("cost_unit", "cost_direction")  # These name no field.
+_SETTINGS = ("cost_unit", "cost_direction", "flow_unit")  # These name no field.
 _CHOICES = ("absent", "cost_direction", *NOTATION, "distance", "intrazonal", "period_unit", "unmatched")
 
 
@@ -75,6 +75,10 @@ class Keywords:
         """DECIMAL_MARK and DATE_ORDER."""
         return Notation(*map(self.choice, NOTATION))
 
+    def flow_unit(self) -> str:
+        """FLOW_UNIT on one line, or empty text."""
+        return " ".join(self.given.get("flow_unit", "").split())
+
     def required(self, name: str) -> Any:
         """A layer that must be given."""
         if name not in self.given:
@@ -83,7 +87,7 @@ class Keywords:
 
     def fields(self, prefix: str) -> dict[str, Any]:
         """The field names given for ``origin``, ``destination``, ``cost`` or ``flow``, without that prefix."""
-        names = [name for name in self.given if name.startswith(f"{prefix}_") and name not in _COST_SETTINGS]
+        names = [name for name in self.given if name.startswith(f"{prefix}_") and name not in _SETTINGS]
         return {name.removeprefix(f"{prefix}_"): self.given[name] for name in names}
 
     def has_costs(self) -> bool:

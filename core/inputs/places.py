@@ -8,17 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data import Places
+from ..data import Outlines, Places
 from ..errors import InputError
 from ..memo import Memo
 from ..place_roles import PLACE_ROLES
 from ..stored import Stored, file_keys
-from ..wording import Note, Topic, counted, listing
+from ..wording import Note, Topic, counted, listing, name_and_id
 from .id_fields import IdField, KnownIds, as_list, single_fields, spelt_as
+from .names import name_field, read_names
 from .parsing import Ids, Period, Table, covering, text_of
 from .parsing.attributes import Attribute, encode_all, read_flags
 from .parsing.id_parts import names_total
-from .parsing.positions import Placing, read_positions
+from .parsing.positions import Placing, read_outlines, read_positions
 
 _READERS: dict[str, Callable[[Table, str, str], np.ndarray]] = {"amounts": Table.amounts, "flags": read_flags}
 
@@ -27,7 +28,9 @@ _READERS: dict[str, Callable[[Table, str, str], np.ndarray]] = {"amounts": Table
 class PlaceTable(Stored, Memo):
     """One side's places in all periods. Rows are sorted by place, then period."""
 
-    FILE_KEYS = file_keys("name fields ids periods place period columns terms attributes mass zero_means_shut")
+    FILE_KEYS = file_keys(
+        "name fields ids periods place period columns terms attributes mass zero_means_shut", "given_names outlines"
+    )
 
     name: str  # opens a message
     fields: dict[str, Any]  # the layer's field for each of PLACE_ROLES, or None
@@ -40,6 +43,8 @@ class PlaceTable(Stored, Memo):
     attributes: list[Attribute]
     mass: Attribute | None
     zero_means_shut: np.ndarray  # the keys of the places that are not open while their mass is zero
+    given_names: np.ndarray  # in the order of ``ids``; empty for a place that has none
+    outlines: Outlines | None
 
     def after_loading(self) -> None:
         """Give the roles that are newer than the file their defaults."""
@@ -73,7 +78,16 @@ class PlaceTable(Stored, Memo):
 
     def widened(self, ids: Ids) -> PlaceTable:
         """This table with a longer list of ``ids``. The added places never exist."""
-        return replace(self, ids=ids, place=self.ids.among(ids)[self.place])
+        return replace(self, ids=ids, place=self.ids.among(ids)[self.place], given_names=self._names_of(ids))
+
+    def _names_of(self, ids: Ids) -> np.ndarray:
+        """The name that each of some ``ids`` has here, or an empty one."""
+        return np.append(self.given_names, "")[ids.among(self.ids)]
+
+    def completed_by(self, other: PlaceTable) -> PlaceTable:
+        """This table with the names, and the outlines, that it lacks and an ``other`` of the same places has."""
+        names = np.where(self.given_names == "", other._names_of(self.ids), self.given_names)
+        return replace(self, given_names=names, outlines=self.outlines or other.outlines)
 
     def shut_at_zero_mass(self, which: np.ndarray) -> PlaceTable:
         """This table, in which the places that a mask picks do not exist while their mass is zero."""
@@ -152,11 +166,18 @@ class PlaceTable(Stored, Memo):
             raw_mass=raw_mass,
             mass=np.where(raw_mass > 0, raw_mass, 1.0 if self.mass is None else self.mass.median),
             attributes=attributes,
+            given_names=self.given_names,
+            outlines=self.outlines,
         )
 
     def names(self, rows: np.ndarray) -> str:
-        """The ids of the rows that a mask or positions pick, for a message."""
-        return listing([text_of(value) for value in self.ids.values[np.unique(self.place[rows])].tolist()])
+        """The places of the rows that a mask or positions pick, for a message."""
+        return self.listing(np.unique(self.place[rows]))
+
+    def listing(self, places: np.ndarray | slice = slice(None)) -> str:
+        """The names and ids of some places, for a message about the input, in which users look for the id."""
+        ids = map(text_of, self.ids.values[places].tolist())
+        return listing(list(map(name_and_id, self.given_names[places].tolist(), ids)))
 
 
 class Sides(NamedTuple):
@@ -188,8 +209,9 @@ def read_places(
 ) -> PlaceTable:
     """Read a layer. ``fields`` maps ``PLACE_ROLES`` to field names, and ``side`` opens their parameters' names.
 
-    With ``like``, the places get that table's keys, terms and medians. A ``twin`` may hold the same places. If it has
-    as many, and either table has its id in several fields, they get its keys.
+    With ``like``, the places get that table's keys, terms and medians, and any names and outlines that they lack.
+    A ``twin`` may hold the same places. If it has as many, and either table has its id in several fields, they get its
+    keys.
     """
     fields = {role: fields.get(role) for role in PLACE_ROLES} | {"fields": list(fields.get("fields") or [])}
     prefix = f"{side.upper()}_"
@@ -219,10 +241,12 @@ def read_places(
         raise InputError(f"{table.where(fields['mass'])} is the mass already. Leave it out of {prefix}FIELDS.")
 
     zero_means_shut = ids.keys[:0] if like is None else like.zero_means_shut
-    places = PlaceTable(
-        table.name, fields, ids, periods, place, period, columns, terms, attributes, mass, zero_means_shut
-    )
-    places = _without_repeats(places, table, prefix)
+    fields["name"] = name_field(table, fields["name"], prefix + "NAME")
+    names = read_names(table, fields["name"], ids, place, period)
+    outlines = read_outlines(table, np.unique(place, return_index=True)[1], placing)
+    values = columns, terms, attributes, mass, zero_means_shut
+    places = PlaceTable(table.name, fields, ids, periods, place, period, *values, names, outlines)
+    places = _without_repeats(places if like is None else places.completed_by(like), table, prefix)
     for note in places.mass_notes():
         table.note(note)
     return places

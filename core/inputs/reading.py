@@ -146,9 +146,8 @@ def _geography(given: Keywords, *, borrow_fields: bool = True) -> Geography:
     unit = (given.get("cost_unit") or UNNAMED_UNIT) if costs is not None and costs.costs else "km"
     crs, trusted = given.get("table_crs"), trusted_ids(given, sides.origins, sides.destinations)
     metric, timeline = given.choice("distance"), Timeline([], given.choice("date_order"))
-    return Geography(
-        *sides, costs, metric, cutoff, unit, timeline=timeline, table_crs=crs, trusted=trusted, notes=notes
-    )
+    kept: dict[str, Any] = {"table_crs": crs, "trusted": trusted, "flow_unit": given.flow_unit()}
+    return Geography(*sides, costs, metric, cutoff, unit, timeline=timeline, notes=notes, **kept)
 
 
 def _check_periods(geography: Geography, periods: list[Period]) -> None:

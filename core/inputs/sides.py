@@ -21,7 +21,7 @@ def read_sides(given: Keywords, notes: list[str], *, borrow_fields: bool) -> Sid
     """The origins, the destinations, and whether they are the same places.
 
     Where DESTINATIONS is left out or equals ORIGINS, its fields default to the origins'. Any other table gets only the
-    origins' id, mass and period, and only if it has those fields and ``borrow_fields`` is set.
+    origins' id, name, mass and period, and only if it has those fields and ``borrow_fields`` is set.
     """
     first, second = given.required("origins"), given.get("destinations")
     own, other = given.fields("origin"), given.fields("destination")
@@ -45,7 +45,10 @@ def read_sides(given: Keywords, notes: list[str], *, borrow_fields: bool) -> Sid
         destinations = read_places(table, "destination", other, placing, twin=origins)
     if not (origins.columns["inside"].any() or destinations.columns["inside"].any()):
         raise InputError("No place lies inside AREA. Check its CRS.")
-    return Sides(origins, destinations, _are_same_places(origins.at(), destinations.at(), equal_tables))
+    same_places = _are_same_places(origins.at(), destinations.at(), equal_tables)
+    if same_places and origins is not destinations:
+        origins, destinations = origins.completed_by(destinations), destinations.completed_by(origins)
+    return Sides(origins, destinations, same_places)
 
 
 def trusted_ids(given: Keywords, *tables: PlaceTable) -> list[str]:

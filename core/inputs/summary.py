@@ -4,7 +4,7 @@ import numpy as np
 
 from ..data import SIDES, PeriodFlows
 from ..place_roles import PLACE_ROLES
-from ..wording import amount, counted, listing
+from ..wording import counted, flow_amount, listing
 from .geography import Geography
 from .parsing import Table
 from .places import PlaceTable
@@ -15,11 +15,12 @@ _OWN_TOTAL_TOLERANCE = 0.01
 def summarise(geography: Geography, flows: Table, observed: list[PeriodFlows]) -> dict[str, str]:
     """What was read, as a line of text for each heading."""
     tables = [table for each in observed for table in (each.flows, each.unreachable_flows)]
+    total = sum(table.values.sum() for table in tables)
     summary = {
         "Origins": _describe(geography.origins),
         "Destinations": _describe(geography.destinations),
-        "Flows": f"{counted(len(flows), 'row')} from {flows.name}; a flow of "
-        f"{amount(sum(table.values.sum() for table in tables))} on {counted(sum(map(len, tables)), 'pair')}"
+        "Flows": f"{counted(len(flows), 'row')} from {flows.name}; "
+        f"{flow_amount(total, geography.flow_unit)} on {counted(sum(map(len, tables)), 'pair')}"
         + (", counting each period" if len(observed) > 1 else ""),
     }
     if labels := geography.periods:
@@ -39,6 +40,8 @@ def summarise(geography: Geography, flows: Table, observed: list[PeriodFlows]) -
 def _describe(table: PlaceTable) -> str:
     parts = [f"{counted(len(table.ids), 'place')} from {table.name}"]
     parts.append("no mass" if table.mass is None else f"mass '{table.mass.name}'")
+    if table.at().has_names and table.fields["name"] is not None:
+        parts.append(f"names '{table.fields['name']}'")
     if table.attributes:
         parts.append(f"attributes {listing([each.name for each in table.attributes], 20)}")
     for name, role in PLACE_ROLES.items():
@@ -54,7 +57,7 @@ def _describe(table: PlaceTable) -> str:
 def places_without_costs(geography: Geography) -> list[str]:
     """Name the places that the cost table leaves out."""
     return [
-        f"The cost table has no cost for the {side} {listing(geography.side(side).ids.values[lost].tolist())}, "
+        f"The cost table has no cost for the {side} {geography.side(side).listing(lost)}, "
         "so those pairs are unreachable."
         for side in SIDES
         if (lost := geography.costless(side)).any()

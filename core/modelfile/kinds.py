@@ -10,6 +10,7 @@ from ..stored import Stored
 # An object's kind in the file, and its class within the core. A kind never changes. If a class is renamed or moved,
 # only its path here does. The models that users can name are added from their registry.
 KINDS = {
+    "outlines": "data.outlines.Outlines",
     "pair_table": "data.pairtable.PairTable",
     "places": "data.places.Places",
     "scene": "data.snapshot.Snapshot",

@@ -92,6 +92,7 @@ def _to_version_2(records: list[Record]) -> None:
         _add_keys(record, _ADDED_IN_VERSION_2.get(record.kind, {}))
         _add_keys(record, {"cycles_": None} if "closures_" in record.state else {})  # to every fitted model
         _add_times(record)
+        _add_names(record)
         _wrap_forecast_errors(record)
         _add_decay_curve(record)
 
@@ -102,6 +103,15 @@ def _add_times(record: Record) -> None:
         record.state["time"] = float(record.state["step"])
     elif record.kind == "timeline":
         record.state["times"] = [float(step) for step in range(len(record.state["periods"]))]
+
+
+def _add_names(record: Record) -> None:
+    """Version 1 had no names or outlines of places, and no unit of flow."""
+    if record.kind in ("places", "place_table"):
+        keys = (record if record.kind == "places" else record.state["ids"]).state["keys"]
+        _add_keys(record, {"given_names": np.full(len(keys), ""), "outlines": None})
+    elif record.kind in ("geography", "scene"):
+        _add_keys(record, {"flow_unit": ""})
 
 
 def _wrap_forecast_errors(record: Record) -> None:

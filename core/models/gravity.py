@@ -356,4 +356,4 @@ def _place_columns(train: FlowData, side: str, values: dict[str, np.ndarray]) ->
     places = train.snapshot.side(side)
     period, place = np.nonzero([observed.snapshot.side(side).exists for observed in train.observed])
     columns = {"id": places.ids[place], "period": period} | {name: each[period, place] for name, each in values.items()}
-    return columns | {"_lon": places.lon[place], "_lat": places.lat[place]}
+    return columns | {"_lon": places.lon[place], "_lat": places.lat[place]} | places.name_field(place)

@@ -10,6 +10,7 @@ class ModelSpec:
     """All that the rest of FlowSim needs to know of a model."""
 
     path: str  # "module.Class", within this package
+    title: str  # what logs and reports call it
     summary: str  # For the Toolbox's help, which shows it as "name: summary."
     settings: dict[str, Any] = field(default_factory=dict)  # for a variant of another model's class
     needs_xgboost: bool = False
@@ -19,29 +20,46 @@ class ModelSpec:
 
 # The name of an entry with no settings is also the kind of its class in model files, so it never changes.
 MODELS = {
-    "gravity": ModelSpec("gravity.Gravity", "flow rises with mass and falls with distance"),
-    "gravity_production": ModelSpec("gravity.Gravity", "meets origin totals", {"constraint": "production"}),
-    "gravity_attraction": ModelSpec("gravity.Gravity", "meets destination totals", {"constraint": "attraction"}),
-    "gravity_doubly": ModelSpec("gravity.Gravity", "meets both sets of totals", {"constraint": "doubly"}),
-    "gravity_lognormal": ModelSpec("gravity.Gravity", "gravity on log flows", {"family": "lognormal"}),
-    "radiation": ModelSpec("radiation.Radiation", "flow goes to the nearest opportunities"),
-    "ridge": ModelSpec("learned.ridge.Ridge", "a penalised regression"),
-    "xgboost": ModelSpec("learned.trees.XGBoost", "boosted trees", needs_xgboost=True),
-    "xgboost_lognormal": ModelSpec("learned.trees.XGBoost", "trees on log flows", {"objective": "lognormal"}, True),
-    "hurdle": ModelSpec("learned.trees.Hurdle", "trees for the chance of a flow, and for its size", needs_xgboost=True),
+    "gravity": ModelSpec("gravity.Gravity", "Gravity model", "flow rises with mass and falls with distance"),
+    "gravity_production": ModelSpec(
+        "gravity.Gravity", "Origin-constrained gravity", "meets origin totals", {"constraint": "production"}
+    ),
+    "gravity_attraction": ModelSpec(
+        "gravity.Gravity", "Destination-constrained gravity", "meets destination totals", {"constraint": "attraction"}
+    ),
+    "gravity_doubly": ModelSpec(
+        "gravity.Gravity", "Doubly constrained gravity", "meets both sets of totals", {"constraint": "doubly"}
+    ),
+    "gravity_lognormal": ModelSpec(
+        "gravity.Gravity", "Log-normal gravity", "gravity on log flows", {"family": "lognormal"}
+    ),
+    "radiation": ModelSpec("radiation.Radiation", "Radiation model", "flow goes to the nearest opportunities"),
+    "ridge": ModelSpec("learned.ridge.Ridge", "Ridge regression", "a penalised regression"),
+    "xgboost": ModelSpec("learned.trees.XGBoost", "Boosted trees", "boosted trees", needs_xgboost=True),
+    "xgboost_lognormal": ModelSpec(
+        "learned.trees.XGBoost", "Boosted trees on log flows", "trees on log flows", {"objective": "lognormal"}, True
+    ),
+    "hurdle": ModelSpec(
+        "learned.trees.Hurdle",
+        "Two-stage boosted trees",
+        "trees for the chance of a flow, and for its size",
+        needs_xgboost=True,
+    ),
     "boosted_gravity": ModelSpec(
         "learned.boosted_gravity.BoostedGravity",
+        "Gravity with boosted trees",
         "trees that correct a rich gravity model, for new places",
         needs_xgboost=True,
     ),
     "history": ModelSpec(
         "history.model.History",
+        "Forecast from past flows",
         "each pair's own past, for forecasts",
         needs_xgboost=True,
         forecasts_from="boosted_gravity",
     ),
-    "adastem": ModelSpec("learned.adastem.AdaSTEM", "many local models, averaged"),
-    "ensemble": ModelSpec("ensemble.Ensemble", "a blend of several models", needs_xgboost=True),
+    "adastem": ModelSpec("learned.adastem.AdaSTEM", "Average of local models", "many local models, averaged"),
+    "ensemble": ModelSpec("ensemble.Ensemble", "Blend of models", "a blend of several models", needs_xgboost=True),
 }
 
 

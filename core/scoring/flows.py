@@ -244,7 +244,7 @@ class Scores:
         places, totals = last.snapshot.side(side), last.totals[side]
         observed, predicted = totals.observed, totals.predicted[self.names.index(model)]
         columns = {"id": places.ids, "observed": observed, "predicted": predicted, "error": predicted - observed}
-        table = pd.DataFrame(columns | {"_lon": places.lon, "_lat": places.lat})
+        table = pd.DataFrame(columns | {"_lon": places.lon, "_lat": places.lat} | places.name_field())
         return table[totals.count > 0].reset_index(drop=True)
 
 

@@ -21,6 +21,7 @@ def catchments(
     origins: pd.DataFrame,
     origin_id: str | Sequence[str] = "id",
     *,
+    origin_name: str | None = None,
     origin_period: str | None = None,
     destination: str | float | None = None,
     exclude_own: bool = False,
@@ -59,6 +60,8 @@ def catchments(
         The field with each flow's period. Without it, all rows of a pair are summed.
     period : str or number, optional
         The period to use. By default the last.
+    origin_name : str, optional
+        The field with what outputs and messages call each place. By default ``name``, in any letter case.
     table_crs : str or int, optional
         The CRS of the fields ``X`` and ``Y``, such as "EPSG:27700". By default they must be WGS 84 degrees.
     trusted_places : id, list of ids or "all", optional
@@ -126,7 +129,7 @@ def catchments(
     for which, fact in ((total == 0, "No flow leaves"), ((flow == second_flow) & (total > 0), "The lead is tied in")):
         if (which := which & places.exists).any():
             log(f"{fact} {places.names(which)}.")
-    result = pd.DataFrame(columns | {"_lon": places.lon, "_lat": places.lat})
+    result = pd.DataFrame(columns | {"_lon": places.lon, "_lat": places.lat} | places.name_field())
     return result[places.exists | (total > 0)].reset_index(drop=True)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from .. import options
-from ..data import Places, TravelCosts, joined, pair_frame
+from ..data import Places, TravelCosts, joined, name_fields, pair_frame
 from ..errors import InputError
 from ..inputs.keywords import GEOGRAPHY, given_among
 from ..inputs.reading import read_locations
@@ -38,9 +38,11 @@ def distances(
     origins: pd.DataFrame,
     origin_id: str | Sequence[str],
     *,
+    origin_name: str | None = None,
     origin_period: str | None = None,
     destinations: pd.DataFrame | None = None,
     destination_id: str | Sequence[str] | None = None,
+    destination_name: str | None = None,
     destination_period: str | None = None,
     destination_remote: str | None = None,
     distance: str = "great_circle",
@@ -73,6 +75,8 @@ def distances(
         A function that builds the road network, as the QGIS algorithm passes. Distances are then least costs on it.
     date_order : {"auto", "day_first", "month_first"}
         How to read a date such as 03/04/2018, where the other dates do not show it.
+    origin_name, destination_name : str, optional
+        The field with what outputs and messages call each place. By default ``name``, in any letter case.
     table_crs : str or int, optional
         The CRS of the fields ``X`` and ``Y``, such as "EPSG:27700". By default they must be WGS 84 degrees.
     trusted_places : id, list of ids or "all", optional
@@ -131,7 +135,10 @@ def distance_blocks(
     else:
         blocks = _straight(travel_costs) if wanted is None else _nearby(travel_costs, wanted)
     blocks = _wanted(blocks, travel_costs, cutoff, nearest, explain=roads is not None)
-    return (pair_frame(starts.ids, ends.ids, i, j, {"distance": distance, **marks}) for i, j, distance in blocks)
+    return (
+        pair_frame(starts.ids, ends.ids, i, j, {"distance": distance, **marks, **name_fields(starts, ends, i, j)})
+        for i, j, distance in blocks
+    )
 
 
 def _without(remote: np.ndarray, places: Places) -> Places:

@@ -22,9 +22,11 @@ def flow_lines(
     origins: pd.DataFrame,
     origin_id: str | Sequence[str] = "id",
     *,
+    origin_name: str | None = None,
     origin_period: str | None = None,
     destinations: pd.DataFrame | None = None,
     destination_id: str | Sequence[str] | None = None,
+    destination_name: str | None = None,
     destination_period: str | None = None,
     direction: str = "directed",
     intrazonal: str = "auto",
@@ -68,6 +70,8 @@ def flow_lines(
     period : str or number, optional
         The period to use. By default the last. "all" draws each, with the fields ``period``, ``start_time`` and
         ``end_time``.
+    origin_name, destination_name : str, optional
+        The field with what outputs and messages call each place. By default ``name``, in any letter case.
     table_crs : str or int, optional
         The CRS of the fields ``X`` and ``Y``, such as "EPSG:27700". By default they must be WGS 84 degrees.
     trusted_places : id, list of ids or "all", optional

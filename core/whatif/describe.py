@@ -66,11 +66,11 @@ def size_warnings(places: PlaceEdits) -> list[str]:
 
 def _of_places(places: PlaceEdits, side: str, has_cost_table: bool, capacities: Capacities | None) -> list[str]:
     """A sentence for each kind of edit to one side's places, such as ``2 destinations closed: F01, F02.``"""
-    before, after = places.before, places.after
+    before, after, labels = places.before, places.after, places.after.labels
 
     def sentence(mask: np.ndarray, what: str, detail: Callable[[int], str] | None = None, end: str = "") -> str:
         at = np.flatnonzero(mask)
-        names = ", ".join(f"{after.ids[k]}" + (f" ({detail(k)})" if detail else "") for k in at[:MAX_NAMED])
+        names = ", ".join(labels[k] + (f" ({detail(k)})" if detail else "") for k in at[:MAX_NAMED])
         more = f" and {len(at) - MAX_NAMED:,} more" if len(at) > MAX_NAMED else ""
         return f"{counted(len(at), side)} {what}: {names}{more}.{end}" if len(at) else ""
 

@@ -40,7 +40,7 @@ def rule_like(baseline: Baseline, side: str, key: str) -> SiteRule:
     used = (expected > 0) & ~pairs.intrazonal
     if not flows[used].any():
         raise InputError(
-            f"OPEN_LIKE: {snapshot.side(side).ids[place]} has no flow in the baseline. Name another place."
+            f"OPEN_LIKE: {snapshot.side(side).labels[place]} has no flow in the baseline. Name another place."
         )
     level, steepness = (sources.align(rule.keys, each, each[-1]) for each in (rule.level, rule.steepness))
     log_decay = (1 + steepness) * rule.of_cost(pairs)

@@ -99,6 +99,7 @@ class Accessibility(FlowAlgorithm):
             advanced=True,
         ),
         replace(forecasting.PERIOD, help=tr("For layers with several periods. Left out, the last."), advanced=True),
+        replace(groups.FLOW_UNIT, label=tr("What the demand counts")),
         *groups.travel(),
     ]
     OUTPUTS = [

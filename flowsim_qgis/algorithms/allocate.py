@@ -79,6 +79,7 @@ class Allocate(FlowAlgorithm):
             minimum=0,
             maximum=10,
         ),
+        groups.FLOW_UNIT,
         *groups.travel(),
         groups.MAX_LINES,
     ]

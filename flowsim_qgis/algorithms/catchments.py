@@ -7,7 +7,7 @@ from ..algorithm import FlowAlgorithm, Results, Run
 from ..declare import Categories, Flag, Graduated, PlaceOutput, Text, groups, tr
 from .shared.tools import FLOW_LIST, place_inputs
 
-_ORIGINS, _ORIGIN_ID, _ORIGIN_PERIOD = place_inputs("ORIGINS", "ORIGIN_ID", "ORIGIN_PERIOD")
+_ORIGINS, _ORIGIN_ID, *_ORIGIN_FIELDS = place_inputs("ORIGINS", "ORIGIN_ID", "ORIGIN_NAME", "ORIGIN_PERIOD")
 
 
 class Catchments(FlowAlgorithm):
@@ -22,7 +22,7 @@ class Catchments(FlowAlgorithm):
         *FLOW_LIST,
         _ORIGINS,
         replace(_ORIGIN_ID, optional=True, help=tr("The field that names each origin. Left out, the field id.")),
-        _ORIGIN_PERIOD,
+        *_ORIGIN_FIELDS,
         Text("DESTINATION", tr("Chosen destination"), tr("The id of one whose share you want."), optional=True),
         Flag(
             "EXCLUDE_OWN",
@@ -56,5 +56,5 @@ class Catchments(FlowAlgorithm):
         if "SHARES" in run.targets and run["DESTINATION"] is None:
             raise InputError("SHARES needs DESTINATION, the id of the destination whose share is mapped.")
         table = catchments(**run.keywords(self.INPUTS))
-        chosen = table.filter(["id", "chosen_flow", "total", "chosen_share", "_lon", "_lat"])
+        chosen = table.filter(["id", "chosen_flow", "total", "chosen_share", "_lon", "_lat", "name"])
         return {"OUTPUT": table, "SHARES": chosen.rename(columns={"chosen_flow": "flow", "chosen_share": "share"})}

@@ -45,6 +45,7 @@ class ChooseSites(FlowAlgorithm):
             optional=True,
         ),
         _candidate_field("CANDIDATE_ID", tr("Candidate id"), tr("Left out, it is named as the other places' is.")),
+        _candidate_field("CANDIDATE_NAME", tr("Candidate name"), tr("Left out, a field called name, or else the id.")),
         _candidate_field(
             "CANDIDATE_MASS",
             tr("Candidate mass"),
@@ -99,6 +100,7 @@ class ChooseSites(FlowAlgorithm):
             advanced=True,
         ),
         *(replace(each, advanced=True) for each in groups.GROUP_OF_A_LAYER),
+        replace(groups.FLOW_UNIT, label=tr("What the demand counts")),
         *groups.without(groups.travel(), "INTRAZONAL"),
         replace(forecasting.PERIOD, advanced=True),
         *(replace(each, advanced=True) for each in forecasting.SCENARIO_RULES),

@@ -28,8 +28,8 @@ class Distances(FlowAlgorithm):
         "The models take the result as their costs. They measure straight lines by themselves."
     )
     PAIR_SETTINGS = [
-        *place_inputs("ORIGINS", "ORIGIN_ID", "ORIGIN_PERIOD"),
-        *place_inputs("DESTINATIONS", "DESTINATION_ID", "DESTINATION_PERIOD", "DESTINATION_REMOTE"),
+        *place_inputs("ORIGINS", "ORIGIN_ID", "ORIGIN_NAME", "ORIGIN_PERIOD"),
+        *place_inputs("DESTINATIONS", "DESTINATION_ID", "DESTINATION_NAME", "DESTINATION_PERIOD", "DESTINATION_REMOTE"),
         replace(groups.DISTANCE, advanced=False),
         replace(groups.MAX_DISTANCE, advanced=False, help=_MAX_DISTANCE_HELP),
         Number(

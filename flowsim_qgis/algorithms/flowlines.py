@@ -17,7 +17,8 @@ class FlowLines(FlowAlgorithm):
     )
     INPUTS = [
         *FLOW_LIST,
-        *place_inputs("ORIGINS", "ORIGIN_ID", "ORIGIN_PERIOD", "DESTINATIONS", "DESTINATION_ID", "DESTINATION_PERIOD"),
+        *place_inputs("ORIGINS", "ORIGIN_ID", "ORIGIN_NAME", "ORIGIN_PERIOD"),
+        *place_inputs("DESTINATIONS", "DESTINATION_ID", "DESTINATION_NAME", "DESTINATION_PERIOD"),
         Choice(
             "DIRECTION",
             tr("Lines"),

@@ -32,6 +32,7 @@ class Scenario(FlowAlgorithm):
             tr("Click on the map, or type x,y [EPSG:code]. Its id is NEW, or the next number if the ids are numbers."),
             optional=True,
         ),
+        Text("OPEN_NAME", tr("Its name"), tr("What the report and the outputs call it."), optional=True, advanced=True),
         Number(
             "OPEN_MASS",
             tr("Its mass"),
@@ -49,7 +50,7 @@ class Scenario(FlowAlgorithm):
         Text(
             "OPEN_LIKE",
             tr("It takes after"),
-            tr("The id of an existing destination, whose attributes and pattern of flows the new places get."),
+            tr("The id or name of an existing destination, whose attributes and pattern of flows the new places get."),
             optional=True,
         ),
         forecasting.PERIOD,

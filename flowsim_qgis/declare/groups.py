@@ -61,7 +61,7 @@ def _place_fields(side: str) -> list[Field]:
             optional=(side, name) != ("origin", "id"),
             multiple=name == "fields",
             in_parts=name == "id",
-            advanced=name == "fields",
+            advanced=role.advanced,
         )
         for name, role in PLACE_ROLES.items()
         if (label_and_help := role.sides.get(side)) is not None
@@ -180,6 +180,13 @@ COST_SETTINGS: list[Parameter] = [NO_ROUTE, COST_DIRECTION]
 COST_UNIT = Text(
     "COST_UNIT", tr("Unit of the costs"), tr("A label for the report, such as minutes."), optional=True, advanced=True
 )
+FLOW_UNIT = Text(
+    "FLOW_UNIT",
+    tr("What the flows count"),
+    tr("A word such as patients or trips, for the report, the log and the legends. A saved model keeps it."),
+    optional=True,
+    advanced=True,
+)
 DISTANCE = Choice(
     "DISTANCE",
     tr("Distance"),
@@ -257,7 +264,7 @@ MAX_LINES = Number(
     advanced=True,
 )
 CLOSURES: list[Parameter] = [
-    Text("CLOSE", tr("Destinations to close"), tr("Their ids, with commas between them."), optional=True),
+    Text("CLOSE", tr("Destinations to close"), tr("Their ids or names, with commas between them."), optional=True),
     Layer(
         "CLOSE_FEATURES",
         tr("Or: selected destinations to close"),
@@ -317,7 +324,7 @@ def flow_data() -> list[Parameter]:
     """All that a ``FlowData`` of observed flows is made from."""
     costs = [*COST_TABLE, COST_UNIT, *COST_SETTINGS]
     reading = [ABSENT, WITHHELD_BELOW, INTRAZONAL, UNMATCHED, DECIMAL_MARK, DATE_ORDER, AREA]
-    return [*places(), *FLOW_TABLE, *PERIODS, *costs, DISTANCE, MAX_DISTANCE, *POSITION_SETTINGS, *reading]
+    return [*places(), *FLOW_TABLE, FLOW_UNIT, *PERIODS, *costs, DISTANCE, MAX_DISTANCE, *POSITION_SETTINGS, *reading]
 
 
 def plain_places() -> list[Parameter]:
@@ -335,9 +342,9 @@ def travel() -> list[Parameter]:
 def places_or_model(**changes: dict[str, Any]) -> list[Parameter]:
     """``plain_places`` where a saved model can stand in for them, so that all are optional.
 
-    Periods, remote destinations and capacities are under Advanced. ``changes`` are by parameter, such as
+    Names, periods, remote destinations and capacities are under Advanced. ``changes`` are by parameter, such as
     ``ORIGIN_MASS={"label": ...}``.
     """
-    rare = ("_PERIOD", "_REMOTE", "_CAPACITY")
+    rare = ("_NAME", "_PERIOD", "_REMOTE", "_CAPACITY")
     optional = [replace(each, optional=True, advanced=each.name.endswith(rare)) for each in plain_places()]
     return [replace(each, **changes.get(each.name, {})) for each in optional]

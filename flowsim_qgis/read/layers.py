@@ -14,6 +14,7 @@ from ..run import Run
 from ..sources import is_narrowed
 from .attributes import read_columns, read_rows
 from .files import as_shown, geometries_of, read_file
+from .outlines import outlines_of
 from .positions import PlaceLayer, locate, mark_inside, project
 
 _SHAPEFILE_NAME_LENGTH = 10
@@ -96,6 +97,8 @@ def _read(parameter: Layer, run: Run) -> PlaceLayer | None:
         return None
     places = PlaceLayer(parameter.name, frame, _named_fields(parameter, run)[0], source, geometries)
     locate(places, _table_crs(places, run), run)
+    if places.has_polygons and {"REPORT", "MODEL"} & set(run.targets):
+        frame.attrs["outlines"] = outlines_of(places, run.context)
     return places
 
 

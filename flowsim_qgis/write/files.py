@@ -25,6 +25,8 @@ from .rows import empty_layer, write_rows
 from .temporal import make_temporal
 
 _HOLD_ANY_TABLE = (".gpkg", ".csv")  # These need no trial.
+# Cut to ten letters, destination_name could not be told from destination when the file is read again.
+_SHAPEFILE_NAMES = {"destination_name": "dest_name"}
 _SAMPLE = {"id": ["A", "B"], "flow": [1.5, 2.5], "period": [1, 2], "_lon": [1.0, 2.0], "_lat": [3.0, 4.0]}
 _SAMPLE |= {"_lon0": [1.0, 2.0], "_lat0": [3.0, 4.0], "_lon1": [5.0, 6.0], "_lat1": [7.0, 8.0]}
 
@@ -47,6 +49,8 @@ def write_file(path: Path, name: str, features: Features) -> None:
     suffix = ending(path)
     if format_of(path).is_sheet:
         check_length(features.name, path, features.count_up_to(MAX_SHEET_ROWS))
+    if format_of(path).driver == "ESRI Shapefile":
+        features.fields = {_SHAPEFILE_NAMES.get(field, field): kind for field, kind in features.fields.items()}
     if suffix == ".csv" and has_arrow():
         from .arrow import write_csv
 

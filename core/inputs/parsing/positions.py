@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...data.outlines import Outlines, tolerances
 from ...errors import InputError
 from .coordinates import SET_LAYER_CRS, check_crs, read_coordinates
 from .main_body import centre_across_antimeridian, main_body
@@ -62,6 +63,23 @@ def read_positions(table: Table, placing: Placing) -> dict[str, np.ndarray]:
     if placing.area is not None:
         found["inside"] = _inside(placing.area, found["lon"], found["lat"]).astype(float)
     return found
+
+
+def read_outlines(table: Table, rows: np.ndarray, placing: Placing) -> Outlines | None:
+    """The outlines of the polygons in some ``rows`` of a GeoDataFrame, or those that QGIS has put in the ``attrs``."""
+    shapes = _shapes(table.frame)
+    if shapes is None:
+        return table.frame.attrs.get("outlines")
+    import shapely
+
+    parts = shapely.get_parts(shapes.to_numpy()[rows])
+    polygons = parts[(shapely.get_type_id(parts) == shapely.GeometryType.POLYGON) & ~shapely.is_empty(parts)]
+    if not len(polygons):
+        return None
+    simple = shapely.simplify(shapely.boundary(polygons), tolerances(shapely.bounds(polygons)), preserve_topology=False)
+    vertices, ring = shapely.get_coordinates(shapely.get_parts(simple), return_index=True)
+    degrees = _transformed(vertices[:, 0], vertices[:, 1], _crs_of(table.frame, placing.table_crs) or 4326, 4326)
+    return Outlines.of(np.split(np.column_stack(degrees), np.flatnonzero(np.diff(ring)) + 1))
 
 
 def no_positions(name: str, other_way: str = "") -> InputError:

@@ -50,6 +50,8 @@ class Table:
         The length to which the file's format cuts the names of fields.
     decimal_mark
         The mark that the user set on the layer.
+    outlines
+        The ``Outlines`` of the layer's polygons.
     """
 
     def __init__(

@@ -44,10 +44,12 @@ def accessibility(
     period: int | float | str | date | None = None,
     origins: pd.DataFrame | None = None,
     origin_id: str | Sequence[str] | None = None,
+    origin_name: str | None = None,
     origin_mass: str | None = None,
     origin_period: str | None = None,
     destinations: pd.DataFrame | None = None,
     destination_id: str | Sequence[str] | None = None,
+    destination_name: str | None = None,
     destination_mass: str | None = None,
     destination_period: str | None = None,
     destination_remote: str | None = None,
@@ -60,6 +62,7 @@ def accessibility(
     distance: str = "great_circle",
     max_distance: float | None = None,
     intrazonal: str = "auto",
+    flow_unit: str | None = None,
     decimal_mark: str = "auto",
     date_order: str = "auto",
     table_crs: str | int | None = None,
@@ -109,6 +112,10 @@ def accessibility(
         The places where demand is, and their fields, as for ``allocate``. The mass is the demand, and is by default 1.
     destinations, destination_id, destination_mass, destination_period, destination_remote : optional
         The same for the supply. By default the origins are the destinations too. Remote ones are left out.
+    origin_name, destination_name : str, optional
+        The field with what outputs and messages call each place. By default ``name``, in any letter case.
+    flow_unit : str, optional
+        What the demand counts, such as "patients", for reports and messages.
     costs, cost_origin, cost_destination, cost_value, cost_period, cost_unit, no_route, cost_direction : optional
         A table of costs that replace distances, and how to read it, as for ``allocate``.
     distance, max_distance, intrazonal, table_crs, trusted_places, decimal_mark, date_order : optional

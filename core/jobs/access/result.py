@@ -124,7 +124,7 @@ class AccessResult:
             fields["beyond"] = after.beyond
         if (groups := self._groups) is not None:
             fields["group"] = np.array([*groups.labels, None], object)[places.align(groups.keys, groups.group, -1)]
-        table = pd.DataFrame(fields | {"_lon": places.lon, "_lat": places.lat})
+        table = pd.DataFrame(fields | {"_lon": places.lon, "_lat": places.lat} | places.name_field())
         return table[places.exists].reset_index(drop=True)
 
     @property

@@ -44,12 +44,14 @@ def allocate(
     decay_from: str = "given",
     origins: pd.DataFrame | None = None,
     origin_id: str | Sequence[str] | None = None,
+    origin_name: str | None = None,
     origin_mass: str | None = None,
     origin_fields: str | Sequence[str] | None = None,
     origin_period: str | None = None,
     origin_total: str | None = None,
     destinations: pd.DataFrame | None = None,
     destination_id: str | Sequence[str] | None = None,
+    destination_name: str | None = None,
     destination_mass: str | None = None,
     destination_fields: str | Sequence[str] | None = None,
     destination_period: str | None = None,
@@ -66,6 +68,7 @@ def allocate(
     distance: str = "great_circle",
     max_distance: float | None = None,
     intrazonal: str = "auto",
+    flow_unit: str | None = None,
     decimal_mark: str = "auto",
     date_order: str = "auto",
     table_crs: str | int | None = None,
@@ -126,6 +129,10 @@ def allocate(
         Pairs that are farther apart than this have no flow.
     intrazonal : {"auto", "include", "exclude"}
         Whether a place sends flow to itself, where the origins are the destinations. ``auto`` includes it.
+    origin_name, destination_name : str, optional
+        The field with what outputs and messages call each place. By default ``name``, in any letter case.
+    flow_unit : str, optional
+        What the flows count, such as "patients", for reports and messages.
     table_crs : str or int, optional
         The CRS of the fields ``X`` and ``Y``, such as "EPSG:27700". By default they must be WGS 84 degrees.
     trusted_places : id, list of ids or "all", optional

@@ -64,6 +64,8 @@ class BacktestResult:
                 "compared_to": event.periods_after[-1].snapshot.period,
                 "_lon": places.lon[sites],
                 "_lat": places.lat[sites],
+                **places.name_field(sites),
+                **places.name_field(nearest, "nearest_name"),
             }
         )
         return table[np.isfinite(km)]  # A remote place has no neighbours.
@@ -71,11 +73,12 @@ class BacktestResult:
     def _neighbours(self, number: int, trial: Trial) -> pd.DataFrame:
         effects, places = trial.effects, self.data.snapshot.destinations
         at, km = effects.neighbours, effects.km
+        site = effects.sites[km.argmin(axis=0)]
         return pd.DataFrame(
             {
                 "event": number,
                 "id": places.ids[at],
-                "site_id": places.ids[effects.sites[km.argmin(axis=0)]],
+                "site_id": places.ids[site],
                 "km": km.min(axis=0),
                 "nearest": np.isin(np.arange(len(at)), km.argmin(axis=1)[np.isfinite(km.min(axis=1))]),
                 "before": effects.before[at],
@@ -85,6 +88,8 @@ class BacktestResult:
                 "std_error": np.sqrt(effects.variance),
                 "_lon": places.lon[at],
                 "_lat": places.lat[at],
+                **places.name_field(at),
+                **places.name_field(site, "site_name"),
             }
         )
 

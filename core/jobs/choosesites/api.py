@@ -45,14 +45,17 @@ def choose_sites(
     own: str | None = None,
     candidates: pd.DataFrame | None = None,
     candidate_id: str | Sequence[str] | None = None,
+    candidate_name: str | None = None,
     candidate_mass: str | None = None,
     candidate_capacity: str | None = None,
     origins: pd.DataFrame | None = None,
     origin_id: str | Sequence[str] | None = None,
+    origin_name: str | None = None,
     origin_mass: str | None = None,
     origin_period: str | None = None,
     destinations: pd.DataFrame | None = None,
     destination_id: str | Sequence[str] | None = None,
+    destination_name: str | None = None,
     destination_mass: str | None = None,
     destination_period: str | None = None,
     destination_capacity: str | None = None,
@@ -72,6 +75,7 @@ def choose_sites(
     substitution: float | None = None,
     new_demand: float | None = None,
     places_are: str = "auto",
+    flow_unit: str | None = None,
     decimal_mark: str = "auto",
     date_order: str = "auto",
     table_crs: str | int | None = None,
@@ -123,6 +127,10 @@ def choose_sites(
         As for ``scenario``: a field that puts the origins in groups, to show who bears the change.
     period, pivot, substitution, new_demand, places_are : optional
         With a model, as for ``scenario``.
+    origin_name, destination_name, candidate_name : str, optional
+        The field with what outputs and messages call each place. By default ``name``, in any letter case.
+    flow_unit : str, optional
+        What the flows count, such as "patients", for reports and messages.
     decimal_mark, date_order, table_crs, trusted_places, no_route, cost_direction : optional
         As for ``allocate``.
 
@@ -150,7 +158,8 @@ def choose_sites(
     """
     arguments = dict(locals())
     keywords, closes = given_among(arguments, GEOGRAPHY), action == "close"
-    named = Keywords({f"destination_{role}": arguments[f"candidate_{role}"] for role in ("id", "mass", "capacity")})
+    roles = ("id", "name", "mass", "capacity")
+    named = Keywords({f"destination_{role}": arguments[f"candidate_{role}"] for role in roles})
     listed = Candidates(candidates, named.fields("destination"))
     _check(arguments, listed)
     with steps(1, 8, 1) as next_step:

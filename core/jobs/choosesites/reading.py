@@ -41,7 +41,7 @@ class Candidates(NamedTuple):
             raise InputError(
                 f"{table.where(field)}: no existing site has the id "
                 f"{listing(table.column(field)[place < 0].tolist())}. With ACTION=close, CANDIDATES lists the sites "
-                f"that may close. Their ids are: {listing(sites.ids.values.tolist())}."
+                f"that may close. Their ids are: {sites.listing()}."
             )
         return np.isin(np.arange(len(sites.ids)), place)
 
@@ -115,6 +115,7 @@ def read_sites(keywords: dict[str, Any], candidates: Candidates, own: str | None
     )
     ids = np.asarray(snapshots[-1].destinations.ids)
     options = pd.DataFrame({"id": ids, "_lon": places.lon[-len(ids) :], "_lat": places.lat[-len(ids) :]})
+    options = options.assign(**snapshots[-1].destinations.name_field())
     if tables[-1].fields["capacity"] is not None:
         options.insert(1, "capacity", geographies[-1].values("destination", "capacity"))
     parts = [each.travel_costs for each in snapshots]
@@ -148,13 +149,13 @@ def _geographies(origins: PlaceTable, tables: list[PlaceTable], given: Keywords,
         unit = (given.get("cost_unit") or UNNAMED_UNIT) if own_costs else "km"
         settings = given.choice("distance"), given.cutoff(), unit
         geography = Geography(origins, sites, _are_origins(sites, origins), own_costs, *settings)
-        geography.trusted = trusted_ids(given, origins, sites)
+        geography.trusted, geography.flow_unit = trusted_ids(given, origins, sites), given.flow_unit()
         geography.check_positions()
         geography.check_costs()
         geography.check_size(geography.snapshot())
         if (costless := geography.costless("destination")).all():
             raise InputError(
-                f"COSTS has no cost to any place of {sites.name}: {listing(sites.ids.values[costless].tolist())}"
+                f"COSTS has no cost to any place of {sites.name}: {sites.listing(costless)}"
                 ". It needs the costs from the origins to the existing sites and to the candidates, under their ids."
             )
         notes += places_without_costs(geography)

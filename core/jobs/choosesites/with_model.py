@@ -104,7 +104,8 @@ class SiteFlows:
         if layer is None:
             without_costs = {name: value for name, value in keywords.items() if not name.startswith(("cost", "no_"))}
             origins = places_and_costs(base, without_costs).snapshot(period).origins
-            layer = pd.DataFrame({"id": origins.ids, "_lon": origins.lon, "_lat": origins.lat})[origins.exists]
+            layer = pd.DataFrame({"id": origins.ids, "_lon": origins.lon, "_lat": origins.lat} | origins.name_field())
+            layer = layer[origins.exists]
             layer.attrs["name"], named = "the origins", {"id": "id"}
         role = CANDIDATES._replace(renames=base.costs is None and keywords.get("costs") is None)
         additions = Additions(layer=layer, stations=self.substitution.stations, period=period, named=named, role=role)
@@ -122,7 +123,7 @@ class SiteFlows:
                 table[places.mass_name] = places.raw_mass[at]
         if np.isfinite(self.capacity[at]).any():
             table[self.geography.destinations.fields["capacity"] or "capacity"] = self.capacity[at]
-        return table.assign(_lon=places.lon[at], _lat=places.lat[at])
+        return table.assign(_lon=places.lon[at], _lat=places.lat[at], **places.name_field(at))
 
     def _with_open(self, is_open: np.ndarray) -> Snapshot:
         """The snapshot in which only these of the options exist."""

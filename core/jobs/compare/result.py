@@ -9,7 +9,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from ...data import SIDES, pair_frame, ratio
+from ...data import SIDES, name_fields, pair_frame, ratio
 from ...errors import InputError
 from ...fitting import Batch, Evaluation, Fold, Model, Validation, adjustment_of
 from ...inputs.flowdata import FlowData
@@ -171,4 +171,6 @@ def _prediction_table(batch: Batch) -> pd.DataFrame:
     batch, snapshot = batch.shown(), batch.snapshot
     fields = {"period": snapshot.period, "lead": batch.lead, "fold": batch.fold, "observed": batch.observed}
     ids = snapshot.origins.ids, snapshot.destinations.ids
-    return pair_frame(*ids, batch.origin, batch.destination, {**fields, **batch.predicted}, categories=False).copy()
+    ends = batch.origin, batch.destination
+    names = name_fields(snapshot.origins, snapshot.destinations, *ends)
+    return pair_frame(*ids, *ends, {**fields, **batch.predicted, **names}, categories=False).copy()

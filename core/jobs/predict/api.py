@@ -30,12 +30,14 @@ def predict(
     level: float = 0.9,
     origins: pd.DataFrame | None = None,
     origin_id: str | Sequence[str] | None = None,
+    origin_name: str | None = None,
     origin_mass: str | None = None,
     origin_fields: str | Sequence[str] | None = None,
     origin_period: str | None = None,
     origin_total: str | None = None,
     destinations: pd.DataFrame | None = None,
     destination_id: str | Sequence[str] | None = None,
+    destination_name: str | None = None,
     destination_mass: str | None = None,
     destination_fields: str | Sequence[str] | None = None,
     destination_period: str | None = None,
@@ -48,6 +50,7 @@ def predict(
     cost_value: str | None = None,
     cost_fields: str | Sequence[str] | None = None,
     cost_period: str | None = None,
+    flow_unit: str | None = None,
     decimal_mark: str = "auto",
     date_order: str = "auto",
     table_crs: str | int | None = None,
@@ -88,6 +91,11 @@ def predict(
     origin_total, destination_total : str, optional
         A field with each place's total. The flows are scaled to meet it. With both, they are balanced by iterative
         proportional fitting (the Furness method).
+    origin_name, destination_name : str, optional
+        The field with what outputs and messages call each place. By default the model's, or else ``name``. A place that
+        has none keeps the name that the model has for it.
+    flow_unit : str, optional
+        What the flows count, such as "patients", for reports and messages. By default it is the model's.
     table_crs, no_route, cost_direction : optional
         As for ``FlowData``. By default they are the model's.
     trusted_places : id, list of ids or "all", optional

@@ -38,6 +38,7 @@ def scenario(
     close_features: pd.DataFrame | None = None,
     open_at: tuple[float, float] | None = None,
     new_places: pd.DataFrame | None = None,
+    open_name: str | None = None,
     open_mass: float | None = None,
     open_capacity: float | None = None,
     open_like: str | float | None = None,
@@ -49,12 +50,14 @@ def scenario(
     places_are: str = "auto",
     origins: pd.DataFrame | None = None,
     origin_id: str | Sequence[str] | None = None,
+    origin_name: str | None = None,
     origin_mass: str | None = None,
     origin_fields: str | Sequence[str] | None = None,
     origin_period: str | None = None,
     origin_total: str | None = None,
     destinations: pd.DataFrame | None = None,
     destination_id: str | Sequence[str] | None = None,
+    destination_name: str | None = None,
     destination_mass: str | None = None,
     destination_fields: str | Sequence[str] | None = None,
     destination_period: str | None = None,
@@ -70,6 +73,7 @@ def scenario(
     base_origins: pd.DataFrame | None = None,
     base_destinations: pd.DataFrame | None = None,
     base_costs: pd.DataFrame | None = None,
+    flow_unit: str | None = None,
     decimal_mark: str = "auto",
     date_order: str = "auto",
     table_crs: str | int | None = None,
@@ -95,11 +99,14 @@ def scenario(
     model : str, path, Comparison, Allocation or SavedModel
         A ``.flowsim`` file, or the result of ``compare``, ``allocate`` or ``load_model``.
     close : id, list of ids or str, optional
-        The destinations to close. A station closes at both ends. Text may hold several ids with commas between them.
+        The destinations to close, by id or by a name that only one has. A station closes at both ends. Text may hold
+        several, with commas between them.
     close_features : DataFrame or GeoDataFrame, optional
         More destinations to close, as rows of their layer or of a result's totals. Only the id is read.
     open_at : (float, float), optional
         The longitude and latitude of a destination to open. Its id is ``NEW``, or the next number if ids are numbers.
+    open_name : str, optional
+        The name of that destination.
     new_places : DataFrame or GeoDataFrame, optional
         Only the destinations to add, with positions and any of the fields that the model's have.
     open_mass, open_capacity : float, optional
@@ -140,6 +147,11 @@ def scenario(
         A field with each place's total, which the scenario's flows must meet. The baseline's are not scaled.
     base_origins, base_destinations, base_costs : DataFrame or GeoDataFrame, optional
         The baseline's tables, in place of the model's own. The field names above hold for them too.
+    origin_name, destination_name : str, optional
+        The field with what outputs and messages call each place. By default the model's, or else ``name``. A place that
+        has none keeps the name that the model has for it.
+    flow_unit : str, optional
+        What the flows count, such as "patients", for reports and messages. By default it is the model's.
     table_crs, no_route, cost_direction : optional
         As for ``FlowData``. By default they are the model's.
     trusted_places : id, list of ids or "all", optional
@@ -195,7 +207,7 @@ def scenario(
     saved = as_saved(model)
     rules = substitution_of(saved, places_are).with_given(substitution, new_demand)
     base_tables = {"origins": base_origins, "destinations": base_destinations, "costs": base_costs}
-    additions = Additions(open_at, new_places, open_mass, open_capacity, open_like, rules.stations, period)
+    additions = Additions(open_at, new_places, open_mass, open_capacity, open_like, rules.stations, period, open_name)
     base, edited = geographies(saved.geography, base_tables, tables, additions)
     period = base.timeline.respelt(period, date_order)
     before, after = (scenario_period(saved, each.snapshot(period), period) for each in (base, edited))

@@ -7,7 +7,7 @@ from ...inputs.additions import Additions
 from ...inputs.keywords import NOTATION, Keywords, given_among
 from ...whatif.likeness import Likeness
 
-_FOR_EVERY_TABLE = (*NOTATION, "table_crs", "trusted_places")
+_FOR_EVERY_TABLE = (*NOTATION, "table_crs", "trusted_places", "flow_unit")
 
 
 def geographies(

@@ -9,21 +9,24 @@ from ...data import SIDES, Snapshot
 from ...errors import InputError
 from ...inputs import Geography, Table
 from ...inputs.id_fields import IdField, as_list, single_fields
+from ...inputs.names import id_of
 from ...whatif.edits import open_places
 from ...wording import Topic, without_topic
 
 
 def listed_closures(close: Any, base: Geography, edited: Geography) -> np.ndarray:
-    """Which of the edited destinations ``close`` lists."""
+    """Which of the edited destinations ``close`` lists, by id or by name."""
     if close is None or (isinstance(close, str) and not close.strip()):
         return np.zeros(edited.shape[1], bool)
     ids = list(close) if isinstance(close, Iterable) and not isinstance(close, str) else [close]
+    named = [(each.destinations.ids, each.destinations.given_names) for each in (edited, base)]
     if isinstance(close, str):
+        ids = [id_of(close, "CLOSE", *named)]
         # An id may itself hold a comma. But "1,200" is two ids, even if there is a destination 1200.
         is_an_id = any(geography.destinations.find(ids)[0] >= 0 for geography in (base, edited))
         if not is_an_id or close.replace(",", "").isdigit():
             ids = [part.strip() for part in close.replace(";", ",").split(",") if part.strip()]
-    return _picked(ids, base, edited, "CLOSE")
+    return _picked([id_of(each, "CLOSE", *named) for each in ids], base, edited, "CLOSE")
 
 
 def selected_closures(features: Any, base: Geography, edited: Geography) -> np.ndarray:

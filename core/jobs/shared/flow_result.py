@@ -193,7 +193,7 @@ class FlowResult:
             return stacked({name: each._place_table(side) for name, each in self.segments.items()})
         places = self.snapshot.side(side)
         table = pd.DataFrame({"id": places.ids, **self._place_fields(side), "_lon": places.lon, "_lat": places.lat})
-        return table[self.listed_places(side)].reset_index(drop=True)
+        return table.assign(**places.name_field())[self.listed_places(side)].reset_index(drop=True)
 
     @cached_property
     def origin_totals(self) -> pd.DataFrame:

@@ -119,6 +119,7 @@ def new_tables(origins: str, destinations: str) -> list[Parameter]:
         replace(groups.COST_DIRECTION, help=tr("Whether a cost holds for the way back too. auto is as in the model.")),
         replace(groups.TABLE_CRS, help=tr("For places in a table, or in a layer with no CRS. Left out, the model's.")),
         groups.TRUSTED_PLACES,
+        replace(groups.FLOW_UNIT, help=tr("A word such as patients or trips. Left out, the model's.")),
         groups.DECIMAL_MARK,
         replace(groups.DATE_ORDER, help=tr("Whether 03/04/2018 is in April or in March. auto is as in the model.")),
     ]
