@@ -122,7 +122,7 @@ def predict(
     >>> city = sample()
     >>> fitted = compare(FlowData(**city.inputs()), models=["gravity"])
     >>> forecast = predict(fitted)
-    >>> forecast.period, list(forecast.pairs.columns)
+    >>> forecast.period, list(forecast.pairs.columns[:7])
     (2025, ['origin', 'destination', 'period', 'distance', 'predicted', 'lower', 'upper'])
 
     Make each of its 60 practices send 10 items:

@@ -37,7 +37,7 @@ class Learned(LearnedModel):
     >>> model.name
     'decisiontreeregressor'
     >>> model.predict(data).columns.tolist()
-    ['origin', 'destination', 'predicted']
+    ['origin', 'destination', 'predicted', 'origin_name', 'destination_name']
     """
 
     FILE_KEYS = LearnedModel.FILE_KEYS | file_keys("learner")
