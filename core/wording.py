@@ -47,19 +47,18 @@ def amount(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.6g}"
 
 
-def flow_amount(value: float | str, unit: str) -> str:
-    """An amount of flow in FLOW_UNIT, which may be empty. A ``value`` that is text is written as it is.
+def with_unit(value: float | str, unit: str) -> str:
+    """An amount of flow and FLOW_UNIT, which may be empty. A ``value`` that is text is written as it is.
 
-    >>> flow_amount(14470.2, "patients"), flow_amount("about 14,000", "")
-    ('14,470 patients', 'a flow of about 14,000')
+    >>> with_unit(14470.2, "patients"), with_unit("about 14,000", "")
+    ('14,470 patients', 'about 14,000')
     """
-    text = value if isinstance(value, str) else amount(value)
-    return f"{text} {unit}" if unit else f"a flow of {text}"
+    return f"{value if isinstance(value, str) else amount(value)} {unit}".rstrip()
 
 
-def sentence_case(text: str) -> str:
-    """``text`` with a capital first letter. Unlike ``str.capitalize``, it leaves the others alone."""
-    return text[:1].upper() + text[1:]
+def flow_amount(value: float | str, unit: str) -> str:
+    """``with_unit`` for a sentence that needs a noun: ``14,470 patients``, or with no unit ``a flow of 14,470``."""
+    return with_unit(value, unit) if unit else f"a flow of {with_unit(value, unit)}"
 
 
 def name_and_id(name: str, place_id: Any) -> str:

@@ -233,7 +233,7 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
                 next_step()
                 results = self.compute(run)
                 next_step()
-                staged = stage_outputs(targets, results, place_layers, cleanup)
+                staged = stage_outputs(targets, results, place_layers, cleanup, run.get("FLOW_UNIT") or "")
             written = deliver(staged, run.context)  # Outside the steps, since it is too late to cancel.
         if run.feedback.inherits("QgsProcessingBatchFeedback"):
             # The batch dialog of QGIS 3.44 raises a TypeError on every HTML result that it is told of.

@@ -99,7 +99,7 @@ class Places(Stored, Memo):
         return {field: self.name_or_id[at]} if self.has_names else {}
 
     def names(self, which: np.ndarray, limit: int = 5, *, with_ids: bool = False) -> str:
-        """The first places that the mask ``which`` picks, for a message. One that asks for an id is ``with_ids``."""
+        """The first places that a mask or positions pick, for a message. One that asks for an id is ``with_ids``."""
         at = np.arange(len(self))[which]
         first, more = at[:limit], f" and {len(at) - limit:,} more" if len(at) > limit else ""
         if with_ids:

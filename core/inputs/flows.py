@@ -15,7 +15,7 @@ from .. import options
 from ..data import SIDES, PairTable, pair_codes
 from ..errors import InputError
 from ..runtime import parallel
-from ..wording import amount, counted, listing
+from ..wording import counted, flow_amount, listing, name_and_id
 from .breakdowns import counted_twice
 from .id_fields import IdField, single_fields
 from .keywords import Keywords
@@ -299,7 +299,7 @@ class FlowTable:
             values = rows.values[which]
             flow = float(np.nansum(np.maximum(values, 0) if self.IS_FOR_FIT else np.abs(values)))
             share = f" ({flow / (flow + matched):.1%} of all)" if flow > 0 and matched >= 0 else ""
-            size = f"{counted(len(values), 'row')} with a flow of {amount(flow)}{share}"
+            size = f"{counted(len(values), 'row')} with {flow_amount(flow, self.given.flow_unit())}{share}"
             if self.given.choice("unmatched") == "error" and must_match[which].any():
                 raise InputError(
                     f"{table.name}: {size} cannot be matched: {cause}. "
@@ -343,5 +343,7 @@ class FlowTable:
             for side in SIDES:
                 places, named = self.places[side].at(period), np.unique(rows.end(side)[rows.step == step])
                 when = "" if period is None else f" in {period.label}"
-                cases += [f"{text_of(value)}{when}" for value in places.ids[named[~places.exists[named]]].tolist()]
+                absent = named[~places.exists[named]]
+                ids, names = map(text_of, places.ids[absent].tolist()), places.given_names[absent].tolist()
+                cases += [place + when for place in map(name_and_id, names, ids)]
         return f"the places have no row for {listing(list(dict.fromkeys(cases)), 10)}"

@@ -8,7 +8,7 @@ import numpy as np
 from ..data import SIDES, PairTable, PeriodFlows, Snapshot
 from ..errors import InputError
 from ..runtime import checkpoint, log
-from ..wording import Note, Topic, amount, counted, listing, without_topic
+from ..wording import Note, Topic, counted, flow_amount, listing, with_unit, without_topic
 from .cost_direction import settled
 from .costs import header_names, read_costs
 from .flows import FlowTable, Rows
@@ -197,8 +197,8 @@ def _settle_intrazonal(geography: Geography, rows: Rows, choice: str) -> tuple[R
     flow = float(np.nansum(rows.values[within]))
     geography.intrazonal = choice == "include" or (choice == "auto" and flow > 0)
     if geography.intrazonal:
-        return rows, f"included, with a flow of {amount(flow)}"
-    reason = f"with their flow of {amount(flow)}" if flow else "and none has a flow"
+        return rows, f"included, with {flow_amount(flow, geography.flow_unit)}"
+    reason = f"with their flow of {with_unit(flow, geography.flow_unit)}" if flow else "and none has a flow"
     return rows.select(~within) if within.any() else rows, f"excluded, {reason}"
 
 
@@ -258,11 +258,11 @@ def _check_reach(table: Table, observed: list[PeriodFlows], summary: dict[str, s
             f"{table.name} has no positive flow on the pairs to model. Check FLOW_VALUE, the ids and INTRAZONAL."
         )
     if unreachable:
-        share = unreachable / (usable + unreachable)
+        share, flow = unreachable / (usable + unreachable), with_unit(unreachable, observed[0].snapshot.flow_unit)
         pairs = counted(sum(len(each.unreachable_flows) for each in observed), "pair")
-        summary["Flow on unreachable pairs"] = f"{amount(unreachable)} ({share:.1%}) on {pairs}"
+        summary["Flow on unreachable pairs"] = f"{flow} ({share:.1%}) on {pairs}"
         text = (
-            f"A flow of {amount(unreachable)} ({share:.1%} of all) is on {pairs} with no cost or "
+            f"A flow of {flow} ({share:.1%} of all) is on {pairs} with no cost or "
             "past the cut-off: unreachable. It is in no fit, is predicted 0, and counts against every score."
         )
         (warnings if share > _MAX_UNREACHABLE_SHARE else table.notes).append(Note(text, Topic.UNREACHABLE_FLOW))

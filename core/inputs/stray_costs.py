@@ -11,8 +11,6 @@ import numpy as np
 from ..data import PairTable, Places
 from ..data.geometry import great_circle
 from ..errors import InputError
-from ..wording import listing
-from .parsing import text_of
 
 _SAMPLE = 100_000  # pairs
 _CHUNK = 1 << 20  # pairs
@@ -103,8 +101,11 @@ class CostCheck:
         if not len(pairs):
             return
         first = pairs.select(slice(3))
-        ends = zip(self.origins.ids[first.i].tolist(), self.destinations.ids[first.j].tolist(), strict=True)
-        names = listing([f"{text_of(start)} to {text_of(end)}" for start, end in ends])
+        starts, ends = (
+            [places.names(place, with_ids=True) for place in at[:, None]]
+            for places, at in ((self.origins, first.i), (self.destinations, first.j))
+        )
+        names = ", ".join(f"{start} to {end}" for start, end in zip(starts, ends, strict=True))
         subject = f"{names}{' and more pairs' if len(pairs) > len(first) else ''}"
         raise InputError(
             f"{self.where}: the cost from {subject} is {cost}. If that means no route, add it to NO_ROUTE, as in "

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..wording import name_and_id
+
 
 @dataclass(frozen=True)
 class ModelSpec:
@@ -61,8 +63,19 @@ MODELS = {
     "adastem": ModelSpec("learned.adastem.AdaSTEM", "Average of local models", "many local models, averaged"),
     "ensemble": ModelSpec("ensemble.Ensemble", "Blend of models", "a blend of several models", needs_xgboost=True),
 }
+_BASELINE_TITLES = {"mean": "Average flow", "persistence": "Last observed flows", "seasonal": "Same time last cycle"}
 
 
 def suited_to(scheme: str, names: Sequence[str]) -> list[str]:
     """``names`` without the models that would only repeat another one of them under a validation ``scheme``."""
     return [name for name in names if scheme == "temporal" or MODELS[name].forecasts_from not in names]
+
+
+def model_title(name: str) -> str:
+    """The plain title of a model or a baseline. A name that a user gave is its own title."""
+    return MODELS[name].title if name in MODELS else _BASELINE_TITLES.get(name, name)
+
+
+def title_and_id(name: str) -> str:
+    """Such as ``Doubly constrained gravity (gravity_doubly)``: the title to read, and the id to type."""
+    return name_and_id(model_title(name), name)

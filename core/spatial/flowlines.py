@@ -13,7 +13,7 @@ from ..inputs.keywords import FLOW_LIST, GEOGRAPHY, given_among
 from ..inputs.parsing import Timeline
 from ..inputs.reading import read_locations
 from ..runtime import log
-from ..wording import amount, counted
+from ..wording import counted, flow_amount
 
 
 @options.checks_keywords
@@ -36,6 +36,7 @@ def flow_lines(
     flow_value: str | None = None,
     flow_period: str | None = None,
     period: str | float | None = None,
+    flow_unit: str | None = None,
     decimal_mark: str = "auto",
     date_order: str = "auto",
     table_crs: str | int | None = None,
@@ -72,6 +73,8 @@ def flow_lines(
         ``end_time``.
     origin_name, destination_name : str, optional
         The field with what outputs and messages call each place. By default ``name``, in any letter case.
+    flow_unit : str, optional
+        What the flows count, such as "patients", for the log.
     table_crs : str or int, optional
         The CRS of the fields ``X`` and ``Y``, such as "EPSG:27700". By default they must be WGS 84 degrees.
     trusted_places : id, list of ids or "all", optional
@@ -115,7 +118,7 @@ def flow_lines(
     lines = largest(chunks, max_lines)
     i, j, steps, kept = lines.pop("i"), lines.pop("j"), lines.pop("step"), lines.pop("size").sum()
     cut = f": the largest of {count:,}, with {kept / flow:.1%} of it all" if len(i) < count else ""
-    log(f"{counted(len(i), 'line')} with a flow of {amount(kept)}{cut}.")
+    log(f"{counted(len(i), 'line')} with {flow_amount(kept, geography.flow_unit)}{cut}.")
     starts, ends = geography.places_at(lists[-1].period)
     for side, used in [(starts, np.r_[i, j])] if geography.same_places else [(starts, i), (ends, j)]:
         if (unplaced := np.isnan(side.lon) & np.isin(np.arange(len(side)), used)).any():

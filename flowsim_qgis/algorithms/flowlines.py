@@ -26,6 +26,7 @@ class FlowLines(FlowAlgorithm):
             choices=options.DIRECTION,
         ),
         replace(groups.MAX_LINES, advanced=False, help=tr("Past this number the largest flows are kept.")),
+        replace(groups.FLOW_UNIT, help=tr("A word such as patients or trips, for the log and the legend.")),
         groups.INTRAZONAL,
         groups.UNMATCHED,
         *groups.POSITION_SETTINGS,

@@ -1,6 +1,9 @@
 """How an output is drawn: a kind of map, and the field that it shows. ``write/renderers.py`` makes the symbols."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
+
+_FLOW_FIELDS = ("flow", "observed", "predicted", "error", "change", "displaced")
 
 
 @dataclass(frozen=True)
@@ -9,12 +12,19 @@ class Style:
 
     On points and polygons, a ``Change`` that ``rises_for_the_worse``, as of a distance, has its colours swapped. Places
     with no value are not drawn, unless ``empty`` gives them a label in the legend.
+
+    The legend's numbers are followed by the ``unit``. Left out, that is FLOW_UNIT for a field that holds flow.
     """
 
     field: str
     size: str | None = None
     rises_for_the_worse: bool = False
     empty: str | None = None
+    unit: str | None = None
+
+    def with_flow_unit(self, flow_unit: str) -> Self:
+        """This style for a run with that FLOW_UNIT."""
+        return replace(self, unit=flow_unit) if self.unit is None and self.field in _FLOW_FIELDS else self
 
 
 class Flows(Style):

@@ -46,7 +46,11 @@ class Staged:
 
 
 def stage_outputs(
-    targets: Sequence[Target], results: Mapping[str, Any], place_layers: Mapping[str, PlaceLayer], cleanup: ExitStack
+    targets: Sequence[Target],
+    results: Mapping[str, Any],
+    place_layers: Mapping[str, PlaceLayer],
+    cleanup: ExitStack,
+    flow_unit: str = "",
 ) -> list[Staged]:
     """Write the results that were asked for to stages, which ``cleanup`` removes."""
 
@@ -61,7 +65,7 @@ def stage_outputs(
         path = target.path if target.is_in_file else Path(QgsProcessingUtils.tempFolder(), "staged.gpkg")
         staged = Staged(target, cleanup.enter_context(staging.open_stage(path, output.name, target.companions)))
         with staged.stage.writing():
-            _write(staged, result, place_layers)
+            _write(staged, result, place_layers, flow_unit)
         return staged
 
     return [staged for staged in runtime.in_steps(write, targets) if staged]
@@ -98,7 +102,7 @@ def _report_nothing(target: Target) -> None:
     runtime.log(f"{target.output.name} was not written: this run has nothing to put in it.{earlier}")
 
 
-def _write(staged: Staged, result: Any, place_layers: Mapping[str, PlaceLayer]) -> None:
+def _write(staged: Staged, result: Any, place_layers: Mapping[str, PlaceLayer], flow_unit: str) -> None:
     target, output = staged.target, staged.target.output
     if not isinstance(output, Table):
         result(staged.stage.file)
@@ -110,6 +114,8 @@ def _write(staged: Staged, result: Any, place_layers: Mapping[str, PlaceLayer]) 
 
     if isinstance(result, Restyled):
         output, result = replace(output, **result.changes), result.table
+    if output.style:
+        output = replace(output, style=output.style.with_flow_unit(flow_unit))
     features = Features(output, result, place_layers)
     if target.kind == "scratch" and features.count is not None and features.count <= _MEMORY_ROWS:
         staged.layer = memory_layer(output.label, features)

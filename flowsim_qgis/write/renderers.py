@@ -28,6 +28,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QColor
 
+from ...core.wording import with_unit
 from ..declare import Categories, Change, Outlines, Sites, Style, TwoWayFlows, tr
 
 
@@ -92,7 +93,7 @@ def renderer_for(
         known = values[np.isfinite(values)]
         if not len(known):
             return None
-        renderer = _diverging(style, kind, known) if isinstance(style, Change) else _graduated(style.field, kind, known)
+        renderer = _diverging(style, kind, known) if isinstance(style, Change) else _graduated(style, kind, known)
         if style.empty and len(known) < len(values):
             renderer = QgsRuleBasedRenderer.convertFromRenderer(renderer)
             is_empty, symbol = f"{QgsExpression.quotedColumnRef(style.field)} IS NULL", _symbol(kind, _NO_VALUE)
@@ -115,10 +116,10 @@ def _lines(style: Style, values: np.ndarray) -> QgsFeatureRenderer | None:
         at_least, over, under = (">=", ">", "<") if sign > 0 else ("<=", "<", ">")
         for low, high, level in classes[::sign]:
             tests = [f"{column} {at_least if low else over} {sign * low!r}"]
-            label = f"{_number(sign * low or 0)} {beyond}"
+            label = f"{_amount(sign * low or 0, style)} {beyond}"
             if high is not None:
                 tests.append(f"{column} {under} {sign * high!r}")
-                label = f"{_number(sign * low or 0)} {tr('to')} {_number(sign * high)}"
+                label = f"{_number(sign * low or 0)} {tr('to')} {_amount(sign * high, style)}"
             shown = min(level, len(_LEVELS) - 1)
             symbol = _flow_symbol(shown, colours[shown], directed=not isinstance(style, TwoWayFlows))
             rule = QgsRuleBasedRenderer.Rule(symbol, 0, 0, " AND ".join(tests), label)
@@ -194,13 +195,13 @@ def _symbol(kind: Qgis.GeometryType, colour: str, size: float = 2.8) -> QgsSymbo
     return QgsFillSymbol.createSimple(look)
 
 
-def _graduated(field: str, kind: Qgis.GeometryType, values: np.ndarray) -> QgsFeatureRenderer:
+def _graduated(style: Style, kind: Qgis.GeometryType, values: np.ndarray) -> QgsFeatureRenderer:
     """Classes of about equal count."""
     low, high = float(values.min()), float(values.max())
     inner = {_rounded(float(value), digits=3) for value in np.quantile(values, [0.2, 0.4, 0.6, 0.8])}
     edges = [low, *sorted(edge for edge in inner if low < edge < high), high]
     levels = np.linspace(len(_SEQUENTIAL) - 1, 0, len(edges) - 1).round().astype(int)[::-1]
-    return _ranges(field, edges, [_symbol(kind, _SEQUENTIAL[level], 1.8 + 0.6 * level) for level in levels])
+    return _ranges(style, edges, [_symbol(kind, _SEQUENTIAL[level], 1.8 + 0.6 * level) for level in levels])
 
 
 def _diverging(style: Style, kind: Qgis.GeometryType, values: np.ndarray) -> QgsFeatureRenderer:
@@ -211,16 +212,18 @@ def _diverging(style: Style, kind: Qgis.GeometryType, values: np.ndarray) -> Qgs
     side = [_rounded(top / 10), _rounded(top / 3), top, end]
     colours = _DIVERGING[::-1] if style.rises_for_the_worse else _DIVERGING
     symbols = [_symbol(kind, colour, 1.6 + 1.1 * abs(index - 3)) for index, colour in enumerate(colours)]
-    return _ranges(style.field, [-edge for edge in reversed(side)] + side, symbols)
+    return _ranges(style, [-edge for edge in reversed(side)] + side, symbols)
 
 
-def _ranges(field: str, edges: list[float], symbols: list[QgsSymbol]) -> QgsFeatureRenderer:
+def _ranges(style: Style, edges: list[float], symbols: list[QgsSymbol]) -> QgsFeatureRenderer:
     # The outer edges get some slack, since a stored style rounds them.
     slack = 1e-6 * max(abs(edges[0]), abs(edges[-1]))
     bounds = [edges[0] - slack, *edges[1:-1], edges[-1] + slack]
-    labels = [f"{_number(low)} {tr('to')} {_number(high)}" for low, high in pairwise(edges)]
+    labels = [f"{_number(low)} {tr('to')} {_amount(high, style)}" for low, high in pairwise(edges)]
     ranges = zip(pairwise(bounds), symbols, labels, strict=True)
-    return QgsGraduatedSymbolRenderer(field, [QgsRendererRange(*pair, symbol, label) for pair, symbol, label in ranges])
+    return QgsGraduatedSymbolRenderer(
+        style.field, [QgsRendererRange(*pair, symbol, label) for pair, symbol, label in ranges]
+    )
 
 
 def _categories(field: str, kind: Qgis.GeometryType, values: pd.Series) -> QgsFeatureRenderer:
@@ -270,6 +273,10 @@ def _rounded(value: float, digits: int = 2, *, up: bool = False) -> float:
     if up and near <= value:
         near = float(f"{near + 10.0 ** (np.floor(np.log10(value)) - digits + 1):.{digits}g}")
     return near
+
+
+def _amount(value: float, style: Style) -> str:
+    return with_unit(_number(value), style.unit or "")
 
 
 def _number(value: float) -> str:

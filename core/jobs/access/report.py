@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ...report.maps import Backdrop
 from ...report.page import Bullets, Figure, Page, Section, Tile, provenance
 from ...report.palette import TOO_HIGH, TOO_LOW
 from ...report.text import fixed, number, percent
 from ...wording import amount, counted
-from ..shared.flow_report import MAX_ROWS, frame_table, largest_rows, map_of
+from ..shared.flow_report import MAX_ROWS, backdrop_of, frame_table, largest_rows, map_of
 from ..shared.group_report import group_findings, group_section
 from ..shared.groups import GroupComparison
+from ..shared.names import labelled_table
 from .result import FLOATING, AccessResult
 
 WORSE, BETTER = TOO_HIGH, TOO_LOW
@@ -44,7 +46,10 @@ class _Shown(NamedTuple):
         base = 1.0
         while result.method in FLOATING and 0 < result.mean * base < MIN_RATE and base < MAX_RATE_BASE:
             base *= 1000
-        supply, demand = result.snapshot.destinations.mass_name or "destinations", result.snapshot.origins.mass_name
+        supply, demand = (
+            result.snapshot.destinations.mass_name or "destinations",
+            result.snapshot.flow_unit or result.snapshot.origins.mass_name,
+        )
         if result.method in FLOATING:
             unit = f"{supply} per {'unit of' if base == 1 else f'{base:,.0f}'} {demand or 'demand'}"
         else:
@@ -55,7 +60,11 @@ class _Shown(NamedTuple):
 
         by_group = result.by_group
         measure = by_group.measure._replace(unit=by_group.measure.unit or unit)
-        return cls(scaled(result.origins), by_group._replace(measure=measure, table=scaled(by_group.table)), base)
+        return cls(
+            scaled(labelled_table(result.origins)),
+            by_group._replace(measure=measure, table=scaled(by_group.table)),
+            base,
+        )
 
     @property
     def has_change(self) -> bool:
@@ -78,7 +87,7 @@ def access_report(result: AccessResult, command: str | None) -> Page:
         subject=result.subject,
         headline=_headline(shown),
         summary=[*spread, *_beyond(shown), *group_findings(shown.by_group)],
-        figure=_map(shown),
+        figure=_map(shown, backdrop_of(result.snapshot.origins, result.snapshot.destinations)),
         tiles=_tiles(shown),
         cautions=result.warnings,
         sections=[*sections, provenance(command, settings)],
@@ -151,15 +160,15 @@ def _tiles(shown: _Shown) -> list[Tile]:
     return [tile("mean", number, measure.unit, "the mean, weighted by demand"), *beyond, gini]
 
 
-def _map(shown: _Shown) -> Figure:
+def _map(shown: _Shown, backdrop: Backdrop) -> Figure:
     """Each origin's change, or else how far it lies from the mean."""
     origins, title, (worse, better) = shown.origins, "Origins that lose and gain", ("Loses", "Gains")
     if not shown.has_change:
         title, (worse, better) = "Origins against the mean", ("Served worse", "Served better")
         origins = origins.assign(change=origins["access"] - shown.by_group.overall["mean"])
     if shown.better < 0:
-        return Figure(title, map_of(origins, "change", (better, worse), (BETTER, WORSE)), name="map")
-    return Figure(title, map_of(origins, "change", (worse, better), (WORSE, BETTER)), name="map")
+        return Figure(title, map_of(origins, "change", (better, worse), (BETTER, WORSE), backdrop), name="map")
+    return Figure(title, map_of(origins, "change", (worse, better), (WORSE, BETTER), backdrop), name="map")
 
 
 def _origins(shown: _Shown) -> Section:

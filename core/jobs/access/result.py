@@ -11,7 +11,7 @@ from ...report.text import exact, number
 from ...runtime import in_steps, steps
 from ...spatial.access import potential, three_step, two_step
 from ...spatial.near_pairs import Reach, nearest
-from ...wording import amount, counted
+from ...wording import amount, counted, with_unit
 from ..shared.groups import ROUNDING, Groups, Measure, Outcome, compare_groups
 from .places import State
 from .weights import LIMIT_SLACK, Weights
@@ -91,7 +91,8 @@ class AccessResult:
             when = "" if self.before is None else " before or after the change"
             doubts.append(
                 f"The origin {origins.names(cut_off)} has no destination in reach{when}, so that value is empty. Its "
-                f"demand of {amount(demand[cut_off].sum())} is in no mean, which makes the means look better."
+                f"demand of {with_unit(demand[cut_off].sum(), self.snapshot.flow_unit)} is in no mean, which makes "
+                "the means look better."
             )
         if self.method != "nearest" and not values.any():
             doubts.append(f"No origin has any access. Check the positions, and that WITHIN is in {self.unit}.")

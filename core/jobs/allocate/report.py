@@ -7,7 +7,16 @@ from ...report.palette import ACCENT
 from ...report.text import number, percent
 from ...whatif.pull import PullModel
 from ...wording import counted
-from ..shared.flow_report import capacity_tiles, frame_table, full_table, largest_rows, map_of, unserved_table
+from ..shared.flow_report import (
+    backdrop_of,
+    capacity_tiles,
+    frame_table,
+    full_table,
+    largest_rows,
+    map_of,
+    unserved_table,
+)
+from ..shared.names import labelled_table
 from .result import AllocationResult
 
 CONSTRAINT_TEXT = {
@@ -20,13 +29,18 @@ CONSTRAINT_TEXT = {
 
 def allocation_report(result: AllocationResult, command: str | None) -> Page:
     """The formula, where its decay came from, and the destinations' totals."""
-    model, unit, destinations = result.model, result.snapshot.travel_costs.unit, result.destination_totals
+    model, unit = result.model, result.snapshot.travel_costs.unit
+    destinations, origins = labelled_table(result.destination_totals), labelled_table(result.origin_totals)
+    backdrop = backdrop_of(result.snapshot.origins, result.snapshot.destinations)
     top = largest_rows(destinations, "predicted")
     headline = "Nothing flows"
     if len(top):
         headline = f"Destination {top['id'].iloc[0]} draws the most: {percent(top['share'].iloc[0])} of all flow"
     decay_source, decay_tiles = _decay_source(result)
-    tiles = [Tile(number(result.total()), "flow in all"), Tile(f"{number(result.mean_distance())} {unit}", "mean trip")]
+    tiles = [
+        Tile(number(result.total()), f"{result.snapshot.flow_unit or 'flow'} in all"),
+        Tile(f"{number(result.mean_distance())} {unit}", "mean trip"),
+    ]
     top = top.drop(columns="full", errors="ignore").assign(share=100 * top["share"])
     top = top.rename(columns={"share": "share_percent"})
     tables: list[ReportItem] = [frame_table(top, "The largest destinations")]
@@ -36,8 +50,8 @@ def allocation_report(result: AllocationResult, command: str | None) -> Page:
         caption = "Left out is the prediction of a fit without that destination's total."
         tables.append(frame_table(errors, "The largest leave-one-out errors", caption))
     if result.placement is not None:
-        tiles += capacity_tiles(destinations, result.origin_totals)
-        tables += [full_table(destinations, "The largest full destinations"), unserved_table(result.origin_totals)]
+        tiles += capacity_tiles(destinations, origins)
+        tables += [full_table(destinations, "The largest full destinations"), unserved_table(origins)]
     sections = [Section("Destinations", tables), Section("Notes", [Bullets(result.notes)])]
     settings = {"Method": model.method, "Constraint": model.constraint}
     if model.method != "radiation":
@@ -49,7 +63,9 @@ def allocation_report(result: AllocationResult, command: str | None) -> Page:
         headline=headline,
         summary=[_formula(result), decay_source],
         figure=Figure(
-            "Flow to each destination", map_of(destinations, "predicted", ("", "Flow"), (ACCENT, ACCENT)), name="map"
+            "Flow to each destination",
+            map_of(destinations, "predicted", ("", "Flow"), (ACCENT, ACCENT), backdrop),
+            name="map",
         ),
         tiles=[*tiles, *decay_tiles],
         cautions=result.warnings,

@@ -12,6 +12,7 @@ from ...report.text import number, percent
 from ...whatif.effects import NEIGHBOURS
 from ...wording import counted
 from ..shared.flow_report import largest_rows
+from ..shared.names import labelled_table
 from .result import NO_CHANGE, BacktestResult
 
 NAMES = {"predicted": "scenario", "proportional": "proportional", NO_CHANGE: "no change"}
@@ -156,22 +157,24 @@ def _bands(bands: pd.DataFrame) -> Section:
 
 
 def _events(events: pd.DataFrame) -> Section:
+    events = labelled_table(events)
     largest = events.loc[events["observed"].abs().sort_values(ascending=False, kind="stable").index]
     labels = {"id": "place", "kind": "kind", "period": "period"}
     own = {"observed": "its change", "predicted": "scenario", "nearest_id": "nearest", "nearest_km": "km"}
     near = {"observed": "change there", "std_error": "standard error", "predicted": "scenario there"}
     columns = labels | own | {f"nearest_{name}": label for name, label in near.items()}
-    table = largest[list(columns)].astype(dict.fromkeys([*labels, "nearest_id"], str)).rename(columns=columns)
+    table = largest[list(columns)].astype(dict.fromkeys(labels, str)).rename(columns=columns)
     signed = ["its change", "scenario", "change there", "scenario there"]
     return Section("Openings and closures", [Table.of(table, "The largest first, in flow a period", signed=signed)])
 
 
 def _neighbours(neighbours: pd.DataFrame) -> Section:
+    neighbours = labelled_table(neighbours)
     rows = largest_rows(neighbours.assign(size=neighbours[["observed", "predicted"]].abs().max(axis=1)), "size")
     labels = {"id": "neighbour", "site_id": "near"}
     columns = labels | {"km": "km", "before": "flow before", "observed": "change", "std_error": "standard error"}
     columns |= {name: NAMES[name] for name in PENS}
-    table = rows[list(columns)].astype(dict.fromkeys(labels, str)).rename(columns=columns)
+    table = rows[list(columns)].rename(columns=columns)
     title = "The largest changes, observed or predicted, in flow a period"
     return Section("Neighbours", [Table.of(table, title, signed=["change", *NAMES.values()])])
 

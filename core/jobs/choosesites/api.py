@@ -169,7 +169,7 @@ def choose_sites(
             settings = Settings(period, pivot, substitution, new_demand, places_are)
             flows = SiteFlows(as_saved(model), settings, keywords, listed, own, closes)
             geography = flows.geography
-            problem = Modelled(flows, Goal(goal, within, geography.unit, has_model=True))
+            problem = Modelled(flows, Goal(goal, within, geography.unit, has_model=True, flow_unit=geography.flow_unit))
         layers, notation = {"GROUP_LAYER": group_layer, "ORIGINS": origins}, Notation(decimal_mark, date_order)
         groups = read_groups(group, geography.origins, layers, problem.notes, notation, group_id)
         _check_size(problem, sites, target)
@@ -186,7 +186,9 @@ def _without_model(keywords: dict[str, Any], listed: Candidates, given: dict[str
         raise InputError("Give ORIGINS, or a saved MODEL, which has its own.")
     closes = given["action"] == "close"
     read = read_sites(keywords, listed, given["own"], closes)
-    goal = Goal(given["goal"], given["within"], read.geography.unit, has_model=False)
+    goal = Goal(
+        given["goal"], given["within"], read.geography.unit, has_model=False, flow_unit=read.geography.flow_unit
+    )
     problem: Problem = NearestSite(read, goal, closes, given["sites"])
     if np.isfinite(read.capacity).any():
         problem = CapacitatedSite(read, goal, closes, given["sites"])

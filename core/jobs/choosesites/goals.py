@@ -9,6 +9,7 @@ import numpy as np
 
 from ...data import ratio
 from ...report.text import exact, number
+from ...wording import with_unit
 
 UNSERVED_COST = 1e6  # Unserved demand counts as a trip of this many times a long one, so serving it comes first.
 UNSERVED_DIGITS = 8  # of the share of demand that is unserved. Those beyond are the errors of solvers.
@@ -54,6 +55,7 @@ class Goal:
     within: float | None
     unit: str
     has_model: bool
+    flow_unit: str = ""
 
     @property
     def is_length(self) -> bool:
@@ -94,4 +96,4 @@ class Goal:
 
     def text(self, value: float) -> str:
         """A value with its unit."""
-        return f"{number(value)} {self.unit}" if self.is_length else number(value)
+        return f"{number(value)} {self.unit}" if self.is_length else with_unit(number(value), self.flow_unit)

@@ -5,15 +5,15 @@ import math
 import numpy as np
 import pandas as pd
 
-from ...report.maps import place_map
 from ...report.page import Bullets, Figure, Page, ReportItem, Section, Tile, provenance
 from ...report.palette import ACCENT, TOO_HIGH, TOO_LOW, Pen
 from ...report.plot import Plot
 from ...report.scales import Linear
 from ...report.text import exact, number, percent
 from ...wording import counted
-from ..shared.flow_report import MAX_ROWS, frame_table, map_of
+from ..shared.flow_report import MAX_ROWS, backdrop_of, frame_table, map_of
 from ..shared.group_report import group_findings, group_section
+from ..shared.names import labelled_table
 from .result import SiteChoiceResult
 
 NEAR_TIE = 0.05  # A candidate whose gain is within this share of the best one's is about as good.
@@ -29,7 +29,8 @@ def site_report(result: SiteChoiceResult, command: str | None) -> Page:
     flow = "the flow that each has now" if problem.closes else "the flow that each draws, with the others open"
     sections = [
         Section(
-            "The chosen sites", [frame_table(result.sites, "", f"Flow is {flow}, and mean distance its mean trip.")]
+            "The chosen sites",
+            [frame_table(labelled_table(result.sites), "", f"Flow is {flow}, and mean distance its mean trip.")],
         ),
         Section("How many sites", _curve(result)),
         Section("Each site on its own", _scores(result)),
@@ -84,12 +85,11 @@ def _map(result: SiteChoiceResult) -> Figure:
     """The chosen sites among the origins."""
     origins, closes = result.problem.origins, result.problem.closes
     others = pd.DataFrame({"id": "", "flow": 0.0, "_lon": origins.lon, "_lat": origins.lat})
-    places = pd.concat([result.sites[others.columns].astype({"id": str}), others], ignore_index=True)
+    places = pd.concat([labelled_table(result.sites)[others.columns], others], ignore_index=True)
     colour = TOO_HIGH if closes else ACCENT
-    chart = map_of(places, "flow", ("", "Flow now" if closes else "Flow"), (colour, colour))
-    return Figure(
-        "The sites to close" if closes else "The sites to open", chart, "The pale dots are the origins.", name="map"
-    )
+    chart = map_of(places, "flow", ("", "Flow now" if closes else "Flow"), (colour, colour), backdrop_of(origins))
+    caption = f"The pale {'dots' if origins.outlines is None else 'areas'} are the origins."
+    return Figure("The sites to close" if closes else "The sites to open", chart, caption, name="map")
 
 
 def _curve(result: SiteChoiceResult) -> list[ReportItem]:
@@ -103,7 +103,11 @@ def _curve(result: SiteChoiceResult) -> list[ReportItem]:
     if result.target is not None:
         plot.rule(y=result.target, label="Target")
     table = curve.assign(gap=100 * curve["gap"]).rename(columns={"objective": goal.label, "gap": "gap_percent"})
-    table = table.drop(columns=["ids"] * (len(curve) > MAX_ROWS) + ["unserved"] * (not curve["unserved"].any()))
+    if "names" in table:
+        table = table.drop(columns="ids")
+    table = table.drop(
+        columns=[table.columns[-1]] * (len(curve) > MAX_ROWS) + ["unserved"] * (not curve["unserved"].any())
+    )
     caption = (
         "Each row is a choice of its own, so it may drop sites of the row above. Gain is the improvement on that row. "
         "Gap is how much better another choice could at most be, where that is proven."
@@ -112,7 +116,7 @@ def _curve(result: SiteChoiceResult) -> list[ReportItem]:
 
 
 def _scores(result: SiteChoiceResult) -> list[ReportItem]:
-    scores, goal = result.candidate_scores, result.goal
+    scores, goal = labelled_table(result.candidate_scores), result.goal
     best, gain = scores["gain"].iloc[0], scores["gain"].to_numpy()
     close = int(np.count_nonzero(np.abs(gain[1:] - best) <= NEAR_TIE * abs(best)))
     text = (
@@ -126,8 +130,7 @@ def _scores(result: SiteChoiceResult) -> list[ReportItem]:
         caption += f" It is an estimate for {counted(scores['estimated'].sum(), 'site')}."
     top = scores.head(MAX_ROWS)[["id", "gain", "objective", *(["unserved"] * ("unserved" in scores)), "chosen"]]
     top = top.assign(chosen=np.where(top["chosen"], "yes", "")).rename(columns={"objective": goal.label})
-    lon, lat, ids = (scores[name].to_numpy() for name in ("_lon", "_lat", "id"))
-    chart = place_map(lon, lat, gain, ("Loss", "Gain"), ids=ids, colours=(TOO_HIGH, TOO_LOW))
+    chart = map_of(scores, "gain", ("Loss", "Gain"), (TOO_HIGH, TOO_LOW), backdrop_of(result.problem.origins))
     return [
         text,
         Figure("Gain of each site on its own", chart, name="candidates"),

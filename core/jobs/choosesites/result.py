@@ -11,8 +11,9 @@ import pandas as pd
 from ...data import ratio
 from ...report.text import exact, listed, percent
 from ...runtime import in_steps
-from ...wording import amount, counted, listing
+from ...wording import counted, listing, with_unit
 from ..shared import groups as grouping
+from ..shared.names import labels_of
 from .goals import Outcome
 from .problem import Plan, Problem
 
@@ -39,7 +40,7 @@ class SiteChoiceResult:
     @property
     def headline(self) -> str:
         """The answer in a sentence."""
-        goal, ids = self.goal, self.sites["id"].tolist()
+        goal, ids = self.goal, self._labels(self.sites["id"])
         now, was = goal.text(self.objective), goal.text(self.baseline)
         if not ids:
             return f"Change nothing: the {goal.label} is {now}"
@@ -61,9 +62,10 @@ class SiteChoiceResult:
     def _warnings(self) -> list[str]:
         warnings, unserved, origins = [], self.after.unserved, self.problem.origins
         if unserved.any():
+            demand = with_unit(unserved.sum(), self.goal.flow_unit)
             effect = f" The {self.goal.label} is of the rest." if self.goal.is_length else ""
             warnings.append(
-                f"A demand of {amount(unserved.sum())} ({percent(unserved.sum() / self.after.demand.sum())}) is "
+                f"A demand of {demand} ({percent(unserved.sum() / self.after.demand.sum())}) is "
                 "unserved, since no site in reach is open and has room for it. It comes from "
                 f"{counted(int(np.count_nonzero(unserved)), 'origin')}: {origins.names(unserved > 0)}.{effect}"
             )
@@ -75,9 +77,14 @@ class SiteChoiceResult:
         if not self.count:
             warnings.append(f"No site {'can close within' if self.problem.closes else 'is needed to reach'} TARGET.")
         elif not self.problem.closes and (idle := self._plan.chosen & (self.after.drawn == 0)).any():
-            ids = listing(self.problem.options["id"][idle].tolist())
+            ids = listing(self._labels(self.problem.options["id"][idle]))
             warnings.append(f"The chosen site {ids} draws no flow, so fewer sites do as well.")
         return warnings
+
+    def _labels(self, ids: pd.Series) -> list[str]:
+        """What text calls the options with some ``ids``."""
+        options = self.problem.options
+        return list(labels_of(options).set_axis(options["id"]).loc[ids])
 
     def _gain(self, value: np.ndarray, base: np.ndarray | float) -> np.ndarray:
         """By how much a ``value`` of the goal is better than ``base``."""
@@ -122,7 +129,10 @@ class SiteChoiceResult:
         ids = [", ".join(map(str, problem.options["id"][each.chosen])) for each in plans]
         fields = {"sites": np.arange(len(plans), dtype=np.int64), "objective": value}
         fields |= {"gain": self._gain(value, np.r_[np.nan, value[:-1]]), "gap": np.array([each.gap for each in plans])}
-        return pd.DataFrame(fields | {"unserved": unserved, "ids": ids}).iloc[1:].reset_index(drop=True)
+        table = pd.DataFrame(fields | {"unserved": unserved, "ids": ids})
+        if "name" in problem.options:
+            table["names"] = ["; ".join(self._labels(problem.options["id"][each.chosen])) for each in plans]
+        return table.iloc[1:].reset_index(drop=True)
 
     def _compared(self, groups: grouping.Groups) -> grouping.GroupComparison:
         """The groups' mean trips, before and after."""

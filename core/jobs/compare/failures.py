@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ...data import Snapshot, largest_first, ratio
+from ...data import OTHER_SIDE, Snapshot, largest_first, ratio
 from ...report.chart import fill_key
-from ...report.maps import MAX_PLACES, Backdrop, flow_map, place_map
+from ...report.maps import MAX_PLACES, flow_map, place_map
 from ...report.page import Figure, Heading, ReportItem, Section, Table
 from ...report.palette import OBSERVED, PALE, TOO_HIGH, TOO_LOW
 from ...report.plot import Plot, bars, rows_plot
@@ -15,6 +15,7 @@ from ...scoring.flow_charts import DISTANCES, FlowCharts, LargestPairs, WorstPai
 from ...scoring.flows import PeriodSums, SampleSums, StepAndLead
 from ...wording import counted
 from ..shared.agreement import by_size, even_cuts, flow_bands, scatters
+from ..shared.flow_report import backdrop_of
 from ..shared.scored_models import ScoredModels
 from .result import ComparisonResult
 
@@ -102,8 +103,9 @@ def _maps(scored: ScoredModels, largest: LargestPairs, period: PeriodSums) -> li
         if share < 1e-4 or not errors.any():  # A constrained model meets these totals.
             continue
         lon = np.where((totals.count > 0) & ~places.remote, places.lon, np.nan)
+        backdrop = backdrop_of(places, period.snapshot.side(OTHER_SIDE[side]))
         labels = ("predicted too low", "predicted too high")
-        chart = place_map(lon, places.lat, errors, labels, ids=places.ids, focus=places.inside)
+        chart = place_map(lon, places.lat, errors, labels, ids=places.labels, focus=places.inside, backdrop=backdrop)
         caption = "A circle's area is the size of the error."
         if np.isfinite(lon).sum() > MAX_PLACES:
             caption += f" The largest {MAX_PLACES:,} are drawn."
@@ -111,7 +113,7 @@ def _maps(scored: ScoredModels, largest: LargestPairs, period: PeriodSums) -> li
         at = largest_first(np.abs(errors), MAX_BARS)
         colours = [TOO_HIGH if error > 0 else TOO_LOW for error in errors[at]]
         texts = [percent(part, signed=True) for part in ratio(errors[at], totals.observed[at])]
-        chart = bars(list(places.ids[at]), errors[at], scored.axis("Predicted less observed"), colours, texts)
+        chart = bars(list(places.labels[at]), errors[at], scored.axis("Predicted less observed"), colours, texts)
         caption = f"On the right is each error as a share of the place's flow. The errors of all {side}s come to "
         figures.append(
             Figure(
@@ -133,7 +135,7 @@ def _largest_flows(scored: ScoredModels, pairs: LargestPairs, snapshot: Snapshot
     classes = {"over 20% too low": TOO_LOW, "within 20%": "#8a929d", "over 20% too high": TOO_HIGH}
     which = np.array(list(classes))[np.searchsorted([0.8, 1.2], predicted / observed)]
     keys = [fill_key(label, colour, 0.8) for label, colour in classes.items()]
-    backdrop = Backdrop(np.r_[starts.lon, ends.lon], np.r_[starts.lat, ends.lat])
+    backdrop = backdrop_of(starts, ends)
     chart = flow_map(positions, observed, [classes[label] for label in which], keys, backdrop)
     drawn = np.isfinite(positions).all(axis=0)
     caption = (
@@ -142,7 +144,7 @@ def _largest_flows(scored: ScoredModels, pairs: LargestPairs, snapshot: Snapshot
     )
     figures = [Figure("The largest flows, and how they were predicted", chart, caption, name="flow_map")]
     if len(observed) and (chart is None or chart.span < 6):
-        ids = zip(starts.ids[i[:MAX_BARS]], ends.ids[j[:MAX_BARS]])
+        ids = zip(starts.labels[i[:MAX_BARS]], ends.labels[j[:MAX_BARS]])
         labels = [f"{shortened(str(start), 14)} → {shortened(str(end), 14)}" for start, end in ids]
         rows = np.arange(len(labels))
         plot = rows_plot(labels, Linear(scored.axis("Flow per pair"), observed[rows], predicted[rows], 0))
@@ -155,8 +157,8 @@ def _largest_flows(scored: ScoredModels, pairs: LargestPairs, snapshot: Snapshot
 def _worst(scored: ScoredModels, pairs: WorstPairs, sums: SampleSums) -> Table:
     pairs, snapshot = pairs.take(pairs.size > 0), sums.last.snapshot  # Every period has the same places.
     observed, predicted = pairs.observed, pairs.predicted[scored.index()]
-    columns = {"Origin": list(map(str, snapshot.origins.ids[pairs.origin]))}
-    columns["Destination"] = list(map(str, snapshot.destinations.ids[pairs.destination]))
+    columns = {"Origin": snapshot.origins.labels[pairs.origin].tolist()}
+    columns["Destination"] = snapshot.destinations.labels[pairs.destination].tolist()
     if snapshot.period is not None:
         columns["Period"] = [str(sums.periods[key].snapshot.period) for key in map(StepAndLead, pairs.step, pairs.lead)]
     if len(sums.leads) > 1:

@@ -96,7 +96,7 @@ def _scored_models(comparison: ComparisonResult) -> ScoredModels:
         leads={lead: lead for lead in scores.samples[sample].leads},
         lead_title="Lead (periods ahead)",
         noun="flow",
-        unit=f"units of “{shortened(comparison.data.flow_name, 20)}”",
+        unit=comparison.data.geography.flow_unit or f"units of “{shortened(comparison.data.flow_name, 20)}”",
         members=list(weights.dropna(subset="weight")["member"]) if len(weights) else [],
     )
 

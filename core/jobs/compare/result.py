@@ -13,6 +13,7 @@ from ...data import SIDES, name_fields, pair_frame, ratio
 from ...errors import InputError
 from ...fitting import Batch, Evaluation, Fold, Model, Validation, adjustment_of
 from ...inputs.flowdata import FlowData
+from ...models.registry import title_and_id
 from ...options import BASELINES, one_of
 from ...runtime import stage
 from ...scoring import far_off, rank, score_flows
@@ -40,7 +41,8 @@ class ComparisonResult:
         folds = self.folds or validation.split(data)
         is_whole = self.scheme == "none" and folds[0].train.follows_cycles
         self.all_data = folds[0].train if is_whole else validation.whole(data)
-        with stage(0, 0.7, f"Fitting {', '.join(models)}" + (f" on {len(folds)} folds" if len(folds) > 1 else "")):
+        titles = ", ".join(map(title_and_id, models))
+        with stage(0, 0.7, f"Fitting {titles}" + (f" on {len(folds)} folds" if len(folds) > 1 else "")):
             self.evaluation = Evaluation(folds, models)
         self.models = [name for name in self.evaluation.names if name not in BASELINES]
         if not self.models:

@@ -15,7 +15,7 @@ from ...modelfile.disclosure import OnProtectedFlows, Protection, shareable_warn
 from ...modelfile.saved import Forecaster, LastFlows, SavedModel, XGBoostCheck
 from ...models.baselines import Pivot
 from ...models.history.model import History
-from ...models.registry import MODELS
+from ...models.registry import MODELS, title_and_id
 from ...runtime import log, stage
 from ...whatif.cross_section import learn_substitution
 from ...whatif.from_events import learn_from_events
@@ -40,7 +40,7 @@ def saved_model(comparison: ComparisonResult, all_data: FlowData, protection: Pr
     data, best = comparison.data, comparison.best
     stored = protection.flows(all_data) if protection else filled(all_data)
     adjustment = adjustment_of(stored)
-    with stage(0, 0.2, f"Fitting {best} on all the data"):
+    with stage(0, 0.2, f"Fitting {title_and_id(best)} on all the data"):
         model = fit(comparison.candidates[best])
         decay = getattr(model, "decay", None)
         pull_model = PullModel.fit(adjustment.flows(stored) if adjustment else stored, decay)

@@ -11,6 +11,7 @@ from ...data import summed
 from ...inputs.keywords import TABLES, given_among
 from ...intervals.bounds import check_level
 from ...modelfile.saved import Savable, as_saved
+from ...models.registry import title_and_id
 from ...options import MAX_LINES, check_whole, checks_keywords
 from ...runtime import in_steps, log, steps
 from ...whatif.capacity import capacities
@@ -146,7 +147,7 @@ def predict(
         """From a source for each of the model's ``by_segment``, and a last one that says which intervals apply."""
         *own, overall = sources
         name = ", ".join(dict.fromkeys(source.name for source in own))
-        log(f"Predicting {'' if snapshot.period is None else f'{snapshot.period} '}with {name}")
+        log(f"Predicting {'' if snapshot.period is None else f'{snapshot.period} '}with {title_and_id(name)}")
         found = [*notes, *([] if saved.segments else overall.notes)]
         with steps(1, 1, len(saved.segments)) as next_step:
             places, flows = flows_by_segment(saved, snapshot, own, follow_places=not sides)

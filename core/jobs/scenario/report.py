@@ -2,13 +2,24 @@
 
 import pandas as pd
 
+from ...models.registry import title_and_id
 from ...report.page import Bullets, Figure, Page, Section, Tile, provenance
 from ...report.palette import TOO_HIGH, TOO_LOW
 from ...report.text import number, percent
-from ...wording import Topic, counted, listing, without_topic
+from ...wording import Topic, counted, listing, with_unit, without_topic
 from ..shared.baseline import baseline_in_words
-from ..shared.flow_report import MAX_ROWS, capacity_tiles, frame_table, full_table, largest_rows, map_of, unserved_table
+from ..shared.flow_report import (
+    MAX_ROWS,
+    backdrop_of,
+    capacity_tiles,
+    frame_table,
+    full_table,
+    largest_rows,
+    map_of,
+    unserved_table,
+)
 from ..shared.group_report import group_findings, group_section
+from ..shared.names import labelled_table
 from .by_group import EXPLANATION
 from .result import ScenarioResult
 
@@ -20,7 +31,7 @@ MAX_RANGES = 3  # new destinations whose range the summary gives
 def scenario_report(by_segment: ScenarioResult, command: str | None) -> Page:
     """The differences found and the rules that applied, then the largest changes, who is affected, and capacity."""
     result = by_segment.together
-    destinations, origins = result.destination_totals, result.origin_totals
+    destinations, origins = labelled_table(result.destination_totals), labelled_table(result.origin_totals)
     ranges = [
         _draw(result.level, *row) for row in _opened(destinations).dropna().head(MAX_RANGES).itertuples(index=False)
     ]
@@ -29,7 +40,9 @@ def scenario_report(by_segment: ScenarioResult, command: str | None) -> Page:
         frame_table(_opened(places), f"New {side}s, with a {result.level * 100:g}% range", note(side))
         for side, places in (("destination", destinations), ("origin", origins))
     ]
-    chart = map_of(destinations, "change", ("Loses", "Gains"), (LOSS, GAIN)) if destinations["change"].any() else None
+    backdrop, chart = backdrop_of(result.snapshot.origins, result.snapshot.destinations), None
+    if destinations["change"].any():
+        chart = map_of(destinations, "change", ("Loses", "Gains"), (LOSS, GAIN), backdrop)
     sections = [
         _largest_changes(result),
         _affected(result),
@@ -38,13 +51,13 @@ def scenario_report(by_segment: ScenarioResult, command: str | None) -> Page:
         _capacity(result),
         Section("New places", [*new_places]),
         _method(result),
-        provenance(command, {"Model": result.saved.name, "Level": f"{result.level:g}"}),
+        provenance(command, {"Model": title_and_id(result.saved.name), "Level": f"{result.level:g}"}),
     ]
     findings = [*ranges, *_filling_up(destinations), *group_findings(result.by_group), *result.rule_notes]
     return Page(
         kind="Scenario report",
         subject=result.subject,
-        headline=_headline(destinations, origins),
+        headline=_headline(destinations, origins, result.snapshot.flow_unit),
         summary=[*result.differences, *findings]
         if result.differences
         else ["No difference from the baseline was found."],
@@ -55,14 +68,14 @@ def scenario_report(by_segment: ScenarioResult, command: str | None) -> Page:
     )
 
 
-def _headline(destinations: pd.DataFrame, origins: pd.DataFrame) -> str:
+def _headline(destinations: pd.DataFrame, origins: pd.DataFrame, unit: str) -> str:
     """The largest loss and the largest gain."""
     if not destinations["change"].any():
         return "Nothing changes" if not origins["change"].any() else "No destination's total changes"
     ranked = destinations.sort_values("change")
     ids, changes = ranked["id"].tolist(), ranked["change"].tolist()
     parts = [
-        f"{ids[at]} {verb} {number(abs(changes[at]))}"
+        f"{ids[at]} {verb} {with_unit(number(abs(changes[at])), unit)}"
         for at, sign, verb in ((0, -1, "loses"), (-1, 1, "gains"))
         if changes[at] * sign > 0
     ]
@@ -100,7 +113,11 @@ def _tiles(result: ScenarioResult) -> list[Tile]:
     before, after, unit = result.mean_distance("baseline"), result.mean_distance(), result.snapshot.travel_costs.unit
     tiles = [
         Tile(number(displaced), "flow is displaced", f"{percent(displaced / total if total else 0)} of all flow"),
-        Tile(number(result.total()), "flow in all", f"{_difference(total, result.total(), 3)} against the baseline"),
+        Tile(
+            number(result.total()),
+            f"{result.snapshot.flow_unit or 'flow'} in all",
+            f"{_difference(total, result.total(), 3)} against the baseline",
+        ),
         Tile(f"{number(after)} {unit}", "mean trip", f"{_difference(before, after, 2)} from {number(before)}"),
     ]
     if result.placement is not None:
@@ -112,9 +129,9 @@ def _largest_changes(result: ScenarioResult) -> Section:
     flows = ["observed", "baseline", "predicted", "change"]
     of_places = ["id", "status", *flows, "change_percent", "lower", "upper"]
     tables = {
-        "Destinations": result.destination_totals[of_places],
-        "Origins": result.origin_totals[of_places],
-        "Pairs": result.lines[["origin", "destination", "distance", *flows]],
+        "Destinations": labelled_table(result.destination_totals)[of_places],
+        "Origins": labelled_table(result.origin_totals)[of_places],
+        "Pairs": labelled_table(result.lines)[["origin", "destination", "distance", *flows]],
     }
     ranges = f"Lower and upper are the {result.level * 100:g}% range of the predicted total."
     shown = {name: largest_rows(table, "change").dropna(axis=1, how="all") for name, table in tables.items()}
@@ -125,7 +142,7 @@ def _largest_changes(result: ScenarioResult) -> Section:
 
 def _affected(result: ScenarioResult) -> Section:
     before, after, unit = result.mean_distance("baseline"), result.mean_distance(), result.snapshot.travel_costs.unit
-    origins = result.origin_totals
+    origins = labelled_table(result.origin_totals)
     text = f"The mean trip goes from {number(before, 4)} to {number(after, 4)} {unit}."
     moved = origins[(origins["displaced"] > 0) & origins["extra_distance"].notna()]
     if len(moved) and not result.substitution.stations:
@@ -158,7 +175,7 @@ def _segments(result: ScenarioResult) -> Section:
 
 
 def _capacity(result: ScenarioResult) -> Section:
-    destinations = result.destination_totals
+    destinations = labelled_table(result.destination_totals)
     if result.placement is None:
         return Section("Capacity", [])
     filled = destinations.loc[_newly_full(destinations), ["id", "observed", "baseline", "capacity", "change"]]

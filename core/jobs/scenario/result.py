@@ -7,7 +7,7 @@ from ...data import SIDES, Columns, Pairs, ratio
 from ...intervals.bounds import Intervals
 from ...whatif.describe import Capacities, differences, size_warnings, statuses
 from ...whatif.sums import padded
-from ...wording import Note, Topic, amount
+from ...wording import Note, Topic, flow_amount
 from ..shared.capacity import capacity_fields, capacity_notes, unserved_warnings
 from ..shared.flow_result import FlowResult, SumsBySideAndFlow
 from ..shared.groups import GroupComparison, Groups
@@ -99,7 +99,8 @@ class ScenarioResult(FlowResult):
             return []
         return [
             f"The origin {self.snapshot.origins.names(served)} had no destination in reach, and now has one. The model "
-            f"gives it a flow of {amount(self._edited.totals[served].sum())}, which adds to the total."
+            f"gives it {flow_amount(self._edited.totals[served].sum(), self.snapshot.flow_unit)}, which adds to the "
+            "total."
         ]
 
     @property

@@ -51,7 +51,8 @@ def source_of(saved: SavedModel, snapshot: Snapshot, pivot: bool, places_given: 
 def closure_notes(saved: SavedModel, snapshot: Snapshot) -> list[str]:
     """A sentence for each side with places that are taken as closed."""
     return [
-        f"The flow of the {side} {snapshot.side(side).names(stopped)} had stopped, so it is taken as closed. To open "
+        f"The flow of the {side} {snapshot.side(side).names(stopped, with_ids=True)} had stopped, so it is taken as "
+        "closed. To open "
         "it again, give it a new id."
         for side, stopped in saved.model.closures_.stopped(snapshot).items()
         if stopped.any()

@@ -5,7 +5,7 @@ import numpy as np
 from ...data import Columns, Snapshot
 from ...whatif.capacity import Placement
 from ...whatif.describe import MAX_NAMED
-from ...wording import amount, counted
+from ...wording import amount, counted, with_unit
 
 
 def capacity_fields(snapshot: Snapshot, placement: Placement, predicted: np.ndarray) -> Columns:
@@ -33,6 +33,7 @@ def unserved_warnings(snapshot: Snapshot, unserved: np.ndarray, before: float = 
         return []
     origins = f"{counted(int(np.count_nonzero(unserved)), 'origin')}: {snapshot.origins.names(unserved > 0, MAX_NAMED)}"
     return [
-        f"A flow of {amount(unserved.sum())} is unserved, since no destination in reach is open and has room for it. "
+        f"A flow of {with_unit(unserved.sum(), snapshot.flow_unit)} is unserved, since no destination in reach is "
+        "open and has room for it. "
         f"It comes from {origins}." + (f" Before the edits, {amount(before)} was unserved." if before else "")
     ]

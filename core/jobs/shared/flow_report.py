@@ -1,19 +1,32 @@
 """The parts that the reports of ``scenario`` and ``allocate`` share."""
 
+import numpy as np
 import pandas as pd
 
+from ...data import Places
 from ...report.chart import Chart
-from ...report.maps import place_map
+from ...report.maps import Backdrop, place_map
 from ...report.page import Table, Tile
 from ...report.text import number
+from .names import labels_of
 
 MAX_ROWS = 10
 
 
-def map_of(places: pd.DataFrame, column: str, labels: tuple[str, str], colours: tuple[str, str]) -> Chart | None:
+def backdrop_of(*sides: Places) -> Backdrop:
+    """The outlines of the first of some ``sides`` that has polygons, or else the positions of all."""
+    outlines = next((each.outlines.rings for each in sides if each.outlines is not None), [])
+    return Backdrop(
+        np.concatenate([each.lon for each in sides]), np.concatenate([each.lat for each in sides]), outlines
+    )
+
+
+def map_of(
+    places: pd.DataFrame, column: str, labels: tuple[str, str], colours: tuple[str, str], backdrop: Backdrop
+) -> Chart | None:
     """A map of one column of a table of totals. ``labels`` and ``colours`` are for negative and positive values."""
-    lon, lat, values, ids = (places[name].to_numpy() for name in ("_lon", "_lat", column, "id"))
-    return place_map(lon, lat, values, labels, ids=ids, colours=colours)
+    lon, lat, values = (places[name].to_numpy() for name in ("_lon", "_lat", column))
+    return place_map(lon, lat, values, labels, ids=labels_of(places).to_numpy(), colours=colours, backdrop=backdrop)
 
 
 def largest_rows(table: pd.DataFrame, column: str) -> pd.DataFrame:
@@ -45,7 +58,8 @@ def unserved_table(origins: pd.DataFrame) -> Table:
 def frame_table(frame: pd.DataFrame, title: str, caption: str = "") -> Table:
     """A table for the page, with ids as text and with headings in words."""
     ids = {name: frame[name].astype(str) for name in ("id", "origin", "destination") if name in frame}
-    named = frame.assign(**ids).rename(
+    named = frame.assign(**ids).rename(columns={"id": "place"})
+    named = named.rename(
         columns=lambda name: name if name[0] == "_" else name.replace("_percent", " %").replace("_", " ")
     )
     return Table.of(named, title, caption, signed=["change", "change %", "error", "extra distance", "nearest change"])

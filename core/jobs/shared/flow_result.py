@@ -13,7 +13,7 @@ import pandas as pd
 from ...data import SIDES, Columns, Pairs, Predictor, Snapshot, largest, line_table, ratio, travel_terms
 from ...errors import InputError
 from ...options import TIME_FIELDS, one_of
-from ...wording import amount, counted
+from ...wording import counted, flow_amount
 from .segments import by_segment, labelled, stacked
 
 
@@ -104,7 +104,7 @@ class FlowResult:
         return f"<{type(self).__name__}: {self.subject}; {self._outcome()}>"
 
     def _outcome(self) -> str:
-        return f"a flow of {amount(self.total())} on {counted(self.size, 'pair')}"
+        return f"{flow_amount(self.total(), self.snapshot.flow_unit)} on {counted(self.size, 'pair')}"
 
     def _columns(self, block: Pairs) -> Columns:
         """A block's pairs as flat columns: ``i``, ``j``, ``distance``, the ``FLOWS``, and the ``size`` to rank by."""

@@ -127,7 +127,7 @@ def _from_layer(origins: PlaceTable, table: Table, field: str, ids: list[str]) -
     place = table.match(id_name, origins.ids)
     if (place < 0).all():
         raise InputError(
-            f"{table.where(id_name)} holds no origin's id. Those are: {listing(origins.ids.values.tolist())}. "
+            f"{table.where(id_name)} holds no origin's id. Those are: {origins.listing()}. "
             "Give a layer of the origins, or name the field of their ids in GROUP_ID."
         )
     codes, labels = table.labels(field)
@@ -137,7 +137,7 @@ def _from_layer(origins: PlaceTable, table: Table, field: str, ids: list[str]) -
     rows = rows[rows["period"] == rows.groupby("place")["period"].transform("max")].drop_duplicates()
     if len(twice := rows.loc[rows["place"].duplicated(), "place"].unique()):
         raise InputError(
-            f"{table.where(field)} puts the origin {listing(origins.ids.values[twice].tolist())} in more than one "
+            f"{table.where(field)} puts the origin {origins.listing(twice)} in more than one "
             "group. Give each origin one row."
         )
     of_origin = np.full(len(origins.ids), -1)

@@ -137,8 +137,12 @@ def score_tiles(scored: ScoredModels) -> list[Tile]:
     """The best model's score and the best baseline's."""
     label = METRICS[scored.rank_by].label
     return [
-        Tile(_score_text(scored, scored.best), f"{label} of the best model", scored.best),
-        Tile(_score_text(scored, scored.best_baseline), f"{label} of the best baseline", scored.best_baseline),
+        Tile(_score_text(scored, scored.best), f"{label} of the best model", scored.title(scored.best)),
+        Tile(
+            _score_text(scored, scored.best_baseline),
+            f"{label} of the best baseline",
+            scored.title(scored.best_baseline),
+        ),
     ]
 
 

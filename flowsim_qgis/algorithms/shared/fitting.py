@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ....core import options, runtime
-from ....core.models.registry import MODELS
+from ....core.models.registry import MODELS, model_title
 from ...algorithm import FlowAlgorithm, Results, Run
 from ...declare import Change, Choice, Field, Flag, Flows, Lines, Number, Output, Parameter, Table, Value, groups, tr
 from .results import BEST_SCORES, best_scores, place_output, together_outputs
@@ -224,7 +224,7 @@ def _log_scores(run: Run, comparison: Comparison) -> None:
         run.log(tr("Skill on held-out flows (VALIDATION={}), best first:").format(comparison.scheme))
     metrics = list(dict.fromkeys([comparison.rank_by, "cpc", "r2", "rmse", "mae", "bias"]))
     scores = comparison.scores.pooled(comparison.sample).loc[comparison.ranking, metrics]
-    run.log_table(scores.reset_index())
+    run.log_table(scores.reset_index().assign(title=list(map(model_title, comparison.ranking))))
     if isinstance(comparison, SegmentedResult):
         run.log(tr("Those scores are for the sum of the segments. By segment, beside a share of one pooled model:"))
         run.log_table(comparison.segment_scores())

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ....core import options
+from ....core.wording import flow_amount
 from ...algorithm import Results, Run
 from ...declare import Choice, Field, Flag, InputFile, Lines, Number, Output, Parameter, Style, Table, Text, groups, tr
 from .results import place_output
@@ -139,8 +140,9 @@ def outputs(label: str, fields: str, lines: Style, origins: Style, destinations:
 def log_and_results(run: Run, result: FlowResult) -> Results:
     """Log what a result has to tell, and give its tables for ``outputs``."""
     run.log_notes(result)
-    summary = tr("Predicted a flow of {:,.10g} on {:,} pairs, with a mean trip of {:.4g} {}.")
-    total = float(f"{result.total():.7g}")
+    run["FLOW_UNIT"] = result.snapshot.flow_unit  # The legends take it from there, and it may be a saved model's.
+    summary = tr("Predicted {} on {:,} pairs, with a mean trip of {:.4g} {}.")
+    total = flow_amount(f"{float(f'{result.total():.7g}'):,.10g}", result.snapshot.flow_unit)
     run.log(summary.format(total, result.size, result.mean_distance(), result.snapshot.travel_costs.unit))
     return {
         "OUTPUT": result.lines,
