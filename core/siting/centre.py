@@ -2,8 +2,7 @@
 
 A few origins on the fringe decide that cost. So the search covers only those within a shorter radius, checks the
 result against all, and adds the origins that it missed. If no p sites cover the few, none cover all, and the radius is
-proven. See Chen and Chen (2009), New relaxation-based algorithms for the optimal solution of the continuous and
-discrete p-center problems, Computers & Operations Research 36(5).
+proven. This is row generation.
 """
 
 import numpy as np

@@ -11,7 +11,7 @@ from ..runtime import checkpoint
 from .links import LinkList
 from .programs import Answer, Rows, choose, matrix_of
 
-FIRST_LINKS = 4  # of each origin. Others join the program once its prices show that they would help.
+FIRST_LINKS = 4  # for each origin and site. Others join the program once its prices show that they would help.
 TOLERANCE = 1e-9  # A smaller share of an origin's demand is none.
 
 
@@ -29,7 +29,7 @@ def transport(links: LinkList, demand: np.ndarray, capacity: np.ndarray, unserve
     price[links.origin[rank == 0]] = links.cost[rank == 0]
     if (np.bincount(links.site, flow, len(capacity)) <= capacity).all():
         return Transport(flow, price)
-    is_used = rank < FIRST_LINKS
+    is_used = rank < FIRST_LINKS * (1 + len(capacity) / len(demand))
     while True:
         found, price, toll = _solved(links.select(is_used), demand, capacity, unserved_cost)
         would_help = ~is_used & (links.cost + toll[links.site] < price[links.origin] * (1 - TOLERANCE))

@@ -20,7 +20,7 @@ from .problem import SEARCH_WORK, Plan, Problem, Scores
 from .reading import Sites
 from .trips import Trips
 
-PROGRAM_WORK, ORIGIN_WORK = 5e6, 5e4  # of one transportation problem, and of each origin in it
+PROGRAM_WORK, PLACE_WORK = 5e6, 1e5  # of one transportation problem, and of each place in it
 WORST_PROGRAMS = 6  # about how many of them the least longest trip takes
 MAX_PROGRAM_LINKS, SMALL_PROGRAM_LINKS = 30_000, 1_500
 MAX_WORST_STEPS = 30
@@ -40,7 +40,7 @@ class CapacitatedSite(Problem):
         self._free = free = NearestSite(sites, goal, closes, count)
         self.sites, self.goal, self.closes, self.notes = sites, goal, closes, free.notes
         self.options, self.existing, self.origins, self.demand = free.options, free.existing, free.origins, free.demand
-        program = PROGRAM_WORK + ORIGIN_WORK * len(self.origins)
+        program = PROGRAM_WORK + PLACE_WORK * (len(self.origins) + len(self.existing))
         self.outcome_work = free.outcome_work + program * (WORST_PROGRAMS if goal.name == "worst" else 1)
 
     @cached_property
@@ -105,7 +105,9 @@ class CapacitatedSite(Problem):
         change = np.nan_to_num(before.value - self._free.standing(self.nothing).value)
         if not self.closes and not self.goal.is_length:
             value = np.minimum(value, before.value - change + self.sites.capacity[self._free.option_sites])
-        return Scores(Standing(value + change, np.fmax(unserved, self._shortfall(self.nothing))), self.nothing)
+        estimates = value + change, np.fmax(unserved, self._shortfall(self.nothing))
+        is_unused = (self.before.drawn == 0) & self.closes  # To close such a site changes nothing.
+        return Scores(Standing(*(np.where(is_unused, *each) for each in zip(before, estimates))), is_unused)
 
     def _shortfall(self, chosen: np.ndarray) -> np.ndarray:
         """By how much the demand would pass the open sites' capacity, with each option added to the ``chosen``."""

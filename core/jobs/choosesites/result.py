@@ -79,6 +79,11 @@ class SiteChoiceResult:
         elif not self.problem.closes and (idle := self._plan.chosen & (self.after.drawn == 0)).any():
             ids = listing(self._labels(self.problem.options["id"][idle]))
             warnings.append(f"The chosen site {ids} draws no flow, so fewer sites do as well.")
+        elif self.problem.closes and (unused := int(np.count_nonzero(self.before.drawn == 0))) > self.count:
+            warnings.append(
+                f"{unused:,} sites have no flow to begin with, so any of them can close at no cost. If people do use "
+                "them, give smaller origins, or a saved MODEL."
+            )
         return warnings
 
     def _labels(self, ids: pd.Series) -> list[str]:

@@ -31,7 +31,7 @@ class Town:
 
     def __init__(self, seed, action, existing, *, cutoff=None, table=False, capacities=False):
         random = np.random.default_rng(seed)
-        self.action, self.capacities = action, capacities
+        self.action, self.capacities, self.judged = action, capacities, {}
         self.origins = places(random, "o", 14).assign(people=random.integers(0, 40, 14) * (np.arange(14) > 0))
         self.existing = places(random, "e", existing).assign(mine=np.arange(existing) % 3 != 1)
         self.candidates = places(random, "c", 0 if action == "close" else 6)
@@ -72,6 +72,11 @@ class Town:
         return linprog(-gain, limits, np.r_[people, room], bounds=bounds).x.reshape(cost.shape).round(7)
 
     def judge(self, goal, ids):
+        if (key := (goal, frozenset(ids))) not in self.judged:
+            self.judged[key] = self._judge(goal, ids)
+        return self.judged[key]
+
+    def _judge(self, goal, ids):
         """What to minimise, in order: for lengths the unserved demand and then the length, else minus the flow."""
         is_open = self.sites["id"].isin(self.existing["id"]) != self.sites["id"].isin(ids)
         cost, sites, people = self.cost[:, is_open], self.sites[is_open], self.origins["people"].to_numpy(float)
@@ -225,3 +230,15 @@ def test_progress_rises_to_the_end_and_cancel_stops_the_search(goal):
         pytest.raises(CancelledError),
     ):
         choose_sites(**inputs)
+
+
+@pytest.mark.parametrize("goal", GOALS)
+@pytest.mark.parametrize(("action", "existing"), [("open", 2), ("close", 6)])
+def test_swaps_within_capacities_keep_to_their_gap(goal, action, existing, monkeypatch):
+    monkeypatch.setattr("flowsim.core.jobs.choosesites.problem.ALL_SETS_WORK", 0)
+    for name in ("MAX_PROGRAM_LINKS", "SMALL_PROGRAM_LINKS"):
+        monkeypatch.setattr(f"flowsim.core.jobs.choosesites.capacitated.{name}", 0)
+    town = Town(7, action, existing, capacities=True)
+    result, best = town.run(goal, sites=2), abs(town.best(goal, 2)[1])
+    assert result.objective == pytest.approx(abs(town.judge(goal, result.sites["id"])[1]))
+    assert abs(result.objective - best) <= np.fmin(result.gap, 0.05) * result.objective + 1e-6

@@ -21,7 +21,7 @@ def places(prefix, count, **fields):
 
 
 HOMES = places("h", 20, people=(50, 400))
-SHOPS = places("s", 5, floor=(100, 900), room=(700, 1300)).assign(mine=[1, 0, 1, 1, 1])
+SHOPS = places("s", 4, floor=(100, 900), room=(900, 1600)).assign(mine=[1, 0, 1, 1])
 PLOTS = places("p", 4, floor=(100, 900), room=(300, 700))
 PLACES = {
     "origins": HOMES,
@@ -102,7 +102,7 @@ def test_a_target_is_reached_with_the_fewest_sites():
 
 
 def test_the_chosen_sites_are_new_places_for_a_scenario_even_if_their_ids_are_in_use():
-    result = choose("capacities", "open", "distance", sites=2, candidates=PLOTS.assign(id=SHOPS["id"][:4]))
+    result = choose("capacities", "open", "distance", sites=2, candidates=PLOTS.assign(id=SHOPS["id"]))
     assert set(result.sites["id"]) < set(SHOPS["id"])
     again = scenario(model_of("capacities"), new_places=result.sites, destination_id="new_id")
     assert again.mean_distance() == pytest.approx(result.objective)
@@ -152,3 +152,24 @@ def test_groups_are_those_of_the_scenario():
     result = choose("huff", "close", "distance", sites=1, **groups)
     expected = scenario(model_of("huff"), close=result.sites["id"].tolist(), **groups).groups
     pd.testing.assert_frame_equal(result.groups, expected.drop(columns="displaced"))
+
+
+@pytest.mark.parametrize("action", ["open", "close"])
+def test_scores_in_one_pass_are_those_of_scenarios_on_listed_pairs_with_a_remote_shop(action):
+    shops = places("s", 12, floor=(100, 900)).assign(online=np.arange(12) == 0)
+    model = allocate(**PLACES | {"destinations": shops}, destination_remote="online", decay_value=1, max_distance=2.5)
+    assert model.snapshot.sparse_pairs is not None
+    settings = {"substitution": 0.7, "new_demand": 0.1}
+    candidates = PLOTS if action == "open" else shops[:5]
+    scores = choose_sites(model, candidates=candidates, action=action, sites=1, **settings).candidate_scores
+    edits = [{"new_places": PLOTS[PLOTS["id"] == id]} if action == "open" else {"close": id} for id in scores["id"]]
+    expected = [scenario(model, **each, **settings).mean_distance() for each in edits]
+    assert scores["objective"].tolist() == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("case", ["huff", "capacities"])
+def test_swaps_find_the_best_too_but_claim_no_gap(case, monkeypatch):
+    monkeypatch.setattr("flowsim.core.jobs.choosesites.problem.ALL_SETS_WORK", 0)
+    result = choose(case, "open", "distance", sites=2)
+    best = min(by_scenario(case, "open", ids)["distance"] for ids in combinations(PLOTS["id"], 2))
+    assert result.objective == pytest.approx(best[1]) and np.isnan(result.gap)

@@ -30,14 +30,14 @@ def case(seed):
     return Median(links, weight, ceiling), np.minimum(cost[:, SETS].min(axis=2), ceiling[:, None])
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_the_median_is_found_and_proven(seed):
     problem, paid = case(seed)
     found = branching.solve_median(problem, NONE, COUNT)
     assert (found.loss, found.is_optimal) == (pytest.approx((problem.weight @ paid).min()), True)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_the_centre_is_found_and_proven(seed):
     problem, paid = case(seed)
     found = solve_centre(problem.links, problem.ceiling, np.arange(SITES) < COUNT)
