@@ -14,6 +14,7 @@ import numpy as np
 
 from ... import options
 from ...data import SIDES, PairTable, PeriodFlows, Snapshot, union
+from ...data.pairtable import sum_of_tables
 from ...fitting import Closures, Fold, Model, TestSet, closures_of, filled
 from ...inputs.flowdata import FlowData
 from ...options import MIN_SHARED_COUNT
@@ -45,7 +46,7 @@ class ProtectedPeriod:
             return cls(observed, Disclosed(large, {side: small.sum_by(side) for side in SIDES}), small, False)
         if relisted:
             snapshot = _with_all_pairs(snapshot, large)
-        hidden = replace(observed, snapshot=snapshot, flows=small, unknown=_joined(observed.unknown, large))
+        hidden = replace(observed, snapshot=snapshot, flows=small, unknown=sum_of_tables([observed.unknown, large]))
         spreader = Spreader(hidden)
         disclosed = disclose(large, {side: hidden.totals(side) for side in SIDES}, spreader.count_pairs)
         return cls(observed, disclosed, spreader.spread(disclosed, before), relisted)
@@ -61,7 +62,7 @@ class ProtectedPeriod:
         return self._with(drawn_counts(self.shares, self.disclosed.remainders, seed=self.observed.snapshot.step))
 
     def _with(self, small: PairTable) -> PeriodFlows:
-        flows, snapshot = _joined(self.disclosed.large, small), self.observed.snapshot
+        flows, snapshot = sum_of_tables([self.disclosed.large, small]), self.observed.snapshot
         if self.relisted:
             snapshot = replace(snapshot, only_pairs=union([self.disclosed.large.codes, self.shares.codes]))
         unreachable = self.observed.unreachable_flows
@@ -91,17 +92,17 @@ class ProtectedSegments:
         return self._sum([part.drawn for part in self.parts])
 
     def _sum(self, segments: list[PeriodFlows]) -> PeriodFlows:
-        snapshot, flows = self.observed.snapshot, _joined(*(each.flows for each in segments))
+        snapshot, flows = self.observed.snapshot, sum_of_tables([each.flows for each in segments])
         if any(part.relisted for part in self.parts):
             snapshot = replace(snapshot, only_pairs=union([part.expected.flows.codes for part in self.parts]))
         # The observed period's unknown pairs would show where no other segment has a count.
-        unknown = _joined(*(each.unknown for each in segments))
+        unknown = sum_of_tables([each.unknown for each in segments])
         unknown = unknown.select(~flows.has(unknown.codes))
         return PeriodFlows(
             snapshot,
             flows,
             replace(unknown, values=np.ones(len(unknown))),
-            _joined(*(each.unreachable_flows for each in segments)),
+            sum_of_tables([each.unreachable_flows for each in segments]),
             unobserved=self.observed.unobserved,
             segments=dict(zip(self.observed.segments, segments, strict=True)),
         )
@@ -231,11 +232,6 @@ def _list_tells_counts(observed: PeriodFlows) -> bool:
 
 def _is_small(flows: np.ndarray) -> np.ndarray:
     return flows < MIN_SHARED_COUNT - ROUNDING
-
-
-def _joined(*tables: PairTable) -> PairTable:
-    codes, values = np.concatenate([each.codes for each in tables]), np.concatenate([each.values for each in tables])
-    return PairTable.summed(tables[0].shape, codes, values)
 
 
 def _with_all_pairs(snapshot: Snapshot, large: PairTable) -> Snapshot:
