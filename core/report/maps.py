@@ -16,7 +16,7 @@ from ..data import largest_first
 from ..data.geometry import EARTH_RADIUS
 from .chart import MAX_SHAPES, WIDTHS, Chart, Key, fill_key, literal
 from .palette import INK, PALE, SOFT, TOO_HIGH, TOO_LOW, Pen
-from .text import compact, number, shortened, text_width
+from .text import MAX_NAME, compact, number, shortened, text_width
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 MAX_PLACES = 4000  # circles on one map
 MAX_NAMED = 5  # places that get a label, unless others are asked for
 MAX_SCALE_BAR = 2000  # km. A map that would need a longer bar covers so much that no one scale holds.
-_MARGIN, _BAR_ROOM, _LABEL_HEIGHT = 22, 18, 15  # pixels
+_MARGIN, _BAR_ROOM, _LABEL_HEIGHT, _MAX_LABEL_WIDTH, _DOT = 22, 18, 15, 250, 3  # pixels
+_LABEL_GAPS = (2, 12, 24, 40, 56, 72, 90, 110, 130)  # how far from its circle a label may stand
+_COST_OF_COVERING = 100  # A label goes this much farther to keep clear of a named place's circle.
 # Where a label may stand, best first: to the right (1) or left (-1) of its place, and above (1) or below (-1) it.
 _LABEL_SIDES = ((1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1))
 
@@ -114,32 +116,50 @@ class Frame:
     def draw_labels(
         self, axes: Axes, lon: np.ndarray, lat: np.ndarray, radii: np.ndarray, names: Sequence[str]
     ) -> None:
-        """Put each name beside its circle, on the first side where it covers no other. With no room, it is left out."""
-        x, y = self.pixels(lon, lat)
-        circles = np.column_stack([x - radii, y - radii, x + radii, y + radii])
-        taken = [np.array([0, 0, self.width / 2, _BAR_ROOM + 4])]  # as left, bottom, right and top
-        for at, name in enumerate(shortened(name, 30) for name in names):
+        """Put each name near its circle, where it covers no other name and the fewest circles.
+
+        One that has to stand farther off gets a line to its place. Only on a map that is full of names is one left out.
+        """
+        points = np.column_stack(self.pixels(lon, lat))
+        reach = np.maximum(radii, _DOT)[:, None]
+        circles = np.hstack([points - reach, points + reach])
+        taken = [np.array([0, 0, self.width / 3, _BAR_ROOM + 4])]  # as left, bottom, right and top
+        gaps, sides = np.repeat(_LABEL_GAPS, len(_LABEL_SIDES)), np.tile(_LABEL_SIDES, (len(_LABEL_GAPS), 1))
+        axes.plot(self.wrapped(lon), lat, "o", color=INK, ms=_DOT, mew=0)
+        for at, name in enumerate(map(_map_name, names)):
             half = np.array([text_width(name), _LABEL_HEIGHT]) / 2
-            boxes = {}
-            for side in _LABEL_SIDES:
-                centre = [x[at], y[at]] + np.array(side) * (half + radii[at] + 2)
-                box = np.r_[centre - half, centre + half]
-                if box.min() >= 0 and box[2] <= self.width and box[3] <= self.height and not _overlaps(box, taken):
-                    boxes[side] = box
-            if boxes:
-                across, up = side = min(boxes, key=lambda side: _overlaps(boxes[side], circles))
-                taken.append(boxes[side])
-                offset = across * (radii[at] + 2), up * (radii[at] + 2 + half[1])
-                style = {"ha": ("center", "left", "right")[across], "va": "center", "color": INK}
-                axes.annotate(
-                    literal(name), (self.wrapped(lon[at]), lat[at]), offset, textcoords="offset points", **style
-                )
+            anchors = points[at] + sides / np.hypot(*sides.T)[:, None] * (reach[at] + gaps[:, None])
+            boxes = np.hstack([anchors + sides * half - half, anchors + sides * half + half])
+            is_free = (boxes >= 0).all(axis=1) & (boxes[:, 2:] <= [self.width, self.height]).all(axis=1)
+            is_free &= _overlaps(boxes, np.array(taken)) == 0
+            if not is_free.any():
+                continue
+            best = np.where(is_free, gaps + _COST_OF_COVERING * _overlaps(boxes, circles), np.inf).argmin()
+            taken.append(boxes[best])
+            if gaps[best] > _LABEL_GAPS[0] or _overlaps(circles[[at]], circles)[0] > 1:
+                axes.plot(*self.degrees(*np.transpose([points[at], anchors[best]])), color=INK, linewidth=0.6)
+            (across, up), offset = sides[best], anchors[best] - points[at]
+            axes.annotate(
+                literal(name),
+                (self.wrapped(lon[at]), lat[at]),
+                (offset[0], offset[1] + up * half[1]),
+                textcoords="offset points",
+                ha=("center", "left", "right")[across],
+                va="center",
+                color=INK,
+            )
 
 
-def _overlaps(box: np.ndarray, others: Sequence[np.ndarray] | np.ndarray) -> int:
-    """How many of the ``others`` a box overlaps."""
-    boxes = np.asarray(others)
-    return int(((boxes[:, :2] < box[2:]) & (boxes[:, 2:] > box[:2])).all(axis=1).sum())
+def _map_name(name: str) -> str:
+    """A name on one line, which is at most about half as wide as a map."""
+    name = shortened(" ".join(name.split()), MAX_NAME)
+    return shortened(name, int(len(name) * _MAX_LABEL_WIDTH / max(text_width(name), 1)))
+
+
+def _overlaps(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """How many of the ``others`` each box overlaps."""
+    meet = (others[:, :2] < boxes[:, None, 2:]) & (others[:, 2:] > boxes[:, None, :2])
+    return np.asarray(meet.all(axis=2).sum(axis=1))
 
 
 def place_map(

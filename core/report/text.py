@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 DASH = "–"
+MAX_NAME = 60  # letters of a name on a first page
 
 
 def _typeset(text: str, signed: bool) -> str:
@@ -32,6 +33,32 @@ def number(value: float, digits: int = 3, signed: bool = False) -> str:
     if 0 < abs(value) < 1e-5:
         return _typeset(f"{value:.{digits - 1}e}", signed)
     return fixed(value, 0 if float(value).is_integer() else decimals_for(value, digits), signed)
+
+
+def about(value: float, digits: int = 2, signed: bool = False) -> str:
+    """Rounded to ``digits`` significant digits, as befits an estimate.
+
+    >>> about(14470.2), about(14470.2, 3), about(0.0347), about(-96.4, signed=True)
+    ('14,000', '14,500', '0.035', '−96')
+    """
+    return number(float(f"{value:.{digits}g}"), digits, signed)
+
+
+def about_range(low: float, high: float) -> str:
+    """A range, rounded outwards so that it claims no more than the exact one.
+
+    >>> about_range(232.4, 1871), about_range(1213, 1258), about_range(3.6, 11.2), about_range(100, 100)
+    ('200 to 1,900', '1,210 to 1,260', '3 to 12', '100')
+    """
+    if not math.isfinite(high - low):
+        return DASH
+    if math.isclose(low, high, rel_tol=1e-6):
+        return about(high, 3)
+    # The width gets two digits, but the upper end at most three, and no decimals once it has two before the point.
+    magnitude = math.floor(math.log10(max(abs(low), abs(high))))
+    power = max(math.floor(math.log10(high - low)) - 1, magnitude - (1 if magnitude == 1 else 2))
+    ends = math.floor(round(low / 10**power, 6)), math.ceil(round(high / 10**power, 6))
+    return " to ".join(fixed(end * 10.0**power, max(-power, 0)) for end in ends)
 
 
 def column(values: ArrayLike, signed: bool = False, digits: int = 3) -> list[str]:
@@ -73,6 +100,16 @@ def listed(items: Iterable[object]) -> str:
     """a, b and c."""
     texts = [str(item) for item in items]
     return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
+
+
+def named(names: Iterable[object], count: int = 0) -> str:
+    """Names for a sentence, each cut to a fair length. They may be the first of a larger ``count``.
+
+    >>> named(["Mill Lane", "High Street"], 5)
+    'Mill Lane, High Street and 3 more'
+    """
+    texts = [shortened(str(name), MAX_NAME) for name in names]
+    return listed([*texts, f"{count - len(texts):,} more"] if count > len(texts) else texts)
 
 
 def shortened(text: str, limit: int) -> str:
