@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .blocks import PairBlock, PeriodGroup, times
+from .connected import count_connected
 from .design import BySide, Design, Tolerance
 from .families import Poisson
 from .solver import Solver
@@ -28,26 +29,39 @@ class FitCounts(NamedTuple):
 
 
 def count_fit(solver: Solver) -> FitCounts:
-    """The size of a fit. Of two sets of effects, one effect a period is redundant."""
+    """The size of a fit. Of two sets of effects, one is redundant for each separate group of places in a period."""
     design = solver.design
     seen = [np.zeros(active.shape[1], bool) for active in design.active]
-    observations = 0
+    reach = np.zeros(design.active[0].shape, np.float32)  # by period and origin: how many observations it has
 
-    def work(group: PeriodGroup, block: PairBlock) -> tuple[PairBlock, int, np.ndarray, np.ndarray]:
+    def work(group: PeriodGroup, block: PairBlock) -> tuple[list[int], slice, np.ndarray, np.ndarray]:
         rows, columns = _active(design, group, block)
         usable = block.matrix(block.fill_unusable(np.ones(block.shape, np.float32), 0))
         by_row, by_column = times(columns, usable.T) * rows, times(rows, usable) * columns
-        return block, int(by_row.sum(dtype=float)), by_row.any(axis=0), by_column.any(axis=0)
+        return group.periods, block.rows, by_row, by_column.any(axis=0)
 
-    for block, count, rows, columns in design.map(work):
-        observations += count
-        seen[0][block.rows] |= rows
+    for periods, rows, by_row, columns in design.map(work):
+        reach[periods, rows] = by_row
+        seen[0][rows] |= by_row.any(axis=0)
         seen[1] |= columns
+    observations = int(reach.sum(dtype=float))
     effects = sum(int(design.active[side].sum()) for side in design.effect_sides)
     if all(design.has_effects):
-        effects -= int(design.active[0].any(axis=1).sum())
+        effects -= _separate_groups(design, reach)
     slopes = 0 if design.free_slopes is None else int(design.free_slopes.sum())
     return FitCounts(observations, int(solver.free.sum()) + effects + slopes, [int(side.sum()) for side in seen])
+
+
+def _separate_groups(design: Design, reach: np.ndarray) -> int:
+    """The number of separate groups of places, summed over the periods."""
+    count = 0
+    for group in design.groups:
+        for period in group.periods:
+            if len(own := reach[period, design.active[0][period]]):
+                # Two origins share a destination if together they reach more than there are.
+                is_linked = own.min() + own.max() > design.active[1][period].sum()
+                count += 1 if is_linked else count_connected(design, group, period)
+    return count
 
 
 def _active(design: Design, group: PeriodGroup, block: PairBlock) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from long_table import case
-from towns import costs, flows, read, zones
+from towns import KM, costs, flows, read, zones
 
 from flowsim.core import Gravity, InputError, Radiation
 from flowsim.core.data import SIDES, Holdout
@@ -180,3 +180,16 @@ def test_competition_is_the_access_to_the_other_destinations():
     found = Gravity("production", competing_destinations=True).fit(data).coefficients_["estimate"]
     pd.testing.assert_series_equal(found, pd.Series([1.0, 0, -1], found.index, name="estimate"), atol=1e-8)
     assert found.index[1] == "competing_destinations"
+
+
+@pytest.mark.parametrize("reach", [None, 2.5, 20])
+def test_each_separate_group_of_places_has_a_redundant_effect(reach):
+    east = np.r_[0:5, 100:105, 200:205]
+    places = zones([f"p{at}" for at in east], lon=east * KM)
+    i, j = np.nonzero((np.abs(east[:, None] - east) < (reach or np.inf)) & (east[:, None] != east))
+    counts = np.random.default_rng(0).poisson(50 / np.abs(east[i] - east[j])) + 1
+    counts[(east[i] % 100 < 2) != (east[j] % 100 < 2)] = 0  # Pairs with no flow link places too.
+    rows = [(f"p{east[a]}", f"p{east[b]}", count, year) for year in (1, 2) for a, b, count in zip(i, j, counts)]
+    fit = Gravity("doubly", decay="power").fit(read(places, flows(*rows), max_distance=reach)).fit_
+    effects = np.linalg.matrix_rank(np.c_[np.eye(15)[i], np.eye(15)[j]])
+    assert fit["aic"] / 2 + fit["log_likelihood"] == pytest.approx(1 + 2 * effects)
