@@ -110,20 +110,23 @@ class TableScores:
         """A metric over bootstrap draws of the largest units that there are enough of.
 
         Rows that belong together share errors, so the units are spans of times (a block bootstrap, with blocks as long
-        as the cube root of the number of times), or else ``groups``, or else single rows.
+        as the cube root of the number of times), or else ``groups``. Many rows do not make up for few of those, so
+        single rows are drawn only where there is one time and one group.
         """
-        times = 0 if self.time is None else int(self.time.max()) + 1
-        if self.time is not None and times >= MIN_UNITS:
-            length = min(round(times ** (1 / 3)), times // MIN_UNITS)
+        times, group_count = 0 if self.time is None else int(self.time.max()) + 1, int(groups.max()) + 1
+        if self.time is not None and (times >= MIN_UNITS or times > group_count):
+            length = max(min(round(times ** (1 / 3)), times // MIN_UNITS), 1)
             groups, unit = self.time // length, "time" if length == 1 else "time span"
-        elif groups.max() + 1 >= MIN_UNITS:
+        elif group_count > 1:
             unit = "group"
         else:
             groups, unit = np.random.default_rng(0).permutation(len(groups)), "row"
         count = int(groups.max()) + 1
         sets = (groups % MAX_UNITS).astype(np.int16)  # which sorts in one pass
         values = self._resampled_auc(sets) if metric == "auc" else self.sums(sets).resampled(seed=0).metrics()[metric]
-        return Resampling(values, count, unit)
+        estimates = self.pooled()[metric].to_numpy()[:, None]
+        with np.errstate(invalid="ignore"):
+            return Resampling(estimates + _widening(count) * (values - estimates), count, unit)
 
     def _resampled_auc(self, units: np.ndarray) -> np.ndarray:
         """By model and bootstrap draw of the ``units``."""
@@ -133,3 +136,10 @@ class TableScores:
             placements = RocCounts.exact(p[has_flow], p[~has_flow]).placements(has_flow, p)
             draws.append(resampled_auc(placement_sums(has_flow, placements, units, size), drawn))
         return np.where(np.isnan(self._pooled_auc)[:, None], np.nan, draws)
+
+
+def _widening(units: int) -> float:
+    """By how much a bootstrap's 95% interval of n ``units`` falls short of Student's: sqrt(n / (n - 1)) × t / z."""
+    from scipy.special import ndtri, stdtrit
+
+    return float(math.sqrt(units / (units - 1)) * stdtrit(units - 1, 0.975) / ndtri(0.975)) if units > 1 else 1.0

@@ -11,6 +11,8 @@ import pandas as pd
 from ...errors import InputError
 from ...inputs import Table, text_of
 from ...options import MAX_PERIODS
+from ...wording import listing
+from .no_data import no_data_codes
 
 MAX_LEADS, MAX_TIMES, MAX_VALUE = 1000, 20 * MAX_PERIODS, 1e100
 MAX_LEFT_OUT = 0.05  # If a larger share of the rows has an empty value, the note about it becomes a warning.
@@ -50,6 +52,10 @@ class InputColumns:
             raise InputError(f"{table.where(observed)} is both OBSERVED and PREDICTED. Take it out of PREDICTED.")
         table.check_rows()
         values = {field: _values(table, name) for field, name in ({self.observed_name: observed} | names).items()}
+        if codes := no_data_codes(list(values.values())):
+            values = {field: np.where(np.isin(each, codes), np.nan, each) for field, each in values.items()}
+            marks = listing([f"{code:.10g}" for code in codes])
+            table.note(f"{table.name}: {marks} is read as a code for no value, since it does not fit the others.")
         leads, times = _leads(table, lead) if lead else None, _times(table, time) if time else None
         empty = {field: np.isnan(numbers) for field, numbers in values.items()}
         empty |= {grouping.name: grouping.codes < 0 for grouping in (leads, times) if grouping}

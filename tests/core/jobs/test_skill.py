@@ -6,6 +6,7 @@ import pytest
 from scored import forecasts, town
 
 from flowsim.core import InputError, compare, skill
+from flowsim.core.scoring.table import TableScores
 
 
 def test_scores_by_model_and_lead_equal_modelskill():
@@ -103,3 +104,44 @@ def test_a_ranking_by_a_metric_that_no_model_has_is_flagged():
     table = pd.DataFrame({"seen": [-1, 3, 5, 7], "guess": [2, -4, 6, 7]})
     assert "RANK_BY=cpc is undefined for every model" in skill(table, "seen", "guess", rank_by="cpc").warnings[0]
     assert not skill(table, "seen", "guess").warnings
+
+
+@pytest.mark.parametrize("code", [-9999, -999, -99.9, 99999, -32768, -3.4028235e38])
+@pytest.mark.parametrize("field", ["level", "good"])
+def test_a_code_for_no_value_counts_as_empty(code, field):
+    table = forecasts()
+    coded, emptied = (table.assign(**{field: table[field].mask(table.index == 3, mark)}) for mark in (code, np.nan))
+    result = skill(coded, "level", "good")
+    pd.testing.assert_frame_equal(result.skill, skill(emptied, "level", "good").skill)
+    assert "a code for no value" in " ".join(result.notes)
+
+
+def test_a_number_like_a_code_counts_where_it_fits():
+    values = np.r_[np.random.default_rng(0).normal(0, 8000, 200).round(), -9999, -999, 999, 9999]
+    for repeats, scored in ((0, 204), (20, 203)):
+        seen = np.r_[values, [-9999] * repeats]
+        assert (
+            skill(pd.DataFrame({"seen": seen, "guess": np.arange(len(seen)) + 0.5}), "seen", "guess").score("n")
+            == scored
+        )
+
+
+def test_many_rows_do_not_make_up_for_few_times(tmp_path):
+    day = np.repeat([2021, 2022, 2023], 100)
+    seen = np.random.default_rng(0).normal(size=300)
+    skill(pd.DataFrame({"day": day, "seen": seen, "guess": seen / 2}), "seen", "guess", time="day").report(
+        tmp_path / "r.html"
+    )
+    assert "cannot be told from noise" in (tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+def test_equal_models_whose_rows_share_errors_are_seldom_told_apart():
+    days = 8
+    rng, day, clear = np.random.default_rng(0), np.repeat(np.arange(days), 20), 0
+    for _ in range(100):
+        errors = {name: 5 + rng.normal(size=days)[day] + rng.normal(0, 0.1, len(day)) for name in "ab"}
+        drawn = TableScores(np.zeros(len(day)), errors, 0 * day, day, None).resampling("mae", 0 * day)
+        low, high = np.quantile(drawn.values[0] - drawn.values[1], [0.025, 0.975])
+        clear += low > 0 or high < 0
+    assert (drawn.unit, drawn.count) == ("time", days)
+    assert clear <= 8
