@@ -57,7 +57,7 @@ _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
     "gravity": {"alpha_": math.nan, "support_": _NO_LIMITS, **_NO_PAIR_EFFECTS},  # Some files have alpha_ already.
     "radiation": {"support_": _NO_LIMITS},
     "response": {"short_trips": None},
-    "allocator": {"pair_ceiling": math.inf},
+    "allocator": {"pair_ceiling": math.inf, "remote": 0.0},
     "gravity_terms": {"shift": 0.0},
     # Learned models.
     **{kind: {"least_cost_": 0.0, "last_year_": 12} for kind in _LEARNED_MODELS},

@@ -27,11 +27,15 @@ class Allocator(Model):
     one very short trip could then take nearly all of that. No pair therefore exceeds ``pair_ceiling`` times its
     origin's mass times ``scale``.
 
+    A remote destination has no cost, and one value of f for all origins.
+
     The production-constrained case is the model of Huff (1964), Defining and estimating a trading area, Journal of
     Marketing 28, 34-38. The method ``radiation`` replaces D and f by the radiation model's shares.
     """
 
-    FILE_KEYS = Model.FILE_KEYS | file_keys("method constraint decay decay_value mass_exponent scale pair_ceiling")
+    FILE_KEYS = Model.FILE_KEYS | file_keys(
+        "method constraint decay decay_value mass_exponent scale pair_ceiling remote"
+    )
 
     method: str = "huff"
     constraint: str = "production"
@@ -40,6 +44,7 @@ class Allocator(Model):
     mass_exponent: float = 1.0
     scale: float = 1.0
     pair_ceiling: float = 4.0
+    remote: float | None = None  # log f to a remote destination. By default it is each snapshot's ``average_decay``.
 
     def __post_init__(self) -> None:
         self.notes_, self.warnings_ = [], []
@@ -70,6 +75,36 @@ class Allocator(Model):
         term = RATE if self.decay == "exponential" else POWER
         return snapshot.cached(("costs", term), lambda: cache_by_block(snapshot, partial(pair_values, term)))
 
+    def average_decay(self, snapshot: Snapshot) -> float:
+        """The log of the f with which remote destinations draw as average places of their mass, in any unit of cost.
+
+        With R and L the sums of D ** mass_exponent over the remote and the other destinations, the remote ones then get
+        R / (R + L) of the flow of the origins that have a choice. With none, R is that of one average destination.
+        """
+        from scipy.optimize import brentq
+        from scipy.special import expit, logsumexp
+
+        mass, is_remote = effective_mass(snapshot.destinations), snapshot.destinations.remote
+        local, remote = (self.mass_exponent * np.log(mass[(mass > 0) & which]) for which in (~is_remote, is_remote))
+        if not len(local):
+            return 0.0
+        local_seed = replace(self, remote=-np.inf)._log_seed(snapshot)
+        log_sums = -balance(snapshot, local_seed, np.ones(snapshot.shape[0]), log=True).origin
+        if not (has_choice := np.isfinite(log_sums)).any():
+            return 0.0
+        sent = effective_mass(snapshot.origins)[has_choice]
+        log_mean_f = log_sums[has_choice] - np.log(sent) - logsumexp(local)  # for each origin
+        if "origin" not in CONSTRAINED_SIDES[self.constraint]:
+            return float(logsumexp(log_mean_f, b=sent / sent.sum()))
+        log_odds = logsumexp(remote) - logsumexp(local) if len(remote) else -np.log(len(local))
+
+        def excess_share(log_f: float) -> float:
+            return float(np.average(expit(log_odds + log_f - log_mean_f), weights=sent) - expit(log_odds))
+
+        low, high = log_mean_f.min() - 1, log_mean_f.max() + 1
+        # The share is 1 whatever f is, if the remote masses dwarf the others.
+        return float(brentq(excess_share, low, high, maxiter=500)) if excess_share(low) < 0 else float(low)
+
     def _log_seed(self, snapshot: Snapshot) -> Predictor:
         """The log of the right side of the formula, which steep decay cannot underflow."""
         origins, destinations = snapshot.origins, snapshot.destinations
@@ -79,6 +114,8 @@ class Allocator(Model):
             return cache_by_block(snapshot, log_shares(with_mass))
         of_origin = np.where(no_origin, -np.inf, np.log(origins.mass))
         of_destination = np.where(no_destination, -np.inf, self.mass_exponent * np.log(destinations.mass))
+        if destinations.remote.any():
+            of_destination[destinations.remote] += self.average_decay(snapshot) if self.remote is None else self.remote
         decay_term = self.decay_term(snapshot)
         return lambda pairs: self.decay_value * decay_term(pairs) + of_destination[pairs.j] + of_origin[pairs.i]
 

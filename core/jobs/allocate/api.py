@@ -20,7 +20,7 @@ from ...intervals.errors import HeldOutErrors, IntervalErrors
 from ...intervals.quantiles import ErrorQuantiles
 from ...modelfile.saved import SavedModel
 from ...models.huff import Allocator
-from ...models.solver.decay import DecayCurve
+from ...models.solver.terms import REMOTE
 from ...report.page import Page
 from ...report.reported import Reported
 from ...report.text import number
@@ -195,7 +195,7 @@ def allocate(
             model = match_mean(model, snapshot, mean_distance, capacity)
             source = f"chosen to give a mean trip of {number(mean_distance)} {snapshot.travel_costs.unit}"
         elif destination_total:
-            fit = match_totals(model, snapshot, geography.totals("destination"))
+            fit = match_totals(model, snapshot, geography.totals("destination"), capacity)
             model = fit.model
         elif decay_value is not None and method != "radiation":
             model = replace(model, decay_value=0.0 - abs(decay_value))  # A plain minus sign would turn 0 into -0.
@@ -273,20 +273,24 @@ class Allocation(AllocationResult, Reported):
         if fit is not None and (quantiles := ErrorQuantiles.of(*fit.tested)):
             errors.new_places[side] = HeldOutErrors(0, np.nan, None, {side: quantiles}, {side: self.error})
         places = {side: self.snapshot.side(side).keys[self.snapshot.side(side).exists] for side in SIDES}
-        return SavedModel(self.model.method, self.model, self.geography, self._pull_model(), errors, places)
-
-    def _pull_model(self) -> PullModel:
-        """How a scenario's flows react to edits. The radiation model takes the Huff model with its mean trip."""
         model = self.model
-        if model.method != "radiation":
-            # A destination whose total is its mass draws in proportion to it, whatever the exponent.
-            exponent = 1.0 if "destination" in options.CONSTRAINED_SIDES[model.constraint] else model.mass_exponent
-            return PullModel(exponent, model.curve)
-        try:
-            return PullModel(1.0, match_mean(Allocator(), self.snapshot, self.mean_distance(), self.capacity).curve)
-        except InputError:
-            warning = f"No decay gives this radiation model's mean trip, so {INVERSE_DISTANCE}."
-            return PullModel(1.0, DecayCurve(power=-1.0), warnings={"decay": warning})
+        if model.method != "radiation":  # A remote destination keeps its pull when other places come and go.
+            model = replace(model, remote=model.average_decay(self.snapshot))
+        return SavedModel(model.method, model, self.geography, self._pull_model(model), errors, places)
+
+    def _pull_model(self, model: Allocator) -> PullModel:
+        """How a scenario's flows react to edits. The radiation model takes the Huff model with its mean trip."""
+        if model.method == "radiation":
+            warnings = {}
+            try:
+                model = match_mean(Allocator(), self.snapshot, self.mean_distance(), self.capacity)
+            except InputError:
+                model = Allocator(decay_value=-1.0)
+                warnings["decay"] = f"No decay gives this radiation model's mean trip, so {INVERSE_DISTANCE}."
+            return PullModel(1.0, model.curve, {REMOTE: model.average_decay(self.snapshot)}, warnings)
+        # A destination whose total is its mass draws in proportion to it, whatever the exponent.
+        exponent = 1.0 if "destination" in options.CONSTRAINED_SIDES[model.constraint] else model.mass_exponent
+        return PullModel(exponent, model.curve, {REMOTE: model.remote or 0.0})
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as a ``.flowsim`` file."""

@@ -12,19 +12,21 @@ from functools import cache
 
 import numpy as np
 
-from ...data import Pairs, Snapshot, mean_distance, place_totals
+from ...data import Pairs, Snapshot, mean_distance
 from ...errors import InputError
 from ...intervals.changes import Outcomes
 from ...models.huff import Allocator, effective_mass
 from ...models.solver.balancing import Balanced
 from ...runtime import checkpoint
-from ...whatif.capacity import within_capacity
+from ...whatif.capacity import FULL_GAP, within_capacity
+from .placement import place
 
 MAX_STEEPNESS, MAX_MASS_EXPONENT = 64.0, 10
 STARTING_STEEPNESS = (0.25, 0.5, 1, 2, 4, 8)  # A fit to totals may have several minima, so it starts from the best.
 MIN_KNOWN_TOTALS = 4  # one more than there are parameters
 # The leave-one-out test stops at this many pairs over all its passes, but tries at least MIN_LEFT_OUT destinations.
-MAX_LEFT_OUT_PAIRS, PASSES_PER_FIT, MIN_LEFT_OUT = 100_000_000, 5, 20
+MAX_LEFT_OUT_PAIRS, MIN_LEFT_OUT = 100_000_000, 20
+DIFFERENCE_STEP = 1e-6  # in a parameter, for a derivative by finite differences
 
 
 def match_mean(model: Allocator, snapshot: Snapshot, target: float, capacity: np.ndarray | None = None) -> Allocator:
@@ -85,23 +87,30 @@ class TotalsFit:
         return Outcomes(self.left_out[tried], self.known[tried])
 
 
-def match_totals(model: Allocator, snapshot: Snapshot, known: np.ndarray) -> TotalsFit:
-    """The decay, mass exponent and scale that fit the ``known`` totals best, and their leave-one-out test."""
+def match_totals(model: Allocator, snapshot: Snapshot, known: np.ndarray, capacity: np.ndarray | None) -> TotalsFit:
+    """The decay, mass exponent and scale that fit the ``known`` totals best, and their leave-one-out test.
+
+    With a ``capacity`` for each destination, the totals are those that remain once the overflow has moved on.
+    """
     problem = _TotalsProblem(model, snapshot, known)
     used = problem.used
-    if np.count_nonzero(known[used]) < MIN_KNOWN_TOTALS:
+    with_room = used if capacity is None else used[~(known >= capacity * (1 - FULL_GAP))[used]]
+    if (count := np.count_nonzero(known[with_room])) < MIN_KNOWN_TOTALS:
         raise InputError(
-            f"DESTINATION_TOTAL is above zero for {np.count_nonzero(known[used])} destination(s) in reach, and fitting "
-            f"a decay, a mass exponent and a scale takes at least {MIN_KNOWN_TOTALS}. Give more, or give DECAY_VALUE "
-            "or MEAN_DISTANCE."
+            f"DESTINATION_TOTAL is above zero for {count} destination(s) in reach"
+            f"{' that are not full' if len(with_room) < len(used) else ''}, and fitting a decay, a mass exponent and a "
+            f"scale takes at least {MIN_KNOWN_TOTALS}. Give more, or give DECAY_VALUE or MEAN_DISTANCE."
         )
     starts = [np.array([steepness, model.mass_exponent]) for steepness in STARTING_STEEPNESS]
-    best = problem.solve(min(starts, key=lambda start: np.square(problem.residuals(start, used)).sum()), used)
-    (steepness, exponent), (steepness_error, exponent_error) = best.tolist(), problem.std_errors(best)
+    start = min(starts, key=lambda start: np.square(problem.residuals(start, with_room)).sum())
+    best = problem.solve(start, with_room)
+    fitted, totals = problem.fitted(best, with_room)
+    if capacity is not None and (len(with_room) < len(used) or (totals > capacity).any()):
+        problem = _LimitedProblem(replace(model, scale=fitted.scale), snapshot, known, capacity)
+        best = problem.solve(np.r_[best, 1.0], used)
+        fitted, totals = problem.fitted(best, used)
+    steepness, (steepness_error, exponent_error) = best[0], problem.std_errors(best)[:2]
     left_out = problem.leave_one_out(best)
-    fitted = problem.model_at(steepness, exponent)
-    totals = place_totals(snapshot, fitted.balanced(snapshot))["destination"]
-    fitted = replace(fitted, scale=float(known[used].sum() / totals[used].sum()))
     warnings = []
     if not (1e-3 < steepness < 0.99 * MAX_STEEPNESS and steepness > 2 * steepness_error):
         warnings.append("The destinations' totals say little about the decay. If you know the mean trip, use that.")
@@ -122,6 +131,9 @@ class _TotalsProblem:
     The scale cancels out of these shares, so the ``parameters`` are just [steepness, mass exponent].
     """
 
+    LIMITS: tuple[float, ...] = MAX_STEEPNESS, MAX_MASS_EXPONENT
+    PASSES_PER_FIT = 5
+
     def __init__(self, model: Allocator, snapshot: Snapshot, known: np.ndarray) -> None:
         self.model, self.snapshot, self.known = model, snapshot, known
         self.log_mass = np.log(snapshot.destinations.mass)
@@ -137,18 +149,28 @@ class _TotalsProblem:
         """The model with these parameters."""
         return replace(self.model, decay_value=-steepness * self.decay_unit, mass_exponent=exponent)
 
+    def fitted(self, parameters: np.ndarray, used: np.ndarray) -> tuple[Allocator, np.ndarray]:
+        """The model with the scale that suits the destinations ``used``, and every destination's total."""
+        totals, _ = self.totals_and_slopes(*parameters)
+        scale = float(self.known[used].sum() / totals[used].sum())
+        return replace(self.model_at(*parameters.tolist()), scale=scale), scale * totals
+
     def _totals_and_slopes(self, steepness: float, exponent: float) -> tuple[np.ndarray, np.ndarray]:
         """Each destination's total, and a row of its derivatives by each parameter.
 
         A parameter multiplies a term x in the log of a flow T. So the derivative of T is T × x, or if each origin's
         total is fixed, T × (x - the origin's flow-weighted mean of x). With no constraint it is 0 for a pair at its
-        ceiling, and the mean is over all other pairs.
+        ceiling, and the mean is over all other pairs. The f of remote destinations moves with both parameters.
         """
         model = self.model_at(steepness, exponent)
         balanced, decay_term = model.balanced(self.snapshot), model.decay_term(self.snapshot)
+        remote = self.snapshot.destinations.remote
+        of_remote = np.outer(self._remote_slopes(steepness, exponent) if remote.any() else [0, 0], remote)
 
         def block(pairs: Pairs) -> np.ndarray:
             flows, terms = balanced(pairs), [-self.decay_unit * decay_term(pairs), self.log_mass[pairs.j]]
+            if remote.any():
+                terms = [term + extra[pairs.j] for term, extra in zip(terms, of_remote, strict=True)]
             if model.constraint == "production":
                 terms = [term - (pairs.by_origin(flows * term) / self.origin_mass)[pairs.i] for term in terms]
             free = np.where(model.is_held(pairs, flows), 0.0, flows) if model.constraint == "none" else flows
@@ -159,6 +181,12 @@ class _TotalsProblem:
         if model.constraint == "none":
             slopes -= np.outer(slopes.sum(axis=1) / free.sum(), free)
         return totals, slopes
+
+    def _remote_slopes(self, steepness: float, exponent: float) -> np.ndarray:
+        """The derivatives of the log of the remote destinations' f, by forward differences."""
+        points = np.array([steepness, exponent]) + DIFFERENCE_STEP * np.eye(3, 2)
+        values = np.array([self.model_at(*point).average_decay(self.snapshot) for point in points])
+        return np.asarray((values[:2] - values[2]) / DIFFERENCE_STEP)
 
     def residuals(self, parameters: np.ndarray, used: np.ndarray) -> np.ndarray:
         """The residual of each destination that is ``used``."""
@@ -177,9 +205,11 @@ class _TotalsProblem:
         from scipy.optimize import least_squares
 
         def with_fixed(free: np.ndarray) -> np.ndarray:
-            return np.r_[free, start[len(free) :]]
+            parameters = start.astype(float)
+            parameters[self.free] = free
+            return parameters
 
-        limits = np.array([MAX_STEEPNESS, MAX_MASS_EXPONENT])[self.free]
+        limits = np.array(self.LIMITS)[self.free]
         found = least_squares(
             lambda free: self.residuals(with_fixed(free), used),
             np.clip(start[self.free], 0, limits),
@@ -193,21 +223,51 @@ class _TotalsProblem:
     def leave_one_out(self, best: np.ndarray) -> np.ndarray:
         """Each destination's total as predicted by a fit to the others, or NaN where that was not tried."""
         used, left_out = self.used, np.full(len(self.known), np.nan)
-        count = min(max(MAX_LEFT_OUT_PAIRS // (PASSES_PER_FIT * self.snapshot.size), MIN_LEFT_OUT), len(used))
-        for done, place in enumerate(used[np.linspace(0, len(used) - 1, count).round().astype(int)]):
+        count = min(max(MAX_LEFT_OUT_PAIRS // (self.PASSES_PER_FIT * self.snapshot.size), MIN_LEFT_OUT), len(used))
+        for done, at in enumerate(used[np.linspace(0, len(used) - 1, count).round().astype(int)]):
             checkpoint(done / count)
-            others = used[used != place]
-            totals, _ = self.totals_and_slopes(*self.solve(best, others))
-            left_out[place] = totals[place] * self.known[others].sum() / totals[others].sum()
+            others = used[used != at]
+            left_out[at] = self.fitted(self.solve(best, others), others)[1][at]
         return left_out
 
     def std_errors(self, parameters: np.ndarray) -> list[float]:
         """Sandwich (HC1) standard errors, which allow for larger errors at larger destinations. NaN if not fitted."""
         residuals, jacobian = self.residuals(parameters, self.used), self.jacobian(parameters, self.used)
         count, free = jacobian.shape
-        errors = np.full(2, np.nan)
+        errors = np.full(len(self.free), np.nan)
         if np.linalg.matrix_rank(jacobian) == free:
-            degrees_of_freedom = max(count - free - 1, 1)  # The scale takes one too.
+            degrees_of_freedom = max(count - self.free[:2].sum() - 1, 1)  # The scale takes one too.
             variances = np.square(np.linalg.pinv(jacobian) * residuals).sum(axis=1) * count / degrees_of_freedom
             errors[self.free] = np.sqrt(variances)
         return list(errors.tolist())
+
+
+class _LimitedProblem(_TotalsProblem):
+    """The same fit to the totals that remain within the capacities. A full one only says that its pull fills it.
+
+    The scale decides which destinations are full, so it is a third parameter: a multiple of that of ``model``. The
+    residuals are (sqrt(P_j) - sqrt(K_j)) / sqrt(sum(K)), and their derivatives are forward differences.
+    """
+
+    LIMITS = MAX_STEEPNESS, MAX_MASS_EXPONENT, np.inf
+    PASSES_PER_FIT = 500
+
+    def __init__(self, model: Allocator, snapshot: Snapshot, known: np.ndarray, capacity: np.ndarray) -> None:
+        super().__init__(model, snapshot, known)
+        self.capacity, self.free = capacity, np.r_[self.free, True]
+        self.within_capacity = cache(self._within_capacity)
+
+    def _within_capacity(self, steepness: float, exponent: float, multiple: float) -> tuple[Allocator, np.ndarray]:
+        model = replace(self.model_at(steepness, exponent), scale=multiple * self.model.scale)
+        return model, place(model, self.snapshot, model.balanced(self.snapshot), self.capacity).load
+
+    def fitted(self, parameters: np.ndarray, used: np.ndarray) -> tuple[Allocator, np.ndarray]:
+        return self.within_capacity(*parameters.tolist())
+
+    def residuals(self, parameters: np.ndarray, used: np.ndarray) -> np.ndarray:
+        totals, known = self.fitted(parameters, used)[1][used], self.known[used]
+        return np.asarray((np.sqrt(totals) - np.sqrt(known)) / np.sqrt(known.sum()))
+
+    def jacobian(self, parameters: np.ndarray, used: np.ndarray) -> np.ndarray:
+        moved = [self.residuals(parameters + step, used) for step in DIFFERENCE_STEP * np.eye(3)[self.free]]
+        return np.asarray((moved - self.residuals(parameters, used)).T / DIFFERENCE_STEP)

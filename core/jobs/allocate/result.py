@@ -2,17 +2,16 @@
 
 import numpy as np
 
-from ...data import SIDES, Columns, Pairs, Predictor, Snapshot, place_totals, ratio
+from ...data import SIDES, Columns, Snapshot, place_totals, ratio
 from ...inputs import Geography
 from ...models.huff import Allocator, effective_mass
-from ...whatif.capacity import Placement, within_capacity
+from ...whatif.capacity import Placement
 from ...whatif.totals import check_converged, unequal_sums_notes
 from ...wording import Topic, amount, counted, without_topic
 from ..shared.capacity import capacity_fields, capacity_notes, unserved_warnings
 from ..shared.flow_result import FlowResult
 from .decay import TotalsFit
-
-SMALLEST_FLOW = 1e-280  # It stays above 0 as a share of any total.
+from .placement import place
 
 
 class AllocationResult(FlowResult):
@@ -39,8 +38,7 @@ class AllocationResult(FlowResult):
         self.capacity = capacity
         self.placement: Placement | None = None
         if capacity is not None:
-            totals = model.scale * effective_mass(snapshot.origins) if model.constraint == "production" else None
-            self.placement = within_capacity(snapshot, _never_zero(snapshot, flows), capacity, totals)
+            self.placement = place(model, snapshot, flows, capacity)
         # A fit lets the median stand in for a zero mass, and says so. An allocation does not.
         notes = [*without_topic(geography.notes, Topic.MEDIAN_MASS), *notes]
         super().__init__(snapshot, self.placement or flows, max_lines, notes, [] if fit is None else fit.warnings)
@@ -50,19 +48,12 @@ class AllocationResult(FlowResult):
             self._note_masses(place_totals(snapshot, flows))
             self._note_capacity(self.placement)
         if snapshot.destinations.remote.any() and model.method != "radiation":
-            self.warnings.append(
-                f"The remote destination {snapshot.destinations.names(snapshot.destinations.remote)} has no decay, so "
-                "it is as near to every origin as a place next door. Its mass alone sets its share: check that share."
-            )
+            names = snapshot.destinations.names(snapshot.destinations.remote)
+            self.notes.append(f"The remote destination {names} draws as an average place of its mass.")
 
     def _note_capacity(self, placement: Placement) -> None:
         self.notes += capacity_notes(self.snapshot, placement)
         self.warnings += unserved_warnings(self.snapshot, placement.unserved)
-        if self.fit is not None and placement.overflow.any():
-            self.warnings.append(
-                "The fit to DESTINATION_TOTAL takes no account of capacity. The total of a full destination "
-                "understates its pull, so leave it empty."
-            )
 
     def _note_masses(self, totals: dict[str, np.ndarray]) -> None:
         """Tell the user of masses that are zero, empty or out of reach, and of two sides whose sums differ.
@@ -106,13 +97,3 @@ class AllocationResult(FlowResult):
         elif self.placement is not None:
             fields |= capacity_fields(self.snapshot, self.placement, sums.flow)
         return fields
-
-
-def _never_zero(snapshot: Snapshot, flows: Predictor) -> Predictor:
-    """``flows``, above 0 between places with a mass even where a steep decay underflows. Overflow can go there."""
-    sends, draws = (effective_mass(snapshot.side(side)) > 0 for side in SIDES)
-
-    def floored(pairs: Pairs) -> np.ndarray:
-        return np.asarray(np.maximum(flows(pairs), SMALLEST_FLOW * (pairs.valid & sends[pairs.i] & draws[pairs.j])))
-
-    return floored

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from markets import KM, matrix
 
-from flowsim.core import FlowData, Gravity, InputError, allocate, scenario
+from flowsim.core import FlowData, Gravity, InputError, allocate, predict, scenario
 
 PLACES = markets.places_of(markets.market(towns=9, shops=7))
 TOWNS, SHOPS = PLACES["origins"], PLACES["destinations"]
@@ -157,3 +157,46 @@ def test_kansas_commuting_gives_the_reference_values(real_data):
     assert found.decay_value == pytest.approx(
         Gravity(**form).fit(data).coefficients_.loc["distance", "estimate"], rel=1e-6
     )
+
+
+@pytest.mark.parametrize("constraint", ["none", "production"])
+def test_a_fit_to_totals_allows_for_full_destinations(constraint):
+    places = markets.places_of(markets.market(towns=12, shops=9)) | {"method": "gravity", "constraint": constraint}
+    law = {"decay_value": 1.5, "mass_exponent": 0.7}
+    shops = places.pop("destinations")
+    demand = allocate(**places, destinations=shops, **law).destination_totals["predicted"]
+    shops = shops.assign(seats=(0.6 * demand).where(demand.rank() > 7).to_numpy())
+    sales = allocate(**places, destinations=shops, destination_capacity="seats", **law).destination_totals["predicted"]
+    shops = shops.assign(sales=3 * sales.to_numpy(), seats=3 * shops["seats"])
+    fit = allocate(**places, destinations=shops, destination_capacity="seats", destination_total="sales")
+    assert (fit.decay_value, fit.mass_exponent, fit.scale, fit.error) == pytest.approx((-1.5, 0.7, 3, 0), abs=1e-4)
+    with pytest.raises(InputError, match="that are not full"):
+        allocate(**places, destinations=shops, destination_capacity="sales", destination_total="sales")
+
+
+def with_web_shop(per_km=1, **keywords):
+    """An allocation whose last shop is remote, with ``per_km`` units of cost to a km."""
+    ends = pd.MultiIndex.from_product([TOWNS["id"], SHOPS["id"]], names=["origin", "destination"])
+    costs = ends.to_frame(index=False).assign(distance=per_km * markets.km(TOWNS, SHOPS).ravel())
+    shops = SHOPS.assign(web=np.arange(7) == 6, sales=keywords.pop("sales", 0))
+    return allocate(**PLACES | {"destinations": shops}, destination_remote="web", costs=costs, **keywords)
+
+
+@pytest.mark.parametrize("constraint", ["none", "production"])
+def test_a_remote_destination_draws_as_an_average_place_in_any_unit(constraint):
+    law = {"method": "gravity", "constraint": constraint}
+    km, metres = (with_web_shop(unit, decay_value=1.5, mass_exponent=0.7, **law) for unit in (1, 1000))
+    weights = SHOPS["size"].to_numpy() ** 0.7
+    assert km.destination_totals["share"].iloc[-1] == pytest.approx(weights[-1] / weights.sum())
+    np.testing.assert_allclose(matrix(metres), matrix(km))
+    np.testing.assert_allclose(matrix(predict(metres)), matrix(km))
+    fit = with_web_shop(sales=km.destination_totals["predicted"].to_numpy(), destination_total="sales", **law)
+    assert (fit.decay_value, fit.mass_exponent) == pytest.approx((-1.5, 0.7), abs=1e-4)
+
+
+def test_a_scenario_keeps_the_pull_of_a_remote_destination():
+    km, metres = (with_web_shop(unit, decay_value=1.5) for unit in (1, 1000))
+    for result in (km, metres):
+        block = result.snapshot.block(slice(0, 9))
+        pull = result.saved.pull_model.pull(block)
+        np.testing.assert_allclose(pull / pull.sum(axis=1, keepdims=True), matrix(km, "share"))
