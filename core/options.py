@@ -76,6 +76,7 @@ ENSEMBLES = 10
 MAX_ENSEMBLES = 100
 MAX_EVENTS = 50  # that a backtest tests by default
 MAX_LINES = 1_000_000
+CUT_FIELD = "cut_from"  # Lines that MAX_LINES cut short have this field, with the number that there were.
 MAX_PAIRS = 500_000_000  # in one period
 MAX_PERIODS = 5_000
 MAX_RADIUS = 500  # km

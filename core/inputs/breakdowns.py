@@ -62,7 +62,7 @@ def counted_twice(
                 "totals, filter the flows to them. If all rows are to be summed, drop that field or change that label."
             )
     else:
-        is_sum = _adds_up(totals[complete], parts[complete], part[complete])
+        is_sum = adds_up(totals[complete], parts[complete], part[complete], MIN_PAIRS)
     if not is_sum:
         return None
     has_total = np.bincount(pair, in_total & ~np.isnan(values)) > 0
@@ -70,12 +70,12 @@ def counted_twice(
     return np.where(in_total, (has_parts & ~has_total)[pair], has_total[pair]), labels[total]
 
 
-def _adds_up(totals: np.ndarray, parts: np.ndarray, part: np.ndarray) -> bool:
+def adds_up(totals: np.ndarray, parts: np.ndarray, part: np.ndarray, min_pairs: int) -> bool:
     """Whether each pair's ``parts`` add up to its ``totals``, for a category such as ``0`` whose label says nothing.
 
     A category that is always half of the flow would pass too. So the largest ``part`` must also vary in its share.
     """
-    if np.count_nonzero(totals) < MIN_PAIRS:
+    if np.count_nonzero(totals) < min_pairs:
         return False
     mismatch = np.abs(totals - parts).sum()
     variation = np.abs(part - totals * part.sum() / totals.sum()).sum()

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data import PairTable
+from ..data import PairTable, pair_codes
 from ..errors import InputError
-from ..options import ALL_PERIODS
+from ..options import ALL_PERIODS, CUT_FIELD
 from ..wording import counted, listing
 from .flows import FlowTable
 from .keywords import Keywords
@@ -30,6 +30,8 @@ class FlowList:
     destinations: Ids
     pairs: PairTable
     period: Period | None
+    listed: np.ndarray  # the code of each row's pair, in the order of the table
+    is_cut: bool  # whether the table is lines that MAX_LINES cut short
 
 
 def read_flow_list(flows: pd.DataFrame, places: Mapping[str, PlaceTable] | None = None, /, **keywords: Any) -> FlowList:
@@ -59,13 +61,14 @@ def read_flow_lists(
     rows = reader.rows({}, keep_zeros=True)
     origins, destinations = reader.ids["origin"], reader.ids["destination"]
     periods: list[Period | None] = [*reader.periods[-1 if reader.step is None else 0 :]] or [None]
-    lists = []
+    lists, is_cut = [], table.find(CUT_FIELD) is not None
     for period, part in zip(periods, rows.by_step(len(periods)), strict=True):
         pairs, unknown = part.summed((len(origins), len(destinations)), table)
         if len(unknown):
             values = np.r_[pairs.values, np.full(len(unknown), np.nan)]
             pairs = PairTable.summed(pairs.shape, np.r_[pairs.codes, unknown.codes], values)
-        lists.append(FlowList(table.name, str(field or "flow"), origins, destinations, pairs, period))
+        listed = pair_codes(part.i, part.j, len(destinations))
+        lists.append(FlowList(table.name, str(field or "flow"), origins, destinations, pairs, period, listed, is_cut))
     count = sum(len(each.pairs) for each in lists)
     if field is not None:
         table.note(f"The flows are those of the field '{field}'.")

@@ -10,7 +10,8 @@ from ..errors import InputError
 from ..inputs.flow_list import read_flow_list
 from ..inputs.keywords import FLOW_LIST, GEOGRAPHY, given_among
 from ..inputs.reading import read_locations
-from ..options import checks_keywords
+from ..inputs.subtotals import find_subtotals
+from ..options import CUT_FIELD, checks_keywords
 from ..runtime import log
 from ..wording import counted, listing
 
@@ -94,13 +95,21 @@ def catchments(
     table = read_locations(**given_among(locals(), GEOGRAPHY)).origins
     found = read_flow_list(flows, {"origin": table}, **given_among(locals(), FLOW_LIST))
     places, targets, pairs = table.at(found.period), found.destinations, found.pairs
+    if found.is_cut:
+        raise InputError(
+            f"{found.name} holds only the largest lines (MAX_LINES), as its field '{CUT_FIELD}' shows, so the shares "
+            "would be wrong. Give a table of all pairs as FLOWS, such as the output PAIRS, or raise MAX_LINES."
+        )
     if (pairs.values < 0).any():
         raise InputError(
             f"{found.name}, field '{found.field}' has negative values, which have no share. Choose another."
         )
+    pairs = pairs.select(pairs.values > 0)
+    if (is_sum := find_subtotals(pairs, found.listed)).any():
+        log(f"{found.name}: left out {listing(targets.values[is_sum].tolist())}, whose flows are the sums of others.")
+        pairs = pairs.select(~is_sum[pairs.j])
     if exclude_own:
         pairs = pairs.select(pairs.j != targets.find(places.ids.tolist())[pairs.i])
-    pairs = pairs.select(pairs.values > 0)
     if not len(pairs):
         raise InputError(f"{found.name} has no flow above 0. Check FLOW_VALUE.")
     total = pairs.by_origin()

@@ -129,7 +129,7 @@ def flow_lines(
             {"period": each.label} | time_fields(*timeline.moments(each)) for each in timeline.periods
         )
         lines |= {name: periods[name].to_numpy()[steps] for name in periods}
-    return line_frame(starts, ends, i, j, lines)
+    return line_frame(starts, ends, i, j, lines | ({options.CUT_FIELD: count} if cut else {}))
 
 
 def _lines(pairs: PairTable, direction: str, without_loops: bool, step: int) -> dict[str, np.ndarray]:

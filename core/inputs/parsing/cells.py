@@ -42,7 +42,8 @@ def is_total(text: str) -> bool:
 
 def is_plain_total(text: str) -> bool:
     """Whether a label can only be that of a total. ``Total Fitness`` and the code ``SUM`` could be places."""
-    return re.sub(r"[\W_]", "", text).casefold() in ("total", "totals", "grandtotal")
+    bare = re.sub(r"[\W_]", "", text).casefold()
+    return bare in ("total", "totals", "grandtotal") or "subtotal" in bare
 
 
 def could_be_categories(cells: Iterable[Any]) -> bool:

@@ -9,6 +9,7 @@ from ...data import Columns, Pairs, Snapshot, largest, line_table, ratio
 from ...data.calendar import DAY, WEEK
 from ...errors import InputError
 from ...fitting import Batch, Evaluation, TestSet
+from ...options import CUT_FIELD
 from ...runtime import in_steps, log
 
 
@@ -63,6 +64,7 @@ def _lines_of(evaluation: Evaluation, model: str, sample: str, last: TestSet, li
         )
     fields: dict[str, object] = {name: lines[name] for name in ("distance", "observed", "predicted")}
     fields |= {"error": lines["predicted"] - lines["observed"], "sample": sample}
+    fields |= {CUT_FIELD: int(all_pairs["count"])} if all_pairs["count"] > limit else {}
     return line_table(snapshot, lines["i"], lines["j"], fields | _extras(evaluation, model, snapshot, lines))
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ...data import SIDES, Columns, Pairs, Predictor, Snapshot, largest, line_table, ratio, travel_terms
 from ...errors import InputError
-from ...options import TIME_FIELDS, one_of
+from ...options import CUT_FIELD, TIME_FIELDS, one_of
 from ...wording import counted, flow_amount
 from .segments import by_segment, labelled, stacked
 
@@ -166,7 +166,8 @@ class FlowResult:
         """Up to ``max_lines`` of the largest pairs, with their ends' positions."""
         if self.segments:
             return stacked({name: each.lines for name, each in self.segments.items()})
-        return self._table(self._lines)
+        table = self._table(self._lines)
+        return table.assign(**{CUT_FIELD: self.size}) if len(table) < self.size else table
 
     def pair_chunks(self) -> Iterator[pd.DataFrame]:
         """``pairs`` in pieces, for tables too large for memory."""

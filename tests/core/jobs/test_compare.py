@@ -59,7 +59,7 @@ def test_max_lines_keeps_the_largest_and_logs_their_share_but_leaves_the_skill(f
         few = compare(flows, ["gravity"], validation="origins", max_lines=10)
         lines, all_lines = few.lines, whole.lines
     wanted = all_lines.loc[all_lines[["observed", "predicted"]].max(axis=1).nlargest(10).index.sort_values()]
-    pd.testing.assert_frame_equal(lines, wanted.reset_index(drop=True))
+    pd.testing.assert_frame_equal(lines, wanted.reset_index(drop=True).assign(cut_from=72), check_like=True)
     pd.testing.assert_frame_equal(few.skill, whole.skill)
     (text,) = [text for text in logged if "MAX_LINES" in text]
     assert "10 of 72 pairs" in text
