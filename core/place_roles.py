@@ -102,8 +102,8 @@ PLACE_ROLES = {
         {
             "destination": (
                 "Destination capacity",
-                "The most flow that each destination can take in one period, in a scenario or an allocation. An empty "
-                "value is no limit.",
+                "The most flow that each destination can take in one period, in a forecast, a scenario or an "
+                "allocation. An empty value is no limit.",
             )
         },
         reader="amounts",

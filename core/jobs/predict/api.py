@@ -7,18 +7,19 @@ from os import PathLike
 import numpy as np
 import pandas as pd
 
-from ...data import summed
+from ...data import Pairs, summed
 from ...inputs.keywords import TABLES, given_among
 from ...intervals.bounds import check_level
 from ...modelfile.saved import Savable, as_saved
 from ...models.registry import title_and_id
 from ...options import MAX_LINES, check_whole, checks_keywords
 from ...runtime import in_steps, log, steps
-from ...whatif.capacity import capacities
+from ...whatif.capacity import Placement, capacities
 from ...whatif.totals import UnmetTotalsError, given_totals, sides_with_totals
 from ..shared.baseline import Source, closure_notes, source_of
 from ..shared.segment_flows import flows_by_segment, scale_sum_to_totals
 from ..shared.segments import lines_each
+from .capacity import within_capacities
 from .result import Forecast
 
 
@@ -86,7 +87,7 @@ def predict(
     destination_id, destination_mass, destination_fields, destination_period, destination_remote : str, optional
         The same for ``destinations``.
     destination_capacity : str, optional
-        The field of capacities, if its name differs from the model's. A forecast is not limited by them, but warns.
+        The field of capacities, if its name differs from the model's. What overflows moves on to other destinations.
     cost_origin, cost_destination, cost_value, cost_fields, cost_period : str, optional
         The same for ``costs``.
     origin_total, destination_total : str, optional
@@ -151,16 +152,22 @@ def predict(
         found = [*notes, *([] if saved.segments else overall.notes)]
         with steps(1, 1, len(saved.segments)) as next_step:
             places, flows = flows_by_segment(saved, snapshot, own, follow_places=not sides)
+            is_open = saved.model.closures_.apply(places).ends_exist
+
+            def pull(pairs: Pairs) -> np.ndarray:
+                return np.asarray(saved.pull_model.pull(pairs) * is_open(pairs))
+
             if totals := given_totals(geography, places, period, sides):
-                pull, is_open = saved.pull_model.pull, saved.model.closures_.apply(places).ends_exist
-                flows = scale_sum_to_totals(
-                    saved, places, flows, lambda pairs: pull(pairs) * is_open(pairs), totals, found
-                )
+                flows = scale_sum_to_totals(saved, places, flows, pull, totals, found)
+            whole = summed(flows)
+            if geography.has_capacities:
+                capacity = capacities(geography, places, period)
+                placements = within_capacities(places, flows, pull, capacity, totals.get("destination"))
+                flows, whole = list(placements), Placement.of_sum(placements)
             next_step()
             fixed_sides = [side for side, total in totals.items() if not np.isnan(total).any()]
             intervals = saved.intervals(places, level, overall.pivot)
-            result = Forecast(saved, name, places, summed(flows), intervals, fixed_sides, max_lines, found)
-            result.warn_of_overflow(capacities(geography, places, period))
+            result = Forecast(saved, name, places, whole, intervals, fixed_sides, max_lines, found)
             next_step()
 
             def of_segment(at: int) -> Forecast:

@@ -5,6 +5,8 @@ import numpy as np
 from ...data import Columns, Predictor, Snapshot
 from ...intervals.bounds import Intervals
 from ...modelfile.saved import SavedModel
+from ...whatif.capacity import Placement
+from ..shared.capacity import capacity_fields, capacity_notes, unserved_warnings
 from ..shared.flow_result import FlowResult, FlowSums
 
 
@@ -19,7 +21,8 @@ class Forecast(FlowResult):
     pairs : DataFrame
         The same for every pair in reach, without positions. ``pair_chunks()`` gives it in pieces.
     origin_totals, destination_totals : DataFrame
-        Each place's ``id``, ``predicted``, ``lower`` and ``upper``.
+        Each place's ``id``, ``predicted``, ``lower`` and ``upper``. With capacities, the destinations have
+        ``capacity`` and ``full``, and the origins ``unserved``.
     model : str
         The name of the model that forecast the known places, or ``persistence`` for the last observed flows.
     period : int, float, str or None
@@ -44,6 +47,7 @@ class Forecast(FlowResult):
     ) -> None:
         self.model, self._intervals = model, intervals.given_overall_total() if fixed_sides else intervals
         self._fixed_sides = fixed_sides  # Every total of these sides was given, so none of them is in doubt.
+        self._placement = flows if isinstance(flows, Placement) else None
         self._stopped = saved.model.closures_.stopped(snapshot)
         new = [
             f"The model has not seen the {side} {snapshot.side(side).names(unseen)}."
@@ -51,14 +55,9 @@ class Forecast(FlowResult):
             if unseen.any()
         ]
         super().__init__(snapshot, flows, max_lines, [*notes, *new, *self._intervals.notes()], saved.warnings)
-
-    def warn_of_overflow(self, capacity: np.ndarray) -> None:
-        """Name the destinations whose forecast exceeds their ``capacity``, which does not limit it."""
-        if (over := self._sums["destination", "predicted"].flow > capacity).any():
-            self.warnings.append(
-                f"The forecast exceeds the capacity of {self.snapshot.destinations.names(over)}. It shows the demand. "
-                "To see where the overflow would go, run a scenario."
-            )
+        if self._placement is not None:
+            self.notes += capacity_notes(snapshot, self._placement)
+            self.warnings += unserved_warnings(snapshot, self._placement.unserved)
 
     def _values_to_sum(self, columns: Columns, flow: str) -> FlowSums:
         """Add the squared margins of the pairs with a new place, which widen the intervals of known places' totals."""
@@ -75,6 +74,10 @@ class Forecast(FlowResult):
         i, j, predicted = columns["i"], columns["j"], columns["predicted"]
         lower, upper = self._intervals.pairs(i, j, predicted)
         upper[self._stopped["origin"][i] | self._stopped["destination"][j]] = 0.0
+        if self._placement is not None:
+            lower, upper = (
+                _at_most(each, np.maximum(self._placement.capacity[j], predicted)) for each in (lower, upper)
+            )
         return {"predicted": predicted, "lower": lower, "upper": upper}
 
     def _place_fields(self, side: str) -> Columns:
@@ -84,4 +87,15 @@ class Forecast(FlowResult):
             squared_margins = sums.squared_margin_below, sums.squared_margin_above
             lower, upper = self._intervals.totals(side, predicted, squared_margins)
             upper[self._stopped[side]] = 0.0
-        return {"predicted": predicted, "lower": lower, "upper": upper}
+        fields = {"predicted": predicted, "lower": lower, "upper": upper}
+        if (placement := self._placement) is None:
+            return fields
+        if side == "origin":
+            return fields | {"unserved": placement.unserved}
+        fields = {name: _at_most(values, placement.capacity) for name, values in fields.items()}
+        return fields | capacity_fields(self.snapshot, placement, predicted)
+
+
+def _at_most(values: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    """``values`` within their ``limits``. A limit of NaN is none, and a value of NaN stays."""
+    return np.where(values > limits, limits, values)

@@ -1,4 +1,4 @@
-"""What the results of ``scenario`` and ``allocate`` say about capacity."""
+"""What the results of ``predict``, ``scenario`` and ``allocate`` say about capacity."""
 
 import numpy as np
 

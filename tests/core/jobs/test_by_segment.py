@@ -128,6 +128,15 @@ def test_segments_share_each_capacity_at_one_shadow_price(result, tmp_path):
     assert "What changes for each segment" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
+def test_a_forecast_shares_each_capacity_among_the_segments(result):
+    free = predict(result).together
+    room = 1.05 * free.total() / len(WORLD.zones)
+    limited = predict(result, origins=WORLD.zones.assign(room=room), destination_capacity="room")
+    assert limited.destination_totals.groupby("id")["predicted"].sum().max() == pytest.approx(room)
+    assert limited.total() == pytest.approx(free.total())
+    assert_adds_up(limited.pairs, limited.together.pairs, PAIR, ["predicted"])
+
+
 def test_a_new_sites_capacity_is_for_all_segments_together(result):
     totals = scenario(result, open_at=(0.1, 0.1), open_mass=2000, open_capacity=300).destination_totals
     assert totals.loc[totals["id"] == "NEW", "predicted"].sum() == pytest.approx(300)

@@ -144,8 +144,22 @@ def test_fixed_totals_take_no_capacity():
         limited(100, decay_value=2, constraint="doubly")
 
 
-def test_a_forecast_above_a_capacity_warns():
+def test_a_forecast_keeps_to_the_capacities():
     inputs = markets.market()
-    inputs["destinations"]["seats"] = [1] + [None] * 11
+    shops = inputs["destinations"] = inputs["destinations"].assign(seats=[10] + [None] * 11)
     fitted = compare(FlowData(**inputs, destination_capacity="seats"), ["gravity"])
-    assert [each for each in predict(fitted).warnings if "exceeds the capacity of 1." in each]
+    free, held = predict(fitted, destinations=shops.assign(seats=np.nan)), predict(fitted)
+    wanted = np.asarray(matrix(free))
+    assert wanted[:, 0].sum() > 20
+    expected = least_entropy(wanted, wanted.sum(axis=1), shops["seats"].to_numpy(float))
+    np.testing.assert_allclose(matrix(held), expected, rtol=1e-2, atol=1e-2)
+    assert held.destination_totals.loc[0, ["predicted", "upper"]].tolist() == pytest.approx([10, 10])
+    assert held.destination_totals["full"].tolist() == [True] + [False] * 11
+
+    given = predict(fitted, destinations=shops.assign(taken=[None, 50] + [None] * 10), destination_total="taken")
+    assert given.destination_totals["predicted"][:2].tolist() == pytest.approx([10, 50])
+    assert not given.origin_totals["unserved"].any()
+    with pytest.raises(InputError, match="above DESTINATION_CAPACITY for 1"):
+        predict(fitted, destinations=shops.assign(taken=50), destination_total="taken")
+    met = predict(fitted, destinations=shops.assign(taken=10), destination_total="taken")
+    assert (met.total(), met.origin_totals["unserved"].sum()) == pytest.approx((120, 0))
