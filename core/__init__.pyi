@@ -10,6 +10,7 @@ from .jobs.compare.api import Comparison as Comparison
 from .jobs.compare.api import compare as compare
 from .jobs.predict.api import predict as predict
 from .jobs.scenario.api import scenario as scenario
+from .jobs.side_by_side.api import compare_scenarios as compare_scenarios
 from .jobs.skill.api import skill as skill
 from .matrices.exporting import export_matrix as export_matrix
 from .matrices.importing import import_matrix as import_matrix

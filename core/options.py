@@ -86,6 +86,7 @@ MAX_MODEL_PARTS = 200_000
 MAX_SEGMENTS = 30
 MAX_SITES, MAX_SITES_WITH_MODEL = 1_000, 100  # to open or close in one run
 MAX_SITE_PAIRS = 200_000_000  # of an origin and a site to choose from, which are held in memory
+MAX_SCENARIOS = 6  # side by side
 MAX_STIXELS = 100_000
 MIN_SHARED_COUNT = 5  # By default, a model file gives away no count under this.
 

@@ -3,14 +3,16 @@
 import numpy as np
 
 from ...data import SIDES, Snapshot, pair_codes
-from ...modelfile.saved import LastFlows
+from ...modelfile.saved import SavedModel
+from ...options import MIN_SHARED_COUNT
 
 
 class Observed:
     """The flows of ``last`` for the places of ``snapshot``. They are NaN where they are not known."""
 
-    def __init__(self, last: LastFlows | None, snapshot: Snapshot) -> None:
-        self._last = last
+    def __init__(self, saved: SavedModel, snapshot: Snapshot) -> None:
+        self._last = last = saved.last
+        self._least_known = MIN_SHARED_COUNT if saved.hides_small_counts else 0  # Smaller flows are estimates.
         self._at = {side: np.full(len(snapshot.side(side)), -1) for side in SIDES}  # each place's position in ``last``
         if last is not None:
             for side in SIDES:
@@ -37,4 +39,4 @@ class Observed:
         if last.snapshot.only_pairs is not None:
             is_known &= np.isin(codes, last.snapshot.only_pairs)
         flows[at] = np.where(is_known, last.flows.at(codes), np.nan)
-        return flows
+        return np.where(flows >= self._least_known, flows, np.nan)

@@ -32,7 +32,7 @@ class ScenarioResult(FlowResult):
         snapshot, edits = edited.snapshot, edited.edits
         self.saved, self.edits, self.level, self.source = saved, edits, level, source
         self.substitution, self._edited = edited.substitution, edited
-        self._observed = Observed(saved.last, snapshot)
+        self._observed = Observed(saved, snapshot)
         self._effects, self._limits = OriginEffects(edited), limits
         self._baseline = limits.baseline.limited if limits else edited.baseline
         self._capacities = Capacities(limits.before(snapshot), limits.after(snapshot)) if limits else None

@@ -104,6 +104,8 @@ def test_the_log_says_what_the_file_holds_and_all_counts_can_be_kept(tmp_path):
         result.save(path)
         assert f"in place of {((counts > 0) & (counts < 5)).sum()} small counts" in lines[-1]
         assert "no count under 5" in " ".join(predict(path, pivot=True).notes)
+        pairs = scenario(path).pairs
+        assert pairs["observed"].isna().equals(pairs["baseline"] < 5)  # An estimate is never called observed.
         result.save(path, keep_small_counts=True)
         assert "with the counts under 5" in lines[-1]
     for model in (path, result):

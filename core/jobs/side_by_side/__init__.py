@@ -1,0 +1,1 @@
+"""``compare_scenarios``: the totals of several scenario runs, side by side."""

@@ -1,0 +1,88 @@
+"""Reads back the totals that one run of ``scenario`` wrote."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from ...data import ratio
+from ...errors import InputError
+from ...inputs import Table, text_of
+from ...inputs.parsing.tables import Notation
+
+_SUMMED = ("baseline", "predicted", "lower", "upper", "displaced", "unserved")
+# By the field of a mean, the flow that it is the mean of.
+_WEIGHTS = {"baseline_distance": "baseline", "predicted_distance": "predicted", "extra_distance": "displaced"}
+_TRUE = ("true", "t", "1", "yes")  # as the formats write a flag
+_SAME_TOTAL = 1e-4  # Two sums that differ by less than this share are the same, after any rounding in a file.
+
+
+@dataclass(frozen=True)
+class RunTotals:
+    """A run's places by id, with their ``name``, ``status`` and ``full``, and the numbers of the output fields."""
+
+    destinations: pd.DataFrame
+    origins: pd.DataFrame | None
+
+    @classmethod
+    def read(cls, number: int, destinations: pd.DataFrame, origins: pd.DataFrame | None, notation: Notation) -> Self:
+        """Of the run that is this ``number`` in the comparison, from its two outputs."""
+        of_destinations = _places(Table(destinations, f"DESTINATIONS_{number}", notation=notation), "destination")
+        if origins is None:
+            return cls(of_destinations, None)
+        table = Table(origins, f"ORIGINS_{number}", notation=notation)
+        of_origins = _places(table, "origin")
+        if not _are_one_run(of_destinations, of_origins):
+            raise InputError(
+                f"{table.name} and DESTINATIONS_{number} are not from the same run, since their flows do not add up to "
+                "the same. Give both outputs of one run of the scenario, with no filter or selection."
+            )
+        return cls(of_destinations, of_origins)
+
+
+def mean_of(places: pd.DataFrame, field: str) -> float:
+    """The mean of a distance over all trips, of the places that have one."""
+    weights = places[_WEIGHTS[field]].where(places[field].notna(), 0)
+    return float(ratio((places[field] * weights).sum(), weights.sum()))
+
+
+def _are_one_run(destinations: pd.DataFrame, origins: pd.DataFrame) -> bool:
+    """Whether both sides have the same total flow, and the same mean trip. Trips to remote places hide the second."""
+    totals = destinations["predicted"].sum(), origins["predicted"].sum()
+    has_remote = (destinations["predicted_distance"].isna() & (destinations["predicted"] > 0)).any()
+    trips = mean_of(destinations, "predicted_distance"), mean_of(origins, "predicted_distance")
+    return bool(
+        np.isclose(*totals, rtol=_SAME_TOTAL) and (has_remote or np.isclose(*trips, _SAME_TOTAL, equal_nan=True))
+    )
+
+
+def _places(table: Table, side: str) -> pd.DataFrame:
+    """A row for each place. The rows of a place's segments are added up."""
+    table.check_rows()
+    if not table.has(["id", "baseline", "predicted", "status"]) or table.has(["displaced"]) != (side == "origin"):
+        raise InputError(
+            f"{table.name} is not the {side} totals of a scenario. Give the output {side.upper()}_TOTALS of "
+            "flowsim:scenario."
+        )
+
+    def texts(field: str) -> np.ndarray:
+        codes, labels = table.labels(field) if table.has([field]) else (np.full(len(table), -1), [])
+        return np.array([*map(text_of, labels), ""], object)[codes]
+
+    def numbers(field: str) -> np.ndarray:
+        return table.numbers(field).values if table.has([field]) else np.full(len(table), np.nan)
+
+    rows = pd.DataFrame({field: numbers(field) for field in (*_SUMMED, *_WEIGHTS, "nearest")})
+    ids, names = texts("id"), texts("name")
+    rows = rows.assign(name=np.where(names == "", ids, names), status=texts("status"))
+    rows["full"] = [text.lower() in _TRUE for text in texts("full")]
+    by_place = rows.groupby(ids, sort=False)
+    if by_place.size().max() > 1 and not table.has(["segment"]):
+        repeated = ids[pd.Index(ids).duplicated()][0]
+        raise InputError(f"{table.name} lists the place {repeated} more than once. Give the output of a single run.")
+    places = by_place[["name", "status"]].first().join(by_place[list(_SUMMED)].sum(min_count=1))
+    for field, flow in _WEIGHTS.items():
+        weights = rows[flow].where(rows[field].notna(), 0)
+        places[field] = ratio(*(each.groupby(ids, sort=False).sum() for each in (rows[field] * weights, weights)))
+    return places.assign(full=by_place["full"].any(), nearest=by_place["nearest"].max())
