@@ -312,8 +312,8 @@ MODEL_OUTPUT = OutputFile(
     "MODEL",
     tr("Saved model"),
     tr(
-        "The model as a .flowsim file, for forecasts and scenarios. It holds your places, their attributes, the costs "
-        "and any observed flows of recent periods, pair by pair. By default it gives away no count under 5."
+        "The model as a .flowsim file, for forecasts and scenarios. It holds your places, their names and attributes, "
+        "the costs and any observed flows of recent periods, pair by pair. By default it gives away no count under 5."
     ),
     filter=tr("FlowSim models (*.flowsim)"),
     optional=True,

@@ -50,7 +50,7 @@ def stage_outputs(
     results: Mapping[str, Any],
     place_layers: Mapping[str, PlaceLayer],
     cleanup: ExitStack,
-    flow_unit: str = "",
+    flow_unit: str,
 ) -> list[Staged]:
     """Write the results that were asked for to stages, which ``cleanup`` removes."""
 

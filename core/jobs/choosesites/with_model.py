@@ -123,7 +123,9 @@ class SiteFlows:
                 table[places.mass_name] = places.raw_mass[at]
         if np.isfinite(self.capacity[at]).any():
             table[self.geography.destinations.fields["capacity"] or "capacity"] = self.capacity[at]
-        return table.assign(_lon=places.lon[at], _lat=places.lat[at], **places.name_field(at))
+        given = places.given_names[at]  # A candidate with none goes by its own id, and not by any ``new_id``.
+        names = {"name": np.where(given == "", table["id"].astype(str), given)} if (given != "").any() else {}
+        return table.assign(_lon=places.lon[at], _lat=places.lat[at], **names)
 
     def _with_open(self, is_open: np.ndarray) -> Snapshot:
         """The snapshot in which only these of the options exist."""

@@ -103,16 +103,17 @@ def _forecaster(comparison: ComparisonResult, name: str, model: Model, errors: I
         # masses change, history is kept once it has more than two periods to learn their effect from.
         follows_masses = isinstance(model, History) and errors.with_old_masses and len(errors.forecast.by_lead) > 1
         is_better = own >= repeated or bool(follows_masses)
+    title = title_and_id(name)
     if _is_only_choice(comparison):
         advice = "" if is_better else " PIVOT starts from the last observed flows instead."
-        return Forecaster(name, model, f"Forecasts are by {name}, the one model that was chosen. {evidence}{advice}")
-    new_places = f"New places are predicted by {comparison.best}, the best model of the comparison."
+        return Forecaster(name, model, f"Forecasts are by {title}, the one model that was chosen. {evidence}{advice}")
+    new_places = f"New places are predicted by {title_and_id(comparison.best)}, the best model of the comparison."
     if not is_better:
         known = "Forecasts of known places start from the last observed flows, since no model was shown to do better."
         return Forecaster(PERSISTENCE, None, f"{known} {evidence} {new_places}")
     if name == comparison.best:
-        return Forecaster(name, model, f"Forecasts are by {name}, the best model of the comparison. {evidence}")
-    known = f"Forecasts of known places are by {name}, which starts from their own flows."
+        return Forecaster(name, model, f"Forecasts are by {title}, the best model of the comparison. {evidence}")
+    known = f"Forecasts of known places are by {title}, which starts from their own flows."
     return Forecaster(name, model, f"{known} {evidence} {new_places}")
 
 

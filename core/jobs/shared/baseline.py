@@ -52,8 +52,7 @@ def closure_notes(saved: SavedModel, snapshot: Snapshot) -> list[str]:
     """A sentence for each side with places that are taken as closed."""
     return [
         f"The flow of the {side} {snapshot.side(side).names(stopped, with_ids=True)} had stopped, so it is taken as "
-        "closed. To open "
-        "it again, give it a new id."
+        "closed. To open it again, give it a new id."
         for side, stopped in saved.model.closures_.stopped(snapshot).items()
         if stopped.any()
     ]

@@ -34,6 +34,6 @@ def unserved_warnings(snapshot: Snapshot, unserved: np.ndarray, before: float = 
     origins = f"{counted(int(np.count_nonzero(unserved)), 'origin')}: {snapshot.origins.names(unserved > 0, MAX_NAMED)}"
     return [
         f"A flow of {with_unit(unserved.sum(), snapshot.flow_unit)} is unserved, since no destination in reach is "
-        "open and has room for it. "
-        f"It comes from {origins}." + (f" Before the edits, {amount(before)} was unserved." if before else "")
+        f"open and has room for it. It comes from {origins}."
+        + (f" Before the edits, {amount(before)} was unserved." if before else "")
     ]

@@ -180,9 +180,9 @@ class Protection:
             )
         listed = " Their pairs are hidden among others that were not listed." if self._relisted else ""
         return (
-            f"The model file holds the places, the costs and the flows of {MIN_SHARED_COUNT} or more, but no smaller "
-            f"count. It has estimates in place of {counted(self._count, 'small count')}.{listed} {totals} "
-            "KEEP_SMALL_COUNTS stores them all."
+            f"The model file holds the places with any names, the costs and the flows of {MIN_SHARED_COUNT} or more, "
+            f"but no smaller count. It has estimates in place of {counted(self._count, 'small count')}.{listed} "
+            f"{totals} KEEP_SMALL_COUNTS stores them all."
         )
 
 
@@ -200,7 +200,7 @@ def has_small_counts(data: FlowData) -> bool:
 
 def describe_unprotected(data: FlowData) -> str:
     """What a file that is made from the observed flows holds, for the log."""
-    holds = "The model file holds the places, the costs and the flows, pair by pair"
+    holds = "The model file holds the places with any names, the costs and the flows, pair by pair"
     if data.has_withheld:
         holds += ", and estimates of the withheld ones"
     if has_small_counts(data):
