@@ -1,5 +1,7 @@
 """Several scenarios in one table and report."""
 
+from typing import Any
+
 from ...core.errors import InputError
 from ...core.options import MAX_SCENARIOS
 from ..algorithm import FlowAlgorithm, Results, Run
@@ -51,7 +53,7 @@ class CompareScenarios(FlowAlgorithm):
     def compute(self, run: Run) -> Results:
         from ...core import compare_scenarios
 
-        scenarios = {}
+        scenarios: dict[str, Any] = {}
         for number in _NUMBERS:
             destinations, origins = run[f"DESTINATIONS_{number}"], run[f"ORIGINS_{number}"]
             name = run[f"NAME_{number}"] or tr("Option {}").format(number)
