@@ -128,7 +128,7 @@ def test_history_forecasts_known_places_and_the_best_model_new_ones(frugal, tmp_
     result = compare(FlowData(**inputs), ["gravity_production", XGBoost(rounds=2)], folds=2)
     result.save(tmp_path / "model.flowsim", keep_small_counts=True)
     known = predict(tmp_path / "model.flowsim")
-    assert known.model == "history" and f"New places are predicted by {result.best}" in " ".join(known.notes)
+    assert known.model == "history" and f"({result.best}), the best model of the comparison" in " ".join(known.notes)
     np.testing.assert_allclose(matrix(known).sum(), last_flows(inputs).sum(), rtol=1e-4)
 
     shops = markets.with_shop(inputs["destinations"])
