@@ -156,6 +156,9 @@ def export_matrix(
 
 def _meaning_of_absent(flows: FlowList, unlisted: int) -> str:
     """What ``absent="auto"`` stands for. A pair with no row has no flow, but it does not have a cost of 0."""
+    if flows.is_cut:
+        log("A pair with no row is left empty, since MAX_LINES cut these lines short. The output PAIRS has all pairs.")
+        return "unknown"
     if flows.field == _OWN_COST_FIELD:
         log(f"A pair with no row is left empty, since '{flows.field}' is a cost. ABSENT=zero would write 0.")
         return "unknown"

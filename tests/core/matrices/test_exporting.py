@@ -46,6 +46,12 @@ def test_a_pair_with_no_cost_does_not_come_back_as_a_free_trip(tmp_path, suffix,
     assert import_matrix(tmp_path / f"matrix{suffix}").dropna().iloc[:, 2].tolist() == [7, 7]
 
 
+def test_a_pair_that_max_lines_cut_is_not_called_zero(tmp_path):
+    lines = pd.DataFrame({"origin": ["A", "B"], "destination": ["X", "Y"], "flow": 7, "cut_from": 4})
+    export_matrix(lines, tmp_path / "matrix.csv", flow_value="flow")
+    assert (tmp_path / "matrix.csv").read_text("utf-8-sig").splitlines()[1] == "A,7,"
+
+
 @pytest.mark.parametrize(
     ("field", "value"), [("TravelTime", 7), ("drive_min", 7), ("reistijd", 7.5), ("tonnes", 7.5), ("times_visited", 7)]
 )
