@@ -89,9 +89,9 @@ def market(seed, size, metres=None, periods=1):
 
 
 def models_for(seed):
-    """The quick models, and one of the slow ones, which take turns."""
+    """The quick models, and one of the slow ones until each has had two turns."""
     slow = [name for name in MODELS if name not in PLAIN_MODELS]
-    return [*PLAIN_MODELS, slow[seed % len(slow)]]
+    return [*PLAIN_MODELS, *(2 * slow)[seed : seed + 1]]
 
 
 @pytest.mark.parametrize("seed", range(30))
