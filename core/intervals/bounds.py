@@ -15,7 +15,7 @@ from .counting import chance_bounds
 from .errors import RANDOM_WALK, IntervalErrors
 from .quantiles import MAX_LOG_RATIO, Bounds
 
-UNTESTED_DRIFT = 0.6  # of a known place's total after a single period, as a share of the common shock
+UNTESTED_DRIFT = 0.6  # how far a known place's total drifts after a single period, as a share of the common shock
 
 
 class Intervals:

@@ -33,7 +33,7 @@ from .pooling import forecast_errors, new_place_errors
 from .reservoir import ErrorReservoir
 
 FORECAST_DATES = 3  # One date would show only once how well the model foresees a rise or fall of all flows.
-CYCLE_DATES = 13  # at most. In a week they are 13 hours apart, so they fall at all times of the day.
+CYCLE_DATES = 13  # the most dates in a cycle. In a week of hours they are 13 hours apart, so at all times of the day.
 MAX_PAIRS_FOR_EXTRA_DATES = 200_000  # With more pairs in a period, only one date and the comparison's are tested.
 ENOUGH_PLACES = 100  # No more folds are fitted once this many places of a side have been held out.
 MIN_FOLDS, MAX_FOLDS = 3, 5  # With few places, three folds save fits, and give slightly wider intervals.

@@ -16,7 +16,7 @@ from .quantiles import MAX_LOG_RATIO, NORMAL, Z_SCORES
 LEADS = np.array([0.05, 0.2, 0.5, 1, 1.5, 2, 3, 4, 5, 7, 10, 15, 25, 50, 100])
 UPPER_Z_SCORES = Z_SCORES[Z_SCORES >= 0]
 SPREAD_Z = NORMAL.inv_cdf(0.95)  # A distribution's spread is the sd of the normal one with the same 90% interval.
-BUSY_INDEX = 0.7  # of the flow in an average period
+BUSY_INDEX = 0.7  # A period of a cycle is busy if it has this share of an average period's flow.
 PRIOR_TESTS = 4  # The belief that a model forecasts the total as well as its series does counts as this many tests.
 
 

@@ -10,5 +10,7 @@ the differences in the two steps of ``moves``. ``pull`` says how attractive a de
 after an existing one. ``substitution`` records how strongly ``neighbours`` compete. ``cross_section`` learns that from
 a ``sample`` of the pairs, with the ``nested_logit`` likelihood and a search for ``centres``.
 ``capacity`` keeps any flows within the destinations' capacities, and ``limited`` does so for a baseline and its edits.
+``closed_form`` gives the effect of each of many single openings or closures at once, for choosing sites.
+``events`` finds past openings and closures, and ``from_events`` learns from their ``effects``.
 ``totals`` scales flows to given totals, and ``describe`` puts the edits into words.
 """

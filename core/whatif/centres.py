@@ -3,6 +3,11 @@
 A division into centres is scored by the ``nested_logit`` likelihood of the flows, and by that of the positions if
 places are scattered around their centres. With the parameters fixed, that is a sum over the centres, which a local
 search raises. The parameters are then fitted again, as in the classification EM algorithm.
+
+The n places of a centre are normal around its unknown middle, with a variance that is inverse gamma with the shape a
+and the scale b / 2. With S their sum of squared distances from their mean, the likelihood of their positions is::
+
+    Γ(a + n - 1) / (Γ(a) × n × (π b) ** (n - 1) × (1 + S / b) ** (a + n - 1))
 """
 
 from __future__ import annotations
@@ -14,7 +19,7 @@ from ..runtime import checkpoint
 from .nested_logit import NestedLogit
 
 ROUNDS, MAX_SWEEPS = 3, 12
-SPREAD_SHAPE = 4.0  # of the inverse gamma distribution of the centres' variances. The lower, the more they differ.
+SPREAD_SHAPE = 4.0  # a. The lower it is, the more the centres differ in their spread.
 MIN_SPREAD = 0.01  # km
 MIN_GAIN = 1e-6
 
@@ -55,7 +60,7 @@ class _Search:
     def __init__(self, model: NestedLogit, points: np.ndarray, density: float, centre: np.ndarray) -> None:
         self._fit = fit = model.fit(centre)
         points, mean_size = points - points.mean(axis=0), len(centre) / len(np.unique(centre))
-        self._scale = 2 * SPREAD_SHAPE * spread(points, centre) ** 2
+        self._scale = 2 * SPREAD_SHAPE * spread(points, centre) ** 2  # b
         self._per_centre = np.log(density / mean_size) - mean_size  # Centres lie at random, and have Poisson sizes.
         self._per_place = np.log(mean_size)
         own = model.attraction - fit.expected - fit.strength * np.log(model.totals)  # appeal = this + σ log ΣD
@@ -99,7 +104,10 @@ class _Search:
         return centre
 
     def _moved(self, centre: np.ndarray, group: np.ndarray) -> np.ndarray:
-        """``centre`` after the best moves of a ``group`` to a near centre or to one of its own, one for each centre."""
+        """``centre`` after the best moves of each ``group`` of places, to a near centre or to a new one of its own.
+
+        No centre takes part in two moves, so their gains add up. The number ``count`` stands for a new centre.
+        """
         count = len(centre)
         (terms, links), (own_terms, own_links) = self._of_groups(centre), self._of_groups(group)
         home = np.full(count + 1, count)

@@ -12,7 +12,7 @@ from .centres import refined, spread
 from .nested_logit import STRENGTHS, NearPairs, NestedLogit
 from .pull import PullModel
 from .sample import Sample
-from .spacing import nearest_others, points_of
+from .spacing import nearest_others, points_of, spot_names
 from .substitution import CROSS_SECTION, Substitution, are_stations
 
 MIN_PLACES = 6
@@ -21,8 +21,8 @@ MIN_PLACES = 6
 LINKS, NEAR_PLACES = 2.0 ** np.arange(-7, -1.4, 0.25), 8
 SHORTER_LINKS = (0, 2, 4)  # The search starts from the best of those, and from so many before it, which join less.
 MAX_PAIR_DISTANCE = 0.6  # between two places whose flows are compared, as the same share
-REACH = 3.5  # in spreads. Of two places in a centre, 95% are nearer to each other than this.
-NOISY_COUNT = 20  # A total of this many of the smallest flow has as much chance in it as appeal, and half the weight.
+REACH = 3.5  # in units of ``spread``. Of two places in a centre, 95% are nearer to each other than this.
+NOISY_COUNT = 20  # A place whose total is this many times the smallest flow gets half the weight in the fit.
 # Differences in log-likelihood. The usual 2 of a test at 5% would be too little for the best of many distances.
 MIN_EVIDENCE = 3.0
 CLEAR_STRENGTH = 0.5  # Flows that are evidence against this show that σ is small. Others show nothing.
@@ -61,7 +61,7 @@ def learn_substitution(period: PeriodFlows, pull_model: PullModel) -> Substituti
     return Substitution(
         strength=model.fit(centre).strength,
         reach=max(REACH * spread(points, centre), float(scale * LINKS[best])),
-        centres=dict(zip(places.keys[used].tolist(), centre.tolist(), strict=True)),
+        centres=dict(zip(spot_names(places)[used].tolist(), centre.tolist(), strict=True)),
         sources=dict.fromkeys(("strength", "reach"), CROSS_SECTION),
     )
 

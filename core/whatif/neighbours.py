@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data import ratio
-from .spacing import ByCost, ByPosition
+from ..data import Places, ratio
+from .spacing import ByCost, ByPosition, spot_names
 from .substitution import Substitution
 
 MAX_NEIGHBOURS = 40
@@ -56,19 +56,19 @@ class Neighbours:
                 to_others = np.where(places == changing[:, None], np.inf, distance)
                 near, reach = _station_nearness(to_others, reach), reach * TOGETHER_REACH
             else:
-                near = self._nearness(search.keys, places, distance / reach)
+                near = self._nearness(search.places, places, distance / reach)
             self._staying = _Near(places, np.where(near < MIN_NEARNESS, 0.0, near))
             distance, places = search.nearest(changing, changing, MAX_NEIGHBOURS)
-            self._together = _Near(places, self._nearness(search.keys, places, distance / reach[:, :1]))
+            self._together = _Near(places, self._nearness(search.places, places, distance / reach[:, :1]))
 
-    def _nearness(self, keys: np.ndarray, places: np.ndarray, reaches: np.ndarray) -> np.ndarray:
+    def _nearness(self, all_places: Places, places: np.ndarray, reaches: np.ndarray) -> np.ndarray:
         """K from each changing place to its row of ``places``, which are so many ``reaches`` away.
 
-        With centres it is 1 within one and 0 between two. Distance then serves only a place whose centre is not known.
+        With centres it is 1 within one and 0 between two. Distance then serves only a new or a moved place.
         """
         if not (centres := self._substitution.centres):
             return np.asarray(np.exp(-np.square(reaches)))
-        centre = np.array([centres.get(key, -1) for key in keys])
+        centre = np.array([centres.get(spot, -1) for spot in spot_names(all_places)])
         own, other = centre[self._changing, None], centre[places]
         return np.where((own < 0) | (other < 0), np.exp(-(reaches**CENTRE_EDGE)), own == other)
 
@@ -90,9 +90,8 @@ class Neighbours:
         The ``rate`` has the same rows, with what that place alone gives each of them.
         """
         changing, (neighbours, near) = self._changing, self._staying
-        others = _Near(
-            neighbours, np.where(neighbours == changing[:, None], 0.0, near)
-        )  # One that may close stays too.
+        # A place that may close is among those that stay, but is not its own neighbour.
+        others = _Near(neighbours, np.where(neighbours == changing[:, None], 0.0, near))
         exchanged, with_neighbours, rates = self._shares(others, totals, totals[changing], self._substitution.strength)
         used = rates.any(axis=0)
         rate, places = np.zeros((len(totals), used.sum())), np.zeros((len(totals), used.sum()), int)

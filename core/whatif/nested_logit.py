@@ -4,9 +4,10 @@ It has two parts. The first is that of the attraction A which each destination s
 
     log A_j = constant + slope × log mass_j + σ × log(D_j / the sum of D in its centre) + appeal_j
 
-D is a destination's total. This is the inversion of Berry (1994), RAND Journal of Economics 25(2). The flows are on
-both sides, so least squares would overstate σ. With normal appeals, the log-likelihood has the further term
-log(1 - σ) × (places - centres), which is the log of the Jacobian determinant.
+D is a destination's total, and its *appeal* is the error term: what mass and centre leave unexplained. This is
+the inversion of Berry (1994), RAND Journal of Economics 25(2). The flows are on both sides, so least squares would
+overstate σ. With normal appeals, the log-likelihood has the further term log(1 - σ) × (places - centres), which is
+the log of the Jacobian determinant.
 
 The second is that of how each origin divides its flow between two places of one centre. That follows the decay to the
 power θ = 1 / λ, where between lone places the power is 1. It needs no masses, and says more the looser centres are.
@@ -23,7 +24,7 @@ from ..data import pair_codes, ratio
 from .sample import Sample
 
 STRENGTHS = np.arange(96) / 100  # the values of σ to try
-MIN_APPEAL = 0.02  # Smaller errors in log A may be those of its own fit.
+MIN_APPEAL = 0.02  # the least standard deviation of the appeals, since log A is itself an estimate
 # Trips may follow the cost to the centre (θ = 0), or ignore centres but for their attraction (θ = 1). Those powers are
 # allowed for any σ, at this cost in log-likelihood.
 OTHER_POWERS, OTHER_POWER_COST = (0.0, 1.0), 2.0

@@ -32,7 +32,7 @@ class SiteRule:
     """Corrections to the pull of a new place on ``side``. The arrays are for the places at the other end, by ``keys``.
 
     The ``spline`` turns the decay f into g. The corrected pull has g ** (1 + steepness_i) in place of f, and the factor
-    exp(level_i) × mass ** mass_correction. Those three are b, log a and γ.
+    exp(level_i) × mass ** mass_correction. In the manual, c is the new decay over f, and a is exp(level).
     """
 
     pull_model: PullModel

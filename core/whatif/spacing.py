@@ -17,6 +17,11 @@ def points_of(places: Places) -> tuple[np.ndarray, np.ndarray]:
     return points, places.exists & ~places.remote & np.isfinite(points).all(axis=1)
 
 
+def spot_names(places: Places) -> np.ndarray:
+    """Each place's position as text, to about a metre."""
+    return np.array([f"{lon:.5f} {lat:.5f}" for lon, lat in zip(places.lon, places.lat, strict=True)])
+
+
 def nearest_others(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """As ``nearest``, among the other ``points``."""
     distances, positions = nearest(points, points, count + 1)
@@ -37,7 +42,7 @@ class ByPosition:
     """Finds the near places, ``after`` some edits, of those that are ``placed``. ``spacing`` is as ``before``."""
 
     def __init__(self, before: Places, after: Places) -> None:
-        self._points, self.keys, self.spacing = points_of(after)[0], after.keys, local_spacing(before)
+        self._points, self.places, self.spacing = points_of(after)[0], after, local_spacing(before)
         self.placed = np.isfinite(self._points).all(axis=1) & ~after.remote
 
     def nearest(self, places: np.ndarray, among: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -50,7 +55,7 @@ class ByCost:
     """As ``ByPosition``, from the ``costs`` between places that are both the origins and the destinations."""
 
     def __init__(self, before: Places, costs: PairTable) -> None:
-        self._costs, self.keys, self.placed = costs.select(costs.i != costs.j), before.keys, ~before.remote
+        self._costs, self.places, self.placed = costs.select(costs.i != costs.j), before, ~before.remote
         known, self.spacing = np.flatnonzero(before.exists & self.placed), np.full(len(before), np.nan)
         cost = self.nearest(known, known, SPACING_NEIGHBOURS + 1)[0][:, 1:]
         self.spacing[known] = ratio(cost.sum(axis=1, where=np.isfinite(cost)), np.isfinite(cost).sum(axis=1))

@@ -37,7 +37,8 @@ class Substitution(Stored):
     reach : float
         s, the scale of distance in nearness. It is in local spacings, or in km with ``centres``.
     centres : dict of int
-        If the cross-section found centres, the number of each destination's, by its key.
+        If the cross-section found centres, the number of each destination's, by its name in ``spot_names``. So a
+        place that moves leaves its centre.
     new_demand : float
         ν, the share of a new place's flow that is new, and of a closed one's that is lost.
     sources : dict of str

@@ -1,4 +1,4 @@
-"""Reads what a scenario is asked to change: edited tables, places to add, and places to close."""
+"""Reads what a scenario is asked to change: edited tables, and places to add."""
 
 from typing import Any
 

@@ -2,7 +2,7 @@
 
 The *prior* flow is  level[period] * O_i * D_j * guide(c_ij),  with the masses O and D and the guide of ``short_trips``.
 A constrained place multiplies that by  r ** (n / (n + 1)),  where r is its observed over its prior flow on its n known
-pairs. Half the least flow is added to both, so a place whose few known flows are all 0 is not taken to have none.
+pairs. Half the least flow is added to both parts of r, so a place whose few known flows are all 0 keeps some flow.
 
 A pair that was not in the fit stays within a factor of the prior in two cases.
 

@@ -53,3 +53,19 @@ def test_a_site_that_opens_in_a_centre_takes_mainly_from_it():
     spot = tuple(world.shops.loc[in_centre, ["lon", "lat"]].mean())
     change = scenario(fitted(world.inputs), open_at=spot, open_mass=150).destination_totals["change"].to_numpy()
     assert 0.55 < -change[:-1][in_centre].sum() / change[-1] < 0.85
+
+
+def test_a_shop_that_moves_to_another_centre_competes_there_and_no_longer_in_its_old_one():
+    world = NestedWorld(0.3)
+    saved, shops = fitted(world.inputs).saved, world.shops.copy()
+    closing, moving = np.flatnonzero(world.centre == 1)
+    distance = np.hypot(shops["lon"] - shops["lon"][closing], shops["lat"] - shops["lat"][closing])
+    far = distance[np.bincount(world.centre)[world.centre] == 1].idxmax()
+    shops.loc[moving, ["lon", "lat"]] = shops.loc[far, ["lon", "lat"]] + 0.0003
+
+    def share_to_moved(closed):
+        change = changes(scenario(saved, base_destinations=shops, close=[closed]))
+        return -change[moving] / change[closed]
+
+    assert share_to_moved(closing) < 0.05
+    assert share_to_moved(far) > 0.5
