@@ -62,10 +62,11 @@ PLACE_ROLES = {
     ),
     "mass": PlaceRole(
         {
-            "origin": ("Origin mass", "The size of each origin, such as its population. Models use its logarithm."),
+            "origin": ("Origin mass, such as population", "The size of each origin. Models use its logarithm."),
             "destination": (
-                "Destination mass",
-                f"The pull of each destination, such as its floor space. {_AS_ORIGINS}",
+                "Destination mass, such as floor space (recommended)",
+                "The pull of each destination. Without one, the totals of new places are much less accurate. "
+                f"{_AS_ORIGINS}",
             ),
         },
         reader="amounts",
@@ -73,11 +74,14 @@ PLACE_ROLES = {
         usual=(
             *("mass", "population", "pop", "patients", "residents"),
             *("size", "floor_area", "jobs", "employment", "capacity"),
+            *("floor_space", "floorspace", "floor", "workers", "employees", "staff", "doctors", "beds", "seats"),
+            *("students", "pupils", "enrolment", "enrollment", "docks", "households", "dwellings", "gdp"),
         ),
     ),
     "period": PlaceRole(
         {"origin": ("Origin period", _PERIOD_HELP), "destination": ("Destination period", _PERIOD_HELP)},
         usual=("period", "year", "month", "date"),
+        advanced=True,
     ),
     "fields": PlaceRole(
         {
@@ -96,6 +100,7 @@ PLACE_ROLES = {
         reader="flags",
         default=0.0,
         usual=("remote", "online"),
+        advanced=True,
     ),
     # It has no usual names. A field called capacity is often in another unit than the flows, as docks are for trips.
     "capacity": PlaceRole(
@@ -107,6 +112,7 @@ PLACE_ROLES = {
             )
         },
         reader="amounts",
+        advanced=True,
     ),
     "total": PlaceRole({"origin": None, "destination": None}, reader="amounts", per_run=True),
 }

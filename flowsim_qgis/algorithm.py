@@ -98,7 +98,7 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
     PAGE: ClassVar[str]  # of the manual, without .md
     TITLE: ClassVar[str]
     SUMMARY: ClassVar[str]  # The short help, as plain text. A blank line starts a paragraph.
-    INPUTS: ClassVar[Sequence[Parameter]]  # in the order of the dialog
+    INPUTS: ClassVar[Sequence[Parameter]]  # in the order of the dialog. All but ten at most are ``advanced``.
     OUTPUTS: ClassVar[Sequence[Output | Value]]
     PACKAGES: ClassVar[tuple[str, ...]] = ("numpy", "scipy", "pandas")  # checked before any work
 
@@ -137,9 +137,10 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
         return f"{html.escape(self.SUMMARY, quote=False)}\n\n{link}"
 
     def createCustomParametersWidget(self, parent: QWidget | None = None) -> QWidget | None:
-        from .dialog import preselecting_dialog
+        from .dialog import algorithm_dialog
 
-        return preselecting_dialog(self, self.INPUTS, parent)
+        outputs = [each for each in self.OUTPUTS if isinstance(each, Output)]
+        return algorithm_dialog(self, [*self.INPUTS, *outputs], parent)
 
     def createInstance(self) -> FlowAlgorithm:
         return type(self)()
@@ -152,15 +153,13 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
                 self.addParameter(declared.definition())
 
     def checkParameterValues(self, parameters: dict[str, Any], context: QgsProcessingContext) -> tuple[bool, str]:
-        is_valid, message = super().checkParameterValues(openable(self.INPUTS, parameters, context), context)
-        if not is_valid:  # Of a wrong choice QGIS says only "Incorrect parameter value".
-            try:
-                for each in self.INPUTS:
-                    if isinstance(each, Choice) and parameters.get(each.name) not in (None, []):
-                        each.read(parameters[each.name], context)
-            except InputError as error:
-                message = str(error)
-        return is_valid, message
+        # QGIS takes no choice by its position, and of a wrong one says only "Incorrect parameter value".
+        choices = (each for each in self.INPUTS if isinstance(each, Choice) and each.name in parameters)
+        try:
+            names = {each.name: each.read(parameters[each.name], context) for each in choices}
+        except InputError as error:
+            return False, str(error)
+        return super().checkParameterValues(openable(self.INPUTS, parameters | names, context), context)
 
     def prepareAlgorithm(
         self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
@@ -234,7 +233,7 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
                 results = self.compute(run)
                 next_step()
                 staged = stage_outputs(targets, results, place_layers, cleanup, run.get("FLOW_UNIT") or "")
-            written = deliver(staged, run.context)  # Outside the steps, since it is too late to cancel.
+            written = deliver(staged, run.context, run.subject)  # Outside the steps: it is too late to cancel.
         if run.feedback.inherits("QgsProcessingBatchFeedback"):
             # The batch dialog of QGIS 3.44 raises a TypeError on every HTML result that it is told of.
             for report in (each.name() for each in self.outputDefinitions() if each.type() == "outputHtml"):

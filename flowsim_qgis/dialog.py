@@ -1,28 +1,39 @@
-"""QGIS's own dialog, with layers and fields preselected by their usual names.
+"""QGIS's own dialog, with choices in plain words, a short list of outputs, and suggested layers and fields.
 
-A parameter's default would do this for one name only, and would also change a command that leaves the field out.
+Only the look and the starting values change. What the dialog runs, copies as a command and keeps in the history are the
+same names and values that a script gives. A suggestion is no default, which would also change a command that leaves the
+parameter out.
 """
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
 from qgis.core import QgsProcessingAlgorithm, QgsProject, QgsVectorLayer
-from qgis.PyQt.QtWidgets import QWidget
+from qgis.gui import QgsCollapsibleGroupBoxBasic
+from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtWidgets import QAbstractButton, QComboBox, QLabel, QVBoxLayout, QWidget
 
-from .declare import Field, Layer, Parameter
+from .declare import Choice, Field, InputFile, Layer, Output, Parameter, tr
 from .sources import given_layer
 
 STANDARD_DIALOGS = (
     "processing.gui.algorithm_widget:AlgorithmWidget",  # from QGIS 4.2
     "processing.gui.AlgorithmDialog:AlgorithmDialog",
 )
+_MODEL = "MODEL"  # the name of a saved model, as an output and as an input
+_LAST_MODEL = ("flowsim", "last_model")  # the project's entry for the path of the model that a dialog last saved
+_RESULT_FIELDS = {"predicted", "effect"}
+_WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")  # of a field's name, such as floor_space, FloorSpace or POP2021
+_NO_AMOUNTS = {"id", "code", "name", "type", "class", "band", "rank", "density", "rate", "share", "pct", "per"}
 
 
-def preselecting_dialog(
-    algorithm: QgsProcessingAlgorithm, inputs: Sequence[Parameter], parent: QWidget | None
+def algorithm_dialog(
+    algorithm: QgsProcessingAlgorithm, parameters: Sequence[Parameter], parent: QWidget | None
 ) -> QWidget | None:
     """The dialog; or None, so that QGIS makes its plain one, in a QGIS that builds its dialogs otherwise."""
     standard = _standard_dialog()
@@ -30,28 +41,24 @@ def preselecting_dialog(
         return None
 
     class Dialog(standard):  # type: ignore[misc, valid-type]
-        def setParameters(self, parameters: dict[str, Any]) -> None:
-            """Values from the history or a script are the whole run: what they leave out is not to be guessed."""
-            if parameters:
-                guessed = [each for each in inputs if isinstance(each, Layer | Field) and each.usual and each.optional]
-                # Layers come first in the dialog, and so are set first.
-                parameters = {each.name: None for each in guessed} | parameters
-            super().setParameters(parameters)
+        def setParameters(self, given: dict[str, Any]) -> None:
+            """Values from the history or a script are the whole run: what they leave out is not to be suggested."""
+            if given:
+                given = {each.name: None for each in parameters if each.optional and _is_suggested(each)} | given
+            super().setParameters(given)
 
     dialog = Dialog(algorithm, parent=parent)
     panel = dialog.mainWidget()
     if not isinstance(getattr(panel, "wrappers", None), dict):  # QGIS does not promise to keep these.
         return dialog
-    taken: list[QgsVectorLayer] = []
-    for layer in (each for each in inputs if isinstance(each, Layer)):
-        wrapper = panel.wrappers[layer.name]
-        if found := _usual_layer(layer, taken):
-            taken.append(found)
-            wrapper.setParameterValue(found.id(), panel.processing_context)
-        fields = [each for each in inputs if isinstance(each, Field) and each.parent == layer.name and each.usual]
-        preselect = partial(_preselect, panel, fields, {})
-        wrapper.widgetValueHasChanged.connect(preselect)
-        preselect(wrapper)
+    for choice in (each for each in parameters if isinstance(each, Choice)):
+        _show_titles(choice, panel.wrappers[choice.name].wrappedWidget())
+    _fold_outputs(panel, [each for each in parameters if isinstance(each, Output) and each.advanced])
+    _suggest_layers(panel, parameters)
+    _tell_of_hidden(panel, [each for each in parameters if isinstance(each, Field) and each.usual and each.advanced])
+    if any(isinstance(each, InputFile) and each.name == _MODEL and not each.optional for each in parameters):
+        _suggest_last_model(panel)
+    dialog.algorithmFinished.connect(_remember_model)
     return dialog
 
 
@@ -63,29 +70,119 @@ def _standard_dialog() -> Any:
     return None
 
 
+def _is_suggested(parameter: Parameter) -> bool:
+    if isinstance(parameter, Output):
+        return parameter.suggested
+    return isinstance(parameter, Layer | Field) and bool(parameter.usual)
+
+
+def _show_titles(choice: Choice, widget: QWidget) -> None:
+    """Put titles in place of names. QGIS's widgets hold each value apart from the text that they show for it."""
+    if isinstance(widget, QComboBox):
+        for index in range(widget.count()):
+            widget.setItemText(index, choice.title(widget.itemText(index)))
+    else:
+        for box in widget.findChildren(QAbstractButton):
+            box.setText(choice.title(box.text()))
+
+
+def _fold_outputs(panel: Any, outputs: Sequence[Output]) -> None:
+    """Move these outputs into a closed group below the others. QGIS lists every output, advanced or not."""
+    if not (wrappers := [panel.wrappers[each.name] for each in outputs]):
+        return
+    group = QgsCollapsibleGroupBoxBasic(tr("Advanced Outputs"), panel)
+    rows, page = QVBoxLayout(group), wrappers[0].wrappedWidget().parentWidget().layout()
+    for wrapper in wrappers:
+        rows.addWidget(wrapper.wrappedLabel())
+        rows.addWidget(wrapper.wrappedWidget())
+    page.insertWidget(page.count() - 1, group)  # The last item is a spacer.
+    group.setCollapsed(True)
+
+
+def _tell_of_hidden(panel: Any, fields: Sequence[Field]) -> None:
+    """Keep a line above Advanced that says how these fields are set, so that no suggestion goes unseen."""
+    if not fields:
+        return
+    line = QLabel(panel)
+    line.setTextFormat(Qt.TextFormat.PlainText)
+    line.setWordWrap(True)
+    group = panel.wrappers[fields[0].name].wrappedWidget().parentWidget()
+    page = group.parentWidget().layout()
+    page.insertWidget(page.indexOf(group), line)
+
+    def update(*_: Any) -> None:
+        values = ((each, panel.wrappers[each.name].parameterValue()) for each in fields)
+        texts = ((each.label, ", ".join(value) if isinstance(value, list) else value) for each, value in values)
+        settings = "; ".join(f"{label} = {text}" for label, text in texts if text)
+        line.setText(tr("Set under Advanced: {}.").format(settings))
+        line.setVisible(bool(settings))
+
+    for field in fields:
+        panel.wrappers[field.name].widgetValueHasChanged.connect(update)
+    update()
+
+
+def _remember_model(succeeded: bool, results: dict[str, Any]) -> None:
+    if succeeded and results.get(_MODEL):
+        QgsProject.instance().writeEntry(*_LAST_MODEL, results[_MODEL])
+
+
+def _suggest_last_model(panel: Any) -> None:
+    """A model that went to a temporary file would otherwise be hard to find again."""
+    path, _ = QgsProject.instance().readEntry(*_LAST_MODEL)
+    if Path(path).is_file():
+        panel.wrappers[_MODEL].setParameterValue(path, panel.processing_context)
+
+
+def _suggest_layers(panel: Any, parameters: Sequence[Parameter]) -> None:
+    """Choose the layers that have usual names, and their fields, now and whenever another layer is chosen."""
+    taken: list[QgsVectorLayer] = []
+    for layer in (each for each in parameters if isinstance(each, Layer)):
+        wrapper = panel.wrappers[layer.name]
+        if found := _usual_layer(layer, taken):
+            taken.append(found)
+            wrapper.setParameterValue(found.id(), panel.processing_context)
+        fields = [each for each in parameters if isinstance(each, Field) and each.parent == layer.name and each.usual]
+        suggest = partial(_suggest_fields, panel, fields, {})
+        wrapper.widgetValueHasChanged.connect(suggest)
+        suggest(wrapper)
+
+
 def _usual_layer(parameter: Layer, taken: Sequence[QgsVectorLayer]) -> QgsVectorLayer | None:
     """The oldest match, counting from the bottom of the layer tree: results, which may match too, load on top."""
     layers = [node.layer() for node in reversed(QgsProject.instance().layerTreeRoot().findLayers())]
     free = [layer for layer in layers if isinstance(layer, QgsVectorLayer) and layer not in taken]
-    # Results such as "Destination totals" and "Flow lines" are no inputs, unless fields of results are asked for.
-    not_results = [layer for layer in free if not {"predicted", "effect"} & set(layer.fields().names())]
+    # Results such as "Change by destination" and "Flow lines" are no inputs, unless fields of results are asked for.
+    not_results = [layer for layer in free if not _RESULT_FIELDS & set(layer.fields().names())]
     for candidates in (not_results, [] if parameter.geometry else free):
         for word in parameter.usual:
             for layer in candidates:
-                if word in layer.name().lower():
+                if word in layer.name().partition(":")[0].lower():  # A result's name goes on to tell of its run.
                     return layer
     return None
 
 
-def _preselect(panel: Any, fields: Sequence[Field], seen: dict[str, str], wrapper: Any) -> None:
+def _suggest_fields(panel: Any, fields: Sequence[Field], seen: dict[str, str], wrapper: Any) -> None:
     """Set the ``fields`` of a newly chosen layer. ``seen`` keeps the id of the layer that they were last set for."""
     context = panel.processing_context
     layer = given_layer(wrapper.parameterValue(), context)
     if layer is None or seen.get("layer") == layer.id():  # Ticking "selected features only" also signals a change.
         return
     seen["layer"] = layer.id()
-    names = {name.lower(): name for name in layer.fields().names()}
     for field in fields:
-        found = [names[name] for name in field.usual if name in names]
-        if found:
+        if found := usual_fields(field, layer.fields().names()):
             panel.wrappers[field.name].setParameterValue(found if field.multiple else found[0], context)
+
+
+def usual_fields(field: Field, names: Sequence[str]) -> list[str]:
+    """Those of a layer's field ``names`` that are usual for the parameter, the likeliest first.
+
+    If there is none, a parameter that goes ``by_word`` takes the only name with a usual word in it, as in ``pop2021``.
+    """
+    by_lower_case = {name.lower(): name for name in names}
+    exact = [by_lower_case[name] for name in field.usual if name in by_lower_case]
+    if exact or not field.by_word:
+        return exact
+    words = {name: {word.lower() for word in _WORD.findall(name)} for name in names}
+    near = [name for name in names if words[name] & set(field.usual) and not words[name] & _NO_AMOUNTS]
+    return near if len(near) == 1 else []

@@ -44,6 +44,8 @@ class Run(dict[str, Any]):
         For each output that was asked for, where it will be written.
     command
         The ``qgis_process`` command that repeats the run, without passwords.
+    subject
+        A few words that tell this run's layers from another's, such as "close Mill Road". ``compute`` may set them.
     """
 
     inputs: Sequence[Parameter]
@@ -53,6 +55,7 @@ class Run(dict[str, Any]):
     layers: dict[str, LayerState] = field(default_factory=dict)
     targets: dict[str, str] = field(default_factory=dict)
     command: str = ""
+    subject: str = ""
 
     def __post_init__(self) -> None:
         from .sources import LayerState, given_layer  # Imported here, so that loading the plugin does not load GDAL.

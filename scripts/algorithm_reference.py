@@ -16,7 +16,8 @@ HEADER = """# Algorithm reference
 
 Every algorithm is in the Processing Toolbox under FlowSim, and runs as `qgis_process run flowsim:<id> -- NAME=value`.
 **Bold** parameters are required; those marked † are under Advanced Parameters in the dialog. Give a choice by its name,
-never its number. Separate several choices with commas and several fields with semicolons.
+such as `temporal`, where the dialog shows the words beside it. Separate several choices with commas and several fields
+with semicolons.
 """
 
 
@@ -36,7 +37,8 @@ def name(parameter):
 
 def kind(parameter):
     if isinstance(parameter, parameters.Choice):
-        return ("any of " if parameter.multiple else "") + ", ".join(f"`{choice}`" for choice in parameter.choices)
+        choices = (f"`{choice}`: {parameter.title(choice)}" for choice in parameter.choices)
+        return ("any of " if parameter.multiple else "") + "; ".join(choices)
     if isinstance(parameter, parameters.Field):
         return f"field{'s' if parameter.multiple or parameter.in_parts else ''} of `{parameter.parent}`"
     if isinstance(parameter, parameters.Number):

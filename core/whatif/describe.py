@@ -11,6 +11,7 @@ from .edits import Edits, PlaceEdits
 from .pull import ROUNDING
 
 MAX_NAMED = 10  # places named in one sentence
+MAX_IN_TITLE = 2  # places named for each kind of edit
 OUTSIZE = 2  # A mass of more than this many times the baseline's largest gets a warning.
 
 
@@ -49,6 +50,19 @@ def differences(edits: Edits, capacities: Capacities | None = None) -> list[str]
         counts = ", ".join(f"{np.count_nonzero(mask):,} {kind}" for kind, mask in kinds.items() if mask.any())
         sentences.append(f"Costs change on {counted(len(was), 'pair')}: {counts}.")
     return sentences
+
+
+def short_title(edits: Edits) -> str:
+    """The edits in a few words, such as ``close Mill Road, open 3 destinations``. Empty if no place or cost changes."""
+    verbs = {"closed": "close", "opened": "open", "moved": "move", "edited": "change"}
+    parts = []
+    for side in ("destination", "origin"):
+        places = edits.sides[side]
+        status = statuses(places)
+        for happened, verb in verbs.items():
+            if count := np.count_nonzero(which := status == happened):
+                parts.append(f"{verb} {places.after.names(which) if count <= MAX_IN_TITLE else counted(count, side)}")
+    return ", ".join(dict.fromkeys([*parts, *(["change costs"] if edits.tables else [])]))
 
 
 def size_warnings(places: PlaceEdits) -> list[str]:

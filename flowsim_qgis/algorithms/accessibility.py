@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ...core import options
 from ..algorithm import FlowAlgorithm, Results, Run
-from ..declare import Change, Choice, Graduated, Layer, Number, PlaceOutput, Restyled, Text, Value, groups, tr
+from ..declare import Change, Choice, Graduated, Layer, Number, PlaceOutput, Restyled, Text, Value, groups, titles, tr
 from .shared import forecasting
 from .shared.results import group_results
 
@@ -35,18 +35,18 @@ class Accessibility(FlowAlgorithm):
         *groups.without(_PLACES, "DESTINATION_CAPACITY"),
         Choice(
             "METHOD",
-            tr("Method"),
-            tr(
-                "2sfca: the supply per unit of demand. 3sfca: the same, with demand divided among the destinations. "
-                "hansen: the supply in reach, weighted by distance. cumulative: the supply in reach. nearest: the "
-                "distance to the nearest destination."
-            ),
+            tr("Measure"),
+            tr("What is measured at each origin. Supply per person allows for others who use the same destinations."),
             choices=options.ACCESS_METHOD,
+            titles=titles.ACCESS_METHOD,
         ),
         Number(
             "WITHIN",
             tr("Catchment, in km or the unit of the costs"),
-            tr("Destinations that are farther do not count. For nearest, it only sets which origins are beyond."),
+            tr(
+                "Destinations that are farther do not count. For the distance to the nearest, it only sets which "
+                "origins are beyond."
+            ),
             minimum=0,
             optional=True,
         ),
@@ -55,6 +55,7 @@ class Accessibility(FlowAlgorithm):
             tr("Weights"),
             tr("How a destination counts less with distance. Their values are under Advanced."),
             choices=options.WEIGHTS,
+            titles=titles.WEIGHTS,
         ),
         groups.GROUP,
         Number(
@@ -122,6 +123,8 @@ class Accessibility(FlowAlgorithm):
 
         result = accessibility(**run.keywords(self.INPUTS))
         run.log_notes(result)
+        reach = "" if run["WITHIN"] is None else tr(", within {:g}").format(run["WITHIN"])
+        run.subject = titles.ACCESS_METHOD[run["METHOD"]].partition(" (")[0] + reach
         run.log(tr("Mean access {:.4g}, Gini coefficient {:.3f}.").format(result.mean, result.gini))
         kind, field = (Change, "change") if "change" in result.origins else (Graduated, "access")
         style = kind(field, rises_for_the_worse=run["METHOD"] == "nearest", empty=_OUT_OF_REACH, unit="")

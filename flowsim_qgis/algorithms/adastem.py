@@ -2,12 +2,12 @@
 
 from ...core import options
 from ..algorithm import Run
-from ..declare import Choice, Number, Outlines, Polygons, tr
+from ..declare import Choice, Number, Outlines, Polygons, titles, tr
 from .shared import fitting
 
 
 def _edge(name: str, label: str, help: str) -> Number:
-    return Number(name, label, help, minimum=0, optional=True)
+    return Number(name, label, help, minimum=0, optional=True, advanced=True)
 
 
 def _count(name: str, label: str, help: str) -> Number:
@@ -27,17 +27,18 @@ class FitAdaSTEM(fitting.FittingAlgorithm):
         Choice(
             "BASE",
             tr("Model in each stixel"),
-            tr("poisson: a generalised linear model. ridge: a regression of log flows. xgboost: trees, and slow."),
+            tr("A stixel is one square of the map in one window of time. Boosted trees are slow."),
             choices=options.ADASTEM_BASE,
+            titles=titles.ADASTEM_BASE,
+            advanced=True,
         ),
         Choice(
             "MODE",
             tr("What is local"),
-            tr(
-                "regression: the flow. classification: the chance of any flow. hurdle: the chance and the size, in "
-                "each stixel. hurdle_of_adastems: both, averaged apart. auto: hurdle if some pairs have no flow."
-            ),
+            tr("Automatic fits the chance and the size in each stixel if some pairs have no flow."),
             choices=options.ADASTEM_MODE,
+            titles=titles.ADASTEM_MODE,
+            advanced=True,
         ),
         Number(
             "ENSEMBLES",
@@ -47,6 +48,7 @@ class FitAdaSTEM(fitting.FittingAlgorithm):
             minimum=1,
             maximum=options.MAX_ENSEMBLES,
             integer=True,
+            advanced=True,
         ),
         _edge("MAX_EDGE", tr("Largest stixel edge (km)"), tr("Left out, half the extent of the origins.")),
         _edge("MIN_EDGE", tr("Smallest stixel edge (km)"), tr("Left out, an eighth of the largest.")),
@@ -59,8 +61,12 @@ class FitAdaSTEM(fitting.FittingAlgorithm):
         Choice(
             "TIME_AXIS",
             tr("Time windows follow"),
-            tr("season goes round the year's days, weeks, months or quarters. auto picks it once they fill a year."),
+            tr(
+                "Seasons go round the year's days, weeks, months or quarters. Automatic uses them once they fill a "
+                "year."
+            ),
             choices=options.TIME_AXIS,
+            titles=titles.TIME_AXIS,
             advanced=True,
         ),
         _count(
@@ -79,6 +85,7 @@ class FitAdaSTEM(fitting.FittingAlgorithm):
             tr("The squares of every ensemble and time window, from the fit on all data."),
             style=Outlines("ensemble"),
             optional=True,
+            advanced=True,
         ),
     ]
     REFITTED_TABLES = {"STIXELS": "stixels"}

@@ -1,8 +1,10 @@
 """Flows where none were observed: the Huff, gravity and radiation models with given or calibrated parameters."""
 
+from dataclasses import replace
+
 from ...core import options
 from ..algorithm import FlowAlgorithm, Results, Run
-from ..declare import Choice, Field, Flows, Graduated, Number, Value, groups, tr
+from ..declare import Choice, Field, Flows, Graduated, Number, Value, groups, titles, tr
 from .shared import forecasting
 
 
@@ -23,22 +25,26 @@ class Allocate(FlowAlgorithm):
             "METHOD",
             tr("Method"),
             tr(
-                "huff: each origin shares its mass by pull and decay. gravity: the same under any constraint. "
-                "radiation: by the mass of nearer destinations, with no decay."
+                "In the Huff model each origin shares its mass by pull and decay. The gravity model does so while "
+                "keeping any totals. The radiation model goes by the mass of nearer destinations, with no decay."
             ),
             choices=options.METHOD,
+            titles=titles.METHOD,
         ),
         Choice(
             "CONSTRAINT",
             tr("Totals to keep"),
-            tr("A constrained side's mass is its total. huff and radiation always keep the origins'."),
+            tr("The masses on that side are the totals. The Huff and radiation models always keep the origins'."),
             choices=options.CONSTRAINT,
+            titles=titles.CONSTRAINT,
+            advanced=True,
         ),
         Choice(
             "DECAY",
             tr("Form of the decay"),
-            tr("power: cost ^ decay. exponential: exp(decay × cost)."),
+            tr("How flow falls with cost. Power is cost ^ decay, and exponential is exp(decay × cost)."),
             choices=options.DECAY[:2],
+            titles=titles.DECAY,
         ),
         Number(
             "DECAY_VALUE",
@@ -64,12 +70,11 @@ class Allocate(FlowAlgorithm):
         ),
         Choice(
             "DECAY_FROM",
-            tr("Or: decay from"),
-            tr(
-                "given: one of the three above sets the decay. zone_size: for commuting, an exponential decay follows "
-                "from the origins' mean area."
-            ),
+            tr("Take the decay from"),
+            tr("For commuting, an exponential decay can follow from the origins' mean area."),
             choices=options.DECAY_FROM,
+            titles=titles.DECAY_FROM,
+            advanced=True,
         ),
         Number(
             "MASS_EXPONENT",
@@ -78,6 +83,7 @@ class Allocate(FlowAlgorithm):
             default=1,
             minimum=0,
             maximum=10,
+            advanced=True,
         ),
         groups.FLOW_UNIT,
         *groups.travel(),
@@ -86,13 +92,14 @@ class Allocate(FlowAlgorithm):
     OUTPUTS = [
         *forecasting.outputs(
             tr("Allocated flows"),
+            tr("Allocation"),
             tr("predicted flow and share"),
             lines=Flows("predicted"),
             origins=Graduated("mean_distance", size="predicted"),
             destinations=Graduated("predicted", size="predicted"),
         ),
         groups.REPORT,
-        groups.MODEL_OUTPUT,
+        replace(groups.MODEL_OUTPUT, suggested=True),
         Value("DECAY_VALUE", tr("Decay, as a negative number")),
         Value("MASS_EXPONENT", tr("Mass exponent")),
         Value("MEAN_DISTANCE", tr("Mean trip length")),
@@ -104,6 +111,7 @@ class Allocate(FlowAlgorithm):
         from ...core import allocate
 
         result = allocate(**run.keywords(self.INPUTS))
+        run.subject = titles.METHOD[run["METHOD"]]
         if run["METHOD"] != "radiation":
             run.log(tr("Decay {:.6g}, mass exponent {:.4g}.").format(result.decay_value, result.mass_exponent))
         if result.fit is not None:

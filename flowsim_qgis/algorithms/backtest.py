@@ -56,8 +56,15 @@ class Backtest(FlowAlgorithm):
             tr("The observed and the predicted change at each neighbour of each event."),
             style=Change("observed"),
             optional=True,
+            advanced=True,
         ),
-        Table("EFFECTS", tr("Effects by distance"), tr("The pooled effect on neighbours in each band."), optional=True),
+        Table(
+            "EFFECTS",
+            tr("Effects by distance"),
+            tr("The pooled effect on neighbours in each band."),
+            optional=True,
+            advanced=True,
+        ),
         Value("ERROR_RATIO", tr("Error at the nearest places, as a share of that of no change")),
     ]
 

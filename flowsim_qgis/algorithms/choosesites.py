@@ -4,7 +4,21 @@ from dataclasses import replace
 
 from ...core import options, runtime
 from ..algorithm import FlowAlgorithm, Results, Run
-from ..declare import Choice, Field, Graduated, Layer, Number, PlaceOutput, Restyled, Sites, Table, Value, groups, tr
+from ..declare import (
+    Choice,
+    Field,
+    Graduated,
+    Layer,
+    Number,
+    PlaceOutput,
+    Restyled,
+    Sites,
+    Table,
+    Value,
+    groups,
+    titles,
+    tr,
+)
 from .shared import forecasting
 from .shared.results import group_results
 
@@ -16,8 +30,13 @@ _PLACES = groups.places_or_model(
         "help": tr("The sites that are open now, if any. With a model, they replace its own, as in a scenario."),
         "usual": (),
     },
-    DESTINATION_ID={"label": tr("Id of the existing sites"), "advanced": True},
-    DESTINATION_MASS={"help": tr("With a model, if the field has another name."), "usual": (), "advanced": True},
+    DESTINATION_ID={"label": tr("Id of the existing sites")},
+    DESTINATION_MASS={
+        "label": tr("Mass of the existing sites"),
+        "help": tr("With a model, if the field has another name."),
+        "usual": (),
+        "advanced": True,
+    },
 )
 
 
@@ -39,7 +58,7 @@ class ChooseSites(FlowAlgorithm):
         *groups.without(_PLACES, "DESTINATION_REMOTE"),
         Layer(
             "CANDIDATES",
-            tr("Candidates"),
+            tr("Candidate sites"),
             tr("The possible sites. Left out, every origin is one. To close, the existing sites that may go, or all."),
             geometry=True,
             optional=True,
@@ -59,8 +78,12 @@ class ChooseSites(FlowAlgorithm):
         Choice(
             "ACTION",
             tr("Action"),
-            tr("open: choose among the candidates. close: find the existing sites that can go with the least harm."),
+            tr(
+                "New sites are chosen among the candidates. The sites to close are those that can go with the least "
+                "harm."
+            ),
             choices=options.ACTION,
+            titles=titles.ACTION,
         ),
         Number(
             "SITES", tr("Number of sites"), tr("How many to open or close."), minimum=1, integer=True, optional=True
@@ -79,10 +102,11 @@ class ChooseSites(FlowAlgorithm):
             "GOAL",
             tr("Goal"),
             tr(
-                "distance: the least mean trip. coverage: the most demand within the limit below. worst: the least "
-                "longest trip. flow: the most flow to the new sites and your own, less what they take from each other."
+                "Demand is covered if it is within the limit below. The flow to your sites is that to the new ones and "
+                "your own, less what they take from each other."
             ),
             choices=options.GOAL,
+            titles=titles.GOAL,
         ),
         Number(
             "WITHIN",
@@ -94,16 +118,16 @@ class ChooseSites(FlowAlgorithm):
         Field(
             "OWN",
             tr("Your own sites"),
-            tr("For the goal flow: a yes/no field of the existing sites. The others are competitors."),
+            tr("When the goal is the most flow: a yes/no field of the existing sites. The others are competitors."),
             parent="DESTINATIONS",
             optional=True,
             advanced=True,
         ),
-        *(replace(each, advanced=True) for each in groups.GROUP_OF_A_LAYER),
+        *groups.GROUP_OF_A_LAYER,
         replace(groups.FLOW_UNIT, label=tr("What the demand counts")),
         *groups.without(groups.travel(), "INTRAZONAL"),
         replace(forecasting.PERIOD, advanced=True),
-        *(replace(each, advanced=True) for each in forecasting.SCENARIO_RULES),
+        *forecasting.SCENARIO_RULES,
     ]
     OUTPUTS = [
         PlaceOutput(
@@ -118,6 +142,7 @@ class ChooseSites(FlowAlgorithm):
             tr("Each candidate's gain in the goal if it alone were chosen, and its rank."),
             style=Graduated("gain"),
             shapes=("CANDIDATES", "ORIGINS"),
+            in_background=True,
         ),
         Table("CURVE", tr("Goal by number of sites"), tr("The best value of the goal for 1 site, 2 sites and so on.")),
         groups.GROUPS_OUTPUT,
@@ -138,6 +163,7 @@ class ChooseSites(FlowAlgorithm):
             scores = result.candidate_scores if {"CANDIDATE_SCORES", "REPORT"} & set(run.targets) else None
             next_step()
             curve = result.curve if {"CURVE", "REPORT"} & set(run.targets) else None
+        run.subject = f"{run['ACTION']} {result.count}, {titles.GOAL[run['GOAL']].lower()}"
         if run["ACTION"] == "close":
             scores = Restyled(scores, shapes=("DESTINATIONS", "ORIGINS"))
         return group_results(run, result.groups) | {

@@ -1,9 +1,11 @@
 """The main job: fit several models, and keep the best."""
 
+from dataclasses import replace
+
 from ...core import options
 from ...core.models.registry import MODELS, suited_to
 from ..algorithm import Run
-from ..declare import Choice, tr
+from ..declare import Choice, groups, titles, tr
 from .shared import fitting
 
 
@@ -15,22 +17,25 @@ class Compare(fitting.FittingAlgorithm):
         "writes the best one's flow lines and a report on how far to trust it.\n\n"
         "You need a layer of places with an id and a mass, such as population, and a table of flows between them. "
         "With two periods or more, the last one is forecast. With one, groups of destinations are held out in turn."
-        "\n\nSave the model to forecast with it, or to try a new site or a closure."
+        "\n\nWith the saved model you can then forecast, or try a new site or a closure."
     )
     SETTINGS = [
         Choice(
             "MODELS",
             tr("Models"),
             tr(
-                "{} The mean, and the last period again, are always scored. Unless the test is temporal, a model for "
-                "forecasts is left out if the model that it starts from is chosen too."
+                "{} The mean, and the last period again, are always scored. Unless the test is on the next period, a "
+                "model for forecasts is left out if the model that it starts from is chosen too."
             ).format(fitting.describe_models(MODELS)),
             choices=tuple(MODELS),
+            titles=titles.MODELS,
             default=options.DEFAULT_MODELS,
             multiple=True,
+            advanced=True,
         )
     ]
     INPUTS = fitting.inputs(SETTINGS)
+    OUTPUTS = [replace(each, suggested=True) if each is groups.MODEL_OUTPUT else each for each in fitting.OUTPUTS]
 
     def model_names(self, run: Run) -> list[str]:
         return run["MODELS"] or []

@@ -8,7 +8,7 @@ from qgis.core import Qgis
 from ...core import options
 from ...core.errors import InputError
 from ..algorithm import FlowAlgorithm, Results, Run
-from ..declare import Choice, Field, Flag, Number, Source, Table, Text, groups, tr
+from ..declare import Choice, Field, Flag, Number, Source, Table, Text, groups, titles, tr
 from .shared.tools import place_inputs
 
 _MAX_DISTANCE_HELP = tr("Pairs farther apart get no row. In km, or minutes if fastest.")
@@ -30,7 +30,7 @@ class Distances(FlowAlgorithm):
     PAIR_SETTINGS = [
         *place_inputs("ORIGINS", "ORIGIN_ID", "ORIGIN_NAME", "ORIGIN_PERIOD"),
         *place_inputs("DESTINATIONS", "DESTINATION_ID", "DESTINATION_NAME", "DESTINATION_PERIOD", "DESTINATION_REMOTE"),
-        replace(groups.DISTANCE, advanced=False),
+        groups.DISTANCE,
         replace(groups.MAX_DISTANCE, advanced=False, help=_MAX_DISTANCE_HELP),
         Number(
             "NEAREST",
@@ -52,7 +52,13 @@ class Distances(FlowAlgorithm):
             types=[Qgis.ProcessingSourceType.VectorLine],
             optional=True,
         ),
-        Choice("ROUTE", tr("Route"), tr("shortest gives km, and fastest minutes."), choices=options.ROUTE),
+        Choice(
+            "ROUTE",
+            tr("Route"),
+            tr("Which way along the roads is measured."),
+            choices=options.ROUTE,
+            titles=titles.ROUTE,
+        ),
         Field(
             "SPEED_FIELD",
             tr("Speed"),

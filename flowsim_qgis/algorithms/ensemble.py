@@ -5,7 +5,7 @@ from typing import Any
 from ...core import options
 from ...core.models.registry import MODELS
 from ..algorithm import Run
-from ..declare import Choice, Flag, Json, Table, tr
+from ..declare import Choice, Flag, Json, Table, titles, tr
 from .shared import fitting
 
 _MEMBERS = [name for name in MODELS if name != "ensemble"]
@@ -23,28 +23,38 @@ class FitEnsemble(fitting.FittingAlgorithm):
         Choice(
             "MEMBERS",
             tr("Members"),
-            tr("Two or more. Left out: {}, but a model for forecasts only if the test is temporal. {}").format(
-                ", ".join(options.DEFAULT_MEMBERS), fitting.describe_models(_MEMBERS)
+            tr("Two or more. Left out: {}, but a model for forecasts only to test the next period. {}").format(
+                ", ".join(titles.MODELS[name] for name in options.DEFAULT_MEMBERS), fitting.describe_models(_MEMBERS)
             ),
             choices=_MEMBERS,
+            titles=titles.MODELS,
             multiple=True,
             optional=True,
+            advanced=True,
         ),
         Choice(
             "COMBINE",
             tr("Combine by"),
             tr(
-                "fitted: the weights with the best CPC. weights: those that you give. harmonic: a mean that leans "
-                "to the lowest member. Left out, your weights if you give some, and else fitted."
+                "Fitted weights put the most flow in the right place. The harmonic mean leans to the lowest member. "
+                "Left out, your weights are used if you give some, and else fitted ones."
             ),
             choices=options.COMBINE,
+            titles=titles.COMBINE,
             optional=True,
+            advanced=True,
         ),
-        Json("WEIGHTS", tr("Your weights"), tr('As JSON, on any scale, such as {"gravity": 1, "xgboost": 3}.')),
+        Json(
+            "WEIGHTS",
+            tr("Your weights"),
+            tr('As JSON, on any scale, such as {"gravity": 1, "xgboost": 3}.'),
+            advanced=True,
+        ),
         Flag(
             "SCORE_MEMBERS",
             tr("Score each member too"),
             tr("The fair test of the gain. The lines and the saved model are then those of whichever is best."),
+            advanced=True,
         ),
     ]
     INPUTS = fitting.inputs(SETTINGS)
@@ -55,6 +65,7 @@ class FitEnsemble(fitting.FittingAlgorithm):
             tr("Weights"),
             tr("Each member's weight and its CPC on the inner splits, from the fit on all data."),
             optional=True,
+            advanced=True,
         ),
     ]
     REFITTED_TABLES = {"MEMBER_WEIGHTS": "weights"}

@@ -5,7 +5,7 @@ from dataclasses import replace
 from ...core import options
 from .. import packages
 from ..algorithm import FlowAlgorithm, Results, Run
-from ..declare import Choice, OutputFile, groups, tr
+from ..declare import Choice, OutputFile, groups, titles, tr
 from .shared.tools import FLOW_LIST
 
 _FORMATS = tr("CSV files (*.csv);;Excel workbooks (*.xlsx);;OMX files (*.omx)")
@@ -23,12 +23,13 @@ class ExportMatrix(FlowAlgorithm):
         Choice(
             "SHAPE",
             tr("Shape"),
-            tr("square gives every id a row and a column. auto does so if most ids are both origin and destination."),
+            tr("Automatic makes it square if most ids are both origin and destination."),
             choices=options.SHAPE,
+            titles=titles.SHAPE,
         ),
         replace(
             groups.ABSENT,
-            help=tr("zero writes 0. unknown leaves the cell empty. auto writes 0, and asks if these may be costs."),
+            help=tr("An unknown pair gets an empty cell. Automatic writes 0, and asks if these may be costs."),
             choices=options.ABSENT_IN_MATRIX,
             default="auto",
             advanced=False,

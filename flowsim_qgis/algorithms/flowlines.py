@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ...core import options
 from ..algorithm import FlowAlgorithm, Results, Run
-from ..declare import Change, Choice, Flag, Flows, Lines, Restyled, TwoWayFlows, groups, tr
+from ..declare import Change, Choice, Flag, Flows, Lines, Restyled, TwoWayFlows, groups, titles, tr
 from .shared.tools import FLOW_LIST, place_inputs
 
 
@@ -22,15 +22,21 @@ class FlowLines(FlowAlgorithm):
         Choice(
             "DIRECTION",
             tr("Lines"),
-            tr("directed: one each way. two_way: one for the sum of both. net: one for their difference."),
+            tr("The net flow is the difference between the two directions."),
             choices=options.DIRECTION,
+            titles=titles.DIRECTION,
         ),
-        replace(groups.MAX_LINES, advanced=False, help=tr("Past this number the largest flows are kept.")),
+        replace(groups.MAX_LINES, help=tr("Past this number the largest flows are kept.")),
         replace(groups.FLOW_UNIT, help=tr("A word such as patients or trips, for the log and the legend.")),
         groups.INTRAZONAL,
         groups.UNMATCHED,
         *groups.POSITION_SETTINGS,
-        Flag("CURVED", tr("Curved lines"), tr("Each line bends to its right, which parts the two directions.")),
+        Flag(
+            "CURVED",
+            tr("Curved lines"),
+            tr("Each line bends to its right, which parts the two directions."),
+            advanced=True,
+        ),
     ]
     OUTPUTS = [
         Lines(

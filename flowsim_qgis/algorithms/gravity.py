@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ...core import options
 from ..algorithm import Results, Run
-from ..declare import Choice, Flag, Graduated, Restyled, Table, tr
+from ..declare import Choice, Flag, Graduated, Restyled, Table, groups, titles, tr
 from .shared import fitting
 from .shared.results import place_output
 
@@ -28,39 +28,44 @@ class FitGravity(fitting.FittingAlgorithm):
     SETTINGS = [
         Choice(
             "CONSTRAINT",
-            tr("Constraint"),
-            tr("Totals to meet. production: each origin's. attraction: each destination's. doubly: both."),
+            tr("Totals to keep"),
+            tr("The model's flows add up to these places' observed totals."),
             choices=options.CONSTRAINT,
+            titles=titles.CONSTRAINT,
         ),
         Choice(
             "DECAY",
-            tr("Decay"),
+            tr("Form of the decay"),
             tr(
-                "power suits long trips, and exponential those within a city. combined has both. shifted_power adds a "
-                "fitted distance to every trip, which suits very short ones. auto takes the form that fits best. "
-                "If this is left empty, the model has power decay, and scenarios use the form that fits best."
+                "How flow falls with distance. Power suits long trips, and exponential those within a city. Shifted "
+                "power adds a fitted distance to every trip, which suits very short ones. If this is left empty, the "
+                "model has power decay, and scenarios use the form that fits best."
             ),
             choices=options.DECAY,
+            titles=titles.DECAY,
             optional=True,
+            advanced=True,
         ),
         Choice(
             "FAMILY",
             tr("Family"),
             tr(
-                "poisson uses the zeros and keeps the totals. lognormal is least squares on the logarithms of "
-                "positive flows. negative_binomial gives large flows less weight, and takes no constraint."
+                "Poisson uses the zeros and keeps the totals. Log-normal is least squares on the logarithms of "
+                "positive flows. Negative binomial gives large flows less weight, and keeps no totals."
             ),
             choices=options.FAMILY,
+            titles=titles.FAMILY,
             advanced=True,
         ),
         Choice(
             "STD_ERRORS",
             tr("Standard errors"),
             tr(
-                "classical trusts the family's variance, and robust does not. origin, destination, both and pair "
-                "cluster by those. auto is both, corrected for few or unequal places."
+                "Classical errors trust the family's variance, and robust ones do not. Automatic clusters by origin "
+                "and by destination, corrected for few or unequal places."
             ),
             choices=options.STD_ERRORS,
+            titles=titles.STD_ERRORS,
             advanced=True,
         ),
         Choice(
@@ -68,6 +73,7 @@ class FitGravity(fitting.FittingAlgorithm):
             tr("A decay for each place"),
             tr("Gives each origin or each destination its own decay, as a field of its effects layer."),
             choices=options.LOCAL_DECAY,
+            titles=titles.LOCAL_DECAY,
             advanced=True,
         ),
         Flag(
@@ -92,10 +98,17 @@ class FitGravity(fitting.FittingAlgorithm):
             advanced=True,
         ),
     ]
-    INPUTS = fitting.inputs(SETTINGS, validation="none")
+    # The period makes room for the constraint, since by default nothing is forecast.
+    INPUTS = groups.under_advanced(fitting.inputs(SETTINGS, validation="none"), "FLOW_PERIOD")
     OUTPUTS = [
         *fitting.OUTPUTS,
-        Table("FIT", tr("Fit statistics"), tr("Log-likelihood, AIC, deviance and pseudo-R²."), optional=True),
+        Table(
+            "FIT",
+            tr("Fit statistics"),
+            tr("Log-likelihood, AIC, deviance and pseudo-R²."),
+            optional=True,
+            advanced=True,
+        ),
         place_output("ORIGIN_EFFECTS", tr("Origin effects"), _EFFECTS_HELP),
         place_output("DESTINATION_EFFECTS", tr("Destination effects"), _EFFECTS_HELP),
     ]

@@ -3,7 +3,7 @@
 from ...core import options
 from .. import packages
 from ..algorithm import FlowAlgorithm, Results, Run
-from ..declare import Choice, Flag, InputFile, Number, Table, Text, groups, tr
+from ..declare import Choice, Flag, InputFile, Number, Table, Text, groups, titles, tr
 
 
 def _text(name: str, label: str, help: str) -> Text:
@@ -35,17 +35,16 @@ class ImportMatrix(FlowAlgorithm):
         Choice(
             "ORIGINS_IN",
             tr("The origins are in the"),
-            tr("auto takes rows, and stops if a heading or a title suggests columns."),
+            tr("Automatic takes the rows, and stops if a heading or a title suggests the columns."),
             choices=options.ORIGINS_IN,
+            titles=titles.ORIGINS_IN,
         ),
         Choice(
             "UNPAIRED",
             tr("Labels on one side only"),
-            tr(
-                "In a square matrix, a row with no column of its name, or the reverse, stops the run. keep takes it "
-                "for a place, and drop leaves it out. in_order gives the columns the labels of the rows."
-            ),
+            tr("What to do in a square matrix with a row that has no column of its name, or the reverse."),
             choices=options.UNPAIRED,
+            titles=titles.UNPAIRED,
         ),
         _text("SKIP", tr("Labels to leave out"), tr("Rows and columns that are no places, parted by semicolons.")),
         _text("KEEP", tr("Labels to keep"), tr("Places that were taken for totals, parted by semicolons.")),
@@ -55,7 +54,14 @@ class ImportMatrix(FlowAlgorithm):
         _text("LOOKUP", tr("OMX lookup"), tr("The lookup that holds the ids, if there are several, or rows;columns.")),
         Text("FIELD_NAME", tr("Name of the value field"), tr("Such as minutes."), default="flow", advanced=True),
         Flag("ZEROS", tr("Keep zeros"), tr("Leaving them out shortens a large table."), default=True, advanced=True),
-        Choice("SEPARATOR", tr("Separator"), tr("Of a text file."), choices=options.SEPARATOR, advanced=True),
+        Choice(
+            "SEPARATOR",
+            tr("Separator"),
+            tr("Of a text file."),
+            choices=options.SEPARATOR,
+            titles=titles.SEPARATOR,
+            advanced=True,
+        ),
         _text("ENCODING", tr("Encoding"), tr("Of a text file, such as cp1250. Unicode and cp1252 are recognised.")),
         groups.DECIMAL_MARK,
     ]

@@ -2,7 +2,21 @@
 
 from ...core import options
 from ..algorithm import FlowAlgorithm, Results, Run
-from ..declare import Choice, Extended, Field, Graduated, Layer, Number, Raster, Restyled, Source, Text, groups, tr
+from ..declare import (
+    Choice,
+    Extended,
+    Field,
+    Graduated,
+    Layer,
+    Number,
+    Raster,
+    Restyled,
+    Source,
+    Text,
+    groups,
+    titles,
+    tr,
+)
 
 _SOURCE = Source("SOURCE", tr("Points or polygons to add up"), tr("Give either this layer or a raster."), optional=True)
 
@@ -43,8 +57,11 @@ class MassInRadius(FlowAlgorithm):
         Choice(
             "STATISTIC",
             tr("Statistic"),
-            tr("sum is for counts, such as people. mean is for rates, such as income, and is weighted by area."),
+            tr(
+                "The sum is for counts, such as people. The mean is for rates, such as income, and is weighted by area."
+            ),
             choices=options.STATISTIC,
+            titles=titles.STATISTIC,
         ),
         Text("FIELD_NAME", tr("Name of the new field"), tr("The places must not have it yet."), default="mass"),
         groups.TABLE_CRS,

@@ -28,7 +28,9 @@ class Predict(FlowAlgorithm):
         *forecasting.SETTINGS,
     ]
     OUTPUTS = [
-        *forecasting.outputs(tr("Forecast flows"), tr("predicted, lower and upper"), _LINES, _TOTALS, _TOTALS),
+        *forecasting.outputs(
+            tr("Forecast flows"), tr("Forecast"), tr("predicted, lower and upper"), _LINES, _TOTALS, _TOTALS
+        ),
         *together_outputs(_LINES, _TOTALS, _TOTALS),
     ]
 
@@ -36,4 +38,5 @@ class Predict(FlowAlgorithm):
         from ...core import predict
 
         result = predict(**run.keywords(self.INPUTS))
+        run.subject = "" if result.period is None else str(result.period)
         return forecasting.log_and_results(run, result) | together_results(result)

@@ -1,11 +1,14 @@
 """What changes when places or costs do."""
 
+from dataclasses import replace
+
 from ..algorithm import FlowAlgorithm, Results, Run
 from ..declare import Change, Graduated, Layer, Number, Point, Restyled, Text, groups, tr
 from .shared import forecasting
 from .shared.results import group_results, together_outputs, together_results
 
 _CHANGE, _DISPLACED = Change("change"), Graduated("displaced")
+_EDITED_TABLES = forecasting.new_tables(tr("Edited origins"), tr("Edited destinations"))
 
 
 def _baseline(name: str, label: str) -> Layer:
@@ -32,29 +35,31 @@ class Scenario(FlowAlgorithm):
             tr("Click on the map, or type x,y [EPSG:code]. Its id is NEW, or the next number if the ids are numbers."),
             optional=True,
         ),
-        Text("OPEN_NAME", tr("Its name"), tr("What the report and the outputs call it."), optional=True, advanced=True),
+        Text("OPEN_NAME", tr("Name of the new destination"), tr("What the report and outputs call it."), optional=True),
         Number(
             "OPEN_MASS",
-            tr("Its mass"),
+            tr("Mass of the new destination, such as its floor space"),
             tr("Left out, it is that of the place it takes after, or else the range covers the sizes that exist."),
             minimum=0,
             optional=True,
         ),
         Number(
             "OPEN_CAPACITY",
-            tr("Its capacity"),
+            tr("Capacity of the new destination"),
             tr("The most flow that it can take in one period. Left out, there is no limit."),
             minimum=0,
             optional=True,
+            advanced=True,
         ),
         Text(
             "OPEN_LIKE",
-            tr("It takes after"),
+            tr("The new destination takes after"),
             tr("The id or name of an existing destination, whose attributes and pattern of flows the new places get."),
             optional=True,
+            advanced=True,
         ),
-        forecasting.PERIOD,
-        *forecasting.new_tables(tr("Edited origins"), tr("Edited destinations")),
+        replace(forecasting.PERIOD, advanced=True),
+        *groups.under_advanced(_EDITED_TABLES, "ORIGIN_TOTAL", "DESTINATION_TOTAL"),
         _baseline("BASE_ORIGINS", tr("Baseline origins")),
         _baseline("BASE_DESTINATIONS", tr("Baseline destinations")),
         _baseline("BASE_COSTS", tr("Baseline costs")),
@@ -80,7 +85,12 @@ class Scenario(FlowAlgorithm):
     ]
     OUTPUTS = [
         *forecasting.outputs(
-            tr("Change in flows"), tr("observed, baseline, predicted and change"), _CHANGE, _DISPLACED, _CHANGE
+            tr("Change in flows"),
+            tr("Change"),
+            tr("observed, baseline, predicted and change"),
+            _CHANGE,
+            _DISPLACED,
+            _CHANGE,
         ),
         groups.REPORT,
         groups.GROUPS_OUTPUT,
@@ -89,8 +99,10 @@ class Scenario(FlowAlgorithm):
 
     def compute(self, run: Run) -> Results:
         from ...core import scenario
+        from ...core.whatif.describe import short_title
 
         result = scenario(**run.keywords(self.INPUTS))
+        run.subject = short_title(result.edits)
         for difference in result.differences:
             run.log(difference)
         results = forecasting.log_and_results(run, result) | {"REPORT": lambda path: result.report(path, run.command)}

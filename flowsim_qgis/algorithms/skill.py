@@ -2,7 +2,7 @@
 
 from ...core import options
 from ..algorithm import FlowAlgorithm, Results, Run
-from ..declare import Choice, Field, Layer, Number, Table, groups, tr
+from ..declare import Choice, Field, Layer, Number, Table, groups, titles, tr
 from .shared.results import BEST_SCORES, best_scores
 
 
@@ -13,7 +13,7 @@ class Skill(FlowAlgorithm):
         "Scores fields of predictions against a field of observed values. The report says which is best, whether "
         "its margin is more than noise, and where it fails. The mean is scored as a baseline.\n\n"
         "The table needs no geometry and its values may be negative, so it can hold flows from another tool, or "
-        "any other forecast. The PREDICTIONS of a comparison can be used as they are."
+        "any other forecast. A comparison's table of all predictions can be used as it is."
     )
     INPUTS = [
         Layer("INPUT", tr("Table"), tr("A row for each value that was observed and predicted."), narrow=True),
@@ -57,8 +57,12 @@ class Skill(FlowAlgorithm):
         Choice(
             "RANK_BY",
             tr("Rank models by"),
-            tr("auto is cpc where the values are like flows (none negative, of very different sizes), else rmse."),
+            tr(
+                "Automatic is CPC where the values are like flows (none negative, of very different sizes), and else "
+                "RMSE."
+            ),
             choices=options.TABLE_RANK_BY,
+            titles=titles.RANK_BY,
             advanced=True,
         ),
         groups.DECIMAL_MARK,

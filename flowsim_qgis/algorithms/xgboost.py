@@ -1,7 +1,7 @@
 """Fit boosted trees."""
 
 from ...core import options
-from ..declare import Choice, tr
+from ..declare import Choice, titles, tr
 from .shared import fitting
 from .shared.trees import TREE_SETTINGS, TreeAlgorithm
 
@@ -18,14 +18,17 @@ class FitXGBoost(TreeAlgorithm):
         Choice(
             "OBJECTIVE",
             tr("Objective"),
-            tr("poisson uses the zeros and keeps the total. lognormal fits the logarithms of positive flows."),
+            tr("Poisson uses the zeros and keeps the total. Log-normal fits the logarithms of positive flows."),
             choices=options.OBJECTIVE,
+            titles=titles.OBJECTIVE,
+            advanced=True,
         ),
         Choice(
             "START",
             tr("Start from"),
-            tr("gravity: the trees correct a gravity fit. none: they learn from masses, distance and fields alone."),
+            tr("The trees correct a gravity fit, or learn from masses, distance and fields alone."),
             choices=options.START,
+            titles=titles.START,
             advanced=True,
         ),
         *TREE_SETTINGS,

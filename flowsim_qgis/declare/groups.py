@@ -9,6 +9,7 @@ from typing import Any
 
 from ...core import options
 from ...core.place_roles import PLACE_ROLES
+from . import titles
 from .outputs import OutputFile, Table
 from .parameters import Area, Choice, Crs, Field, Layer, Number, Parameter, Text, tr
 
@@ -25,6 +26,11 @@ _DESTINATION_HELP = tr("The field that holds the destination's id, or several, s
 def without(parameters: Iterable[Parameter], *names: str) -> list[Parameter]:
     """All but the named parameters."""
     return [parameter for parameter in parameters if parameter.name not in names]
+
+
+def under_advanced(parameters: Iterable[Parameter], *names: str) -> list[Parameter]:
+    """All the parameters, with the named ones moved under Advanced."""
+    return [replace(each, advanced=True) if each.name in names else each for each in parameters]
 
 
 def places() -> list[Layer | Field]:
@@ -59,9 +65,10 @@ def _place_fields(side: str) -> list[Field]:
             parent=f"{side}s".upper(),
             usual=role.usual,
             optional=(side, name) != ("origin", "id"),
+            by_word=name == "mass",
             multiple=name == "fields",
             in_parts=name == "id",
-            advanced=role.advanced,
+            advanced=role.advanced or (side, name) == ("destination", "id"),
         )
         for name, role in PLACE_ROLES.items()
         if (label_and_help := role.sides.get(side)) is not None
@@ -109,10 +116,11 @@ PERIODS = [
         "PERIOD_UNIT",
         tr("Group dates"),
         tr(
-            "Sums flows and averages masses. An incomplete first or last period is left out. With as_is, timestamps "
-            "get a unit that suits their span and number."
+            "Sums flows and averages masses. An incomplete first or last period is left out. Left as they are, "
+            "timestamps get a unit that suits their span and number."
         ),
         choices=options.PERIOD_UNIT,
+        titles=titles.PERIOD_UNIT,
         advanced=True,
     ),
     Text("FIRST_PERIOD", tr("First period"), tr("Earlier flows are left out."), optional=True, advanced=True),
@@ -155,10 +163,11 @@ COST_DIRECTION = Choice(
     "COST_DIRECTION",
     tr("Direction of the costs"),
     tr(
-        "both_ways: a cost holds for the way back too, unless that has a row. one_way: it does not. For a table that "
-        "lists each pair once, auto goes by the observed flows, and stops if they do not tell."
+        "Whether a cost holds for the way back too, where that has no row. For a table that lists each pair once, "
+        "Automatic goes by the observed flows, and stops if they do not tell."
     ),
     choices=options.COST_DIRECTION,
+    titles=titles.COST_DIRECTION,
     advanced=True,
 )
 TABLE_CRS = Crs(
@@ -189,9 +198,10 @@ FLOW_UNIT = Text(
 )
 DISTANCE = Choice(
     "DISTANCE",
-    tr("Distance"),
-    tr("In km: great_circle on a sphere, geodesic on the ellipsoid, planar in the origins' projected CRS."),
+    tr("Measure distance"),
+    tr("How straight lines are measured, in km."),
     choices=options.DISTANCE,
+    titles=titles.DISTANCE,
     advanced=True,
 )
 MAX_DISTANCE = Number(
@@ -205,8 +215,9 @@ MAX_DISTANCE = Number(
 ABSENT = Choice(
     "ABSENT",
     tr("A pair with no row is"),
-    tr("zero: nothing flowed. unknown: it was not measured, so only listed pairs count."),
+    tr("If such pairs are unknown, only the listed pairs count."),
     choices=options.ABSENT,
+    titles=titles.ABSENT,
     advanced=True,
 )
 WITHHELD_BELOW = Number(
@@ -223,15 +234,17 @@ WITHHELD_BELOW = Number(
 INTRAZONAL = Choice(
     "INTRAZONAL",
     tr("Flows within a place"),
-    tr("They exist only when the origins are the destinations. auto includes them if any is above zero."),
+    tr("They exist only when the origins are the destinations. Automatic includes them if any is above zero."),
     choices=options.INTRAZONAL,
+    titles=titles.INTRAZONAL,
     advanced=True,
 )
 UNMATCHED = Choice(
     "UNMATCHED",
     tr("Flows that name an unknown place"),
-    tr("error stops the run, and skip leaves them out. Both say which ids, how many rows and how much flow."),
+    tr("Either way, you are told which ids, how many rows and how much flow."),
     choices=options.UNMATCHED,
+    titles=titles.UNMATCHED,
     advanced=True,
 )
 DECIMAL_MARK = Choice(
@@ -239,6 +252,7 @@ DECIMAL_MARK = Choice(
     tr("Decimal mark of numbers in text"),
     tr("Needed only where the table leaves it open whether 1.234 or 1,234 is about one or about a thousand."),
     choices=options.DECIMAL_MARK,
+    titles=titles.DECIMAL_MARK,
     advanced=True,
 )
 DATE_ORDER = Choice(
@@ -246,6 +260,7 @@ DATE_ORDER = Choice(
     tr("Order of day and month"),
     tr("Needed only where the dates leave it open whether 03/04/2018 is in April or in March."),
     choices=options.DATE_ORDER,
+    titles=titles.DATE_ORDER,
     advanced=True,
 )
 AREA = Area(
@@ -286,11 +301,12 @@ GROUP_OF_A_LAYER: list[Parameter] = [
         tr("Layer with the origins' groups"),
         tr(
             "Any layer or table with the origins' ids and their groups, such as the one that the model was made from. "
-            "Left out, the group is a field of ORIGINS, or one of the attributes that the model was fitted on."
+            "Left out, the group is a field of the origins, or one of the attributes that the model was fitted on."
         ),
         optional=True,
+        advanced=True,
     ),
-    replace(GROUP, parent="GROUP_LAYER"),
+    replace(GROUP, parent="GROUP_LAYER", advanced=True),
     Field(
         "GROUP_ID",
         tr("Origin id in the layer of groups"),
@@ -304,8 +320,9 @@ GROUP_OF_A_LAYER: list[Parameter] = [
 GROUPS_OUTPUT = Table(
     "GROUPS",
     tr("Groups"),
-    tr("With GROUP: each group's mean weighted by demand, its share beyond WITHIN, and its Gini coefficient."),
+    tr("Each group's mean weighted by demand, its share beyond the distance limit, and its Gini coefficient."),
     optional=True,
+    advanced=True,
 )
 REPORT = OutputFile("REPORT", tr("Report"), tr("One self-contained HTML file."), filter=tr("HTML files (*.html)"))
 MODEL_OUTPUT = OutputFile(
@@ -342,9 +359,6 @@ def travel() -> list[Parameter]:
 def places_or_model(**changes: dict[str, Any]) -> list[Parameter]:
     """``plain_places`` where a saved model can stand in for them, so that all are optional.
 
-    Names, periods, remote destinations and capacities are under Advanced. ``changes`` are by parameter, such as
-    ``ORIGIN_MASS={"label": ...}``.
+    ``changes`` are by parameter, such as ``ORIGIN_MASS={"label": ...}``.
     """
-    rare = ("_NAME", "_PERIOD", "_REMOTE", "_CAPACITY")
-    optional = [replace(each, optional=True, advanced=each.name.endswith(rare)) for each in plain_places()]
-    return [replace(each, **changes.get(each.name, {})) for each in optional]
+    return [replace(each, optional=True, **changes.get(each.name, {})) for each in plain_places()]

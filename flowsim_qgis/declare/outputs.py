@@ -22,15 +22,23 @@ from .parameters import Parameter
 from .styles import Style
 
 
+@dataclass(kw_only=True)
 class Output(Parameter):
     """A result that is written somewhere.
 
     An ``optional`` one is written only when it is asked for. Any other goes to a temporary file if no path is given.
+    The dialog starts by asking for a ``suggested`` one, which a script must still name.
     """
+
+    suggested: bool = False
 
     @property
     def _default(self) -> str | None:
         return None if self.optional else QgsProcessing.TEMPORARY_OUTPUT
+
+    @property
+    def _is_on_in_dialog(self) -> bool:
+        return self.suggested or not self.optional
 
 
 @dataclass(kw_only=True)
@@ -42,7 +50,7 @@ class Table(Output):
 
     def _define(self) -> QgsProcessingParameterDefinition:
         return QgsProcessingParameterFeatureSink(
-            self.name, self.label, self.source_type, self._default, self.optional, not self.optional
+            self.name, self.label, self.source_type, self._default, self.optional, self._is_on_in_dialog
         )
 
 
@@ -59,12 +67,14 @@ class PlaceOutput(Table):
     """Places: a DataFrame with ``id``, ``_lon`` and ``_lat``.
 
     They are points, unless all of them are polygons of the first given ``Layer`` among those named in ``shapes``.
-    With ``keeps_points``, that layer's points or lines are kept as they are too, in its CRS.
+    With ``keeps_points``, that layer's points or lines are kept as they are too, in its CRS. A layer that is
+    ``in_background`` loads under the run's other places, with fewer labels, and its points are squares.
     """
 
     source_type = Qgis.ProcessingSourceType.VectorAnyGeometry
     shapes: tuple[str, ...] = ()
     keeps_points: bool = False
+    in_background: bool = False
 
 
 class Polygons(Table):
@@ -93,7 +103,7 @@ class OutputFile(Output):
 
     def _define(self) -> QgsProcessingParameterDefinition:
         return QgsProcessingParameterFileDestination(
-            self.name, self.label, self.filter, self._default, self.optional, not self.optional
+            self.name, self.label, self.filter, self._default, self.optional, self._is_on_in_dialog
         )
 
 

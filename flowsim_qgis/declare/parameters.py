@@ -5,8 +5,8 @@ All start with ``name, label, help`` and take ``optional`` and ``advanced``. One
 
 import json
 import math
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -183,11 +183,13 @@ class Field(Parameter):
 
     The dialog preselects the first of the ``usual`` names that the layer has. That is no default: a command that leaves
     the field out gets None. If a ``guessed`` field is left out, the core looks for it, so the whole layer is read.
+    With ``by_word``, the dialog also takes a longer name that has a usual word in it, if there is only one.
     An id is ``in_parts``: it is one name, or a list of several. ``Run`` splits a text such as ``state;county``.
     """
 
     parent: str
     usual: Sequence[str] = ()
+    by_word: bool = False
     multiple: bool = False
     guessed: bool = False
     in_parts: bool = False
@@ -212,9 +214,13 @@ class Field(Parameter):
 
 @dataclass(kw_only=True)
 class Choice(Parameter):
-    """One of ``choices``, or with ``multiple`` a list of them. The default is the first, unless it is ``optional``."""
+    """One of ``choices``, or with ``multiple`` a list of them. The default is the first, unless it is ``optional``.
+
+    Scripts give a choice by its name, or by its position from 0. Dialogs show its entry in ``titles``.
+    """
 
     choices: Sequence[str]
+    titles: Mapping[str, str] = field(default_factory=dict)
     default: str | Sequence[str] | None = None
     multiple: bool = False
 
@@ -224,15 +230,29 @@ class Choice(Parameter):
         if not isinstance(self.default, str | None):
             self.default = list(self.default)
 
+    def title(self, choice: str) -> str:
+        """What dialogs show for one of the ``choices``."""
+        return self.titles.get(choice, choice)
+
+    def definition(self) -> QgsProcessingParameterDefinition:
+        definition = super().definition()
+        names = "; ".join(f"{choice} = {self.title(choice)}" for choice in self.choices)
+        definition.setHelp(f"{self.help} {tr('In scripts:')} {names}.")
+        if self.multiple:  # QGIS's other widget for these opens a list of its own, which can show no titles.
+            definition.setMetadata({"widget_wrapper": {"useCheckBoxes": True, "columns": 2}})
+        return definition
+
     def _define(self) -> QgsProcessingParameterDefinition:
-        # ``qgis_process help`` tells users to pass a number, and its error quotes the label alone.
-        label = f"{self.label} ({', '.join(self.choices)})"
+        choices = list(self.choices)
         return QgsProcessingParameterEnum(
-            self.name, label, list(self.choices), self.multiple, self.default, self.optional, usesStaticStrings=True
+            self.name, self.label, choices, self.multiple, self.default, self.optional, usesStaticStrings=True
         )
 
     def _convert(self, value: Any, context: QgsProcessingContext) -> str | list[str] | None:
-        chosen = value if isinstance(value, list) else str(value).split(",")
+        given = value if isinstance(value, list) else str(value).split(",")
+        # A position is what ``qgis_process help`` asks for. JSON gives it as a float.
+        by_position = {str(position): choice for position, choice in enumerate(self.choices)}
+        chosen = [by_position.get(str(each).removesuffix(".0"), each) for each in given]
         for choice in chosen:
             check_choice(self.name, choice, self.choices)
         return (list(dict.fromkeys(chosen)) or None) if self.multiple else _single(self.name, chosen)

@@ -7,12 +7,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qgis.core import (
-    QgsFeatureRenderer,
     QgsMapLayer,
     QgsProcessingContext,
     QgsProcessingFeedback,
@@ -20,14 +19,15 @@ from qgis.core import (
     QgsProcessingOutputLayerDefinition,
     QgsProcessingUtils,
     QgsVectorLayer,
+    QgsWkbTypes,
 )
 
 from ...core import runtime, staging
 from ..declare import Restyled, Table
 from ..sources import without_password
 from . import append, databases, geopackage
+from .look import Look, label_once
 from .targets import Target
-from .temporal import make_temporal
 
 if TYPE_CHECKING:
     from ..read.positions import PlaceLayer
@@ -41,7 +41,7 @@ class Staged:
 
     target: Target
     stage: staging.Stage
-    renderer: QgsFeatureRenderer | None = None
+    look: Look = field(default_factory=Look)
     layer: QgsVectorLayer | None = None  # for a result in memory or on a server, which has no path
 
 
@@ -71,8 +71,8 @@ def stage_outputs(
     return [staged for staged in runtime.in_steps(write, targets) if staged]
 
 
-def deliver(staged: Sequence[Staged], context: QgsProcessingContext) -> dict[str, str]:
-    """Put the results in place, and return where each is.
+def deliver(staged: Sequence[Staged], context: QgsProcessingContext, subject: str = "") -> dict[str, str]:
+    """Put the results in place, and return where each is. The names of the layers that load end with the ``subject``.
 
     Files go first, since they can be put back. Databases then take their rows, and commit only when all have them.
     """
@@ -93,7 +93,8 @@ def deliver(staged: Sequence[Staged], context: QgsProcessingContext) -> dict[str
                 transactions.enter_context(_copied_to_server(each))
         for each in (each for each in staged if each.target.kind == "append"):
             _append(each, context)
-    return {each.target.output.name: _announce(each, context) for each in staged}
+    label_once([each.look for each in staged if _is_loaded(each.target)])
+    return {each.target.output.name: _announce(each, context, subject) for each in staged}
 
 
 def _report_nothing(target: Target) -> None:
@@ -121,7 +122,8 @@ def _write(staged: Staged, result: Any, place_layers: Mapping[str, PlaceLayer], 
         staged.layer = memory_layer(output.label, features)
     else:
         write_file(staged.stage.file, target.layer or "staged", features)
-    staged.renderer = features.renderer
+    geometry = QgsWkbTypes.geometryType(features.type)
+    staged.look = Look(features.renderer, features.labels, geometry, features.in_background, features.positions)
 
 
 @contextmanager
@@ -141,28 +143,32 @@ def _append(staged: Staged, context: QgsProcessingContext) -> None:
         append.append_rows(rows, layer, target.given.remappingDefinition(), staged.stage)
 
 
-def _announce(staged: Staged, context: QgsProcessingContext) -> str:
+def _is_loaded(target: Target) -> bool:
+    """Whether the user asked for a new layer in a project."""
+    is_new_layer = isinstance(target.output, Table) and target.kind != "append"
+    given = target.given
+    return is_new_layer and isinstance(given, QgsProcessingOutputLayerDefinition) and bool(given.destinationProject)
+
+
+def _announce(staged: Staged, context: QgsProcessingContext, subject: str) -> str:
     """The name by which Processing knows the result. It is also loaded and styled, if the user asked for that."""
     target, layer = staged.target, staged.layer
     if target.kind == "scratch" and layer is None:
         layer = QgsVectorLayer(target.text, target.output.label, "ogr")
     if layer is not None:
-        if staged.renderer:
-            layer.setRenderer(staged.renderer.clone())
-            make_temporal(layer)
+        staged.look.apply(layer)
         context.temporaryLayerStore().addMapLayer(layer)
         known_as = layer.id()
     else:
         known_as = target.argument if target.kind == "layer" else target.text
-    given = target.given
-    is_new_layer = isinstance(target.output, Table) and target.kind != "append"
-    if is_new_layer and isinstance(given, QgsProcessingOutputLayerDefinition) and given.destinationProject:
-        label, hint = given.destinationName or target.output.label, QgsProcessingUtils.LayerHint.Vector
+    if _is_loaded(target):
+        given, hint = target.given, QgsProcessingUtils.LayerHint.Vector
+        label = given.destinationName or ": ".join(filter(None, [target.output.label, subject]))
         details = QgsProcessingContext.LayerDetails(label, given.destinationProject, target.output.name, hint)
-        details.forceName = target.temporary
+        details.forceName, details.layerSortKey = target.temporary, staged.look.height
         context.addLayerToLoadOnCompletion(known_as, details)
-        if staged.renderer:
-            context.layerToLoadOnCompletionDetails(known_as).setPostProcessor(_Styler(staged.renderer))
+        if staged.look.renderer:
+            context.layerToLoadOnCompletionDetails(known_as).setPostProcessor(_Styler(staged.look))
     return known_as
 
 
@@ -171,16 +177,15 @@ class _Styler(QgsProcessingLayerPostProcessorInterface):
 
     waiting: set[_Styler] = set()  # QGIS keeps only the C++ half alive.
 
-    def __init__(self, renderer: QgsFeatureRenderer) -> None:
+    def __init__(self, look: Look) -> None:
         super().__init__()
-        self.renderer = renderer
+        self.look = look
         self.waiting.add(self)
 
     def postProcessLayer(
         self, layer: QgsMapLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> None:
-        if isinstance(layer, QgsVectorLayer) and layer.isSpatial():
-            layer.setRenderer(self.renderer.clone())
-            make_temporal(layer)
+        if isinstance(layer, QgsVectorLayer):
+            self.look.apply(layer)
             layer.triggerRepaint()
         self.waiting.discard(self)

@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 import pandas as pd
-from qgis.core import Qgis, QgsCoordinateReferenceSystem, QgsFeatureRenderer, QgsGeometry
+from qgis.core import Qgis, QgsCoordinateReferenceSystem, QgsFeatureRenderer, QgsGeometry, QgsVectorLayerSimpleLabeling
 from qgis.PyQt.QtCore import QMetaType
 
 from ...core import runtime
@@ -14,6 +14,7 @@ from ...core.matrices.formulas import FORMULA, as_text
 from ..declare import Extended, Lines, PlaceOutput, Polygons, Table
 from ..read.positions import PlaceLayer, wgs84
 from . import wkb
+from .labels import labels_for
 from .renderers import renderer_for
 
 _ROWS = 65_536  # in a batch
@@ -53,8 +54,10 @@ class Features:
         The number of rows, or None for a table that comes in chunks.
     id_column, geometry_column, geopackage_options
         The names of a GeoPackage's own two columns, which must not be those of fields, and the options that set them.
-    type, crs, renderer
-        The type of geometry, its CRS, and the symbols if the output has a style.
+    type, crs, renderer, labels
+        The type of geometry, its CRS, the symbols if the output has a style, and then the labels of places.
+    positions, in_background
+        Where the places are that have ``labels``, and whether they load under other places.
     """
 
     def __init__(
@@ -99,7 +102,13 @@ class Features:
                 self._draw(places.geometries, places.source.wkbType())
         self._style, self._first = output.style, first
         self.renderer: QgsFeatureRenderer | None = None
+        self.labels: QgsVectorLayerSimpleLabeling | None = None
+        self.positions: set[tuple[float, float]] = set()
+        self.in_background = isinstance(output, PlaceOutput) and output.in_background
         self.restyle({})
+        if isinstance(output, PlaceOutput) and output.style:
+            self.labels = labels_for(first, output.style, self.type, few=self.in_background)
+            self.positions = set(zip(first["_lon"].tolist(), first["_lat"].tolist(), strict=True))
 
     def restyle(self, names: Mapping[str, str]) -> None:
         """Make the ``renderer``, for a layer in which fields have these other ``names``."""
@@ -108,7 +117,7 @@ class Features:
             shown = {each: names.get(each, each) for each in (style.field, style.size) if each and each in self._first}
             table = self._first[list(shown)].rename(columns=shown)
             style = replace(style, field=shown[style.field], size=shown.get(style.size or ""))
-            self.renderer = renderer_for(style, self.type, table, self._loops)
+            self.renderer = renderer_for(style, self.type, table, self._loops, square=self.in_background)
 
     def count_up_to(self, limit: int) -> int:
         """The number of rows, or some number above ``limit``. The chunks that this takes are kept for ``batches``."""

@@ -21,8 +21,8 @@ from . import readback
 from .databases import store_style
 from .features import Batch, Features
 from .formats import MAX_SHEET_ROWS, check_length, ending, format_of
+from .look import Look
 from .rows import empty_layer, write_rows
-from .temporal import make_temporal
 
 _HOLD_ANY_TABLE = (".gpkg", ".csv")  # These need no trial.
 # Cut to ten letters, destination_name could not be told from destination when the file is read again.
@@ -66,10 +66,9 @@ def write_file(path: Path, name: str, features: Features) -> None:
         count = write_rows(path, name, features, tried)
     if suffix == ".gpkg" and features.renderer:
         styled = empty_layer(name, features)
-        styled.setRenderer(features.renderer.clone())
-        make_temporal(styled)
+        Look(features.renderer, features.labels).apply(styled)
         document, kinds = QDomDocument(), QgsMapLayer.StyleCategory
-        styled.exportNamedStyle(document, categories=kinds.Symbology | kinds.Temporal)
+        styled.exportNamedStyle(document, categories=kinds.Symbology | kinds.Labeling | kinds.Temporal)
         store_style(path, name, document.toString())
     if readback.is_readable(path):
         readback.check_count(path, name, count)

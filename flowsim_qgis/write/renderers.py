@@ -74,9 +74,12 @@ _SHOWN_OUTLINES = 3
 
 
 def renderer_for(
-    style: Style, geometry: Qgis.WkbType, table: pd.DataFrame, loops: np.ndarray | None = None
+    style: Style, geometry: Qgis.WkbType, table: pd.DataFrame, loops: np.ndarray | None = None, *, square: bool = False
 ) -> QgsFeatureRenderer | None:
-    """The renderer, or None if the field has no values to show. ``loops`` marks the lines that end where they start."""
+    """The renderer, or None if the field has no values to show. ``loops`` marks the lines that end where they start.
+
+    Points are circles, or with ``square`` squares.
+    """
     kind = QgsWkbTypes.geometryType(geometry)
     if isinstance(style, Outlines):
         return _outlines(style.field, table[style.field])
@@ -100,6 +103,9 @@ def renderer_for(
             renderer.rootRule().appendChild(QgsRuleBasedRenderer.Rule(symbol, 0, 0, is_empty, style.empty))
     if style.size and style.size in table and kind == Qgis.GeometryType.Point:
         _scale_points(renderer, style.size, float(table[style.size].abs().max()))
+    if square and kind == Qgis.GeometryType.Point:
+        for symbol in renderer.symbols(QgsRenderContext()):
+            symbol.symbolLayer(0).setShape(Qgis.MarkerShape.Square)
     return renderer
 
 
@@ -196,9 +202,10 @@ def _symbol(kind: Qgis.GeometryType, colour: str, size: float = 2.8) -> QgsSymbo
 
 
 def _graduated(style: Style, kind: Qgis.GeometryType, values: np.ndarray) -> QgsFeatureRenderer:
-    """Classes of about equal count."""
+    """Classes of about equal count. Zeros do not count, since in a scenario most places have no change."""
     low, high = float(values.min()), float(values.max())
-    inner = {_rounded(float(value), digits=3) for value in np.quantile(values, [0.2, 0.4, 0.6, 0.8])}
+    counted = values[values != 0] if values.any() else values
+    inner = {_rounded(float(value), digits=3) for value in np.quantile(counted, [0.2, 0.4, 0.6, 0.8])}
     edges = [low, *sorted(edge for edge in inner if low < edge < high), high]
     levels = np.linspace(len(_SEQUENTIAL) - 1, 0, len(edges) - 1).round().astype(int)[::-1]
     return _ranges(style, edges, [_symbol(kind, _SEQUENTIAL[level], 1.8 + 0.6 * level) for level in levels])

@@ -35,5 +35,6 @@ def test_compare_runs_twice_from_its_dialog(tmp_path, checkout):
     assert first["CPC"] == second["CPC"] > 0.5
     assert "<svg" in Path(second["REPORT"]).read_text(encoding="utf-8")
     assert seen["lines"] == [[60 * 89, "RuleRenderer"]] * 2
+    assert seen["layers"][:3] == ["Error in destination totals", "Error in origin totals", "Flow lines"]
     assert seen["batch"] == [f"batch_{decay}.{kind}" for decay in ("exponential", "power") for kind in ("gpkg", "html")]
     assert "gravity" in seen["dialogs"]

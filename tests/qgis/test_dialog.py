@@ -1,9 +1,111 @@
-"""Finding QGIS's own dialog. ``test_desktop.py`` runs the dialog itself."""
+"""What dialogs show and start with. ``test_desktop.py`` runs them in the desktop program."""
 
+import gc
+import shlex
+import subprocess
 import sys
 from types import SimpleNamespace
 
+import processing
+import pytest
+from qgis.core import QgsApplication, QgsProject, QgsVectorLayer
+from qgis.PyQt.QtWidgets import QCheckBox, QLabel
+
 from flowsim.flowsim_qgis import dialog
+from flowsim.flowsim_qgis.declare import groups
+
+_OPENED = []  # QGIS's dialog does not survive being collected while the project lives.
+
+
+@pytest.fixture
+def project(job):
+    """The sample city's layers."""
+    project = QgsProject.instance()
+    for source in (job[name] for name in ("ORIGINS", "DESTINATIONS", "FLOWS")):
+        project.addMapLayer(QgsVectorLayer(source, source.rpartition("=")[2]))
+    yield project
+    project.clear()
+
+
+def opened(name):
+    algorithm = QgsApplication.processingRegistry().createAlgorithmById(f"flowsim:{name}")
+    _OPENED.append(algorithm.createCustomParametersWidget(None))
+    gc.collect()
+    return _OPENED[-1]
+
+
+def widget(window, name):
+    return window.mainWidget().wrappers[name].wrappedWidget()
+
+
+def test_choices_show_titles_and_give_a_command_that_runs(project, tmp_path):
+    window = opened("compare")
+    widget(window, "VALIDATION").setCurrentText("New destinations")
+    for box in widget(window, "MODELS").findChildren(QCheckBox):
+        box.setChecked(box.text() == "Radiation model")
+    given = window.createProcessingParameters()
+    assert (given["VALIDATION"], given["MODELS"]) == ("destinations", ["radiation"])
+    command, is_possible = window.algorithm().asQgisProcessCommand(given, window.processingContext())
+    done = subprocess.run(shlex.split(command), capture_output=True, text=True, cwd=tmp_path)
+    assert is_possible and done.returncode == 0, done.stderr
+    assert "radiation" in done.stdout and "DESTINATION_TOTALS" in done.stdout
+
+
+def test_a_run_from_the_history_is_shown_as_it_was(project, job):
+    window = opened("compare")
+    assert {"ORIGIN_TOTALS", "DESTINATION_TOTALS", "MODEL"} <= set(window.createProcessingParameters())
+    window.setParameters(job | {"VALIDATION": "spatial", "MODELS": ["gravity", "ridge"]})
+    assert widget(window, "VALIDATION").currentText() == "New areas"
+    given = window.createProcessingParameters()
+    assert (given["VALIDATION"], given["MODELS"]) == ("spatial", ["gravity", "ridge"])
+    assert not {"ORIGIN_TOTALS", "DESTINATION_TOTALS", "MODEL"} & set(given)
+
+
+def test_what_is_folded_away_is_rare_or_is_told(project):
+    window = opened("compare")
+    window.show()
+    outputs = [each.name() for each in window.algorithm().destinationParameterDefinitions()]
+    shown = [name for name in outputs if widget(window, name).isVisible()]
+    assert shown == ["OUTPUT", "REPORT", "ORIGIN_TOTALS", "DESTINATION_TOTALS", "MODEL"]
+    (line,) = (each for each in window.findChildren(QLabel) if each.text().startswith("Set under Advanced"))
+    assert line.isVisible() and "Origin period = year" in line.text()
+    window.mainWidget().setParameters({"ORIGIN_PERIOD": None})
+    assert "Origin period" not in line.text()
+
+
+def test_the_model_last_saved_in_the_project_is_suggested(project, tmp_path):
+    (path := tmp_path / "best.flowsim").touch()
+    opened("compare").algorithmFinished.emit(True, {"MODEL": str(path)})
+    assert opened("scenario").createProcessingParameters()["MODEL"] == str(path)
+    assert not opened("choosesites").createProcessingParameters()["MODEL"]  # There, a model changes the question.
+
+
+def test_a_script_gets_no_output_that_it_did_not_ask_for(small):
+    results = processing.run("flowsim:compare", small | {"MODELS": "gravity", "VALIDATION": "none"})
+    assert not {"ORIGIN_TOTALS", "DESTINATION_TOTALS", "MODEL"} & set(results)
+
+
+def test_a_choice_can_be_given_by_its_position(small, qgis_process):
+    by_name = processing.run("flowsim:compare", small | {"MODELS": "gravity_production", "VALIDATION": "none"})
+    assert processing.run("flowsim:compare", small | {"MODELS": [1], "VALIDATION": 6})["CPC"] == by_name["CPC"]
+    results = qgis_process("compare", **small, MODELS=1, VALIDATION=6).results
+    assert (results["BEST_MODEL"], results["CPC"]) == ("gravity_production", pytest.approx(by_name["CPC"]))
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        (["id", "Beds", "total_staff"], ["Beds"]),
+        (["id", "enrolment_2017", "governance"], ["enrolment_2017"]),
+        (["id", "POP2021", "pop_density"], ["POP2021"]),
+        (["id", "NetFloorArea"], ["NetFloorArea"]),
+        (["id", "pop2011", "pop2021"], []),
+        (["id", "size_band", "popular"], []),
+    ],
+)
+def test_a_mass_is_suggested_by_a_word_in_its_name_unless_that_is_ambiguous(names, expected):
+    (mass,) = (each for each in groups.places() if each.name == "DESTINATION_MASS")
+    assert dialog.usual_fields(mass, names) == expected
 
 
 def test_the_dialog_is_found_by_its_name_in_qgis_4_2(monkeypatch):
@@ -16,4 +118,4 @@ def test_the_dialog_is_found_by_its_name_in_qgis_4_2(monkeypatch):
 def test_qgis_makes_its_plain_dialog_if_neither_name_is_known(monkeypatch):
     for name in dialog.STANDARD_DIALOGS:
         monkeypatch.setitem(sys.modules, name.partition(":")[0], None)
-    assert dialog.preselecting_dialog(None, [], None) is None
+    assert dialog.algorithm_dialog(None, [], None) is None

@@ -17,6 +17,7 @@ from qgis.core import (
 from qgis.gui import QgsGui, QgsProcessingGui
 
 from flowsim.flowsim_qgis import algorithms
+from flowsim.flowsim_qgis.declare import Choice, Output
 
 IDS = [file.name for file in iter_modules(algorithms.__path__) if not file.ispkg]
 Source = QgsProcessingModelChildParameterSource
@@ -38,6 +39,23 @@ def test_everything_is_explained(algorithm):
     assert len(algorithm.parameterDefinitions()) == len(
         {each.name for each in (*algorithm.INPUTS, *algorithm.OUTPUTS) if hasattr(each, "help")}
     )
+
+
+def test_the_first_screen_is_short_and_has_all_that_is_required(algorithm):
+    assert len([each for each in algorithm.INPUTS if not each.advanced]) <= 10
+    assert len([each for each in algorithm.OUTPUTS if isinstance(each, Output) and not each.advanced]) <= 5
+    required = [each for each in algorithm.INPUTS if not each.optional and getattr(each, "default", None) is None]
+    assert [each.name for each in required if each.advanced] == []
+
+
+def test_labels_and_choices_are_plain_words(algorithm):
+    shown = [each.description() for each in algorithm.parameterDefinitions()]
+    for choice in (each for each in algorithm.INPUTS if isinstance(each, Choice)):
+        assert set(choice.choices) <= set(choice.titles), f"{choice.name} needs its titles in declare/titles.py"
+        titles = [choice.title(name) for name in choice.choices]
+        assert len(set(titles)) == len(titles)
+        shown += titles
+    assert [text for text in shown if "_" in text or len(text) > 80] == []
 
 
 @pytest.mark.parametrize("place", ["Standard", "Batch", "Modeler"])

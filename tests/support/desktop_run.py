@@ -46,7 +46,9 @@ def main():
         seen["runs"].append({name: dialog.results().get(name) for name in ("BEST_MODEL", "CPC", "REPORT")})
     dialog.grab().save("log.png")
     dialog.hide()
-    lines = QgsProject.instance().mapLayersByName("Flow lines")
+    loaded = [node.layer() for node in QgsProject.instance().layerTreeRoot().findLayers()]
+    seen["layers"] = [layer.name().partition(": ")[0] for layer in loaded]
+    lines = [layer for layer in loaded if layer.name().startswith("Flow lines: ")]
     seen["lines"] = [(layer.featureCount(), layer.renderer().type()) for layer in lines]
     iface.mapCanvas().zoomToFullExtent()
     wait(iface.mapCanvas().mapCanvasRefreshed, 10_000)

@@ -16,7 +16,22 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from ....core import options, runtime
 from ....core.models.registry import MODELS, model_title
 from ...algorithm import FlowAlgorithm, Results, Run
-from ...declare import Change, Choice, Field, Flag, Flows, Lines, Number, Output, Parameter, Table, Value, groups, tr
+from ...declare import (
+    Change,
+    Choice,
+    Field,
+    Flag,
+    Flows,
+    Lines,
+    Number,
+    Output,
+    Parameter,
+    Table,
+    Value,
+    groups,
+    titles,
+    tr,
+)
 from .results import BEST_SCORES, best_scores, place_output, together_outputs
 
 if TYPE_CHECKING:
@@ -36,12 +51,34 @@ OUTPUTS: list[Output | Value] = [
         style=Flows("predicted"),
     ),
     groups.REPORT,
-    Table("SKILL", tr("Skill table"), tr("Every score of every model, held out and fitted."), optional=True),
-    Table("FOLD_SKILL", tr("Skill by fold"), tr("Every held-out score of every model in each fold."), optional=True),
-    Table("PREDICTIONS", tr("All predictions"), tr("Every scored pair, with a column a model."), optional=True),
-    Table("COEFFICIENTS", tr("Coefficients"), tr("From the fit on all data, with 95% intervals."), optional=True),
-    place_output("ORIGIN_TOTALS", tr("Origin totals"), _TOTALS_HELP, Change("error")),
-    place_output("DESTINATION_TOTALS", tr("Destination totals"), _TOTALS_HELP, Change("error")),
+    Table(
+        "SKILL", tr("Skill table"), tr("Every score of every model, held out and fitted."), optional=True, advanced=True
+    ),
+    Table(
+        "FOLD_SKILL",
+        tr("Skill by fold"),
+        tr("Every held-out score of every model in each fold."),
+        optional=True,
+        advanced=True,
+    ),
+    Table(
+        "PREDICTIONS",
+        tr("All predictions"),
+        tr("Every scored pair, with a column a model."),
+        optional=True,
+        advanced=True,
+    ),
+    Table(
+        "COEFFICIENTS",
+        tr("Coefficients"),
+        tr("From the fit on all data, with 95% intervals."),
+        optional=True,
+        advanced=True,
+    ),
+    place_output("ORIGIN_TOTALS", tr("Error in origin totals"), _TOTALS_HELP, Change("error"), suggested=True),
+    place_output(
+        "DESTINATION_TOTALS", tr("Error in destination totals"), _TOTALS_HELP, Change("error"), suggested=True
+    ),
     *together_outputs(Flows("predicted"), Change("error"), Change("error")),
     groups.MODEL_OUTPUT,
     *BEST_SCORES,
@@ -54,13 +91,15 @@ def _count(name: str, label: str, help: str, default: int, minimum: int) -> Numb
 
 VALIDATION = Choice(
     "VALIDATION",
-    tr("Test"),
+    tr("Test on"),
     tr(
-        "The flows that are held out. temporal: the last periods. origins, destinations: groups of places, the test of "
-        "a new site. spatial: blocks of neighbouring origins. pairs: random pairs. none: no test. auto: temporal with "
-        "two periods or more, else destinations."
+        "Which flows are hidden from the models, and then predicted. The next period tests a forecast, and new "
+        "destinations test a new site. New areas are blocks of neighbouring origins. By default the next period is "
+        "used if there are two or more."
     ),
     choices=options.VALIDATION,
+    titles=titles.VALIDATION,
+    advanced=True,
 )
 _THRESHOLD_HELP = tr("The report also scores the flows above this size on their own.")
 # The other keywords of ``compare``.
@@ -80,8 +119,9 @@ TEST_SETTINGS = [
     Choice(
         "RANK_BY",
         tr("Rank by"),
-        tr("The held-out score that picks the best model. cpc is the share of flow put on the right pair."),
+        tr("The score, on the hidden flows, that picks the best model."),
         choices=options.RANK_BY,
+        titles=titles.RANK_BY,
         advanced=True,
     ),
     Number("THRESHOLD", tr("Flow that counts as large"), _THRESHOLD_HELP, minimum=0, optional=True, advanced=True),
@@ -118,13 +158,14 @@ DATA = [*groups.flow_data(), *SEGMENTS]  # the keywords of ``FlowData``
 
 
 def inputs(settings: Sequence[Parameter], validation: str = options.VALIDATION[0]) -> list[Parameter]:
-    """The data, then an algorithm's own ``settings``, then the test, which is ``validation`` by default."""
-    return [*DATA, *settings, replace(VALIDATION, default=validation), *TEST_SETTINGS, KEEP_SMALL_COUNTS]
+    """The main data, an algorithm's own ``settings``, the test, which is ``validation`` by default, and the rest."""
+    main, rest = ([each for each in DATA if each.advanced == advanced] for advanced in (False, True))
+    return [*main, *settings, replace(VALIDATION, default=validation), *rest, *TEST_SETTINGS, KEEP_SMALL_COUNTS]
 
 
 def describe_models(names: Iterable[str]) -> str:
     """Help that says what each of these models of the registry is."""
-    return " ".join(f"{name}: {MODELS[name].summary}." for name in names)
+    return " ".join(f"{titles.MODELS[name]}: {MODELS[name].summary}." for name in names)
 
 
 class FittingAlgorithm(FlowAlgorithm):
@@ -171,6 +212,7 @@ class FittingAlgorithm(FlowAlgorithm):
             comparison = compare(data, models, **run.keywords([VALIDATION, *TEST_SETTINGS]))
             next_step()
             _log_scores(run, comparison)
+            run.subject = titles.MODELS.get(comparison.best, comparison.best)
             next_step()
             lines, table = comparison.lines, partial(model_table, comparison)
 

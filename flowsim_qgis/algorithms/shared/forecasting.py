@@ -8,7 +8,22 @@ from typing import TYPE_CHECKING
 from ....core import options
 from ....core.wording import flow_amount
 from ...algorithm import Results, Run
-from ...declare import Choice, Field, Flag, InputFile, Lines, Number, Output, Parameter, Style, Table, Text, groups, tr
+from ...declare import (
+    Choice,
+    Field,
+    Flag,
+    InputFile,
+    Lines,
+    Number,
+    Output,
+    Parameter,
+    Style,
+    Table,
+    Text,
+    groups,
+    titles,
+    tr,
+)
 from .results import place_output
 
 if TYPE_CHECKING:
@@ -33,6 +48,7 @@ SCENARIO_RULES = [
         PIVOT,
         help=tr("If this is off, or the model was made without flows, the baseline is the model's forecast."),
         default=True,
+        advanced=True,
     ),
     Number(
         "SUBSTITUTION",
@@ -62,10 +78,11 @@ SCENARIO_RULES = [
         "PLACES_ARE",
         tr("If the origins are the destinations, they are"),
         tr(
-            "homes: zones that keep their own totals. stations: they stand in for each other at both ends of a "
-            "trip, and close at both. auto tells them apart by their spacing, masses and flows."
+            "Zones where people live keep their own totals. Stations stand in for each other at both ends of a trip, "
+            "and close at both. Automatic tells them apart by their spacing, masses and flows."
         ),
         choices=options.PLACES_ARE,
+        titles=titles.PLACES_ARE,
         advanced=True,
     ),
 ]
@@ -92,7 +109,8 @@ def new_tables(origins: str, destinations: str) -> list[Parameter]:
     for each in (*groups.places(), *groups.COST_TABLE):
         # Nothing is preselected in the dialog, since what is left out comes from the model.
         if isinstance(each, Field):
-            tables.append(replace(each, help=field_help, usual=(), optional=True, advanced=True))
+            label = each.label.partition(",")[0]  # without its example and its advice
+            tables.append(replace(each, label=label, help=field_help, usual=(), optional=True, advanced=True))
         elif each.name in labels:
             tables.append(replace(each, label=labels[each.name], help=layer_help, usual=(), optional=True))
         else:
@@ -117,23 +135,32 @@ def new_tables(origins: str, destinations: str) -> list[Parameter]:
             optional=True,
         ),
         replace(groups.NO_ROUTE, help=tr("Numbers such as 99999, with commas between them. Left out, the model's.")),
-        replace(groups.COST_DIRECTION, help=tr("Whether a cost holds for the way back too. auto is as in the model.")),
+        replace(
+            groups.COST_DIRECTION, help=tr("Whether a cost holds for the way back too. By default, as in the model.")
+        ),
         replace(groups.TABLE_CRS, help=tr("For places in a table, or in a layer with no CRS. Left out, the model's.")),
         groups.TRUSTED_PLACES,
         replace(groups.FLOW_UNIT, help=tr("A word such as patients or trips. Left out, the model's.")),
         groups.DECIMAL_MARK,
-        replace(groups.DATE_ORDER, help=tr("Whether 03/04/2018 is in April or in March. auto is as in the model.")),
+        replace(groups.DATE_ORDER, help=tr("Whether 03/04/2018 is in April or in March. By default, as in the model.")),
     ]
 
 
-def outputs(label: str, fields: str, lines: Style, origins: Style, destinations: Style) -> list[Output]:
-    """OUTPUT, PAIRS, ORIGIN_TOTALS and DESTINATION_TOTALS, which hold ``fields``. ``label`` names the flows."""
+def outputs(label: str, short: str, fields: str, lines: Style, origins: Style, destinations: Style) -> list[Output]:
+    """OUTPUT, PAIRS, ORIGIN_TOTALS and DESTINATION_TOTALS, which hold ``fields``.
+
+    ``label`` names the flows. The places' layers start with the ``short`` name, which leaves room for the run's.
+    """
     origin_help, destination_help = tr("Each origin's {}.").format(fields), tr("Each destination's {}.").format(fields)
     return [
         Lines("OUTPUT", label, tr("The largest pairs, with {}.").format(fields), style=lines),
-        Table("PAIRS", tr("All pairs"), tr("Every pair in reach, with {}.").format(fields), optional=True),
-        place_output("ORIGIN_TOTALS", tr("{} by origin").format(label), origin_help, origins),
-        place_output("DESTINATION_TOTALS", tr("{} by destination").format(label), destination_help, destinations),
+        Table(
+            "PAIRS", tr("All pairs"), tr("Every pair in reach, with {}.").format(fields), optional=True, advanced=True
+        ),
+        place_output("ORIGIN_TOTALS", tr("{} by origin").format(short), origin_help, origins, suggested=True),
+        place_output(
+            "DESTINATION_TOTALS", tr("{} by destination").format(short), destination_help, destinations, suggested=True
+        ),
     ]
 
 

@@ -28,23 +28,34 @@ def group_results(run: Run, table: Any) -> Results:
     return {"GROUPS": table}
 
 
-def place_output(name: str, label: str, help: str, style: Style | None = None) -> PlaceOutput:
-    """An optional layer of origins or, if ``name`` holds DESTINATION, of destinations."""
+def place_output(
+    name: str, label: str, help: str, style: Style | None = None, *, suggested: bool = False
+) -> PlaceOutput:
+    """An optional layer of origins or, if ``name`` holds DESTINATION, of destinations.
+
+    Unless it is ``suggested``, it is among the advanced outputs.
+    """
+    of_origins = "DESTINATION" not in name
     # With no layer of their own, the destinations are the origins.
-    shapes = ("DESTINATIONS", "ORIGINS") if "DESTINATION" in name else ("ORIGINS",)
-    return PlaceOutput(name, label, help, style=style, shapes=shapes, optional=True)
+    shapes = ("ORIGINS",) if of_origins else ("DESTINATIONS", "ORIGINS")
+    output = PlaceOutput(name, label, help, style=style, shapes=shapes, in_background=of_origins, optional=True)
+    return replace(output, suggested=suggested, advanced=not suggested)
 
 
 def together_outputs(lines: Style, origins: Style, destinations: Style) -> list[Output]:
     """The layers for the sum of all segments. As rows of the layers by segment, they would be counted twice."""
     help = tr("With segments: the same as {}, for the sum of all segments.")
     outputs = [
-        Lines("ALL_SEGMENTS_LINES", tr("Lines, all segments"), help.format("OUTPUT"), style=lines, optional=True),
-        place_output("ALL_SEGMENTS_ORIGINS", tr("Origins, all segments"), help.format("ORIGIN_TOTALS"), origins),
+        Lines(
+            "ALL_SEGMENTS_LINES", tr("Lines, all segments"), help.format(tr("the lines")), style=lines, optional=True
+        ),
+        place_output(
+            "ALL_SEGMENTS_ORIGINS", tr("Origins, all segments"), help.format(tr("the origins' totals")), origins
+        ),
         place_output(
             "ALL_SEGMENTS_DESTINATIONS",
             tr("Destinations, all segments"),
-            help.format("DESTINATION_TOTALS"),
+            help.format(tr("the destinations' totals")),
             destinations,
         ),
     ]

@@ -10,7 +10,7 @@ def place_inputs(*names: str) -> list[Parameter]:
     """The named parameters of places. Only positions are read, so a period matters only where a place has moved."""
     moved = tr("Needed only if the layer has a row for each place and period, and a place has moved.")
     wanted = [each for each in groups.places() if each.name in names]
-    return [replace(each, help=moved, advanced=True) if each.name.endswith("_PERIOD") else each for each in wanted]
+    return [replace(each, help=moved) if each.name.endswith("_PERIOD") else each for each in wanted]
 
 
 def _guessed(field: Any, help: str, *more_usual: str) -> Field:

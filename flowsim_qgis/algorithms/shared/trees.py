@@ -3,12 +3,13 @@
 from typing import Any
 
 from ....core import options
-from ...declare import Choice, Flag, Json, Number, Table, tr
+from ...declare import Choice, Flag, Json, Number, Table, titles, tr
 from . import fitting
 
 
 def _number(name: str, label: str, help: str, **limits: Any) -> Number:
-    return Number(name, label, f"{help} {tr('Left out, a default that suits flows.')}", optional=True, **limits)
+    help = f"{help} {tr('Left out, a default that suits flows.')}"
+    return Number(name, label, help, optional=True, advanced=True, **limits)
 
 
 TREE_SETTINGS = [
@@ -24,8 +25,9 @@ TREE_SETTINGS = [
     Choice(
         "BOOSTER",
         tr("Booster"),
-        tr("gbtree is plain boosting. dart drops some trees in each round, and is far slower."),
+        tr("Dropping some trees in each round is far slower."),
         choices=options.BOOSTER,
+        titles=titles.BOOSTER,
         advanced=True,
     ),
     Json("XGB_PARAMS", tr("More XGBoost settings"), tr('As JSON, such as {"subsample": 0.8}.'), advanced=True),
@@ -50,8 +52,26 @@ class TreeAlgorithm(fitting.FittingAlgorithm):
     PAGE = "methods"
     OUTPUTS = [
         *fitting.OUTPUTS,
-        Table("IMPORTANCE", tr("Feature importance"), tr("Each feature's share of the gain."), optional=True),
-        Table("ROUNDS_SCORES", tr("Scores by round"), tr("The training and the validation loss."), optional=True),
-        Table("GRID_RESULTS", tr("Grid search results"), tr("The score of each point of the grid."), optional=True),
+        Table(
+            "IMPORTANCE",
+            tr("Feature importance"),
+            tr("Each feature's share of the gain."),
+            optional=True,
+            advanced=True,
+        ),
+        Table(
+            "ROUNDS_SCORES",
+            tr("Scores by round"),
+            tr("The training and the validation loss."),
+            optional=True,
+            advanced=True,
+        ),
+        Table(
+            "GRID_RESULTS",
+            tr("Grid search results"),
+            tr("The score of each point of the grid."),
+            optional=True,
+            advanced=True,
+        ),
     ]
     TESTED_TABLES = {"IMPORTANCE": "importance", "ROUNDS_SCORES": "rounds", "GRID_RESULTS": "grid"}
