@@ -22,18 +22,21 @@ class ModelSpec:
 
 # The name of an entry with no settings is also the kind of its class in model files, so it never changes.
 MODELS = {
-    "gravity": ModelSpec("gravity.Gravity", "Gravity model", "flow rises with mass and falls with distance"),
+    "gravity": ModelSpec("gravity.model.Gravity", "Gravity model", "flow rises with mass and falls with distance"),
     "gravity_production": ModelSpec(
-        "gravity.Gravity", "Origin-constrained gravity", "meets origin totals", {"constraint": "production"}
+        "gravity.model.Gravity", "Origin-constrained gravity", "meets origin totals", {"constraint": "production"}
     ),
     "gravity_attraction": ModelSpec(
-        "gravity.Gravity", "Destination-constrained gravity", "meets destination totals", {"constraint": "attraction"}
+        "gravity.model.Gravity",
+        "Destination-constrained gravity",
+        "meets destination totals",
+        {"constraint": "attraction"},
     ),
     "gravity_doubly": ModelSpec(
-        "gravity.Gravity", "Doubly constrained gravity", "meets both sets of totals", {"constraint": "doubly"}
+        "gravity.model.Gravity", "Doubly constrained gravity", "meets both sets of totals", {"constraint": "doubly"}
     ),
     "gravity_lognormal": ModelSpec(
-        "gravity.Gravity", "Log-normal gravity", "gravity on log flows", {"family": "lognormal"}
+        "gravity.model.Gravity", "Log-normal gravity", "gravity on log flows", {"family": "lognormal"}
     ),
     "radiation": ModelSpec("radiation.Radiation", "Radiation model", "flow goes to the nearest opportunities"),
     "ridge": ModelSpec("learned.ridge.Ridge", "Ridge regression", "a penalised regression"),

@@ -20,32 +20,38 @@ def count_fit(solver: ThreeWaySolver, with_pair_effects: bool = True) -> FitCoun
     return FitCounts(int(counted.sum()), int(solver.free.sum() + effects), [])
 
 
-def standard_errors(solver: ThreeWaySolver, kind: str) -> np.ndarray:
-    """The errors of the free coefficients, of a ``kind`` of ``STD_ERRORS`` other than ``auto``."""
+def standard_errors(solver: ThreeWaySolver, kind: str) -> tuple[np.ndarray, int | None]:
+    """The errors of the free coefficients, of a ``kind`` of ``STD_ERRORS`` other than ``auto``.
+
+    Also how many clusters they rest on, or None if they are not clustered. Some coefficient must be free.
+    """
     cells, bread = solver.cells, np.linalg.inv(solver.information())
     if kind == "classical":
-        return np.sqrt(np.diag(bread))
+        return np.sqrt(np.diag(bread)), None
     counted = cells.from_pairs(cells.pair_sizes > 1)
     scores = solver.residual_terms[solver.free] * (cells.flow - solver.expected)
     # Effects that lie within the clusters take no degrees of freedom (Cameron and Miller 2015, Journal of Human
     # Resources 50(2)).
     counts = count_fit(solver, with_pair_effects=kind == "robust")
 
+    def count(clusters: np.ndarray) -> int:
+        return int(np.count_nonzero(np.bincount(clusters, counted)))
+
     def meat(clusters: np.ndarray) -> np.ndarray:
         sums = np.array([np.bincount(clusters, of_term) for of_term in scores])
-        count = int(np.count_nonzero(np.bincount(clusters, counted)))
-        return sums @ sums.T * small_sample_factor(counts, count)
+        return sums @ sums.T * small_sample_factor(counts, count(clusters))
 
     if kind == "both":
         origin, destination = (cells.place(side) for side in SIDES)
         one_way_pair = np.unique(origin * cells.place_effects + destination, return_inverse=True)[1]
-        middle = meat(origin) + meat(destination) - meat(one_way_pair)
-    elif kind in SIDES:
-        middle = meat(cells.place(kind))
+        middle, fewest = meat(origin) + meat(destination) - meat(one_way_pair), min(count(origin), count(destination))
+    elif kind == "robust":
+        middle, fewest = meat(np.arange(len(cells.flow))), None
     else:
-        middle = meat(cells.pair if kind == "pair" else np.arange(len(cells.flow)))
+        clusters = cells.pair if kind == "pair" else cells.place(kind)
+        middle, fewest = meat(clusters), count(clusters)
     variances = np.diag(bread @ middle @ bread)
-    return np.sqrt(np.where(variances >= 0, variances, np.nan))
+    return np.sqrt(np.where(variances >= 0, variances, np.nan)), fewest
 
 
 def goodness(solver: ThreeWaySolver) -> dict[str, float]:

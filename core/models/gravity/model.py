@@ -1,42 +1,27 @@
-"""The gravity family."""
+"""The settings of a gravity model, and the steps of its fit."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from ..data import SIDES, Predictor, Snapshot
-from ..errors import InputError
-from ..inputs.flowdata import FlowData
-from ..options import CONSTRAINED_SIDES, CONSTRAINT, DECAY, FAMILY, LOCAL_DECAY, STD_ERRORS, check_choice
-from ..runtime import steps
-from ..stored import file_keys
-from .imputation import DRAWS, UPPER, with_imputed_errors
-from .loglinear import LogLinear
-from .pair_effects import PairEffects, fit_pair_effects
-from .pair_effects import inference as three_way
-from .solver import default_errors
-from .solver.balancing import MAX_EXPONENT
-from .solver.decay import DECAY_TERMS, FORMS, POWER, SHIFT, DecayCurve
-from .solver.decay_search import DecaySearch
-from .solver.estimation import MIN_ALPHA, Estimate
-from .solver.families import NegativeBinomial
-from .solver.goodness import goodness
-from .solver.inference import CLUSTERS, count_fit, covariance
-from .solver.terms import Terms
-
-DESCRIPTIONS = {kind: f"clustered by {kind}" for kind in ("origin", "destination", "pair")} | {
-    "both": "clustered by origin and destination",
-    "auto": "clustered by origin and destination, and corrected for few or unequal places",
-}
-FORM_NAMES = {
-    "power": "a power",
-    "exponential": "an exponential",
-    "combined": "a power times an exponential",
-    "shifted_power": "a shifted power",
-    "shifted_combined": "a shifted power times an exponential",
-}
-MIN_CLUSTERS = 20  # With fewer, clustered standard errors tend to be too small.
+from ...data import SIDES, Predictor, Snapshot
+from ...errors import InputError
+from ...inputs.flowdata import FlowData
+from ...options import CONSTRAINED_SIDES, CONSTRAINT, DECAY, FAMILY, LOCAL_DECAY, STD_ERRORS, check_choice
+from ...runtime import steps
+from ...stored import file_keys
+from ..loglinear import LogLinear
+from ..pair_effects import PairEffects, fit_pair_effects
+from ..solver.decay import DECAY_TERMS, FORMS, DecayCurve
+from ..solver.decay_search import DecaySearch
+from ..solver.estimation import Estimate
+from ..solver.families import NegativeBinomial
+from ..solver.terms import Terms
+from .imputation import DRAWS, with_imputed_errors
+from .notes import common_decay_notes, decay_notes, family_notes, local_decay_warnings
+from .standard_errors import Inference, infer, infer_with_pair_effects, no_inference
+from .tables import coefficient_table, effects_table, place_columns, with_shift
 
 
 @dataclass(eq=False)
@@ -158,50 +143,52 @@ class Gravity(LogLinear):
             raise InputError("PAIR_EFFECTS needs CONSTRAINT=doubly, FAMILY=poisson and LOCAL_DECAY=none. Set those.")
 
     def _fit(self, train: FlowData) -> None:
+        if self.pair_effects and len(train.observed) < 2 and not train.is_fold:
+            raise InputError("PAIR_EFFECTS needs flows of two periods or more, and these have one. Give FLOW_PERIOD.")
         local = None if self.local_decay == "none" else self.local_decay
         constrained = list(self._constrained_sides())
         terms = Terms.of([period.snapshot for period in train.observed], self.competing_destinations)
         self.pair_fit_: PairEffects | None = None
-        self.fit_ = dict.fromkeys(("n", "log_likelihood", "aic", "deviance", "pseudo_r2"), np.nan)
         with steps(1, 4, 4 if self.pair_effects else 0 if train.is_fold else 1) as next_step:
             form, start = self._find_decay(train, terms, constrained)
             terms = terms.with_decay(form, start.shift if start else 0.0)
             next_step()
             fit = self._fit_terms(train, terms, constrained, self.family, local, start)
             self.alpha_ = fit.solver.family.alpha if isinstance(fit.solver.family, NegativeBinomial) else np.nan
-            self._add_model_notes(terms)
-            self._add_decay_notes(form, fit)
-            if local:
-                self._add_local_decay_notes(train, local, fit)
             next_step()
             if self.pair_effects:
                 return self._fit_pair_effects(train)
-            errors, reach = self._infer(fit) if fit.solver.converged and not train.is_fold else (np.nan, np.nan)
+            self._add_notes(train, terms, form, fit)
+            is_inferred = fit.solver.converged and not train.is_fold
+            inference = infer(fit, self.std_errors, self.family) if is_inferred else no_inference(len(fit.theta))
         has_estimate = ~(fit.collinear | fit.separated | fit.no_flow) & fit.solver.converged
-        self.coefficients_ = _coefficient_table(self.terms_.names, self.theta_, errors, reach, has_estimate)
-        if SHIFT in terms.pair:
-            self._report_shift()
+        self._record(self.terms_.names, self.theta_, has_estimate, inference)
         self.effect_columns_ = {side: self._effect_columns(train, side, fit) for side in constrained}
 
     def _fit_pair_effects(self, train: FlowData) -> None:
-        """Fit the three-way model, and report that. The fit without pair effects stays, for pairs that have none."""
-        from scipy.special import ndtri
-
-        if len(train.observed) < 2 and not train.is_fold:
-            raise InputError("PAIR_EFFECTS needs flows of two periods or more, and these have one. Give FLOW_PERIOD.")
+        """Fit the three-way model, and report only that. The fit without pair effects predicts pairs that have none."""
         symmetric = train.snapshot.travel_costs.same_places and not self.one_way_pairs
-        fit = fit_pair_effects(train.observed, self.terms_, symmetric)
-        self.pair_fit_, solver, names = fit.effects, fit.solver, np.array(fit.effects.terms, str)
-        self.notes_, self.warnings_, errors = fit.notes, [], np.full(len(names), np.nan)
+        self.pair_fit_, solver, self.notes_ = fit_pair_effects(train.observed, self.terms_, symmetric)
+        self.warnings_, terms = [], self.pair_fit_.terms
+        names = np.array(terms, str)
         self._add_term_notes(names[~solver.free], names[solver.separated], solver.converged)
-        if solver.converged and not train.is_fold:
-            kind = "pair" if self.std_errors == "auto" else self.std_errors
-            errors[solver.free], self.fit_ = three_way.standard_errors(solver, kind), three_way.goodness(solver)
-            self.notes_.append(f"Standard errors are {DESCRIPTIONS.get(kind, kind)}.")
-        has_estimate = solver.free & ~solver.separated & solver.converged
-        self.coefficients_ = _coefficient_table(fit.effects.terms, solver.theta, errors, ndtri(UPPER), has_estimate)
-        effects = zip(SIDES, fit.effects.centred_place_effects(), strict=True)
-        self.effect_columns_ = {side: _place_columns(train, side, {"effect": values}) for side, values in effects}
+        if not solver.free.any() and not train.is_fold:
+            self.warnings_.append(
+                "With PAIR_EFFECTS no term has a coefficient. To get one, give COST_PERIOD and a cost or one of "
+                "COST_FIELDS that changes over time. To get the decay, leave PAIR_EFFECTS off."
+            )
+        is_inferred = solver.converged and not train.is_fold
+        inference = infer_with_pair_effects(solver, self.std_errors) if is_inferred else no_inference(len(terms))
+        self._record(terms, solver.theta, solver.free & ~solver.separated & solver.converged, inference)
+        effects = zip(SIDES, self.pair_fit_.centred_place_effects(), strict=True)
+        self.effect_columns_ = {side: place_columns(train, side, {"effect": values}) for side, values in effects}
+
+    def _record(self, terms: list[str], theta: np.ndarray, has_estimate: np.ndarray, inference: Inference) -> None:
+        """Keep the coefficients, and all that says how sure they are."""
+        self.coefficients_ = with_shift(coefficient_table(terms, theta, has_estimate, inference), self.terms_.shift)
+        self.fit_ = inference.goodness
+        self.notes_ += inference.notes
+        self.warnings_ += inference.warnings
 
     def _linear_predictor(self, snapshot: Snapshot, period: int) -> Predictor:
         two_way = super()._linear_predictor(snapshot, period)
@@ -237,89 +224,23 @@ class Gravity(LogLinear):
         form = self._form or (search.best_form() if self.decay == "auto" else self.decay)
         return form, search.curve(form)
 
-    def _report_shift(self) -> None:
-        """Turn the row of the shift's term, whose coefficient stands for power * log(shift), into one of the shift."""
-        table, shift = self.coefficients_, self.terms_.shift
-        if not np.isnan(table.loc[SHIFT, "estimate"]):
-            _, error, low, high = table.loc[SHIFT] / abs(table.loc[POWER, "estimate"])
-            table.loc[SHIFT] = [
-                shift,
-                shift * error,
-                *np.exp(np.minimum(np.log(shift) + np.r_[low, high], MAX_EXPONENT)),
-            ]
-
-    def _infer(self, fit: Estimate) -> tuple[np.ndarray, float]:
-        """Fill ``fit_``. Return the standard errors, and how many of them a 95% interval reaches to each side."""
-        from scipy.special import ndtri, stdtrit
-
-        kind, errors = self.std_errors, np.full(len(self.theta_), np.nan)
-        # A fit with local decay holds the common decay fixed, so that keeps its error from the fit before.
-        for solver in [fit.common] if fit.common is fit.solver else [fit.common, fit.solver]:
-            with steps(1, 4) as next_step:
-                counts = count_fit(solver)
-                next_step()
-                self.fit_ = goodness(solver, counts)
-                spare, variance = counts.observations - counts.parameters, 1.0
-                if self.family == "lognormal":
-                    variance = self.fit_["deviance"] / spare if spare > 0 else np.nan
-                transform = fit.transform[np.ix_(solver.free, solver.free)]
-                if kind == "auto":
-                    variances = default_errors.variances(solver, counts, transform)
-                else:
-                    variances = np.diag(transform @ covariance(solver, kind, counts, variance) @ transform.T)
-            errors[solver.free] = np.sqrt(np.where(variances >= 0, variances, np.nan))
-        self.notes_.append(f"Standard errors are {DESCRIPTIONS.get(kind, kind)}.")
-        clusters = dict(zip(SIDES, counts.places, strict=True), both=min(counts.places))
-        if np.isnan(errors[fit.solver.free & ~fit.separated]).any():
-            self.warnings_.append(f"There are too few {CLUSTERS.get(kind, 'pairs')} for some standard errors.")
-        elif kind in clusters and clusters[kind] < MIN_CLUSTERS:
-            self.warnings_.append(f"With only {clusters[kind]} clusters, the standard errors are likely too small.")
-        reach = stdtrit(default_errors.degrees_of_freedom(solver, counts), UPPER) if kind == "auto" else ndtri(UPPER)
-        return errors, float(reach)
-
-    def _add_model_notes(self, terms: Terms) -> None:
-        """Tell the user what follows from the constraint and the family."""
+    def _add_notes(self, train: FlowData, terms: Terms, form: str, fit: Estimate) -> None:
+        """Tell the user what follows from the constraint, the family and the decay."""
         absorbed = [name for name in terms.names if name not in self.terms_.names and name not in terms.masses]
         if absorbed:
             self.notes_.append(f"The place effects absorb {', '.join(absorbed)}, which get no coefficient.")
-        if self.family == "lognormal":
-            self.notes_.append("The log-normal model is fitted to the positive flows alone.")
-        if self.family == "negative_binomial":
-            like_poisson = " The flows vary no more than Poisson counts." if self.alpha_ <= MIN_ALPHA else ""
-            self.notes_.append(f"The variance is mean + alpha × mean², with alpha = {self.alpha_:.6g}.{like_poisson}")
-        if self.family != "poisson":
-            self.notes_.append(f"Predictions are multiplied by {np.exp(self.level_):.4g} to meet the observed total.")
-
-    def _add_decay_notes(self, form: str, fit: Estimate) -> None:
-        """Tell the user which form was chosen, and why a shift has no standard error."""
-        if self.decay == "auto":
-            self.notes_.append(f"The decay that fits best is {FORM_NAMES[form]}.")
-        if fit.shift_at_limit:
-            self.notes_.append(
-                f"{SHIFT} is at an end of its range, so it has no standard error. The decay is as good as a pure power "
-                "if it is small, or an exponential if it is large."
-            )
-
-    def _add_local_decay_notes(self, train: FlowData, side: str, fit: Estimate) -> None:
-        """Tell the user which places have no decay of their own, and why."""
+        self.notes_ += family_notes(self.family, self.alpha_, self.level_)
+        self.notes_ += decay_notes(fit, form if self.decay == "auto" else None)
+        if (side := self.local_decay) == "none":
+            return
         if side not in CONSTRAINED_SIDES[self.constraint]:
             self.notes_.append(f"With its own decay each {side} also gets its own effect, so its total is constrained.")
-        if fit.local_decay_failed:
-            self.warnings_.append(f"The fit with a decay for each {side} did not converge, so all share one decay.")
-            return
         places = train.snapshot.side(side)
-        if fit.solver.separated_slopes.any():
-            self.warnings_.append(
-                f"No finite decay exists for {places.names(fit.solver.separated_slopes)}: their pairs with no flow "
-                "can be told from the rest without error."
-            )
-        lacking = np.isnan(self.slopes_.get(side, np.full(len(places), np.nan)))
-        lacking &= ~np.isnan(self.effects_[side].residuals).all(axis=0)
-        if lacking.any():
-            self.notes_.append(
-                f"{lacking.sum():,} {side}(s) have no decay of their own, and use the common one: "
-                f"{places.names(lacking)}. They have too few pairs, or flows only at their least or greatest distance."
-            )
+        self.warnings_ += local_decay_warnings(fit, side, places)
+        if not fit.local_decay_failed:
+            has_no_decay = np.isnan(self.slopes_.get(side, np.full(len(places), np.nan)))
+            was_seen = ~np.isnan(self.effects_[side].residuals).all(axis=0)
+            self.notes_ += common_decay_notes(side, places, has_no_decay & was_seen)
 
     def _effect_columns(self, train: FlowData, side: str, fit: Estimate) -> dict[str, np.ndarray]:
         """The columns of one side's table of effects."""
@@ -329,31 +250,8 @@ class Gravity(LogLinear):
             common = self.coefficients_.loc[self.terms_.pair[0], "estimate"]
             slopes = np.where(fit.solver.separated_slopes, np.nan, self.slopes_[side]) if self.slopes_ else np.nan
             values["decay"] = np.broadcast_to(common + slopes, effects.shape)
-        return _place_columns(train, side, values)
+        return place_columns(train, side, values)
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        tables = {"coefficients": self.coefficients_.reset_index(), "fit": pd.DataFrame([self.fit_])}
-        for side, columns in self.effect_columns_.items():
-            labels = columns["label"] if "label" in columns else pd.Series(self.periods_).to_numpy()[columns["period"]]
-            tables[f"{side}_effects"] = pd.DataFrame(columns | {"period": labels}).drop(
-                columns="label", errors="ignore"
-            )
-        return tables
-
-
-def _coefficient_table(
-    terms: list[str], theta: np.ndarray, errors: np.ndarray | float, reach: float, has_estimate: np.ndarray
-) -> pd.DataFrame:
-    """``coefficients_``, with intervals that ``reach`` this many standard errors to each side."""
-    estimates, errors = np.where(has_estimate, theta, np.nan), np.where(has_estimate, errors, np.nan)
-    columns = {"estimate": estimates, "std_error": errors}
-    columns |= {"ci_low": estimates - reach * errors, "ci_high": estimates + reach * errors}
-    return pd.DataFrame(columns, pd.Index(terms, name="term", dtype=str))
-
-
-def _place_columns(train: FlowData, side: str, values: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """``values``, which are by period and place, with a row for each period and place that exists in it."""
-    places = train.snapshot.side(side)
-    period, place = np.nonzero([observed.snapshot.side(side).exists for observed in train.observed])
-    columns = {"id": places.ids[place], "period": period} | {name: each[period, place] for name, each in values.items()}
-    return columns | {"_lon": places.lon[place], "_lat": places.lat[place]} | places.name_field(place)
+        effects = {f"{side}_effects": effects_table(each, self.periods_) for side, each in self.effect_columns_.items()}
+        return {"coefficients": self.coefficients_.reset_index(), "fit": pd.DataFrame([self.fit_])} | effects

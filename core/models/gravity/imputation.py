@@ -13,12 +13,12 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from ..fitting import filled
-from ..inputs.flowdata import FlowData
-from ..runtime import in_steps
+from ...fitting import filled
+from ...inputs.flowdata import FlowData
+from ...runtime import in_steps
+from .standard_errors import UPPER
 
 DRAWS = 5
-UPPER = 0.975  # the quantile at which a 95% interval ends
 
 
 def with_imputed_errors(table: pd.DataFrame, train: FlowData, fit: Callable[[FlowData], pd.DataFrame]) -> pd.DataFrame:
