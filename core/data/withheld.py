@@ -74,6 +74,16 @@ class Withheld:
         """The most that is withheld of each of ``pairs``. It is 0 where the published flow is the whole flow."""
         return pairs.lookup(self.most_of_listed, self.most_of_unlisted)
 
+    @cached_property
+    def _least_of_listed(self) -> PairTable:
+        absent, marked = self._absent_rows, self.is_withheld
+        least = PairTable.summed(self.shape, self.codes[marked], self.low[marked])
+        return replace(absent, values=least.at(absent.codes) + absent.values * self.absent[0])
+
+    def least(self, pairs: Pairs) -> np.ndarray:
+        """The least that is withheld of each of ``pairs``."""
+        return pairs.lookup(self._least_of_listed, self.rows_per_pair * self.absent[0])
+
     def cells(self, block: Pairs, usable: np.ndarray) -> Cells:
         """The listed and the absent rows of the ``usable`` pairs of a block."""
         rows, codes = block.rows or slice(0), block.codes.ravel()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import methodcaller
-from typing import TypeVar, cast
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -18,6 +18,14 @@ R = TypeVar("R")
 
 MAX_CACHED_PREDICTIONS = 10_000_000
 _PREPARING = 0.3  # the share of a test's progress that goes to making its predictors
+
+
+class WithheldPart(NamedTuple):
+    """For each pair of a batch, the range of the flow that is withheld, and each model's whole prediction."""
+
+    least: np.ndarray
+    most: np.ndarray
+    whole_predicted: dict[str, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,19 +46,32 @@ class Batch:
     distance: np.ndarray  # NaN to a remote destination, or where there is no cost
     observed: np.ndarray
     predicted: dict[str, np.ndarray]  # by model
-    is_withheld: np.ndarray | None = None  # None where no pair is
-    whole_predicted: dict[str, np.ndarray] | None = None  # ``predicted`` with nothing taken off, where some pair is
+    withheld: WithheldPart | None = None  # None where the period has no withheld count
 
-    def with_withheld(self, most: np.ndarray) -> "Batch":
-        """This batch, to be scored on pairs of which up to ``most`` is withheld."""
+    def with_withheld(self, least: np.ndarray, most: np.ndarray) -> "Batch":
+        """This batch, to be scored on pairs of which between ``least`` and ``most`` is withheld."""
         reduced = {name: flows - np.clip(flows - self.observed, 0, most) for name, flows in self.predicted.items()}
-        return replace(self, predicted=reduced, is_withheld=most > 0, whole_predicted=self.predicted)
+        return replace(self, predicted=reduced, withheld=WithheldPart(least, most, self.predicted))
 
     def shown(self) -> "Batch":
         """This batch as tables show it: with the whole predictions, and no observed flow where a count is withheld."""
-        if self.is_withheld is None or self.whole_predicted is None:
+        if self.withheld is None:
             return self
-        return replace(self, observed=np.where(self.is_withheld, np.nan, self.observed), predicted=self.whole_predicted)
+        observed = np.where(self.withheld.most > 0, np.nan, self.observed)
+        return replace(self, observed=observed, predicted=self.whole_predicted)
+
+    @property
+    def whole_predicted(self) -> dict[str, np.ndarray]:
+        """``predicted`` with nothing taken off for withheld counts."""
+        return self.predicted if self.withheld is None else self.withheld.whole_predicted
+
+    @property
+    def has_flow(self) -> np.ndarray | None:
+        """Which pairs have any flow, published or withheld. None if that is not known of every pair."""
+        if self.withheld is None:
+            return self.observed > 0
+        has_flow = self.observed + self.withheld.least > 0
+        return has_flow if self.withheld.most[~has_flow].max(initial=0) == 0 else None
 
 
 class Evaluation:
@@ -119,7 +140,9 @@ class Evaluation:
             predicted = {name: predicted[name] for name in predictors}
             flows = block.lookup(observed.flows).take(at)
             found = batch(pairs.i, pairs.j, pairs.trip_length, flows, predicted)
-            yield found if observed.withheld is None else found.with_withheld(observed.withheld.most(block).take(at))
+            if withheld := observed.withheld:
+                found = found.with_withheld(withheld.least(block).take(at), withheld.most(block).take(at))
+            yield found
         unreachable: PairTable = observed.unreachable_flows.rows(rows)
         if len(unreachable):
             unreachable = unreachable.select(self._covers(test, block.snapshot.pairs(unreachable)))

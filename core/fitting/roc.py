@@ -41,6 +41,11 @@ class RocCounts:
         return cls(levels, counts[0][levels], counts[1][levels])
 
     @classmethod
+    def unknown(cls) -> Self:
+        """Of pairs that may or may not have flow. The AUC of any counts that are joined with these is NaN."""
+        return cls(np.zeros(1, np.intp), np.full(1, np.nan), np.full(1, np.nan))
+
+    @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         """The counts of all ``parts`` together."""
         if len(parts) == 1:

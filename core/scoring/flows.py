@@ -75,10 +75,18 @@ class BatchSums:
             self.subsets["above"] = MetricSums.of(observed[at], [p[at] for p in predicted], one_group, 1, max_flow)
         self.origin_totals = Totals(self.by_origin.n, self.by_origin.observed, self.by_origin.predicted)
         self.destination_totals = batch.totals(pairs.destination, len(pairs.snapshot.destinations.ids))
-        count = RocCounts.exact if exact_auc else RocCounts.binned
-        known = slice(None if pairs.is_withheld is None else 0)  # Withheld counts hide which pairs have any flow.
-        self.roc = [count(flow[known], none[known]) for flow, none in zip(predicted, batch.predicted_zero)]
+        self.roc = _roc_counts(batch, exact_auc)
         self.charts = None if mapped is None else FlowCharts.of(batch, binning, is_mapped=self.key == mapped)
+
+
+def _roc_counts(batch: SplitBatch, exact: bool) -> list[RocCounts]:
+    """Each model's counts for the AUC. A withheld count that is known to be above zero is a flow like any other."""
+    count, pairs = RocCounts.exact if exact else RocCounts.binned, batch.pairs
+    if pairs.withheld is None:
+        return list(map(count, batch.predicted_nonzero, batch.predicted_zero))
+    if (has_flow := pairs.has_flow) is None:
+        return [RocCounts.unknown()] * len(pairs.predicted)
+    return [count(flows[has_flow], flows[~has_flow]) for flows in pairs.whole_predicted.values()]
 
 
 @dataclass(eq=False)
@@ -173,8 +181,10 @@ class SampleSums(ScoredPeriods):
         roc = self.roc()
 
         def placed(batch: Batch) -> np.ndarray:
-            has_flow, units, sums = batch.observed > 0, unit_of[batch.origin], []
-            for counts, p in zip(roc, batch.predicted.values()):
+            # Where it is not known which pairs have flow, the counts in ``roc`` make every result NaN.
+            has_flow = batch.observed > 0 if batch.has_flow is None else batch.has_flow
+            units, sums = unit_of[batch.origin], []
+            for counts, p in zip(roc, batch.whole_predicted.values()):
                 placements = counts.placements(has_flow, p if self.exact_auc else bin_of(p))
                 sums.append(placement_sums(has_flow, placements, units, size))
             return np.array(sums)

@@ -23,6 +23,7 @@ from ...runtime import in_steps, log, quiet, stage
 from .result import ComparisonResult
 from .saving import saved_model
 from .segments import SegmentedResult
+from .withheld import hides_zeros
 
 Models = ModelLike | Sequence[ModelLike] | Mapping[str, ModelLike]
 
@@ -91,8 +92,10 @@ def compare(
     """
     check_data(data)
     check_choice("rank_by", rank_by, RANK_BY)
-    if rank_by == "auc" and data.has_withheld:
-        raise InputError("RANK_BY=auc needs to know which pairs have a flow, and some are withheld. Choose another.")
+    if rank_by == "auc" and hides_zeros(data):
+        raise InputError(
+            "RANK_BY=auc needs to know which pairs have a flow, and some withheld counts may be zero. Choose another."
+        )
     check_whole("max_lines", max_lines, 1)
     plan = Validation(validation, test_periods, horizon, folds, seed)
     data = data.for_one_run()

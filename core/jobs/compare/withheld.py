@@ -14,13 +14,17 @@ def withheld_table(data: FlowData) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["period", "cells", "estimated", "published"])
 
 
+def hides_zeros(data: FlowData) -> bool:
+    """Whether some withheld counts may be zero."""
+    return any(each.withheld.hides_zeros for each in data.observed if each.withheld)
+
+
 def withheld_notes(data: FlowData) -> list[str]:
     """How many counts are withheld, what they are estimated to hold, and how they are scored. Empty if none is."""
     cells, estimated, published = withheld_table(data).drop(columns="period").sum() if data.has_withheld else (0, 0, 0)
     if not cells:
         return []
-    hides_zeros = any(each.withheld.hides_zeros for each in data.observed if each.withheld)
-    doubt = " Zeros are withheld too, so that flow is an extrapolation, which can be far off." * hides_zeros
+    doubt = " Zeros are withheld too, so that flow is an extrapolation, which can be far off." * hides_zeros(data)
     return [
         f"The count is withheld in {counted(int(cells), 'cell')}, with an estimated flow of {amount(round(estimated))} "
         f"({percent(estimated / (estimated + published))} of all). The models are fitted with that flow, and their "

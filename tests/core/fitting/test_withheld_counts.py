@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize, stats
+from scored import plain_auc
 from worlds import PAIR, world
 
 from flowsim.core import FlowData, Gravity, InputError, compare, load_model, predict, scenario
@@ -220,3 +221,20 @@ def test_dutch_migration_keeps_its_decay_and_its_hidden_total(real_data, how):
     data = FlowData(**hidden(inputs, how)).for_one_run()
     assert decay(data, constraint="doubly") == pytest.approx(decay(FlowData(**inputs), constraint="doubly"), abs=0.05)
     assert withheld_total(data.observed[0]).flow == pytest.approx(flows["flow"][flows["flow"] < 5].sum(), rel=0.25)
+
+
+@pytest.mark.parametrize("how", ["above zero", "range"])
+def test_the_auc_counts_withheld_flows_that_are_known_to_be_above_zero(rough, how):
+    inputs = country(size=25)[0]
+    result = compare(FlowData(**hidden(inputs, how)), ["gravity"], folds=2, rank_by="auc")
+    table = result.predictions.merge(inputs["flows"])
+    expected = plain_auc(table["flow"], table["gravity"])
+    assert result.score("auc") == pytest.approx(expected)
+    assert result.scores.resampling("held_out", "auc", seed=0).values[0].mean() == pytest.approx(expected, abs=0.01)
+
+
+def test_there_is_no_auc_if_one_tested_period_hides_its_zeros(rough):
+    inputs = country(size=25)[0]
+    years = [inputs["flows"].assign(year=2020), hidden(inputs)["flows"].replace("<5", "0-4").assign(year=2021)]
+    data = FlowData(**inputs | {"flows": pd.concat(years, ignore_index=True), "flow_period": "year"})
+    assert np.isnan(compare(data, ["gravity"], validation="pairs", folds=2).score("auc"))
