@@ -77,17 +77,24 @@ def _trip_size(train: FlowData) -> float:
 
     def least() -> float:
         fullest = (max((each.flows for each in data.observed), key=len) for data in (train, train.pooled()))
-        return min(trip_size(flows, "origin") for flows in fullest if len(flows))
+        return min(min(trip_size(flows, "origin"), _count_step(flows.values)) for flows in fullest if len(flows))
 
     return train.cached("trip_size", least)
 
 
+def _count_step(flows: np.ndarray) -> float:
+    """The greatest common divisor of ``flows`` that are counts, however large the smallest is. Else infinity."""
+    whole = flows[(flows % 1 == 0) & (flows < 2**53)].astype(np.int64)
+    return float(np.gcd.reduce(whole)) if 2 * len(whole) > len(flows) else np.inf
+
+
 def _trips(train: FlowData) -> float:
-    """n."""
+    """n, the number of the segment's trips."""
     return max(train.total / _trip_size(train), MIN_TRIPS)
 
 
 def _weight(train: FlowData) -> float:
+    """The posterior mean of w."""
     if _trips(train) >= ENOUGH_TRIPS:
         return 0.0
     weights, pooled = PRIOR_TRIPS / (_trips(train) + PRIOR_TRIPS), list(map(_pooled_flows, train.observed))

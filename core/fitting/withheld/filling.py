@@ -36,7 +36,7 @@ class _Filled(NamedTuple):
 
 def filled(data: FlowData, draw: int | None = None) -> FlowData:
     """``data`` with its withheld counts filled in, as ``filled_period`` does it."""
-    if not data.has_withheld:
+    if not data.pooled().has_withheld:  # A segment that has none may still borrow from flows that have some.
         return data
 
     def fill() -> FlowData:
@@ -55,21 +55,23 @@ def filled_period(period: PeriodFlows, draw: int | None = None) -> PeriodFlows:
     that is drawn at random, so that zeros are as common as they would be in the whole table. Each ``draw`` from 1 on
     also refits the regression with random weights (the Bayesian bootstrap), so that together they show its uncertainty.
     """
-    if period.withheld is None:
+    if period.all_segments().withheld is None:
         return period
 
-    def fill(withheld: Withheld) -> PeriodFlows:
+    def fill() -> PeriodFlows:
         if period.segments:  # Each has its own regression, and the pooled flows are their sum.
             segments = {name: filled_period(period.segment(name), draw) for name in period.segments}
             codes = np.concatenate([each.flows.codes for each in segments.values()])
             values = np.concatenate([each.flows.values for each in segments.values()])
-            flows = PairTable.summed(withheld.shape, codes, values)
+            flows = PairTable.summed(period.flows.shape, codes, values)
             flows = flows.select(period.usable(period.snapshot.pairs(flows)))
             return replace(period, flows=flows, withheld=None, segments=segments)
-        pooled = period.pooled and filled_period(period.pooled, draw and 0)  # for a thin segment to borrow from
-        return replace(period, flows=_filled(period, withheld, draw).flows, withheld=None, pooled=pooled)
+        flows = period.flows if period.withheld is None else _filled(period, period.withheld, draw).flows
+        # A thin segment borrows from these. One draw of them serves for all of its own.
+        pooled = period.pooled and filled_period(period.pooled, None if draw is None else 0)
+        return replace(period, flows=flows, withheld=None, pooled=pooled)
 
-    return fill(period.withheld) if draw else period.cached((filled_period, draw), partial(fill, period.withheld))
+    return fill() if draw else period.cached((filled_period, draw), fill)
 
 
 def withheld_total(period: PeriodFlows) -> WithheldTotal:

@@ -9,9 +9,13 @@ from flowsim.core.fitting import Validation
 from flowsim.core.fitting.borrowing import borrowed_weight, with_borrowed_flows
 from tests.support.modes import modes
 
+pytestmark = pytest.mark.usefixtures("frugal")
+
 
 def decay(data):
-    return Gravity().fit(data.slice_periods(0, None)).coefficients_.loc["log_distance", "estimate"]
+    return (
+        Gravity(std_errors="classical").fit(data.slice_periods(0, None)).coefficients_.loc["log_distance", "estimate"]
+    )
 
 
 def alone(world, mode):
@@ -35,6 +39,12 @@ def test_a_segment_borrows_less_with_more_trips_and_if_it_differs_but_not_in_ano
     )
     assert weights["few"] > max(weights["more"], weights["odd"]) > weights["many"] == 0
     assert in_tonnes == pytest.approx(weights)
+
+
+def test_a_large_segment_between_few_places_does_not_borrow():
+    world = modes(6, sizes={"car": (90_000, -0.5), "bus": (20_000, -0.6)})
+    assert world.trips["trips"].min() > 50  # which is no single trip
+    assert borrowed_weight(world.data().segment("bus")) == 0
 
 
 def test_a_segment_that_travels_off_peak_borrows_little():

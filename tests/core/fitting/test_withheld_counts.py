@@ -20,12 +20,6 @@ pytestmark = pytest.mark.usefixtures("frugal")
 FIELDS = {"origin_id": "id", "flow_origin": "origin", "flow_destination": "destination", "flow_value": "flow"}
 
 
-@pytest.fixture
-def rough(monkeypatch):
-    """Stops the regression early, for the tests that do not depend on its maximum."""
-    monkeypatch.setattr(import_module("flowsim.core.fitting.withheld.regression"), "MAX_ITERATIONS", 8)
-
-
 def negative_binomial(mean, clumping, spread):
     odds = clumping + spread * mean
     return stats.nbinom(mean / odds, 1 / (1 + odds))
