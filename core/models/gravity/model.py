@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ...data import SIDES, Predictor, Snapshot
+from ...data import SIDES, PeriodFlows, Predictor, Snapshot
 from ...errors import InputError
+from ...fitting import filled
+from ...fitting.borrowing import borrowed_weight
 from ...inputs.flowdata import FlowData
 from ...options import CONSTRAINED_SIDES, CONSTRAINT, DECAY, FAMILY, LOCAL_DECAY, STD_ERRORS, check_choice
-from ...runtime import steps
+from ...runtime import stage, steps
 from ...stored import file_keys
 from ..loglinear import LogLinear
 from ..pair_effects import PairEffects, fit_pair_effects
@@ -165,10 +167,10 @@ class Gravity(LogLinear):
         self._record(self.terms_.names, self.theta_, has_estimate, inference)
         self.effect_columns_ = {side: self._effect_columns(train, side, fit) for side in constrained}
 
-    def _fit_pair_effects(self, train: FlowData) -> None:
+    def _fit_pair_effects(self, train: FlowData, published: list[PeriodFlows] | None = None) -> None:
         """Fit the three-way model, and report only that. The fit without pair effects predicts pairs that have none."""
         symmetric = train.snapshot.travel_costs.same_places and not self.one_way_pairs
-        self.pair_fit_, solver, self.notes_ = fit_pair_effects(train.observed, self.terms_, symmetric)
+        self.pair_fit_, solver, self.notes_ = fit_pair_effects(train.observed, self.terms_, symmetric, published)
         self.warnings_, terms = [], self.pair_fit_.terms
         names = np.array(terms, str)
         self._add_term_notes(names[~solver.free], names[solver.separated], solver.converged)
@@ -195,6 +197,9 @@ class Gravity(LogLinear):
         return two_way if self.pair_fit_ is None else self.pair_fit_.log_flows(snapshot, period, two_way)
 
     def _allow_for_withheld(self, train: FlowData) -> None:
+        if self.pair_effects and not borrowed_weight(train):  # Borrowed flows would not lie in the ranges.
+            with stage(0, 0.3):
+                self._fit_pair_effects(filled(train), train.observed)
         self.coefficients_ = with_imputed_errors(self.coefficients_, train, self._coefficients_on)
         self.fit_ = dict.fromkeys(self.fit_, np.nan) | {"n": self.fit_["n"]}
         self.notes_.append(

@@ -12,6 +12,7 @@ from ...wording import counted
 from ..solver.decay import DECAY_TERMS, SHIFT
 from ..solver.terms import Terms, pair_values
 from .cells import Cells, effect_codes
+from .censored import refit_censored
 from .solver import ThreeWaySolver
 
 ROUNDING = 1e-6  # A term that varies by less than this share of its size within every pair is constant there.
@@ -69,14 +70,21 @@ class PairFit(NamedTuple):
     notes: list[str]
 
 
-def fit_pair_effects(observed: list[PeriodFlows], terms: Terms, symmetric: bool) -> PairFit:
-    """Fit the pair terms that vary within some pair, beside all three sets of effects."""
+def fit_pair_effects(
+    observed: list[PeriodFlows], terms: Terms, symmetric: bool, published: list[PeriodFlows] | None = None
+) -> PairFit:
+    """Fit the pair terms that vary within some pair, beside all three sets of effects.
+
+    If ``observed`` has estimates of withheld counts, ``published`` may give the same periods with their ranges.
+    """
     names = [name for name in terms.pair if name != SHIFT]
     cells = Cells.of(observed, names, terms.shift, symmetric)
     varies = _varies_within_pairs(cells, names)
     cells.terms = cells.terms[varies]
     solver = ThreeWaySolver(cells)
     solver.run()
+    if published:
+        solver = refit_censored(solver, published)
 
     last = observed[-1].snapshot
     place_effects = cells.by_side(np.where(cells.by_place(cells.flow) > 0, solver.effects, -np.inf))

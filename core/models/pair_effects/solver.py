@@ -66,13 +66,21 @@ class Projection:
 
 
 class ThreeWaySolver:
-    """One fit. ``run`` finds ``theta``, ``effects`` and ``expected``, and which terms have no estimate."""
+    """One fit. ``run`` finds ``theta``, ``effects`` and ``expected``, and which terms have no estimate.
 
-    def __init__(self, cells: Cells) -> None:
+    ``start`` is a fit of the same cells with slightly different flows, to go on from.
+    """
+
+    theta: np.ndarray
+    effects: np.ndarray
+
+    def __init__(self, cells: Cells, start: "ThreeWaySolver | None" = None) -> None:
         self.cells, self.pair_totals = cells, cells.by_pair(cells.flow)
         count, totals = len(cells.terms), cells.by_place(cells.flow)
         self.theta = np.zeros(count)
         self.effects = np.log(totals, out=np.zeros(len(totals)), where=totals > 0) / 2  # A flow follows both its ends.
+        if start is not None and not start.separated.any():  # Separation is found by watching the fit run into it.
+            self.theta, self.effects = start.theta, start.effects
         self.residual_terms = cells.terms.copy()  # the terms less what the effects explain of them
         self.explained = np.zeros((count, len(totals)))  # the place effects that have been taken out of each
         self.free = np.ones(count, bool)  # not collinear

@@ -7,6 +7,8 @@ import statsmodels.api as sm
 
 from flowsim.core import FlowData, Gravity, InputError, compare, load_model, predict, scenario
 
+pytestmark = pytest.mark.usefixtures("frugal")
+
 ENDS = {"flow_origin": "origin", "flow_destination": "destination", "flow_value": "flow", "flow_period": "period"}
 COSTS = {"cost_origin": "origin", "cost_destination": "destination", "cost_value": "km", "cost_period": "period"}
 KEY = ["origin", "destination", "period"]
@@ -28,7 +30,7 @@ def panel(seed=0, places=8, periods=4):
 
 def data(table, fields=("pact", "toll"), flows=None, **settings):
     zones = pd.DataFrame({"id": table["origin"].unique()}).assign(lon=lambda z: z["id"] / 10, lat=0.0)
-    flows = (table if flows is None else flows)[[*KEY, "flow"]]
+    flows = table[[*KEY, "flow"]] if flows is None else flows
     return FlowData(
         origins=zones, origin_id="id", flows=flows, costs=table, cost_fields=fields, **ENDS, **COSTS, **settings
     )
@@ -137,6 +139,42 @@ def test_a_saved_model_forecasts_and_runs_scenarios(tmp_path, keep_small_counts)
     assert predict(saved).total() == pytest.approx(table.query("period == 2003")["flow"].sum(), rel=1e-4)
     assert scenario(saved, close=3).destination_totals.set_index("id").loc[3, "predicted"] == 0
     assert result.refitted().tables()["origin_effects"].groupby("id")["effect"].mean().abs().max() < 1e-9
+
+
+@pytest.mark.parametrize("fields", [[], ["boom"]])
+def test_with_no_term_to_estimate_it_still_predicts_and_says_what_to_do(fields):
+    table = panel().assign(boom=lambda t: 1.0 * (t["period"] + t["origin"] == 2003))
+    flows = data(table, fields)
+    model = three_way().fit(flows)
+    assert model.coefficients_["estimate"].isna().all()
+    assert "no term has a coefficient" in model.warnings_[0]
+    assert model.predict(flows)["predicted"].sum() == pytest.approx(table.query("period == 2003")["flow"].sum())
+
+
+def test_few_clusters_get_a_warning():
+    assert "With only 8 clusters" in three_way(std_errors="origin").fit(data(panel())).warnings_[0]
+
+
+@pytest.mark.parametrize("lowest", [0, 1])
+def test_withheld_counts_do_not_bring_back_the_bias_of_pairs_that_choose_to_sign(rough, lowest):
+    table = panel(seed=2, places=25)
+    table["flow"] = np.random.default_rng(0).binomial(table["flow"].astype(int), 0.25)
+    marked = table["flow"].astype(str).mask(table["flow"].between(lowest, 4), f"{lowest}-4")
+    whole, withheld = (
+        three_way().fit(data(table, flows=table.assign(flow=flow))).coefficients_.loc["pair:pact"]
+        for flow in (table["flow"], marked)
+    )
+    assert withheld["estimate"] == pytest.approx(whole["estimate"], abs=0.015)
+    assert withheld["std_error"] > whole["std_error"]
+
+
+def test_each_segment_has_the_estimates_of_a_separate_fit():
+    tables = {"food": panel(), "steel": panel().assign(flow=panel(seed=1)["flow"])}
+    flows = pd.concat(table.assign(good=name) for name, table in tables.items())
+    result = compare(data(panel(), flows=flows, flow_segment="good"), [three_way()], validation="none")
+    for name, table in tables.items():
+        alone = three_way().fit(data(table)).coefficients_
+        np.testing.assert_allclose(result.coefficients.loc[result.coefficients["segment"] == name, list(alone)], alone)
 
 
 def test_what_cannot_work_is_refused():
