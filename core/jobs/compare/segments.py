@@ -12,11 +12,13 @@ from ...errors import InputError
 from ...fitting import Evaluation, Fold, Model
 from ...fitting.borrowing import borrowed_weight
 from ...inputs.flowdata import FlowData
+from ...metric_definitions import METRICS
 from ...options import ALL_SEGMENTS, BASELINES
 from ...runtime import in_steps, quiet, stage
 from ...scoring import score_flows
 from ...scoring.flows import Scores
 from ...wording import listing
+from ..shared.scored_models import scores_text
 from ..shared.segments import by_segment, labelled, lines_each, stacked
 from .result import ComparisonResult
 from .segment_models import ShareOfPooled, SumOfSegments
@@ -57,7 +59,7 @@ class SegmentedResult(ComparisonResult):
         fitted = {name: candidates[name] for name in together.evaluation.names}
 
         def of_segment(name: str | None) -> ComparisonResult:
-            """Its fits are cached by now."""
+            """The comparison of a segment, or with None of the pooled flows. Its fits are cached by now."""
             lines = lines_each(self.max_lines, len(names))
             result = compared(_part(data, name), fitted, [_part_of_fold(fold, name) for fold in folds], lines)
             result.best, result.evaluation.skipped = together.best, together.evaluation.skipped
@@ -136,7 +138,20 @@ class SegmentedResult(ComparisonResult):
             if thin
             else "Every segment has enough flow to be fitted on its own."
         )
-        return [*self.together.notes, borrowing, *self._of_segments(lambda each: each.notes)]
+        return [*self.together.notes, borrowing, *self._of_segments(lambda each: each.notes), *self._pooled_is_better()]
+
+    def _pooled_is_better(self) -> list[str]:
+        """A note for users who would see a better score without segments."""
+        metric = METRICS[self.rank_by]
+        scores = [self.score(self.rank_by), self.pooled.score(self.rank_by, self.best)]
+        own_loss, pooled_loss = metric.loss(np.array(scores))
+        if not pooled_loss < own_loss:
+            return []
+        own, pooled = scores_text(self.rank_by, scores)
+        return [
+            f"For the sum of the segments, one pooled model scores better: {metric.label} is {pooled} against {own}. "
+            "That score does not ask which segment a trip is in. If you need only the sum, leave FLOW_SEGMENT out."
+        ]
 
     @property
     def warnings(self) -> list[str]:

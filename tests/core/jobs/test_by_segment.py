@@ -4,23 +4,26 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from flowsim.core import FlowData, choose_sites, compare, load_model, predict, scenario
+from flowsim.core import FlowData, Gravity, choose_sites, compare, load_model, predict, scenario
 from flowsim.core.modelfile.disclosure import Protection
 from tests.support.modes import MODES, modes
 
+pytestmark = pytest.mark.usefixtures("frugal")
+
 WORLD = modes(14)
 PAIR = ["origin", "destination"]
+GRAVITY = Gravity(decay="power")  # With no decay given, each saved segment would search for the form of its own.
 
 
 @pytest.fixture(scope="module")
-def result():
-    return compare(WORLD.data(), ["gravity"], folds=3)
+def result(frugal):
+    return compare(WORLD.data(), [GRAVITY], folds=3)
 
 
 @pytest.fixture(scope="module")
-def foot():
+def foot(frugal):
     """The comparison of one segment's flows alone."""
-    return compare(WORLD.data(WORLD.trips.query("mode == 'foot'"), flow_segment=None), ["gravity"], folds=3)
+    return compare(WORLD.data(WORLD.trips.query("mode == 'foot'"), flow_segment=None), [GRAVITY], folds=3)
 
 
 def of(table, segment):
@@ -36,7 +39,7 @@ def assert_adds_up(by_segment, together, keys, columns):
 def test_a_segment_with_enough_flow_is_a_separate_fit_and_all_is_the_pooled_one(result, foot):
     pd.testing.assert_frame_equal(of(result.coefficients, "foot"), foot.coefficients)
     pd.testing.assert_frame_equal(of(result.predictions, "foot"), foot.predictions)
-    pooled = compare(WORLD.data(flow_segment=None), ["gravity"], folds=3)
+    pooled = compare(WORLD.data(flow_segment=None), [GRAVITY], folds=3)
     pd.testing.assert_frame_equal(of(result.coefficients, "all"), pooled.coefficients)
     scores = result.skill.query("sample == 'held_out'").set_index(["segment", "model"])["cpc"]
     assert scores["all", "pooled"] == pytest.approx(pooled.score("cpc"))
@@ -51,6 +54,14 @@ def test_rows_of_flows_add_up_to_all_segments_whose_score_is_that_of_the_sum(res
     sums = result.predictions.groupby(PAIR)[["observed", "gravity"]].sum()
     assert sums["observed"].sum() == WORLD.trips["trips"].sum()
     assert result.score("cpc") == pytest.approx(2 * sums.min(axis=1).sum() / sums.to_numpy().sum())
+
+
+def test_a_note_says_when_one_pooled_model_predicts_the_sum_better(result):
+    cars = WORLD.trips.query("mode == 'car'")
+    by_destination = cars.assign(mode=np.where(cars["to"] < "Z07", "early", "late"))  # No held-out fit can know that.
+    worse = compare(WORLD.data(by_destination), [GRAVITY], folds=2)
+    assert worse.score("cpc") < worse.pooled.score("cpc") and result.score("cpc") > result.pooled.score("cpc")
+    assert [any("leave FLOW_SEGMENT out" in note for note in each.notes) for each in (worse, result)] == [True, False]
 
 
 def test_the_report_compares_the_segments(result, tmp_path):
@@ -72,11 +83,11 @@ def test_the_file_gives_no_small_count_away_even_by_subtraction(result, tmp_path
     assert predict(saved).total() == pytest.approx(observed.flows.values.sum(), rel=0.001)
 
 
-def test_the_file_does_not_list_the_pairs_on_which_a_segments_count_was_withheld(tmp_path):
+def test_the_file_does_not_list_the_pairs_on_which_a_segments_count_was_withheld(rough, tmp_path):
     world = modes(8, sizes={"car": (20_000, -0.5), "taxi": (150, -1)})
     counts = world.trips["trips"]
     data = world.data(world.trips.assign(trips=counts.astype(str).where(counts >= 3, "<3")))
-    compare(data, ["gravity"], validation="none").save(tmp_path / "model.flowsim")
+    compare(data, [GRAVITY], validation="none").save(tmp_path / "model.flowsim")
     assert load_model(tmp_path / "model.flowsim").last.estimated.tolist() == []
 
 
@@ -157,7 +168,7 @@ def test_the_chosen_site_is_the_best_by_scenario_with_its_capacity_shared(result
 def test_segments_that_start_end_or_have_a_trip_or_two():
     world = modes(10, years=3, seed=1, sizes=dict.fromkeys(["old", "new"], (1500, -1)) | {"boat": (1.5, -1)})
     trips = world.trips.query("not (mode == 'old' and year == 2022 or mode == 'new' and year < 2021)")
-    forecast = predict(compare(world.data(trips), ["gravity_production"]))
+    forecast = predict(compare(world.data(trips), [Gravity("production", "power")]))
     totals = forecast.origin_totals.groupby("segment")["predicted"].sum()
     assert totals[["old", "new"]].tolist() == pytest.approx([0, 1500], abs=120)
     assert totals["boat"] < 5
