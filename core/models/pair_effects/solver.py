@@ -73,6 +73,7 @@ class ThreeWaySolver:
 
     theta: np.ndarray
     effects: np.ndarray
+    separated: np.ndarray  # which terms have their best coefficient at infinity
 
     def __init__(self, cells: Cells, start: "ThreeWaySolver | None" = None) -> None:
         self.cells, self.pair_totals = cells, cells.by_pair(cells.flow)
