@@ -21,6 +21,11 @@ from .lines import largest_lines
 from .rising_flows import rising_flows_warning
 from .withheld import withheld_notes, withheld_table
 
+_NO_DESTINATION_MASS = (
+    "The destinations have no mass, so only their own flows tell a large one from a small one, and a new one's total "
+    "is much less accurate. Give DESTINATION_MASS, a field such as floor space or staff."
+)
+
 
 @dataclass(eq=False, repr=False)
 class ComparisonResult:
@@ -130,7 +135,10 @@ class ComparisonResult:
         of_fits = [f"{name}: {text}" for name in self.models for text in self._reported(name).notes_]
         adjustment = adjustment_of(self.evaluation.folds[-1].train)
         followed = adjustment.cycles.notes() if adjustment else []
-        return [*self.data.notes, *withheld_notes(self.data), *followed, *skipped, *closed, *dict.fromkeys(of_fits)]
+        of_data = [*self.data.notes, *withheld_notes(self.data)]
+        if self.data.snapshot.destinations.mass_name is None:
+            of_data.append(_NO_DESTINATION_MASS)
+        return [*of_data, *followed, *skipped, *closed, *dict.fromkeys(of_fits)]
 
     @property
     def warnings(self) -> list[str]:

@@ -1,5 +1,7 @@
 """``flowsim:compare``: real data, and which of the chosen models are fitted."""
 
+from pathlib import Path
+
 import pandas as pd
 import processing
 import pytest
@@ -80,3 +82,11 @@ def test_history_is_fitted_for_a_forecast(job):
 def test_the_help_describes_every_model_of_the_registry():
     help = QgsApplication.processingRegistry().algorithmById("flowsim:compare").parameterDefinition("MODELS").help()
     assert [name for name, spec in MODELS.items() if f"{name}: {spec.summary}." not in help] == []
+
+
+@pytest.mark.parametrize("mass", [None, "floor_area"])
+def test_the_log_and_the_report_say_when_destinations_have_no_mass(job, mass):
+    feedback = QgsProcessingFeedback()
+    given = job | {"DESTINATION_MASS": mass, "MODELS": "gravity"}
+    report = Path(processing.run("flowsim:compare", given, feedback=feedback)["REPORT"]).read_text(encoding="utf-8")
+    assert ["destinations have no mass" in text for text in (feedback.textLog(), report)] == [mass is None] * 2
