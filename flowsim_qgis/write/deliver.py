@@ -26,7 +26,7 @@ from ...core import runtime, staging
 from ..declare import Restyled, Table
 from ..sources import without_password
 from . import append, databases, geopackage
-from .look import Look, label_once
+from .look import Look, label_once, stack
 from .targets import Target
 
 if TYPE_CHECKING:
@@ -94,7 +94,8 @@ def deliver(staged: Sequence[Staged], context: QgsProcessingContext, subject: st
         for each in (each for each in staged if each.target.kind == "append"):
             _append(each, context)
     label_once([each.look for each in staged if _is_loaded(each.target)])
-    return {each.target.output.name: _announce(each, context, subject) for each in staged}
+    heights: dict[str, int] = {}
+    return {each.target.output.name: _announce(each, context, subject, heights) for each in staged}
 
 
 def _report_nothing(target: Target) -> None:
@@ -150,7 +151,7 @@ def _is_loaded(target: Target) -> bool:
     return is_new_layer and isinstance(given, QgsProcessingOutputLayerDefinition) and bool(given.destinationProject)
 
 
-def _announce(staged: Staged, context: QgsProcessingContext, subject: str) -> str:
+def _announce(staged: Staged, context: QgsProcessingContext, subject: str, heights: dict[str, int]) -> str:
     """The name by which Processing knows the result. It is also loaded and styled, if the user asked for that."""
     target, layer = staged.target, staged.layer
     if target.kind == "scratch" and layer is None:
@@ -167,19 +168,18 @@ def _announce(staged: Staged, context: QgsProcessingContext, subject: str) -> st
         details = QgsProcessingContext.LayerDetails(label, given.destinationProject, target.output.name, hint)
         details.forceName, details.layerSortKey = target.temporary, staged.look.height
         context.addLayerToLoadOnCompletion(known_as, details)
-        if staged.look.renderer:
-            context.layerToLoadOnCompletionDetails(known_as).setPostProcessor(_Styler(staged.look))
+        context.layerToLoadOnCompletionDetails(known_as).setPostProcessor(_Styler(staged.look, heights))
     return known_as
 
 
 class _Styler(QgsProcessingLayerPostProcessorInterface):
-    """Styles a layer once QGIS has loaded it."""
+    """Styles a layer once QGIS has loaded it. A run's stylers share the ``heights`` of its loaded layers, by id."""
 
     waiting: set[_Styler] = set()  # QGIS keeps only the C++ half alive.
 
-    def __init__(self, look: Look) -> None:
+    def __init__(self, look: Look, heights: dict[str, int]) -> None:
         super().__init__()
-        self.look = look
+        self.look, self.heights = look, heights
         self.waiting.add(self)
 
     def postProcessLayer(
@@ -188,4 +188,7 @@ class _Styler(QgsProcessingLayerPostProcessorInterface):
         if isinstance(layer, QgsVectorLayer):
             self.look.apply(layer)
             layer.triggerRepaint()
+        if project := layer.project():
+            self.heights[layer.id()] = self.look.height
+            stack(project.layerTreeRoot(), self.heights)
         self.waiting.discard(self)

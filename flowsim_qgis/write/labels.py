@@ -41,6 +41,8 @@ def labels_for(
     if QgsWkbTypes.geometryType(geometry) == Qgis.GeometryType.Point:
         settings.placement = Qgis.LabelPlacement.OrderedPositionsAroundPoint
         settings.offsetType, settings.dist = Qgis.LabelOffsetType.FromSymbolBounds, 0.3
+    else:
+        settings.placement, settings.centroidInside = Qgis.LabelPlacement.OverPoint, True
 
     sizes = np.sort(np.abs(np.nan_to_num(places[ranked_by].to_numpy(float, na_value=np.nan))))[::-1]
     size, properties = f"abs({QgsExpression.quotedColumnRef(ranked_by)})", settings.dataDefinedProperties()

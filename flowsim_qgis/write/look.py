@@ -1,9 +1,9 @@
 """How a result looks on the map, and where it goes among the other layers of its run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from qgis.core import Qgis, QgsFeatureRenderer, QgsVectorLayer, QgsVectorLayerSimpleLabeling
+from qgis.core import Qgis, QgsFeatureRenderer, QgsLayerTree, QgsVectorLayer, QgsVectorLayerSimpleLabeling
 
 from .temporal import make_temporal
 
@@ -42,3 +42,14 @@ def label_once(looks: Sequence[Look]) -> None:
     in_front = {position for look in looks if not look.in_background for position in look.positions}
     for look in (each for each in looks if each.in_background):
         look.shows_labels = 2 * len(look.positions & in_front) <= min(len(look.positions), len(in_front))
+
+
+def stack(tree: QgsLayerTree, heights: Mapping[str, int]) -> None:
+    """Put the layers with these ids in order of height. QGIS 3.40 loads them upside down if a layer is selected."""
+    nodes = [node for node in tree.findLayers() if node.layerId() in heights]
+    in_order = sorted(nodes, key=lambda node: -heights[node.layerId()])
+    if nodes != in_order and all(node.parent() is nodes[0].parent() for node in nodes):
+        group = nodes[0].parent()
+        group.insertChildNodes(group.children().index(nodes[0]), [node.clone() for node in in_order])
+        for node in nodes:
+            group.removeChildNode(node)

@@ -13,6 +13,8 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QSize
 
+from flowsim.flowsim_qgis.write.look import stack
+
 TEMPORARY = dict.fromkeys(["OUTPUT", "ORIGIN_TOTALS", "DESTINATION_TOTALS", "PAIRS"], "TEMPORARY_OUTPUT")
 
 
@@ -67,6 +69,13 @@ def test_polygons_load_under_lines(load, town):
     zones = processing.run("native:buffer", {"INPUT": points["OUTPUT"], "DISTANCE": 0.004, "OUTPUT": "memory:"})
     layers = load("allocate", town | {"ORIGINS": zones["OUTPUT"]} | TEMPORARY)
     assert [layer.geometryType().name for layer in layers] == ["Line", "Polygon", "Polygon", "Null"]
+
+
+def test_layers_that_loaded_upside_down_are_put_in_order(load):
+    project = QgsProject.instance()
+    layers = {name: project.addMapLayer(QgsVectorLayer("Point", name, "memory")) for name in ("old", "top", "bottom")}
+    stack(project.layerTreeRoot(), {layers["top"].id(): 2, layers["bottom"].id(): 1})
+    assert [node.layer().name() for node in project.layerTreeRoot().findLayers()] == ["top", "bottom", "old"]
 
 
 def test_a_stored_layer_labels_its_largest_places_and_all_when_zoomed_in(town, tmp_path):
