@@ -13,7 +13,7 @@ class ModelSpec:
 
     path: str  # "module.Class", within this package
     title: str  # what logs and reports call it
-    summary: str  # For the Toolbox's help, which shows it as "name: summary."
+    summary: str  # For the Toolbox's help, which shows it as "title: summary."
     settings: dict[str, Any] = field(default_factory=dict)  # for a variant of another model's class
     needs_xgboost: bool = False
     # For a model that only forecasts: the model that it starts from, and adds nothing to in any other kind of test.

@@ -89,6 +89,9 @@ class SampleData(FlowAlgorithm):
         return {"OUTPUT": write}
 
     def postProcessAlgorithm(self, context: QgsProcessingContext, feedback: QgsProcessingFeedback) -> dict[str, Any]:
+        from ..write.look import Look, Styler
+
+        heights: dict[str, int] = {}
         if self._to_load and context.project():
             for position, name in enumerate(LAYERS):
                 # Opened here, since Processing would open it without its stored style.
@@ -98,6 +101,8 @@ class SampleData(FlowAlgorithm):
                 details.forceName = True
                 details.layerSortKey = len(LAYERS) - position
                 context.addLayerToLoadOnCompletion(layer.id(), details)
+                styler = Styler(Look(), details.layerSortKey, heights)
+                context.layerToLoadOnCompletionDetails(layer.id()).setPostProcessor(styler)
         return {}
 
 

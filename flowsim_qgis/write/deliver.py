@@ -12,10 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qgis.core import (
-    QgsMapLayer,
     QgsProcessingContext,
-    QgsProcessingFeedback,
-    QgsProcessingLayerPostProcessorInterface,
     QgsProcessingOutputLayerDefinition,
     QgsProcessingUtils,
     QgsVectorLayer,
@@ -26,7 +23,7 @@ from ...core import runtime, staging
 from ..declare import Restyled, Table
 from ..sources import without_password
 from . import append, databases, geopackage
-from .look import Look, label_once, stack
+from .look import Look, Styler, label_once
 from .targets import Target
 
 if TYPE_CHECKING:
@@ -168,27 +165,7 @@ def _announce(staged: Staged, context: QgsProcessingContext, subject: str, heigh
         details = QgsProcessingContext.LayerDetails(label, given.destinationProject, target.output.name, hint)
         details.forceName, details.layerSortKey = target.temporary, staged.look.height
         context.addLayerToLoadOnCompletion(known_as, details)
-        context.layerToLoadOnCompletionDetails(known_as).setPostProcessor(_Styler(staged.look, heights))
+        context.layerToLoadOnCompletionDetails(known_as).setPostProcessor(
+            Styler(staged.look, staged.look.height, heights)
+        )
     return known_as
-
-
-class _Styler(QgsProcessingLayerPostProcessorInterface):
-    """Styles a layer once QGIS has loaded it. A run's stylers share the ``heights`` of its loaded layers, by id."""
-
-    waiting: set[_Styler] = set()  # QGIS keeps only the C++ half alive.
-
-    def __init__(self, look: Look, heights: dict[str, int]) -> None:
-        super().__init__()
-        self.look, self.heights = look, heights
-        self.waiting.add(self)
-
-    def postProcessLayer(
-        self, layer: QgsMapLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback
-    ) -> None:
-        if isinstance(layer, QgsVectorLayer):
-            self.look.apply(layer)
-            layer.triggerRepaint()
-        if project := layer.project():
-            self.heights[layer.id()] = self.look.height
-            stack(project.layerTreeRoot(), self.heights)
-        self.waiting.discard(self)

@@ -43,6 +43,7 @@ def labels_for(
         settings.offsetType, settings.dist = Qgis.LabelOffsetType.FromSymbolBounds, 0.3
     else:
         settings.placement, settings.centroidInside = Qgis.LabelPlacement.OverPoint, True
+        settings.obstacleSettings().setIsObstacle(False)  # A name may be wider than its zone.
 
     sizes = np.sort(np.abs(np.nan_to_num(places[ranked_by].to_numpy(float, na_value=np.nan))))[::-1]
     size, properties = f"abs({QgsExpression.quotedColumnRef(ranked_by)})", settings.dataDefinedProperties()

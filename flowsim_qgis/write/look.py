@@ -1,9 +1,22 @@
 """How a result looks on the map, and where it goes among the other layers of its run."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from qgis.core import Qgis, QgsFeatureRenderer, QgsLayerTree, QgsVectorLayer, QgsVectorLayerSimpleLabeling
+from qgis import utils
+from qgis.core import (
+    Qgis,
+    QgsFeatureRenderer,
+    QgsLayerTree,
+    QgsMapLayer,
+    QgsProcessingContext,
+    QgsProcessingFeedback,
+    QgsProcessingLayerPostProcessorInterface,
+    QgsVectorLayer,
+    QgsVectorLayerSimpleLabeling,
+)
 
 from .temporal import make_temporal
 
@@ -42,6 +55,30 @@ def label_once(looks: Sequence[Look]) -> None:
     in_front = {position for look in looks if not look.in_background for position in look.positions}
     for look in (each for each in looks if each.in_background):
         look.shows_labels = 2 * len(look.positions & in_front) <= min(len(look.positions), len(in_front))
+
+
+class Styler(QgsProcessingLayerPostProcessorInterface):
+    """Styles a layer once QGIS has loaded it. A run's stylers share the ``heights`` of its loaded layers, by id."""
+
+    waiting: set[Styler] = set()  # QGIS keeps only the C++ half alive.
+
+    def __init__(self, look: Look, height: int, heights: dict[str, int]) -> None:
+        super().__init__()
+        self.look, self.height, self.heights = look, height, heights
+        self.waiting.add(self)
+
+    def postProcessLayer(
+        self, layer: QgsMapLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> None:
+        if isinstance(layer, QgsVectorLayer):
+            self.look.apply(layer)
+            layer.triggerRepaint()
+        if project := layer.project():
+            self.heights[layer.id()] = self.height
+            stack(project.layerTreeRoot(), self.heights)
+            if utils.iface:  # The next run's layers load above the selected one, and QGIS 3.40 selects the lowest.
+                utils.iface.setActiveLayer(project.mapLayer(max(self.heights, key=self.heights.__getitem__)))
+        self.waiting.discard(self)
 
 
 def stack(tree: QgsLayerTree, heights: Mapping[str, int]) -> None:

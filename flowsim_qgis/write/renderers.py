@@ -69,6 +69,7 @@ _SEQUENTIAL = ("#f1f6d2", "#b1dbb8", "#5bb7c2", "#2c7fb8", "#253494")
 _DIVERGING = ("#a63f06", "#e88a3a", "#fbd3a5", "#f2f2f0", "#bcd9ea", "#579fcb", "#164c96")
 _DISTINCT = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#6a51a3")
 _NO_VALUE = "#333333"
+_TINT = 0.35  # The share of white in the colour of polygons, so that flow lines are seen on them.
 _MAX_CATEGORIES = 500
 _SHOWN_OUTLINES = 3
 
@@ -198,7 +199,8 @@ def _symbol(kind: Qgis.GeometryType, colour: str, size: float = 2.8) -> QgsSymbo
     look = {"color": colour, "outline_color": "90,90,90,150", "outline_width": "0.12"}
     if kind == Qgis.GeometryType.Point:
         return QgsMarkerSymbol.createSimple({**look, "size": str(size)})
-    return QgsFillSymbol.createSimple(look)
+    tint = [round(part + _TINT * (255 - part)) for part in QColor(colour).getRgb()[:3]]
+    return QgsFillSymbol.createSimple({**look, "color": QColor(*tint).name()})
 
 
 def _graduated(style: Style, kind: Qgis.GeometryType, values: np.ndarray) -> QgsFeatureRenderer:

@@ -81,7 +81,7 @@ def test_history_is_fitted_for_a_forecast(job):
 
 def test_the_help_describes_every_model_of_the_registry():
     help = QgsApplication.processingRegistry().algorithmById("flowsim:compare").parameterDefinition("MODELS").help()
-    assert [name for name, spec in MODELS.items() if f"{name}: {spec.summary}." not in help] == []
+    assert [name for name, spec in MODELS.items() if f"{spec.title}: {spec.summary}." not in help] == []
 
 
 @pytest.mark.parametrize("mass", [None, "floor_area"])
