@@ -50,7 +50,7 @@ def web_page(file: Path) -> str:
         if token.type == "heading_open":
             token.attrSet("id", anchor(following.content))
     body = re.sub(r'(href="[^":]*)\.md\b', r"\1.html", reader.renderer.render(tokens, reader.options, {}))
-    return PAGE.format(home="README.html" if file.parent == ROOT else "../README.html", body=body)
+    return PAGE.format(home="docs/index.html" if file.parent == ROOT else "index.html", body=body)
 
 
 def stamped_metadata(repository: str = "", email: str = "", tracker: str = "", homepage: str = "") -> str:

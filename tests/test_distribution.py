@@ -59,6 +59,7 @@ def test_the_zip_meets_the_rules_of_the_plugin_repository(build_zip, project, tm
     assert {
         "flowsim/LICENSE",
         "flowsim/__init__.py",
+        "flowsim/docs/index.html",
         "flowsim/docs/tutorial.html",
         f"flowsim/{general['icon']}",
     } <= set(names)

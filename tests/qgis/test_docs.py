@@ -1,21 +1,23 @@
 """The manual is true: its commands run, its links lead somewhere, and the reference matches the provider.
 
-A page's ``sh`` and ``python`` blocks run in order, in an empty folder that holds ``sample.gpkg``. Its Python blocks
-share their variables. A block that must not run is marked ``text``.
+A page's ``sh`` and ``python`` blocks run in order, and its Python blocks share their variables. The tutorial runs
+first, in an empty folder. Every other page gets a folder with the ``sample.gpkg`` and ``best.flowsim`` that it made.
+A block that must not run is marked ``text``.
 """
 
+import contextlib
 import re
 import runpy
 import shutil
 import subprocess
 from pathlib import Path
 
-import processing
 import pytest
 from qgis.core import QgsApplication
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+TUTORIAL = ROOT / "docs/tutorial.md"
 BLOCK = re.compile(r"^( *)```(sh|python)\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
 
 
@@ -33,26 +35,36 @@ def anchors(page):
     return set(map(runpy.run_path(ROOT / "scripts/plugin_zip.py")["anchor"], headings))
 
 
-@pytest.fixture(scope="module")
-def sample_file(tmp_path_factory):
-    return processing.run("flowsim:sampledata", {"OUTPUT": str(tmp_path_factory.mktemp("docs") / "sample.gpkg")})[
-        "OUTPUT"
-    ]
-
-
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
-def test_the_examples_run(page, sample_file, tmp_path, monkeypatch):
-    shutil.copy(sample_file, tmp_path)
-    (tmp_path / "build").mkdir()
-    (tmp_path / "build/bin").symlink_to(Path(shutil.which("qgis_process")).parent)
-    monkeypatch.chdir(tmp_path)
+def run_examples(page, folder):
+    (folder / "build").mkdir()
+    (folder / "build/bin").symlink_to(Path(shutil.which("qgis_process")).parent)
     variables = {"__name__": "__main__"}
-    for language, code in blocks(page):
-        if language == "python":
-            exec(compile(code, page.name, "exec"), variables)
-        else:
-            done = subprocess.run(["sh", "-ec", code], capture_output=True, text=True, timeout=900)
-            assert done.returncode == 0, f"{code}\n{done.stderr}"
+    with contextlib.chdir(folder):
+        for language, code in blocks(page):
+            if language == "python":
+                exec(compile(code, page.name, "exec"), variables)
+            else:
+                done = subprocess.run(["sh", "-ec", code], capture_output=True, text=True, timeout=900)
+                assert done.returncode == 0, f"{code}\n{done.stderr}"
+
+
+@pytest.fixture(scope="module")
+def tutorial_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tutorial")
+    run_examples(TUTORIAL, folder)
+    return folder
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page) and page != TUTORIAL], ids=lambda p: p.name)
+def test_the_examples_run_after_the_tutorial(page, tutorial_folder, tmp_path):
+    for name in ("sample.gpkg", "best.flowsim"):
+        shutil.copy(tutorial_folder / name, tmp_path)
+    run_examples(page, tmp_path)
+
+
+def test_the_index_links_to_every_page():
+    linked = set(re.findall(r"\]\(([\w-]+\.md)", (ROOT / "docs/index.md").read_text(encoding="utf-8")))
+    assert linked == {page.name for page in ROOT.glob("docs/*.md")} - {"index.md"}
 
 
 def test_every_link_leads_to_a_page_and_heading():
