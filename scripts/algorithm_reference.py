@@ -9,7 +9,7 @@ from flowsim.flowsim_qgis.algorithm import GROUPS
 from flowsim.flowsim_qgis.declare import outputs, parameters
 from flowsim.flowsim_qgis.provider import FlowSimProvider
 
-LEADERS = ("compare", "predict")  # Each comes first in its group, and the others there refer to its parameters.
+LEADERS = ("compare", "predict")  # Each comes first in its group.
 HEADER = """# Algorithm reference
 
 <!-- Generated from the provider by `make docs`. Edit the algorithms, not this page. -->
@@ -32,7 +32,7 @@ def cell(text):
 
 def name(parameter):
     required = not parameter.optional and getattr(parameter, "default", None) is None
-    return (f"**`{parameter.name}`**" if required else f"`{parameter.name}`") + (" †" if parameter.advanced else "")
+    return (f"**`{parameter.name}`**" if required else f"`{parameter.name}`") + ("†" if parameter.advanced else "")
 
 
 def kind(parameter):
@@ -65,30 +65,42 @@ def default(parameter):
 
 def output_row(output):
     if isinstance(output, outputs.Value):
-        return [f"`{output.name}`", output.label, "text" if output.text else "number", ""]
-    return [f"`{output.name}`", output.label, kind(output) + (", on request" if output.optional else ""), output.help]
+        return [f"`{output.name}`", "text" if output.text else "number", output.label]
+    return [
+        f"`{output.name}`",
+        kind(output) + (", on request" if output.optional else ""),
+        f"*{output.label}.* {output.help}",
+    ]
 
 
-def section(algorithm, leader):
-    """One algorithm. What it has in common with the ``leader`` of its group is only named."""
-    described = [] if leader is algorithm else [*leader.INPUTS, *leader.OUTPUTS]
-    inputs, results = algorithm.INPUTS, algorithm.OUTPUTS
+def input_row(parameter):
+    takes = kind(parameter) + (f"; default {value}" if (value := default(parameter)) else "")
+    return [name(parameter), takes, f"*{parameter.label}.* {parameter.help}"]
+
+
+def described_once(title, rows, algorithm, first_in):
+    """A table of the rows that are new, and links for the others. ``first_in`` has each row's first algorithm."""
+    by_algorithm = {}
+    for heading, *meaning in rows:
+        first = first_in.setdefault((heading.strip("*† "), *meaning), algorithm.ID)
+        by_algorithm.setdefault(first, []).append([heading, *meaning])
+    own = by_algorithm.pop(algorithm.ID, [])
+    links = [f"[`{first}`](#{first}): {', '.join(row[0] for row in same)}." for first, same in by_algorithm.items()]
+    return [
+        *([table([title, "Type", "Meaning"], own)] if own else []),
+        *([f"{title}s as in {' As in '.join(links)}\n"] if links else []),
+    ]
+
+
+def section(algorithm, first_in):
+    """One algorithm. A parameter or output that an earlier one has described is only named."""
     parts = [
         f"## {algorithm.ID}\n",
         f"**{algorithm.displayName()}**, in the group {algorithm.group()}. [Guide]({algorithm.PAGE}.md).\n",
         algorithm.SUMMARY + "\n",
+        *described_once("Parameter", map(input_row, algorithm.INPUTS), algorithm, first_in),
+        *described_once("Output", map(output_row, algorithm.OUTPUTS), algorithm, first_in),
     ]
-    as_in = f"as in [`{leader.ID}`](#{leader.ID})"
-    if shared := [name(each) for each in inputs if each in described]:
-        parts.append(f"Parameters {as_in}: {', '.join(shared)}.\n")
-    if rows := [
-        [name(each), each.label, kind(each), default(each), each.help] for each in inputs if each not in described
-    ]:
-        parts.append(table(["Parameter", "Label", "Takes", "Default", "Meaning"], rows))
-    if shared := [f"`{each.name}`" for each in results if each in described]:
-        parts.append(f"Outputs {as_in}: {', '.join(shared)}.\n")
-    if rows := [output_row(each) for each in results if each not in described]:
-        parts.append(table(["Output", "Label", "Type", "Holds"], rows))
     return "\n".join(parts)
 
 
@@ -96,9 +108,9 @@ def reference(provider):
     algorithms = sorted(
         provider.algorithms(), key=lambda each: (list(GROUPS).index(each.GROUP), each.ID not in LEADERS, each.ID)
     )
-    leaders = {each.GROUP: each for each in algorithms if each.ID in LEADERS}
+    first_in = {}
     index = [[each.group(), f"[`{each.ID}`](#{each.ID})", each.displayName()] for each in algorithms]
-    sections = [section(each, leaders.get(each.GROUP, each)) for each in algorithms]
+    sections = [section(each, first_in) for each in algorithms]
     return "\n".join([HEADER, table(["Group", "Id", "Name"], index), *sections])
 
 

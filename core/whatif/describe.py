@@ -60,7 +60,7 @@ def short_title(edits: Edits) -> str:
         places = edits.sides[side]
         status = statuses(places)
         for happened, verb in verbs.items():
-            if count := np.count_nonzero(which := status == happened):
+            if count := int(np.count_nonzero(which := status == happened)):
                 parts.append(f"{verb} {places.after.names(which) if count <= MAX_IN_TITLE else counted(count, side)}")
     return ", ".join(dict.fromkeys([*parts, *(["change costs"] if edits.tables else [])]))
 
