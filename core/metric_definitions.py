@@ -86,6 +86,8 @@ class Metric:
         ``ZeroSums``, with no pass over them. A term without one is computed on those pairs as on any others.
     has_unit : bool
         Whether the score is in the unit of the values.
+    blind : float or None
+        What a guess that knows nothing scores, such as 0 everywhere, if that is the same for all data.
     """
 
     label: str
@@ -97,6 +99,11 @@ class Metric:
     terms: Mapping[str, Callable[[Values], np.ndarray]] = field(default_factory=dict)
     shortcuts: Mapping[str, Callable[[ZeroSums], np.ndarray | float]] = field(default_factory=dict)
     has_unit: bool = False
+    blind: float | None = None
+
+    def is_useless(self, values: np.ndarray) -> np.ndarray:
+        """Which scores are no better than a ``blind`` guess, so that a report must not praise them."""
+        return np.isfinite(values) & (self.blind is not None and self.loss(values) >= self.loss(np.array(self.blind)))
 
     def loss(self, values: np.ndarray) -> np.ndarray:
         """Scores turned so that lower is better. An undefined score is the worst."""
@@ -131,6 +138,7 @@ METRICS = {
         "2 Σ min(o, p) / (Σo + Σp)",
         "0 to 1",
         best=1,
+        blind=0,
         terms={"common": lambda v: v.common},
         shortcuts={"common": lambda z: 0},
         # o + p = 2 min(o, p) + |p − o|
@@ -142,6 +150,7 @@ METRICS = {
         "mean of 2 min(o, p) / (o + p), where o + p > 0",
         "0 to 1",
         best=1,
+        blind=0,
         terms={"common_share": _common_share, "either_positive": lambda v: (v.o > 0) | (v.p > 0)},
         shortcuts={"common_share": lambda z: 0, "either_positive": lambda z: z.n_positive},
         finish=lambda s: _if_none_negative(s, 2 * s["common_share"] / s["either_positive"]),
@@ -152,6 +161,7 @@ METRICS = {
         "1 − Σ(p − o)² / Σ(o − mean o)²",
         "up to 1",
         best=1,
+        blind=0,
         finish=lambda s: 1 - s["squared_error"] / _if_positive(s["ss_observed"]),
     ),
     "pearson_r2": Metric(
@@ -193,6 +203,7 @@ METRICS = {
         "100 mean |p − o| / |o|, where o ≠ 0",
         "0 or more",
         best=0,
+        blind=100,
         terms={"relative_error": lambda v: v.absolute * v.inverse, "nonzero": lambda v: v.o != 0},
         shortcuts={"relative_error": lambda z: 0, "nonzero": lambda z: 0},
         finish=lambda s: 100 * (s["relative_error"] / s["nonzero"]),
@@ -223,6 +234,7 @@ METRICS = {
         "Σ |error of a destination's total in a period| / Σo",
         "0 or more",
         best=0,
+        blind=1,
         finish=None,
     ),
     "auc": Metric(
@@ -231,6 +243,7 @@ METRICS = {
         "chance that p is higher where o > 0 than where o = 0",
         "0 to 1",
         best=1,
+        blind=0.5,
         finish=None,
     ),
 }

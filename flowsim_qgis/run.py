@@ -98,9 +98,7 @@ class Run(dict[str, Any]):
             self.warn(warning)
 
     def log_table(self, table: pd.DataFrame, digits: int = 4) -> None:
-        """Put a small table in the log, without its index. An empty one is left out."""
-        if table.empty:
-            return
+        """Put a small table in the log, without its index."""
 
         def number(value: float) -> str:
             return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}"

@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..inputs import Geography
 from .changes import has_masses_of
 from .counting import chance_bounds
-from .errors import RANDOM_WALK, IntervalErrors
+from .errors import RANDOM_WALK, HeldOutErrors, IntervalErrors
 from .quantiles import MAX_LOG_RATIO, Bounds
 
 UNTESTED_DRIFT = 0.6  # how far a known place's total drifts after a single period, as a share of the common shock
@@ -57,6 +57,11 @@ class Intervals:
         self._shock = forecast.shock.margin(level, self.lead) if forecast.shock else 0.0
         self._flow_unit, self._missed_flow = forecast.flow_unit, forecast.missed_flow
         self._drift = UNTESTED_DRIFT * self._shock if forecast.flow_unit else 0.0  # as a margin in logs
+
+    @property
+    def tested_forecast(self) -> HeldOutErrors | None:
+        """The errors of past forecasts at the longest lead that these intervals use, if any were tested."""
+        return self._forecasts[-1] if self._forecasts else None
 
     def given_overall_total(self) -> Intervals:
         """A copy for flows that were scaled to given totals, and so cannot all rise or fall together."""
@@ -125,8 +130,7 @@ class Intervals:
     def notes(self) -> list[str]:
         """Sentences that tell the user where the intervals come from."""
         notes = []
-        if self._forecasts:
-            tested = self._forecasts[-1]
+        if tested := self.tested_forecast:
             notes.append(
                 f"The {self.level * 100:g}% intervals come from held-out forecasts {tested.lead:.3g} period(s) ahead, "
                 f"which scored a CPC of {tested.cpc:.3f}. They are for places that stay open."

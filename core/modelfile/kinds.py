@@ -33,6 +33,7 @@ KINDS = {
     "common_shock": "intervals.shock.CommonShock",
     "volatility": "intervals.volatility.Volatility",
     "spread": "intervals.quantiles.ErrorQuantiles",
+    "past_totals": "modelfile.past_totals.PastTotals",
     "forecaster": "modelfile.saved.Forecaster",
     "last_flows": "modelfile.saved.LastFlows",
     "probe": "modelfile.saved.XGBoostCheck",

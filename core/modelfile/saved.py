@@ -24,6 +24,7 @@ from ..whatif.pull import PullModel
 from ..whatif.substitution import Substitution
 from ..wording import counted
 from . import archive
+from .past_totals import PastTotals
 
 _CHECKED_PAIRS = 200
 # Misread trees move most predictions. Another system's rounding can send a few pairs down another branch of a tree in a
@@ -135,7 +136,7 @@ class SavedModel(Stored, Memo):
     """
 
     FILE_KEYS = file_keys(
-        "name model geography last warnings forecaster hides_small_counts substitution segments",
+        "name model geography last warnings forecaster hides_small_counts substitution segments past_totals",
         calibration="interval_errors",
         response="pull_model",
         probe="xgboost_check",
@@ -155,6 +156,7 @@ class SavedModel(Stored, Memo):
     hides_small_counts: bool = False  # whether it was made from protected flows (see ``disclosure``)
     substitution: Substitution | None = None  # None where it was not learned: the default then applies
     segments: dict[str, SavedModel] = field(default_factory=dict)
+    past_totals: PastTotals | None = None  # None for a model made without flows, and in a file of version 1
 
     def __repr__(self) -> str:
         (origins, destinations), periods = self.geography.shape, self.geography.periods
@@ -177,6 +179,12 @@ class SavedModel(Stored, Memo):
     def cycles(self) -> Cycles | None:
         """The cycles of the observed flows, if they have any."""
         return self.last.cycles if self.last else None
+
+    def history(self) -> PastTotals | None:
+        """The places' past totals. Where none were stored, those of the last period are all that is known."""
+        if self.past_totals or self.last is None:
+            return self.past_totals
+        return PastTotals.of([self.last.as_period()], self.hides_small_counts)
 
     def with_segments(self, segments: dict[str, SavedModel]) -> SavedModel:
         """This pooled model, with those of its ``segments``."""

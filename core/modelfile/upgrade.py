@@ -83,7 +83,13 @@ _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
     "scene": {"start": 0.0, "end": 0.0, "pooled": 1, "is_average": False},
     # The saved model.
     "last_flows": {"unobserved": {}, "estimated": None, "estimated_below": 0.0, "cycles": None},
-    "saved_model": {"forecaster": None, "hides_small_counts": False, "substitution": None, "segments": {}},
+    "saved_model": {
+        "forecaster": None,
+        "hides_small_counts": False,
+        "substitution": None,
+        "segments": {},
+        "past_totals": None,
+    },
 }
 
 

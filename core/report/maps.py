@@ -24,9 +24,10 @@ if TYPE_CHECKING:
 MAX_PLACES = 4000  # circles on one map
 MAX_NAMED = 5  # places that get a label, unless others are asked for
 MAX_SCALE_BAR = 2000  # km. A map that would need a longer bar covers so much that no one scale holds.
-_MARGIN, _BAR_ROOM, _LABEL_HEIGHT, _MAX_LABEL_WIDTH, _DOT = 22, 18, 15, 250, 3  # pixels
+_MARGIN, _BAR_ROOM, _LABEL_HEIGHT, _MAX_LABEL_WIDTH, _DOT = 22, 18, 15, 250, 2.5  # pixels
+_INKED_AREA, _LARGEST_RADIUS = 7000, (13, 26)  # All circles cover this much, if the largest can then be in this range.
 _LABEL_GAPS = (2, 12, 24, 40, 56, 72, 90, 110, 130)  # how far from its circle a label may stand
-_COST_OF_COVERING = 100  # A label goes this much farther to keep clear of a named place's circle.
+_COSTS_OF_COVERING = 100, 25  # A label goes this much farther to keep clear of a named place, and of any other circle.
 # Where a label may stand, best first: to the right (1) or left (-1) of its place, and above (1) or below (-1) it.
 _LABEL_SIDES = ((1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1))
 
@@ -114,30 +115,33 @@ class Frame:
             axes.annotate(f"{number(km, 1)} km", (lon[2], lat[2]), (6, 0), textcoords="offset points", color=SOFT)
 
     def draw_labels(
-        self, axes: Axes, lon: np.ndarray, lat: np.ndarray, radii: np.ndarray, names: Sequence[str]
+        self, axes: Axes, lon: np.ndarray, lat: np.ndarray, radii: np.ndarray, names: Sequence[str], others: np.ndarray
     ) -> None:
         """Put each name near its circle, where it covers no other name and the fewest circles.
 
         One that has to stand farther off gets a line to its place. Only on a map that is full of names is one left out.
+        ``others`` has the boxes of more circles to keep clear of, as left, bottom, right and top.
         """
         points = np.column_stack(self.pixels(lon, lat))
         reach = np.maximum(radii, _DOT)[:, None]
         circles = np.hstack([points - reach, points + reach])
-        taken = [np.array([0, 0, self.width / 3, _BAR_ROOM + 4])]  # as left, bottom, right and top
+        taken = [np.array([0, 0, self.width / 3, _BAR_ROOM + 4])]  # by the scale bar
         gaps, sides = np.repeat(_LABEL_GAPS, len(_LABEL_SIDES)), np.tile(_LABEL_SIDES, (len(_LABEL_GAPS), 1))
-        axes.plot(self.wrapped(lon), lat, "o", color=INK, ms=_DOT, mew=0)
+        directions = sides / np.hypot(*sides.T)[:, None]
+        axes.scatter(self.wrapped(lon), lat, (2 * reach) ** 2, facecolors="none", edgecolors=INK, linewidths=0.8)
         for at, name in enumerate(map(_map_name, names)):
             half = np.array([text_width(name), _LABEL_HEIGHT]) / 2
-            anchors = points[at] + sides / np.hypot(*sides.T)[:, None] * (reach[at] + gaps[:, None])
+            rims, anchors = (points[at] + directions * far for far in (reach[at], reach[at] + gaps[:, None]))
             boxes = np.hstack([anchors + sides * half - half, anchors + sides * half + half])
             is_free = (boxes >= 0).all(axis=1) & (boxes[:, 2:] <= [self.width, self.height]).all(axis=1)
             is_free &= _overlaps(boxes, np.array(taken)) == 0
             if not is_free.any():
                 continue
-            best = np.where(is_free, gaps + _COST_OF_COVERING * _overlaps(boxes, circles), np.inf).argmin()
+            covered = np.dot(_COSTS_OF_COVERING, [_overlaps(boxes, circles), _overlaps(boxes, others)])
+            best = np.where(is_free, gaps + covered, np.inf).argmin()
             taken.append(boxes[best])
             if gaps[best] > _LABEL_GAPS[0] or _overlaps(circles[[at]], circles)[0] > 1:
-                axes.plot(*self.degrees(*np.transpose([points[at], anchors[best]])), color=INK, linewidth=0.6)
+                axes.plot(*self.degrees(*np.transpose([rims[best], anchors[best]])), color=INK, linewidth=0.6)
             (across, up), offset = sides[best], anchors[best] - points[at]
             axes.annotate(
                 literal(name),
@@ -187,7 +191,8 @@ def place_map(
     frame = Frame(lon[held], lat[held])
     size = np.where(frame.holds(lon, lat), np.nan_to_num(np.abs(values)), 0)
     order = largest_first(size, min(MAX_PLACES, int(np.count_nonzero(size))))
-    radii = (17 if len(order) < 150 else 13) * np.sqrt(size / (size.max() or 1))
+    areas = size / (size.max() or 1)
+    radii = np.clip(np.sqrt(_INKED_AREA / np.pi / max(areas.sum(), 1)), *_LARGEST_RADIUS) * np.sqrt(areas)
     labelled = order[:MAX_NAMED] if named is None else named[frame.holds(lon[named], lat[named])]
     has_sign = (values < 0).any(), (values > 0).any()
     keys = [fill_key(label, colour, 0.65) for label, colour, used in zip(labels, colours, has_sign) if used]
@@ -198,7 +203,10 @@ def place_map(
         style = {"alpha": 0.62, "edgecolors": "white", "linewidths": 0.4, "rasterized": len(order) > MAX_SHAPES / 5}
         fills = np.array(colours)[(values[order] > 0).astype(int)]
         axes.scatter(frame.wrapped(lon[order]), lat[order], (2 * radii[order]) ** 2, fills.tolist(), **style)
-        frame.draw_labels(axes, lon[labelled], lat[labelled], radii[labelled], [str(name) for name in ids[labelled]])
+        large = order[radii[order] > _DOT][:MAX_SHAPES]
+        centres = np.column_stack(frame.pixels(lon[large], lat[large]))
+        boxes = np.hstack([centres - radii[large, None], centres + radii[large, None]])
+        frame.draw_labels(axes, lon[labelled], lat[labelled], radii[labelled], list(map(str, ids[labelled])), boxes)
 
     return frame.chart(backdrop or Backdrop(lon, lat), circles, keys)
 

@@ -44,6 +44,11 @@ def about(value: float, digits: int = 2, signed: bool = False) -> str:
     return number(float(f"{value:.{digits}g}"), digits, signed)
 
 
+def about_total(value: float) -> str:
+    """A total, to three digits so that a change in it shows. A small one is mostly chance, and gets two."""
+    return about(value, 3 if abs(value) >= 100 else 2)
+
+
 def about_range(low: float, high: float) -> str:
     """A range, rounded outwards so that it claims no more than the exact one.
 
@@ -131,3 +136,8 @@ def _letter_width(letter: str) -> float:
     if letter >= "\u2e80" or letter in "mwMW%":  # East Asian scripts start there.
         return 12.0
     return 4.2 if letter in " .,:iljtf" else 9.0 if letter.isupper() else 7.5
+
+
+def sentence_case(text: str) -> str:
+    """``text`` with a capital first letter. Unlike ``str.capitalize``, it leaves the others alone."""
+    return text[:1].upper() + text[1:]

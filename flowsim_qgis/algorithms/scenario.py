@@ -23,7 +23,7 @@ class Scenario(FlowAlgorithm):
         "Shows who gains and who loses when destinations close, open, move or grow, or when costs change.\n\n"
         "Type or select the places to close, click on the map to open one, or give a layer of new places. For "
         "other changes, give an edited copy of a layer. The baseline is the last observed flows, where the model has "
-        "any. No destination exceeds its capacity, if it has one. The report opens with the "
+        "any. No destination exceeds its capacity, if it has one. The report lists the "
         "differences that were found, so check that they are the ones you meant."
     )
     INPUTS = [

@@ -40,18 +40,30 @@ window.addEventListener("load", () => setTimeout(() => {
 FAULTS = ("attempts", "overlaps", "cut", "wide", "empty", "blank")
 
 
-def inspect(report, folder):
-    """The page's ``text``, its number of ``charts``, and a list for each of ``FAULTS``."""
+def _open(page, folder, *options):
+    """What Chromium prints for the text of a ``page``."""
     browser = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if browser is None:
         pytest.skip("Chromium is not installed")
+    probed = folder / "probed.html"
+    probed.write_text(page, encoding="utf-8")
+    command = [browser, "--headless", "--no-sandbox", "--disable-gpu", f"--user-data-dir={folder / 'profile'}"]
+    command += ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND", "--disable-background-networking"]
+    command += [*options, probed.as_uri()]
+    return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=180, check=True).stdout
+
+
+def inspect(report, folder):
+    """The page's ``text``, its number of ``charts``, and a list for each of ``FAULTS``."""
     page = report.read_text(encoding="utf-8").replace(
         "default-src 'none';", "default-src 'none'; script-src 'nonce-probe';"
     )
-    probed = folder / "probed.html"
-    probed.write_text(page.replace("<title>", PROBE + "<title>", 1), encoding="utf-8")
-    command = [browser, "--headless", "--no-sandbox", "--disable-gpu", f"--user-data-dir={folder / 'profile'}"]
-    command += ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND", "--disable-background-networking"]
-    command += ["--window-size=1280,900", "--virtual-time-budget=2000", "--dump-dom", probed.as_uri()]
-    dom = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=180, check=True).stdout
+    page = page.replace("<title>", PROBE + "<title>", 1)
+    dom = _open(page, folder, "--window-size=1280,900", "--virtual-time-budget=2000", "--dump-dom")
     return json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom, re.DOTALL)[1]))
+
+
+def printed_sheets(page, folder, paper):
+    """How many sheets of some ``paper`` the text of a ``page`` takes."""
+    _open(page.replace("@page {", f"@page {{ size: {paper};"), folder, f"--print-to-pdf={folder / 'printed.pdf'}")
+    return len(re.findall(rb"/Type\s*/Page\b", (folder / "printed.pdf").read_bytes()))

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ...report.maps import Backdrop
-from ...report.page import Bullets, Figure, Page, Section, Tile, provenance
+from ...report.page import Bullets, Figure, Page, Section, Table, Tile, Trust, provenance
 from ...report.palette import TOO_HIGH, TOO_LOW
-from ...report.text import fixed, number, percent
+from ...report.text import about, about_total, fixed, named, percent
 from ...wording import amount, counted
 from ..shared.flow_report import MAX_ROWS, backdrop_of, frame_table, largest_rows, map_of
 from ..shared.group_report import group_findings, group_section
@@ -20,6 +20,7 @@ from .result import FLOATING, AccessResult
 WORSE, BETTER = TOO_HIGH, TOO_LOW
 # A rate is given per 1, per 1,000 or per million of demand: the first for which its mean reaches MIN_RATE.
 MIN_RATE, MAX_RATE_BASE = 0.1, 1e6
+MAX_NAMED, MAX_LISTED = 2, 5  # origins in a sentence, and in the table of the first page
 _ACCESS_FIELDS = ("access", "before", "change", "mean", "mean_before")
 METHOD_TEXT = {
     "2sfca": "Each destination's supply is shared among all the demand that can reach it, and an origin's access is "
@@ -43,7 +44,8 @@ class _Shown(NamedTuple):
 
     @classmethod
     def of(cls, result: AccessResult) -> "_Shown":
-        base = 1.0
+        # FLOW_UNIT is a plural, so it cannot follow "per" alone.
+        base = 1000.0 if result.method in FLOATING and result.snapshot.flow_unit else 1.0
         while result.method in FLOATING and 0 < result.mean * base < MIN_RATE and base < MAX_RATE_BASE:
             base *= 1000
         supply, demand = (
@@ -75,6 +77,17 @@ class _Shown(NamedTuple):
         """The sign of a change for the better."""
         return 1 if self.by_group.measure.higher_is_better else -1
 
+    @property
+    def worst(self) -> pd.DataFrame:
+        """The origins with any demand, the worst served first."""
+        origins = self.origins[self.origins["demand"] > 0]
+        return origins.sort_values(["access", "demand"], ascending=[self.better > 0, False], na_position="first")
+
+    @property
+    def notable(self) -> pd.DataFrame:
+        """The origins that the first page names: those that change most, or else are served worst."""
+        return (largest_rows(self.worst, "change") if self.has_change else self.worst).head(MAX_LISTED)
+
 
 def access_report(result: AccessResult, command: str | None) -> Page:
     """The mean and its spread, then the groups, the origins that fare worst, and the method."""
@@ -86,7 +99,9 @@ def access_report(result: AccessResult, command: str | None) -> Page:
         kind="Accessibility report",
         subject=result.subject,
         headline=_headline(shown),
-        summary=[*spread, *_beyond(shown), *group_findings(shown.by_group)],
+        trust=_trust(result, shown),
+        table=_table(shown),
+        summary=[_meaning(result), *spread, *_beyond(shown), _who(shown), *group_findings(shown.by_group)],
         figure=_map(shown, backdrop_of(result.snapshot.origins, result.snapshot.destinations)),
         tiles=_tiles(shown),
         cautions=result.warnings,
@@ -98,12 +113,49 @@ def _headline(shown: _Shown) -> str:
     measure, overall = shown.by_group.measure, shown.by_group.overall
     if np.isnan(overall["mean"]):
         return "No origin has a destination in reach" + " both before and after the change" * shown.has_change
-    subject, now = f"The mean {measure.name}", f"{number(overall['mean'])} {measure.unit}"
+    subject, now = f"The mean {measure.name}", f"{about(overall['mean'], 3)} {measure.unit}"
     if not shown.has_change:
         return f"{subject} is {now}"
     if not overall["change"]:
         return f"{subject} stays at {now}"
-    return f"{subject} {'rises' if overall['change'] > 0 else 'falls'} by {number(abs(overall['change']))}, to {now}"
+    return f"{subject} {'rises' if overall['change'] > 0 else 'falls'} by {about(abs(overall['change']))}, to {now}"
+
+
+def _meaning(result: AccessResult) -> str:
+    if result.method == "nearest":
+        return ""
+    shared = ", shared with everyone else who can reach it" if result.method in FLOATING else ""
+    return f"Access is the supply that people can reach from where they are{shared}."
+
+
+def _who(shown: _Shown) -> str:
+    if shown.notable.empty:
+        return ""
+    names = named(shown.notable["id"][:MAX_NAMED])
+    return f"The change is greatest at {names}." if shown.has_change else f"Among the worst served: {names}."
+
+
+def _trust(result: AccessResult, shown: _Shown) -> Trust:
+    """Nothing is predicted, so the doubts are about what was assumed."""
+    reasons = ["It shows what is on offer, and was not checked against where people really go."]
+    if shown.by_group.measure.limit and result.method != "nearest":
+        reasons.append(
+            f"It assumes that nobody goes beyond {shown.by_group.measure.limit}. Another limit gives other figures."
+        )
+    if result.snapshot.travel_costs.costs is None:
+        reasons.append("Distances are straight lines, so rivers and slow roads are missed.")
+    reasons.append("Places outside the layers are not counted, so values near the edge of the area are less sure.")
+    return Trust("A measurement, under stated assumptions", reasons)
+
+
+def _table(shown: _Shown) -> Table:
+    places = shown.notable
+    columns = {"Origin": [named([name]) for name in places["id"]], "Demand": list(map(about_total, places["demand"]))}
+    columns["Access"] = [about(value, 3) for value in places["access"]]
+    if shown.has_change:
+        columns["Change"] = [about(value, signed=True) for value in places["change"]]
+    title = "Where it changes most" if shown.has_change else "The worst served"
+    return Table(list(columns), list(zip(*columns.values())), title, f"Access is in {shown.by_group.measure.unit}.")
 
 
 def _tenths(shown: _Shown) -> list[str]:
@@ -112,7 +164,7 @@ def _tenths(shown: _Shown) -> list[str]:
     if not origins["demand"].any():
         return []
     share = origins["demand"].cumsum() / origins["demand"].sum()
-    low, high = map(number, origins["access"].to_numpy()[np.searchsorted(share, [0.1, 0.9])])
+    low, high = map(about, origins["access"].to_numpy()[np.searchsorted(share, [0.1, 0.9])])
     worst, best = (f"{low} {unit} or less", f"{high} or more")
     if shown.better < 0:
         worst, best = f"{high} {unit} or more to go", f"{low} {unit} or less"
@@ -144,7 +196,7 @@ def _beyond(shown: _Shown) -> list[str]:
         return []
     if not (share := shown.by_group.overall["beyond"]):
         return [f"All demand has a destination within {limit}."]
-    demand = number(origins.loc[origins["beyond"], "demand"].sum())
+    demand = about_total(origins.loc[origins["beyond"], "demand"].sum())
     return [f"A demand of {demand}, or {percent(share)} of all, has no destination within {limit}."]
 
 
@@ -156,8 +208,13 @@ def _tiles(shown: _Shown) -> list[Tile]:
         return Tile(text_of(overall[name]), label, was)
 
     beyond = [tile("beyond", percent, f"of demand is beyond {measure.limit}")] if measure.limit else []
-    gini = tile("gini", lambda value: fixed(value, 3), "Gini coefficient", "0 if all fare alike, and at most 1")
-    return [tile("mean", number, measure.unit, "the mean, weighted by demand"), *beyond, gini]
+    gini = tile(
+        "gini",
+        lambda value: fixed(value, 3 if shown.has_change else 2),
+        "inequality (Gini coefficient)",
+        "0 if all fare alike, and at most 1",
+    )
+    return [tile("mean", lambda value: about(value, 3), measure.unit, "the mean, weighted by demand"), *beyond, gini]
 
 
 def _map(shown: _Shown, backdrop: Backdrop) -> Figure:
@@ -167,14 +224,19 @@ def _map(shown: _Shown, backdrop: Backdrop) -> Figure:
         title, (worse, better) = "Origins against the mean", ("Served worse", "Served better")
         origins = origins.assign(change=origins["access"] - shown.by_group.overall["mean"])
     if shown.better < 0:
-        return Figure(title, map_of(origins, "change", (better, worse), (BETTER, WORSE), backdrop), name="map")
-    return Figure(title, map_of(origins, "change", (worse, better), (WORSE, BETTER), backdrop), name="map")
+        return Figure(
+            title,
+            map_of(origins, "change", (better, worse), (BETTER, WORSE), backdrop, shown.notable["id"]),
+            name="map",
+        )
+    return Figure(
+        title, map_of(origins, "change", (worse, better), (WORSE, BETTER), backdrop, shown.notable["id"]), name="map"
+    )
 
 
 def _origins(shown: _Shown) -> Section:
-    origins = shown.origins[shown.origins["demand"] > 0].drop(columns="beyond", errors="ignore")
-    ranked = origins.sort_values(["access", "demand"], ascending=[shown.better > 0, False], na_position="first")
-    tables = {"The origins that are served worst": ranked.head(MAX_ROWS)}
+    origins = shown.worst.drop(columns="beyond", errors="ignore")
+    tables = {"The origins that are served worst": origins.head(MAX_ROWS)}
     for verb, sign in (("lose", -shown.better), ("gain", shown.better)) if shown.has_change else ():
         tables[f"The origins that {verb} most"] = largest_rows(origins[sign * origins["change"] > 0], "change")
     caption = f"Access is in {shown.by_group.measure.unit}."
@@ -189,5 +251,4 @@ def _method(result: AccessResult, shown: _Shown) -> Section:
         text.append(f"Farther ones count for less. The weight is {weights.words(result.unit)}.")
     if shown.rate_base > 1:
         text.append(f"This report gives access for a demand of {shown.rate_base:,.0f}, and the output layers for 1.")
-    text.append("Places outside the layers are not counted, so values near the edge of the area are less sure.")
     return Section("How this was worked out", [" ".join(text), Bullets(result.notes)])

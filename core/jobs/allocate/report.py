@@ -1,15 +1,15 @@
 """The report of an allocation."""
 
 import numpy as np
+import pandas as pd
 
-from ...report.page import Bullets, Figure, Page, ReportItem, Section, Tile, provenance
+from ...report.page import Bullets, Figure, Page, ReportItem, Section, Table, Tile, Trust, provenance
 from ...report.palette import ACCENT
-from ...report.text import number, percent
+from ...report.text import about, about_total, named, number, percent, sentence_case
 from ...whatif.pull import PullModel
-from ...wording import counted
+from ...wording import counted, flow_amount
 from ..shared.flow_report import (
     backdrop_of,
-    capacity_tiles,
     frame_table,
     full_table,
     largest_rows,
@@ -17,8 +17,10 @@ from ..shared.flow_report import (
     unserved_table,
 )
 from ..shared.names import labelled_table
+from ..shared.trust import UNTESTED, grade
 from .result import AllocationResult
 
+MAX_NAMED = 5  # destinations on the first page
 CONSTRAINT_TEXT = {
     "none": "All flows together sum to the origins' masses",
     "production": "Each origin's flows sum to its mass",
@@ -28,19 +30,21 @@ CONSTRAINT_TEXT = {
 
 
 def allocation_report(result: AllocationResult, command: str | None) -> Page:
-    """The formula, where its decay came from, and the destinations' totals."""
+    """The largest destinations and how far to trust that, and then the formula and where its decay came from."""
     model, unit = result.model, result.snapshot.travel_costs.unit
     destinations, origins = labelled_table(result.destination_totals), labelled_table(result.origin_totals)
     backdrop = backdrop_of(result.snapshot.origins, result.snapshot.destinations)
     top = largest_rows(destinations, "predicted")
-    headline = "Nothing flows"
-    if len(top):
-        headline = f"Destination {top['id'].iloc[0]} draws the most: {percent(top['share'].iloc[0])} of all flow"
-    decay_source, decay_tiles = _decay_source(result)
+    first, flow_unit = top.head(MAX_NAMED), result.snapshot.flow_unit
     tiles = [
-        Tile(number(result.total()), f"{result.snapshot.flow_unit or 'flow'} in all"),
-        Tile(f"{number(result.mean_distance())} {unit}", "mean trip"),
+        Tile(about_total(result.total()), f"{flow_unit or 'flow'} in all"),
+        Tile(f"{about(result.mean_distance())} {unit}", "average trip"),
     ]
+    if result.placement is not None:
+        limited = f"of {destinations['capacity'].count():,} with a capacity"
+        tiles.append(Tile(f"{destinations['full'].sum():,}", "destinations are full", limited))
+        tiles.append(Tile(about(origins["unserved"].sum()), f"{flow_unit or 'flow'} with nowhere to go"))
+    rows = [[named([place.id]), about(place.predicted), percent(place.share)] for place in first.itertuples()]
     top = top.drop(columns="full", errors="ignore").assign(share=100 * top["share"])
     top = top.rename(columns={"share": "share_percent"})
     tables: list[ReportItem] = [frame_table(top, "The largest destinations")]
@@ -50,9 +54,11 @@ def allocation_report(result: AllocationResult, command: str | None) -> Page:
         caption = "Left out is the prediction of a fit without that destination's total."
         tables.append(frame_table(errors, "The largest leave-one-out errors", caption))
     if result.placement is not None:
-        tiles += capacity_tiles(destinations, origins)
         tables += [full_table(destinations, "The largest full destinations"), unserved_table(origins)]
-    sections = [Section("Destinations", tables), Section("Notes", [Bullets(result.notes)])]
+    sections = [
+        Section("Destinations", tables),
+        Section("How this was worked out", [_formula(result), _decay_source(result), Bullets(result.notes)]),
+    ]
     settings = {"Method": model.method, "Constraint": model.constraint}
     if model.method != "radiation":
         settings["Decay"] = model.decay
@@ -60,17 +66,54 @@ def allocation_report(result: AllocationResult, command: str | None) -> Page:
     return Page(
         kind="Allocation report",
         subject=result.subject,
-        headline=headline,
-        summary=[_formula(result), decay_source],
+        headline=_headline(first, flow_unit),
+        summary=_summary(result, first),
+        trust=_trust(result),
+        table=Table(["Destination", sentence_case(flow_unit or "flow"), "Share"], rows, "The largest destinations"),
         figure=Figure(
             "Flow to each destination",
-            map_of(destinations, "predicted", ("", "Flow"), (ACCENT, ACCENT), backdrop),
+            map_of(destinations, "predicted", ("", "Flow"), (ACCENT, ACCENT), backdrop, first["id"]),
             name="map",
         ),
-        tiles=[*tiles, *decay_tiles],
+        tiles=tiles,
         cautions=result.warnings,
         sections=[*sections, provenance(command, settings)],
     )
+
+
+def _headline(largest: pd.DataFrame, unit: str) -> str:
+    if largest.empty:
+        return "Nothing flows"
+    top = largest.iloc[0]
+    flow = flow_amount(f"about {about(top['predicted'])}", unit)
+    return f"The largest draw is at {named([top['id']])}: {flow}, or {percent(top['share'])} of all"
+
+
+def _summary(result: AllocationResult, largest: pd.DataFrame) -> list[str]:
+    count = len(result.destination_totals)
+    share = f"The largest {len(largest)} of {count:,} destinations take {percent(largest['share'].sum())} between them."
+    rule = (
+        "by their size and nearness"
+        if result.snapshot.destinations.mass_name
+        else "by nearness, since no size was given"
+    )
+    return [
+        f"No trips were counted. The flow is shared among the destinations by a formula, {rule}.",
+        share * (0 < len(largest) < count),
+    ]
+
+
+def _trust(result: AllocationResult) -> Trust:
+    if result.fit is None:
+        reasons = ["Nothing here was checked against real flows or totals."]
+        if result.model.method != "radiation":
+            reasons.append(f"The result depends much on how strongly distance deters, which was {result.decay_source}.")
+        return Trust(UNTESTED, [*reasons, "Known totals of some destinations (DESTINATION_TOTAL) would allow a test."])
+    test = (
+        f"In a test, each of {counted(len(result.fit.tested.observed), 'destination')} with a known total was "
+        f"predicted from the others. Their totals were missed by {percent(result.error)} on average."
+    )
+    return Trust(f"Destinations' totals: {grade(result.error).lower()}", [test, "No single flow was tested."])
 
 
 def _formula(result: AllocationResult) -> str:
@@ -86,21 +129,16 @@ def _formula(result: AllocationResult) -> str:
     return f"A destination's pull is {formula}. {totals}."
 
 
-def _decay_source(result: AllocationResult) -> tuple[str, list[Tile]]:
-    """Where the decay came from and how far it was tested, and tiles with the figures."""
+def _decay_source(result: AllocationResult) -> str:
+    """Where the decay came from."""
     model, fit = result.model, result.fit
     if model.method == "radiation":
-        return "The radiation model has nothing to fit, and no flow was observed, so nothing here was tested.", []
+        return "The radiation model has nothing to fit."
     if fit is None:
-        text = f"The decay was {result.decay_source}. No flow was observed, so nothing here was tested."
-        return text, [Tile(number(model.decay_value), f"{model.decay} decay")]
-    text = (
+        return f"The {model.decay} decay of {number(model.decay_value)} was {result.decay_source}."
+    return (
         "The decay, the mass exponent and the scale were fitted to the totals of "
-        f"{counted(int(np.isfinite(fit.known).sum()), 'destination')}. With {len(fit.tested.observed):,} of them left "
-        f"out in turn, their totals were off by {percent(result.error)} on average. No single flow was tested."
+        f"{counted(int(np.isfinite(fit.known).sum()), 'destination')}. The decay is {number(model.decay_value)} "
+        f"(standard error {number(fit.decay_std_error, 2)}), and the mass exponent {number(model.mass_exponent)} "
+        f"(standard error {number(fit.exponent_std_error, 2)})."
     )
-    return text, [
-        Tile(number(model.decay_value), "decay", f"standard error {number(fit.decay_std_error, 2)}"),
-        Tile(number(model.mass_exponent), "mass exponent", f"standard error {number(fit.exponent_std_error, 2)}"),
-        Tile(percent(result.error), "leave-one-out error"),
-    ]

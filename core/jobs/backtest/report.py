@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 
 from ...report.chart import Chart
-from ...report.page import Bullets, Figure, Page, ReportItem, Section, Table, Tile, provenance
-from ...report.palette import ACCENT, GREY, INK, OBSERVED, PALE, Pen
+from ...report.page import Bullets, Cell, Figure, Page, ReportItem, Section, Table, Tile, Trust, provenance
+from ...report.palette import ACCENT, GREY, INK, OBSERVED, PALE, TOO_HIGH, TOO_LOW, Pen
 from ...report.plot import Plot, rows_plot
 from ...report.scales import Linear
-from ...report.text import number, percent
+from ...report.text import about, about_total, named, percent
 from ...whatif.effects import NEIGHBOURS
-from ...wording import counted
-from ..shared.flow_report import largest_rows
+from ...wording import counted, flow_amount
+from ..shared.flow_report import backdrop_of, largest_rows, map_of
 from ..shared.names import labelled_table
 from .result import NO_CHANGE, BacktestResult
 
@@ -20,30 +20,31 @@ PENS = {"predicted": Pen(ACCENT), "proportional": Pen(GREY, shape="triangle")}
 STANDARD_ERRORS = 2  # A difference within this many may be chance.
 MOSTLY_NOISE = 0.7  # of the observed changes. Past this share, even a perfect scenario could not do much better.
 FEW_PLACES = 5
+MAX_NAMED = 5  # events on the first page
 
 
 def backtest_report(result: BacktestResult, command: str | None) -> Page:
-    """The verdict against the baselines, the effect by distance, each event, and the method."""
-    errors, periods = result.errors.loc["nearest"], result.data.periods
-    kinds = result.events["kind"].value_counts()
+    """Whether scenarios foresaw real openings and closures, then the errors, the effect by distance, and each event."""
+    periods, snapshot = result.data.periods, result.data.snapshot
+    events = labelled_table(result.events).sort_values("observed", key=np.abs, ascending=False, kind="stable")
+    kinds, largest = events["kind"].value_counts(), events.head(MAX_NAMED)
     places = f"{counted(kinds.get('opened', 0), 'opening')} and {counted(kinds.get('closed', 0), 'closure')}"
-    summary = [
-        f"The flows show {places}, in {counted(len(result.trials), 'event')}. Each event's scenario was made from the "
-        "flows before it, and compared with what happened to the neighbours.",
-        _verdict_on_bands(result.bands),
-        _verdict_on_openings(result.events),
-    ]
+    test = (
+        f"The flows show {places}. For each, a scenario was made from the earlier flows alone, and compared with what "
+        "really happened at the places nearby."
+    )
+    backdrop = backdrop_of(snapshot.origins, snapshot.destinations)
+    chart = map_of(events, "observed", ("Closed", "Opened"), (TOO_HIGH, TOO_LOW), backdrop, largest["id"])
     return Page(
         kind="Backtest report",
         subject=f"{counted(result.data.geography.shape[1], 'destination')}, {periods[0]} to {periods[-1]}",
         headline=_headline(result),
-        summary=[text for text in summary if text],
-        figure=Figure("Effect on a neighbour, by distance", _band_chart(result.bands), name="effects"),
-        tiles=[
-            Tile(number(errors[name]), f"error of {label}", "in flow a period")
-            for name, label in (NAMES | {"proportional": "proportional sharing", "noise": "noise alone"}).items()
-        ],
-        cautions=[*_cautions(result), *result.warnings],
+        summary=[test, _verdict_on_openings(events, snapshot.flow_unit), _verdict_on_sharing(result)],
+        trust=_trust(result),
+        tiles=_tiles(result),
+        figure=Figure("The openings and closures that were tested", chart, name="map"),
+        table=_first_table(largest),
+        cautions=result.warnings,
         sections=[
             _errors(result),
             _bands(result.bands),
@@ -56,11 +57,50 @@ def backtest_report(result: BacktestResult, command: str | None) -> Page:
 
 
 def _headline(result: BacktestResult) -> str:
+    if not result.error_ratio < 1:
+        return "Next to real openings and closures, the scenarios did no better than assuming no change"
+    less = percent(1 - result.error_ratio)
+    return f"Next to real openings and closures, the scenarios had {less} less error than assuming no change"
+
+
+def _verdict_on_sharing(result: BacktestResult) -> str:
     errors = result.errors.loc["nearest"]
-    if not errors["predicted"] < errors[NO_CHANGE]:
-        return "At the nearest places, the scenarios did no better than assuming no change"
-    share = f"At the nearest places, the scenarios had {percent(result.error_ratio)} of the error of assuming no change"
-    return share if errors["predicted"] <= errors["proportional"] else f"{share}, but proportional sharing did better"
+    if np.isclose(errors["predicted"], errors["proportional"], rtol=0.01):
+        verdict = "did as well"
+    else:
+        verdict = "did worse" if errors["predicted"] < errors["proportional"] else "did better"
+    return f"A simpler rule, which shares the flow among all other places in proportion, {verdict}."
+
+
+def _trust(result: BacktestResult) -> Trust:
+    errors = result.errors.loc["nearest"]
+    reasons = [f"The verdict rests on the {counted(errors['count'], 'nearest place')}. Other events may differ."]
+    if is_noisy := errors["noise"] > MOSTLY_NOISE * errors[NO_CHANGE]:
+        reasons.append(
+            "Places far from any event change nearly as much as the nearest ones did, so even a perfect scenario would "
+            "have most of this error. The next page pools the events by distance, which shows more."
+        )
+    return Trust("Weak evidence" if is_noisy or errors["count"] < FEW_PLACES else "Fair evidence", reasons)
+
+
+def _tiles(result: BacktestResult) -> list[Tile]:
+    errors, unit = result.errors.loc["nearest"], result.data.snapshot.flow_unit or "flow"
+    labels = {"predicted": "of the scenarios", NO_CHANGE: "of assuming no change", "noise": "from chance alone"}
+    return [
+        Tile(about(errors[name]), f"average error {label}", f"{unit} a period, at the nearest place")
+        for name, label in labels.items()
+    ]
+
+
+def _first_table(events: pd.DataFrame) -> Table:
+    rows: list[list[str | Cell]] = [
+        [
+            Cell(named([each.id]), note=f"{each.kind} in {each.period}"),
+            *(about(value, signed=True) for value in (each.nearest_observed, each.nearest_predicted)),
+        ]
+        for each in events.itertuples()
+    ]
+    return Table(["The largest events", "Real change", "Scenario"], rows, "What happened at the place next door")
 
 
 def _band_names(bands: pd.DataFrame) -> list[str]:
@@ -78,30 +118,18 @@ def _verdict_on_bands(bands: pd.DataFrame) -> str:
     return f"{text} It is not at {', or at '.join(_band_names(bands[is_off]))}." if is_off.any() else text
 
 
-def _verdict_on_openings(events: pd.DataFrame) -> str:
+def _verdict_on_openings(events: pd.DataFrame, unit: str) -> str:
     opened = events[events["kind"] == "opened"]
     if opened.empty:
         return ""
-    observed, predicted = opened["observed"].sum(), opened["predicted"].sum()
+    observed, predicted = opened["observed"].sum(), about_total(opened["predicted"].sum())
+    drew = f"drew {flow_amount(about_total(observed), unit)} a period"
     if len(opened) == 1:
-        return f"The new place drew {number(observed)} a period, and its scenario said {number(predicted)}."
+        return f"The new place {drew}, and its scenario said {predicted}."
     error = (opened["predicted"] - opened["observed"]).abs().sum() / observed
     return (
-        f"The new places drew {number(observed)} a period, and the scenarios said {number(predicted)}. Place by "
-        f"place, they were off by {percent(error)}."
+        f"The new places {drew}, and the scenarios said {predicted}. Place by place, they were off by {percent(error)}."
     )
-
-
-def _cautions(result: BacktestResult) -> list[str]:
-    errors, cautions = result.errors.loc["nearest"], []
-    if errors["noise"] > MOSTLY_NOISE * errors[NO_CHANGE]:
-        cautions.append(
-            "Places far from any event change nearly as much as the nearest ones did, so even a perfect scenario would "
-            "have most of this error. Judge by the distance bands, which pool the events."
-        )
-    if errors["count"] < FEW_PLACES:
-        cautions.append(f"The verdict rests on {counted(errors['count'], 'nearest place')}. Other events may differ.")
-    return cautions
 
 
 def _band_chart(bands: pd.DataFrame) -> Chart | None:
@@ -153,7 +181,13 @@ def _bands(bands: pd.DataFrame) -> Section:
         "closed one had. Pairs are those of a place that opened or closed and a neighbour."
     )
     title = "Change at a neighbour, for each unit of flow at a new place"
-    return Section("The effect by distance", [Table.of(table.astype({"pairs": float}), title, caption)])
+    figure = Figure("Effect on a neighbour, by distance", _band_chart(bands), name="effects")
+    items: list[ReportItem] = [
+        _verdict_on_bands(bands),
+        figure,
+        Table.of(table.astype({"pairs": float}), title, caption),
+    ]
+    return Section("The effect by distance", items)
 
 
 def _events(events: pd.DataFrame) -> Section:

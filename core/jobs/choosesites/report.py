@@ -5,17 +5,20 @@ import math
 import numpy as np
 import pandas as pd
 
-from ...report.page import Bullets, Figure, Page, ReportItem, Section, Tile, provenance
+from ...report.page import Bullets, Figure, Page, ReportItem, Section, Table, Tile, Trust, provenance
 from ...report.palette import ACCENT, TOO_HIGH, TOO_LOW, Pen
 from ...report.plot import Plot
 from ...report.scales import Linear
-from ...report.text import exact, number, percent
-from ...wording import counted
+from ...report.text import about, about_total, exact, named, number, percent, sentence_case
+from ...wording import counted, flow_amount
 from ..shared.flow_report import MAX_ROWS, backdrop_of, frame_table, map_of
 from ..shared.group_report import group_findings, group_section
 from ..shared.names import labelled_table
+from ..shared.trust import new_place_test, what_if_trust
+from .modelled import Modelled
 from .result import SiteChoiceResult
 
+MAX_NAMED = 8  # chosen sites on the first page
 NEAR_TIE = 0.05  # A candidate whose gain is within this share of the best one's is about as good.
 
 
@@ -42,7 +45,9 @@ def site_report(result: SiteChoiceResult, command: str | None) -> Page:
         kind="Site choice report",
         subject=f"{origins}, {existing}, {len(problem.options):,} {kind}",
         headline=result.headline,
-        summary=[_behaviour(result), result.certainty, *group_findings(result.comparison)],
+        summary=[*_summary(result), _near_ties(result), *group_findings(result.comparison)],
+        trust=_trust(result),
+        table=_table(result),
         figure=_map(result),
         tiles=_tiles(result),
         cautions=result.warnings,
@@ -50,17 +55,53 @@ def site_report(result: SiteChoiceResult, command: str | None) -> Page:
     )
 
 
-def _behaviour(result: SiteChoiceResult) -> str:
-    if result.goal.has_model:
-        text = "The saved model says who goes where, so a scenario with these sites gives the same flows."
-    elif result.problem.has_capacities:
-        text = "Demand is shared among the sites within their capacities, as a planner who assigns people would."
-    else:
-        text = "Everyone is taken to use the nearest site. Where people pass sites by, use a saved model."
+def _summary(result: SiteChoiceResult) -> list[str]:
+    """How the sites were chosen, and how much flow they concern."""
+    problem, goal, sites = result.problem, result.goal, counted(result.count, "site")
+    aim = f"{'keep' if problem.closes else 'make'} the {goal.label} as {'short' if goal.is_length else 'large'}"
+    choice = f"Of {len(problem.options):,} possible sites, the choice is to {aim} as it can be."
     if result.target is not None:
-        fewest = "most that could close and still" if result.problem.closes else "fewest that were found to"
-        text = f"{counted(result.count, 'site')}: the {fewest} reach {result.goal.text(result.target)}. {text}"
-    return text
+        fewest = "most that could close and still" if problem.closes else "fewest that were found to"
+        choice = f"{sites}: the {fewest} reach {goal.text(result.target)}."
+    flow = flow_amount(f"about {about(result.sites['flow'].sum())}", goal.flow_unit)
+    effect = f"Closing {sites} displaces {flow}." if problem.closes else f"Opening {sites} would draw {flow}."
+    return [choice, effect if result.sites["flow"].any() else ""]
+
+
+def _near_ties(result: SiteChoiceResult) -> str:
+    """How many other sites do about as well on their own as the best."""
+    gain = result.candidate_scores["gain"].to_numpy()
+    close = int(np.count_nonzero(np.abs(gain[1:] - gain[0]) <= NEAR_TIE * abs(gain[0])))
+    others = f"{counted(close, 'other site') if close else 'no other site'} {'come' if close > 1 else 'comes'}"
+    advice = " Cost and other practical matters may decide among those." * bool(close)
+    return f"Taken one at a time, {others} within {NEAR_TIE:.0%} of the best.{advice}"
+
+
+def _trust(result: SiteChoiceResult) -> Trust:
+    """The search may be exact, but what people do is a model's guess or an assumption."""
+    problem = result.problem
+    if isinstance(problem, Modelled):
+        rules = problem.flows.substitution
+        error, test = new_place_test(problem.flows.saved, rules.stations)
+        return what_if_trust(
+            error,
+            [f"{result.certainty} That is by the model's own figures.", test],
+            rules,
+            only_opens=not problem.closes,
+        )
+    rule = "Everyone is taken to use the nearest site."
+    if problem.has_capacities:
+        rule = "Demand is shared among the sites within their capacities, as a planner who assigns people would."
+    untested = "That was not checked against real flows. Where people pass sites by, use a saved model."
+    return Trust("Sound if people go where they are expected to", [f"{rule} {untested}", result.certainty])
+
+
+def _table(result: SiteChoiceResult) -> Table:
+    sites, goal = labelled_table(result.sites)[:MAX_NAMED], result.goal
+    rows = [[named([site.id]), about_total(site.flow), about(site.mean_distance)] for site in sites.itertuples()]
+    header = ["Site", sentence_case(goal.flow_unit or "flow"), f"Average trip ({goal.unit})"]
+    more = f"These are the largest {MAX_NAMED} of {result.count:,}." * (result.count > MAX_NAMED)
+    return Table(header, rows, "What each has now" if result.problem.closes else "What each would draw", more)
 
 
 def _tiles(result: SiteChoiceResult) -> list[Tile]:
@@ -78,7 +119,13 @@ def _tiles(result: SiteChoiceResult) -> list[Tile]:
     if goal.name != "coverage" and goal.within is not None:
         now, was = (percent(each.covered.sum() / each.demand.sum()) for each in (after, before))
         tiles.append(Tile(now, f"served within {exact(goal.within)} {goal.unit}", f"{was} before" * had_sites))
-    return [*tiles, Tile(number(result.sites["flow"].sum()), "flow moves" if result.problem.closes else "flow to them")]
+    return [
+        *tiles,
+        Tile(
+            about_total(result.sites["flow"].sum()),
+            f"{goal.flow_unit or 'flow'} {'moved' if result.problem.closes else 'drawn'}",
+        ),
+    ]
 
 
 def _map(result: SiteChoiceResult) -> Figure:
@@ -87,7 +134,8 @@ def _map(result: SiteChoiceResult) -> Figure:
     others = pd.DataFrame({"id": "", "flow": 0.0, "_lon": origins.lon, "_lat": origins.lat})
     places = pd.concat([labelled_table(result.sites)[others.columns], others], ignore_index=True)
     colour = TOO_HIGH if closes else ACCENT
-    chart = map_of(places, "flow", ("", "Flow now" if closes else "Flow"), (colour, colour), backdrop_of(origins))
+    labels, names = ("", "Flow now" if closes else "Flow"), labelled_table(result.sites)["id"][:MAX_NAMED]
+    chart = map_of(places, "flow", labels, (colour, colour), backdrop_of(origins), names)
     caption = f"The pale {'dots' if origins.outlines is None else 'areas'} are the origins."
     return Figure("The sites to close" if closes else "The sites to open", chart, caption, name="map")
 
@@ -117,12 +165,9 @@ def _curve(result: SiteChoiceResult) -> list[ReportItem]:
 
 def _scores(result: SiteChoiceResult) -> list[ReportItem]:
     scores, goal = labelled_table(result.candidate_scores), result.goal
-    best, gain = scores["gain"].iloc[0], scores["gain"].to_numpy()
-    close = int(np.count_nonzero(np.abs(gain[1:] - best) <= NEAR_TIE * abs(best)))
     text = (
         f"On its own, {scores['id'].iloc[0]} is the best to {'close' if result.problem.closes else 'open'}. "
-        f"{counted(close, 'other') if close else 'No other'} {'come' if close > 1 else 'comes'} within "
-        f"{NEAR_TIE:.0%} of its gain. The best sites together need not be the best on their own."
+        "The best sites together need not be the best on their own."
     )
     base = "the worst candidate" if math.isnan(result.baseline) else "changing nothing"
     caption = f"Gain is by how much the {goal.label} is better than with {base}."

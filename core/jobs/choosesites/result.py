@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...data import ratio
-from ...report.text import exact, listed, percent
+from ...report.text import exact, named, percent
 from ...runtime import in_steps
 from ...wording import counted, listing, with_unit
 from ..shared import groups as grouping
@@ -44,7 +44,7 @@ class SiteChoiceResult:
         now, was = goal.text(self.objective), goal.text(self.baseline)
         if not ids:
             return f"Change nothing: the {goal.label} is {now}"
-        sites = listed(ids) if len(ids) <= MAX_NAMED else f"these {len(ids):,} sites"
+        sites = named(ids) if len(ids) <= MAX_NAMED else f"these {len(ids):,} sites"
         course = f"{'falls' if self.objective < self.baseline else 'rises'} from {was} to {now}"
         if now == was or not len(self.problem.existing) or math.isnan(self.baseline):
             course = f"{'stays at' if now == was else 'is then'} {now}"

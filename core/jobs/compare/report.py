@@ -7,7 +7,7 @@ import numpy as np
 from ...data import PeriodFlows, Places, ratio
 from ...metric_definitions import METRICS
 from ...options import BASELINES
-from ...report.page import Bullets, Facts, Figure, Heading, Page, ReportItem, Section, Tile, provenance
+from ...report.page import Bullets, Facts, Figure, Heading, Page, ReportItem, Section, provenance
 from ...report.scales import Slots, extent
 from ...report.text import exact, fixed, listed, percent, shortened
 from ...scoring.bins import LogBins
@@ -16,15 +16,16 @@ from ...scoring.flows import StepAndLead
 from ...wording import counted
 from ..shared import verdict
 from ..shared.agreement import histogram, series, value_histogram
-from ..shared.score_tables import glossary, skill_table, trust
+from ..shared.score_tables import glossary, skill_tables, trust
 from ..shared.scored_models import ScoredModels
+from . import first_page
 from .drivers import drivers
 from .failures import distance_title, failures
 from .fit_details import fit_details
 from .result import ComparisonResult
 from .segment_report import segment_section, segment_summary
 from .segments import SegmentedResult
-from .withheld import withheld_notes, withheld_table
+from .withheld import withheld_notes
 
 _BASELINES = {
     "mean": "gives every pair the average flow",
@@ -55,28 +56,26 @@ def comparison_report(result: ComparisonResult, command: str | None) -> Page:
         glossary(scored),
         provenance(command, _settings(comparison)),
     ]
-    headline = verdict.headline(scored)
-    if not tested and scored.best not in scored.far_off:
-        headline = "No model was tested" + (f"; {scored.best} fits best" if len(scored.models) > 1 else "")
-        if scored.ranking[0] in BASELINES:
-            headline = f"No model was tested, and none fits better than the {scored.best_baseline} baseline"
     paragraphs = verdict.paragraphs(scored, _BASELINES)
-    summary = [*paragraphs, _test(comparison)] if tested else [_test(comparison), paragraphs[0]]
+    ranking = verdict.ranking_figure(scored, "Scores on held-out flows" if tested else "Fit to the training flows")
+    opening: list[ReportItem] = [*(paragraphs if tested else paragraphs[:1])]
     if isinstance(result, SegmentedResult):
-        summary.append(segment_summary(result))
+        opening.append(segment_summary(result))
         sections.insert(0, segment_section(result))
     if comparison.rising_flows:
         first.remove(comparison.rising_flows)
-        summary.insert(0, comparison.rising_flows)
+    misses = first_page.Misses(comparison)
     return Page(
         kind="Skill report",
         subject=_about(comparison),
-        headline=headline,
-        summary=summary,
-        figure=verdict.ranking_figure(scored, "Scores on held-out flows" if tested else "Fit to the training flows"),
-        tiles=[*verdict.score_tiles(scored), *_tiles(comparison, scored)],
-        cautions=[*first, *_doubts(comparison, scored), *verdict.doubts(scored), *_limits(comparison)],
-        sections=sections,
+        headline=first_page.headline(comparison, scored),
+        summary=[comparison.rising_flows or "", *first_page.summary(comparison, scored), misses.sentence()],
+        trust=first_page.trust(comparison, scored),
+        tiles=first_page.tiles(comparison, scored),
+        figure=misses.figure(),
+        table=first_page.uses(comparison, scored),
+        cautions=[*first, *_doubts(comparison, scored), *verdict.doubts(scored), *_coverage(comparison)],
+        sections=[Section("Which model is best?", [*opening, _LIMITS.get(comparison.scheme), ranking]), *sections],
     )
 
 
@@ -102,7 +101,7 @@ def _scored_models(comparison: ComparisonResult) -> ScoredModels:
 
 
 def _warnings(comparison: ComparisonResult) -> tuple[list[str], list[str]]:
-    """The warnings for the first screen, and those for "What was read", which are about models other than the best."""
+    """The warnings for the first page, and those for "What was read", which are about models other than the best."""
     others = tuple(f"{name}: " for name in comparison.models if name != comparison.best)
     first = [text for text in comparison.warnings if not text.startswith(others)]
     later = [text for text in comparison.warnings if text.startswith(others)]
@@ -126,49 +125,15 @@ def _has_area(comparison: ComparisonResult) -> bool:
     return not (snapshot.origins.inside.all() or snapshot.destinations.inside.all())
 
 
-def _test(comparison: ComparisonResult) -> str:
-    """How the models were tested."""
-    scheme, folds, periods = comparison.scheme, len(comparison.evaluation.folds), comparison.data.periods
-    if scheme == "none":
-        return (
-            "Nothing was held out, so the scores show how well a model fits flows that it has already seen"
-            f"{'' if len(periods) == 1 else f' (those of {periods[-1]})'}. They flatter it. Set VALIDATION to test it."
-        )
-    if scheme == "temporal":
-        count, horizon = comparison.validation.held_out_periods(comparison.data), comparison.validation.horizon
-        hidden = f"{periods[-count]} to {periods[-1]}" if count > 2 else listed(periods[-count:])
-        ahead = "one period ahead" if horizon == 1 else f"1 to {horizon} periods ahead"
-        pooled = "" if horizon == 1 else " A pair is scored once for each lead."
-        return f"The test: each model forecast the flows of {hidden}, {ahead}, from earlier periods alone.{pooled}"
-    split, groups = ("origins", "regions") if scheme == "spatial" else (scheme, "random groups")
-    return (
-        f"The test: the {split} were split into {folds} {groups}, and the flows of each were predicted by models that "
-        "had not seen them."
-    )
-
-
-def _limits(comparison: ComparisonResult) -> list[str]:
-    """What this kind of test cannot show."""
-    found = [_LIMITS[comparison.scheme]] if comparison.scheme in _LIMITS else []
-    if comparison.scheme == "temporal" and comparison.validation.held_out_periods(comparison.data) == 1:
-        found[0] += " Only one period was tested, and another may rank the models differently."
-    found += withheld_notes(comparison.data)
+def _coverage(comparison: ComparisonResult) -> list[str]:
+    """Which flows the scores leave out."""
+    found = list(withheld_notes(comparison.data))
     if _has_area(comparison):
         found.append(
             "Every place took part in the fit, but this report covers only the pairs with an end inside AREA. The "
             "total of a place outside is its flow to or from the area."
         )
     return found
-
-
-def _tiles(comparison: ComparisonResult, scored: ScoredModels) -> list[Tile]:
-    error = float(scored.pooled.loc[scored.best, "destination_error"])
-    total_error = comparison.total_ratios[scored.best] - 1
-    of_total = Tile(percent(total_error, True), "error in the grand total", "predicted against observed")
-    if comparison.data.has_withheld:  # The grand total is not known.
-        estimated, published = withheld_table(comparison.data)[["estimated", "published"]].sum()
-        of_total = Tile(percent(estimated / (estimated + published)), "of the flow is withheld", "by estimate")
-    return [Tile(percent(error), "error in destinations' totals", "as a share of all flow"), of_total]
 
 
 def _doubts(comparison: ComparisonResult, scored: ScoredModels) -> list[str]:
@@ -185,9 +150,6 @@ def _doubts(comparison: ComparisonResult, scored: ScoredModels) -> list[str]:
             f"{percent(within)} of the last period's flow stays within a place, so the scores are mostly about that. "
             "INTRAZONAL=exclude scores the flows between places alone."
         )
-    if scored.pooled.loc[best, "cpc"] < 0.5:
-        advice = "Do not rely on its prediction for any one pair."
-        found.append(f"{best} puts most of the flow on the wrong pairs. {advice}")
     return found
 
 
@@ -199,9 +161,9 @@ def _trust(comparison: ComparisonResult, scored: ScoredModels) -> Section:
         "row above it, the model has memorised flows that it cannot predict."
     )
     title = f"Skill on {'held-out' if tested else 'fitted'} flows, best first by {METRICS[scored.rank_by].label}"
-    table = skill_table(scored, scored.pooled, title, "" if fitted is None else caption, fitted)
+    tables = skill_tables(scored, scored.pooled, title, "" if fitted is None else caption, fitted)
     above = None if comparison.threshold is None else _totals(comparison, scored, "above")
-    return trust(scored, table, [Heading("Totals over time"), _totals(comparison, scored, "all")], above)
+    return trust(scored, tables, [Heading("Totals over time"), _totals(comparison, scored, "all")], above)
 
 
 def _observed_total(observed: PeriodFlows, floor: float) -> float:

@@ -12,6 +12,7 @@ from ...intervals.counting import flow_unit
 from ...intervals.errors import IntervalErrors
 from ...intervals.measure import measure_errors
 from ...modelfile.disclosure import OnProtectedFlows, Protection, shareable_warnings
+from ...modelfile.past_totals import PastTotals
 from ...modelfile.saved import Forecaster, LastFlows, SavedModel, XGBoostCheck
 from ...models.baselines import Pivot
 from ...models.history.model import History
@@ -68,6 +69,7 @@ def saved_model(comparison: ComparisonResult, all_data: FlowData, protection: Pr
     saved.substitution = learn_from_events(tested, learn_substitution(cross_section, pull_model))
     saved.warnings = [*shareable_warnings(data), *(text for each in saved.models for text in each.warnings_)]
     saved.xgboost_check, saved.hides_small_counts = XGBoostCheck.of(saved.models, last), protection is not None
+    saved.past_totals = PastTotals.of(stored.observed, saved.hides_small_counts)
     return saved
 
 

@@ -19,7 +19,7 @@ from .segments import SegmentedResult
 
 
 def segment_summary(comparison: SegmentedResult) -> str:
-    """A paragraph for the first screen."""
+    """A paragraph on what the segments' own models gain."""
     metric, scores = comparison.rank_by, _scores(comparison)
     loss = METRICS[metric].loss
     wins = sum(bool(np.diff(loss(np.array(scores[name]))) > 0) for name in comparison.segments)

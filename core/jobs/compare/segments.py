@@ -138,15 +138,7 @@ class SegmentedResult(ComparisonResult):
             if thin
             else "Every segment has enough flow to be fitted on its own."
         )
-        of_segments = self._of_segments(lambda each: each.notes)
-        return [*self.together.notes, borrowing, *of_segments, *self._rising_segments(), *self._pooled_is_better()]
-
-    def _rising_segments(self) -> list[str]:
-        """Trips by rail may well rise with distance. Wrong positions or costs would show in the pooled flows too."""
-        rising = [name for name, each in self.segments.items() if each.rising_flows]
-        if self.together.rising_flows or not rising:
-            return []
-        return [f"Unlike all flows together, those of {listing(rising, len(rising))} rise with distance or cost."]
+        return [*self.together.notes, borrowing, *self._of_segments(lambda each: each.notes), *self._pooled_is_better()]
 
     def _pooled_is_better(self) -> list[str]:
         """A note for users who would see a better score without segments."""
@@ -163,8 +155,7 @@ class SegmentedResult(ComparisonResult):
 
     @property
     def warnings(self) -> list[str]:
-        own = self._of_segments(lambda each: [text for text in each.warnings if text != each.rising_flows])
-        return [*self.together.warnings, *own]
+        return [*self.together.warnings, *self._of_segments(lambda each: each.warnings)]
 
     def _of_segments(self, texts: Callable[[ComparisonResult], list[str]]) -> list[str]:
         return by_segment({name: texts(each) for name, each in self.segments.items()}, texts(self.together))

@@ -1,5 +1,7 @@
 """``predict``: a saved model's flows for any period and any places, with intervals."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from datetime import date
 from os import PathLike
@@ -13,6 +15,8 @@ from ...intervals.bounds import check_level
 from ...modelfile.saved import Savable, as_saved
 from ...models.registry import title_and_id
 from ...options import MAX_LINES, check_whole, checks_keywords
+from ...report.page import Page
+from ...report.reported import Reported
 from ...runtime import in_steps, log, steps
 from ...whatif.capacity import Placement, capacities
 from ...whatif.totals import UnmetTotalsError, given_totals, sides_with_totals
@@ -20,7 +24,7 @@ from ..shared.baseline import Source, closure_notes, source_of
 from ..shared.segment_flows import flows_by_segment, scale_sum_to_totals
 from ..shared.segments import lines_each
 from .capacity import within_capacities
-from .result import Forecast
+from .result import ForecastResult
 
 
 @checks_keywords
@@ -113,7 +117,7 @@ def predict(
     -------
     Forecast
         Its tables ``lines``, ``pairs``, ``origin_totals`` and ``destination_totals`` have the columns ``predicted``,
-        ``lower`` and ``upper``.
+        ``lower`` and ``upper``. Its ``report(path)`` shows each place's history, forecast and range.
 
     Examples
     --------
@@ -188,3 +192,33 @@ def predict(
     # The user did not ask for the last flows, whose zeros leave no way to meet the totals.
     reason = f"The last observed flows cannot meet the totals, so {saved.name} is used."
     return forecast([Source(saved.name, [reason])] * len(models))
+
+
+class Forecast(ForecastResult, Reported):
+    """The result of ``predict``. ``total()`` and ``mean_distance()`` sum it up.
+
+    Attributes
+    ----------
+    lines : DataFrame
+        The ``max_lines`` largest pairs: ``origin``, ``destination``, ``period``, ``distance``, ``predicted``, ``lower``
+        and ``upper``, and the positions of their ends.
+    pairs : DataFrame
+        The same for every pair in reach, without positions. ``pair_chunks()`` gives it in pieces.
+    origin_totals, destination_totals : DataFrame
+        Each place's ``id``, ``predicted``, ``lower`` and ``upper``. With capacities, the destinations have
+        ``capacity`` and ``full``, and the origins ``unserved``.
+    model : str
+        The name of the model that forecast the known places, or ``persistence`` for the last observed flows.
+    period : int, float, str or None
+        The period that was forecast.
+    segments : dict
+        If the model has segments, each one's own forecast. The tables then have a column ``segment``, and ``together``
+        has those of their sum.
+    notes, warnings : list of str
+        What the run found and handled, such as where the intervals come from, and reasons to doubt the model.
+    """
+
+    def _page(self, command: str | None) -> Page:
+        from .report import forecast_report
+
+        return forecast_report(self, command)

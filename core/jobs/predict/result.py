@@ -10,29 +10,8 @@ from ..shared.capacity import capacity_fields, capacity_notes, unserved_warnings
 from ..shared.flow_result import FlowResult, FlowSums
 
 
-class Forecast(FlowResult):
-    """The result of ``predict``. ``total()`` and ``mean_distance()`` sum it up.
-
-    Attributes
-    ----------
-    lines : DataFrame
-        The ``max_lines`` largest pairs: ``origin``, ``destination``, ``period``, ``distance``, ``predicted``, ``lower``
-        and ``upper``, and the positions of their ends.
-    pairs : DataFrame
-        The same for every pair in reach, without positions. ``pair_chunks()`` gives it in pieces.
-    origin_totals, destination_totals : DataFrame
-        Each place's ``id``, ``predicted``, ``lower`` and ``upper``. With capacities, the destinations have
-        ``capacity`` and ``full``, and the origins ``unserved``.
-    model : str
-        The name of the model that forecast the known places, or ``persistence`` for the last observed flows.
-    period : int, float, str or None
-        The period that was forecast.
-    segments : dict
-        If the model has segments, each one's own forecast. The tables then have a column ``segment``, and ``together``
-        has those of their sum.
-    notes, warnings : list of str
-        What the run found and handled, such as where the intervals come from, and reasons to doubt the model.
-    """
+class ForecastResult(FlowResult):
+    """The tables of a forecast. ``Forecast`` adds the report, and lists the attributes."""
 
     def __init__(
         self,
@@ -45,34 +24,34 @@ class Forecast(FlowResult):
         max_lines: int,
         notes: list[str],
     ) -> None:
-        self.model, self._intervals = model, intervals.given_overall_total() if fixed_sides else intervals
-        self._fixed_sides = fixed_sides  # Every total of these sides was given, so none of them is in doubt.
+        self.model, self.intervals = model, intervals.given_overall_total() if fixed_sides else intervals
+        self.fixed_sides = fixed_sides  # Every total of these sides was given, so none of them is in doubt.
         self._placement = flows if isinstance(flows, Placement) else None
-        self._stopped = saved.model.closures_.stopped(snapshot)
+        self.saved, self._stopped = saved, saved.model.closures_.stopped(snapshot)
         new = [
             f"The model has not seen the {side} {snapshot.side(side).names(unseen)}."
             for side, unseen in intervals.unseen.items()
             if unseen.any()
         ]
-        super().__init__(snapshot, flows, max_lines, [*notes, *new, *self._intervals.notes()], saved.warnings)
+        super().__init__(snapshot, flows, max_lines, [*notes, *new, *self.intervals.notes()], saved.warnings)
         if self._placement is not None:
             self.notes += capacity_notes(snapshot, self._placement)
             self.warnings += unserved_warnings(snapshot, self._placement.unserved)
 
     def _values_to_sum(self, columns: Columns, flow: str) -> FlowSums:
         """Add the squared margins of the pairs with a new place, which widen the intervals of known places' totals."""
-        values, unseen = super()._values_to_sum(columns, flow), self._intervals.unseen
+        values, unseen = super()._values_to_sum(columns, flow), self.intervals.unseen
         if not any(mask.any() for mask in unseen.values()):
             return values
         new = np.flatnonzero(unseen["origin"][columns["i"]] | unseen["destination"][columns["j"]])
         i, j, predicted = (columns[name][new] for name in ("i", "j", "predicted"))
         below, above = np.zeros((2, len(values.flow)))
-        below[new], above[new] = np.nan_to_num(np.square(self._intervals.pairs(i, j, predicted) - predicted))
+        below[new], above[new] = np.nan_to_num(np.square(self.intervals.pairs(i, j, predicted) - predicted))
         return values._replace(squared_margin_below=below, squared_margin_above=above)
 
     def _pair_fields(self, columns: Columns) -> Columns:
         i, j, predicted = columns["i"], columns["j"], columns["predicted"]
-        lower, upper = self._intervals.pairs(i, j, predicted)
+        lower, upper = self.intervals.pairs(i, j, predicted)
         upper[self._stopped["origin"][i] | self._stopped["destination"][j]] = 0.0
         if self._placement is not None:
             lower, upper = (
@@ -83,9 +62,9 @@ class Forecast(FlowResult):
     def _place_fields(self, side: str) -> Columns:
         sums = self._sums[side, "predicted"]
         lower = upper = predicted = sums.flow
-        if side not in self._fixed_sides:
+        if side not in self.fixed_sides:
             squared_margins = sums.squared_margin_below, sums.squared_margin_above
-            lower, upper = self._intervals.totals(side, predicted, squared_margins)
+            lower, upper = self.intervals.totals(side, predicted, squared_margins)
             upper[self._stopped[side]] = 0.0
         fields = {"predicted": predicted, "lower": lower, "upper": upper}
         if (placement := self._placement) is None:

@@ -3,126 +3,55 @@
 import pandas as pd
 
 from ...models.registry import title_and_id
-from ...report.page import Bullets, Figure, Page, Section, Tile, provenance
-from ...report.palette import TOO_HIGH, TOO_LOW
-from ...report.text import number, percent
-from ...wording import Topic, counted, listing, with_unit, without_topic
+from ...report.page import Bullets, Page, Section, provenance
+from ...report.text import number
+from ...wording import Topic, without_topic
 from ..shared.baseline import baseline_in_words
 from ..shared.flow_report import (
-    MAX_ROWS,
-    backdrop_of,
-    capacity_tiles,
     frame_table,
     full_table,
     largest_rows,
-    map_of,
     unserved_table,
 )
-from ..shared.group_report import group_findings, group_section
+from ..shared.group_report import group_section
 from ..shared.names import labelled_table
+from . import first_page
 from .by_group import EXPLANATION
 from .result import ScenarioResult
-
-LOSS, GAIN = TOO_HIGH, TOO_LOW
-NEGLIGIBLE = 1e-9  # A difference below this share of the baseline is rounding.
-MAX_RANGES = 3  # new destinations whose range the summary gives
+from .story import Story
 
 
 def scenario_report(by_segment: ScenarioResult, command: str | None) -> Page:
-    """The differences found and the rules that applied, then the largest changes, who is affected, and capacity."""
+    """The first page, and then the edits, the largest changes, who is affected, and capacity."""
     result = by_segment.together
-    destinations, origins = labelled_table(result.destination_totals), labelled_table(result.origin_totals)
-    ranges = [
-        _draw(result.level, *row) for row in _opened(destinations).dropna().head(MAX_RANGES).itertuples(index=False)
-    ]
-    note = result.intervals.new_place_note
+    story, note = Story(result), result.intervals.new_place_note
     new_places = [
         frame_table(_opened(places), f"New {side}s, with a {result.level * 100:g}% range", note(side))
-        for side, places in (("destination", destinations), ("origin", origins))
+        for side, places in (("destination", story.destinations), ("origin", story.origins))
     ]
-    backdrop, chart = backdrop_of(result.snapshot.origins, result.snapshot.destinations), None
-    if destinations["change"].any():
-        chart = map_of(destinations, "change", ("Loses", "Gains"), (LOSS, GAIN), backdrop)
     sections = [
+        Section("What was changed", [Bullets(result.differences), *result.rule_notes]),
         _largest_changes(result),
-        _affected(result),
+        _affected(story),
         _segments(by_segment),
         group_section(result.by_group, EXPLANATION),
-        _capacity(result),
+        _capacity(story),
         Section("New places", [*new_places]),
         _method(result),
         provenance(command, {"Model": title_and_id(result.saved.name), "Level": f"{result.level:g}"}),
     ]
-    findings = [*ranges, *_filling_up(destinations), *group_findings(result.by_group), *result.rule_notes]
     return Page(
         kind="Scenario report",
         subject=result.subject,
-        headline=_headline(destinations, origins, result.snapshot.flow_unit),
-        summary=[*result.differences, *findings]
-        if result.differences
-        else ["No difference from the baseline was found."],
-        figure=Figure("Destinations that gain and lose", chart, name="map"),
-        tiles=_tiles(result),
+        headline=first_page.headline(story),
+        summary=first_page.summary(story, by_segment),
+        trust=first_page.trust(story),
+        tiles=first_page.tiles(story),
+        figure=first_page.figure(story),
+        table=first_page.table(story),
         cautions=result.warnings,
         sections=sections,
     )
-
-
-def _headline(destinations: pd.DataFrame, origins: pd.DataFrame, unit: str) -> str:
-    """The largest loss and the largest gain."""
-    if not destinations["change"].any():
-        return "Nothing changes" if not origins["change"].any() else "No destination's total changes"
-    ranked = destinations.sort_values("change")
-    ids, changes = ranked["id"].tolist(), ranked["change"].tolist()
-    parts = [
-        f"{ids[at]} {verb} {with_unit(number(abs(changes[at])), unit)}"
-        for at, sign, verb in ((0, -1, "loses"), (-1, 1, "gains"))
-        if changes[at] * sign > 0
-    ]
-    return "Destination " + ", and ".join(parts)
-
-
-def _draw(level: float, name: object, flow: float, lower: float, upper: float) -> str:
-    """A sentence on a new destination's total. A capacity that is sure to be reached leaves it no range."""
-    if number(lower) == number(upper):
-        return f"{name} should draw {number(flow)}."
-    return f"{name} should draw {number(flow)}; its {level * 100:g}% range is {number(lower)} to {number(upper)}."
-
-
-def _newly_full(destinations: pd.DataFrame) -> pd.Series:
-    """Which destinations gain flow until they are full."""
-    return destinations["full"] & (destinations["change"] > 0)
-
-
-def _filling_up(destinations: pd.DataFrame) -> list[str]:
-    """A sentence on the destinations that the edits fill."""
-    if "full" not in destinations:
-        return []
-    ids = destinations[_newly_full(destinations)].sort_values("change", ascending=False)["id"].tolist()
-    verb = "fills" if len(ids) == 1 else "fill"
-    return [
-        f"{counted(len(ids), 'destination')} {verb} up: {listing(ids, MAX_ROWS)}."
-        if ids
-        else "No destination fills up."
-    ]
-
-
-def _tiles(result: ScenarioResult) -> list[Tile]:
-    origins, total = result.origin_totals, result.total("baseline")
-    displaced = origins["displaced"].sum()
-    before, after, unit = result.mean_distance("baseline"), result.mean_distance(), result.snapshot.travel_costs.unit
-    tiles = [
-        Tile(number(displaced), "flow is displaced", f"{percent(displaced / total if total else 0)} of all flow"),
-        Tile(
-            number(result.total()),
-            f"{result.snapshot.flow_unit or 'flow'} in all",
-            f"{_difference(total, result.total(), 3)} against the baseline",
-        ),
-        Tile(f"{number(after)} {unit}", "mean trip", f"{_difference(before, after, 2)} from {number(before)}"),
-    ]
-    if result.placement is not None:
-        return tiles + capacity_tiles(result.destination_totals, origins)
-    return [*tiles, Tile(number(origins["unserved"].sum()), "flow is unserved")]
 
 
 def _largest_changes(result: ScenarioResult) -> Section:
@@ -140,14 +69,10 @@ def _largest_changes(result: ScenarioResult) -> Section:
     )
 
 
-def _affected(result: ScenarioResult) -> Section:
-    before, after, unit = result.mean_distance("baseline"), result.mean_distance(), result.snapshot.travel_costs.unit
-    origins = labelled_table(result.origin_totals)
-    text = f"The mean trip goes from {number(before, 4)} to {number(after, 4)} {unit}."
-    moved = origins[(origins["displaced"] > 0) & origins["extra_distance"].notna()]
-    if len(moved) and not result.substitution.stations:
-        extra = (moved["extra_distance"] * moved["displaced"]).sum() / moved["displaced"].sum()
-        text += f" A displaced trip is {number(abs(extra))} {unit} {'longer' if extra > 0 else 'shorter'} on average."
+def _affected(story: Story) -> Section:
+    origins, unit = story.origins, story.trip_unit
+    before, after = (number(story.result.mean_distance(flow), 4) for flow in story.result.FLOWS)
+    text = f"The mean trip goes from {before} to {after} {unit}."
     displaced = origins[["id", "baseline", "displaced", "extra_distance", "baseline_distance", "predicted_distance"]]
     nearest = origins[["id", "baseline", "nearest", "nearest_change"]]
     caption = (
@@ -174,13 +99,11 @@ def _segments(result: ScenarioResult) -> Section:
     return Section("By segment", [frame_table(pd.DataFrame(rows), "What changes for each segment", caption)])
 
 
-def _capacity(result: ScenarioResult) -> Section:
-    destinations = labelled_table(result.destination_totals)
-    if result.placement is None:
+def _capacity(story: Story) -> Section:
+    if story.result.placement is None:
         return Section("Capacity", [])
-    filled = destinations.loc[_newly_full(destinations), ["id", "observed", "baseline", "capacity", "change"]]
-    filled = largest_rows(filled, "change").dropna(axis=1, how="all")
-    others = full_table(destinations[~_newly_full(destinations)], "Full destinations that gain nothing")
+    filled = story.filled[["id", "observed", "baseline", "capacity", "change"]].dropna(axis=1, how="all")
+    others = full_table(story.destinations.drop(story.filled.index), "Full destinations that gain nothing")
     return Section("Capacity", [frame_table(filled, "Destinations that fill up"), others])
 
 
@@ -206,7 +129,3 @@ def _method(result: ScenarioResult) -> Section:
 
 def _opened(places: pd.DataFrame) -> pd.DataFrame:
     return places.loc[places["status"] == "opened", ["id", "predicted", "lower", "upper"]]
-
-
-def _difference(before: float, after: float, digits: int) -> str:
-    return number(0.0 if abs(after - before) <= NEGLIGIBLE * before else after - before, digits, signed=True)

@@ -37,6 +37,7 @@ class ScenarioResult(FlowResult):
         self._baseline = limits.baseline.limited if limits else edited.baseline
         self._capacities = Capacities(limits.before(snapshot), limits.after(snapshot)) if limits else None
         self.differences = differences(edits, self._capacities)
+        self.meets_totals = bool(given)
         self.differences += [f"The {side}s must meet the given totals." for side in given]
 
         new = {side: edits.sides[side].new for side in SIDES}

@@ -1,4 +1,6 @@
-"""The parts that the reports of ``scenario`` and ``allocate`` share."""
+"""The maps and tables of places that several reports share."""
+
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -6,8 +8,7 @@ import pandas as pd
 from ...data import Places
 from ...report.chart import Chart
 from ...report.maps import Backdrop, place_map
-from ...report.page import Table, Tile
-from ...report.text import number
+from ...report.page import Table
 from .names import labels_of
 
 MAX_ROWS = 10
@@ -22,26 +23,32 @@ def backdrop_of(*sides: Places) -> Backdrop:
 
 
 def map_of(
-    places: pd.DataFrame, column: str, labels: tuple[str, str], colours: tuple[str, str], backdrop: Backdrop
+    places: pd.DataFrame,
+    column: str,
+    labels: tuple[str, str],
+    colours: tuple[str, str],
+    backdrop: Backdrop,
+    named: Iterable[str] | None = None,
+    focus: np.ndarray | None = None,
 ) -> Chart | None:
-    """A map of one column of a table of totals. ``labels`` and ``colours`` are for negative and positive values."""
+    """A map of one column of a table of totals. ``labels`` and ``colours`` are for negative and positive values.
+
+    It labels the places that are ``named``, or else the largest, and holds those that the mask ``focus`` picks, or all.
+    """
     lon, lat, values = (places[name].to_numpy() for name in ("_lon", "_lat", column))
-    return place_map(lon, lat, values, labels, ids=labels_of(places).to_numpy(), colours=colours, backdrop=backdrop)
+    ids = labels_of(places).to_numpy()
+    at = (
+        None
+        if named is None
+        else np.array([k for name in dict.fromkeys(named) for k in np.flatnonzero(ids == name)], int)
+    )
+    return place_map(lon, lat, values, labels, ids=ids, named=at, focus=focus, colours=colours, backdrop=backdrop)
 
 
 def largest_rows(table: pd.DataFrame, column: str) -> pd.DataFrame:
     """The rows in which a column is farthest from zero, and not zero."""
     size = table[column].abs()
     return table.loc[size[size > 0].nlargest(MAX_ROWS).index]
-
-
-def capacity_tiles(destinations: pd.DataFrame, origins: pd.DataFrame) -> list[Tile]:
-    """How many destinations are full, and how much flow found no room."""
-    limited = f"of {destinations['capacity'].count():,} with a capacity"
-    return [
-        Tile(f"{destinations['full'].sum():,}", "destinations are full", limited),
-        Tile(number(origins["unserved"].sum()), "flow is unserved"),
-    ]
 
 
 def full_table(destinations: pd.DataFrame, title: str) -> Table:

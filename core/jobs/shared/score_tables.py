@@ -20,9 +20,10 @@ def _column_head(metric: str, note: str = "") -> Cell:
 
 
 def marked(metric: str, values: Sequence[float] | np.ndarray | pd.Series, texts: Sequence[str] = ()) -> list[Cell]:
-    """Cells of a metric's values, the best of them marked."""
-    loss = METRICS[metric].loss(np.asarray(values, float))
-    best = np.isfinite(loss) & np.isclose(loss, loss.min(), rtol=1e-12, atol=0)
+    """Cells of a metric's values, the best of them marked unless even that is useless."""
+    scores = np.asarray(values, float)
+    loss = METRICS[metric].loss(scores)
+    best = np.isfinite(loss) & np.isclose(loss, loss.min(), rtol=1e-12, atol=0) & ~METRICS[metric].is_useless(scores)
     return [Cell(text, "best" if mark else "") for text, mark in zip(texts or scores_text(metric, values), best)]
 
 
@@ -31,14 +32,31 @@ def _rounded_bias(scores: pd.DataFrame) -> pd.DataFrame:
     return scores.assign(bias=scores["bias"].mask(scores["bias"].abs() < 1e-6 * scores["mae"], 0.0))
 
 
-def skill_table(
+def skill_tables(
     scored: ScoredModels, scores: pd.DataFrame, title: str, caption: str = "", fitted: pd.DataFrame | None = None
-) -> Table:
-    """Every metric that is defined, by model, with the ``fitted`` scores in a pale row under each."""
-    order, scores = scored.ranking, _rounded_bias(scores)
-    fitted = None if fitted is None else _rounded_bias(fitted)
-    metrics = [name for name in METRICS if name in scores and scores[name].notna().any()]
-    upper, lower = [], []
+) -> list[Table]:
+    """Every metric that is defined, by model: a table of those that measure agreement, and one of errors."""
+    scores, fitted = _rounded_bias(scores), None if fitted is None else _rounded_bias(fitted)
+    caption = (
+        f"{counted(scores['n'].iloc[0], scored.row)}. The best value in each column is marked, unless a blind guess "
+        f"would do as well. The formulas are at the end. {caption}"
+    )
+    tables = []
+    for best, kind in ((1, "agreement"), (0, "errors")):
+        metrics = [
+            name for name in METRICS if METRICS[name].best == best and name in scores and scores[name].notna().any()
+        ]
+        header: list[str | Cell] = ["Model", *map(_column_head, metrics)]
+        rows = _skill_rows(scored, metrics, scores, fitted) if metrics else []
+        tables.append(Table(header, rows, f"{title}: {kind}", "" if best else caption))
+    return tables
+
+
+def _skill_rows(
+    scored: ScoredModels, metrics: list[str], scores: pd.DataFrame, fitted: pd.DataFrame | None
+) -> list[list[Cell]]:
+    """A row for each model, with its ``fitted`` scores in a pale row under it."""
+    order, upper, lower = scored.ranking, [], []
     for metric in metrics:
         values = scores.loc[order, metric].to_numpy()
         texts = scores_text(metric, values if fitted is None else np.r_[values, fitted.loc[order, metric]])
@@ -50,9 +68,7 @@ def skill_table(
         # A baseline's fit says nothing: persistence repeats the very flows it is scored on.
         if fitted is not None and name not in scored.baselines:
             rows.append([Cell("fitted", "muted under"), *(cells[row] for cells in lower)])
-    size = counted(scores["n"].iloc[0], scored.row)
-    caption = f"{size}. The best value in each column is marked; the formulas are at the end. {caption}"
-    return Table(["Model", *map(_column_head, metrics)], rows, title, caption)
+    return rows
 
 
 def _nonzero_table(scored: ScoredModels) -> Table | None:
@@ -78,13 +94,15 @@ def _above(scored: ScoredModels, over_time: Figure | None) -> list[ReportItem]:
     if not scores["n"].iloc[0]:
         return [f"No observed {scored.noun} is above the threshold of {threshold}."]
     caption = f"Picking {scored.row}s for a high observed {scored.noun} makes even a sound model look too low."
-    table = skill_table(scored, scores, f"Observed {scored.noun}s above {threshold}", caption)
-    return [table, over_time, *skill_by_lead(scored, "above"), *error_figures(scored, "above")]
+    tables = skill_tables(scored, scores, f"Observed {scored.noun}s above {threshold}", caption)
+    return [*tables, over_time, *skill_by_lead(scored, "above"), *error_figures(scored, "above")]
 
 
-def trust(scored: ScoredModels, table: Table, over_time: list[ReportItem], above_over_time: Figure | None) -> Section:
-    """The section "How far can it be trusted?", around a report's own skill ``table`` and charts over time."""
-    items = [table, _nonzero_table(scored), *over_time, Heading("By lead time"), *skill_by_lead(scored)]
+def trust(
+    scored: ScoredModels, tables: list[Table], over_time: list[ReportItem], above_over_time: Figure | None
+) -> Section:
+    """The section "How far can it be trusted?", around a report's own skill ``tables`` and charts over time."""
+    items = [*tables, _nonzero_table(scored), *over_time, Heading("By lead time"), *skill_by_lead(scored)]
     items += [Heading("The size of errors"), *error_figures(scored)]
     if scored.binning.threshold is not None:
         items += [Heading("Above the threshold"), *_above(scored, above_over_time)]

@@ -1,16 +1,23 @@
-"""The first screen: which model is best, and whether its margin over the others is more than noise."""
+"""The verdict of a report: which model is best, and whether its margin over the others is more than noise."""
 
 import numpy as np
 
 from ...metric_definitions import METRICS
-from ...report.page import Figure, Tile
+from ...models.registry import model_title
+from ...report.page import Figure
 from ...report.palette import INK, Pen
 from ...report.plot import rows_plot
 from ...report.scales import Linear
-from ...report.text import listed, number, percent
+from ...report.text import listed, named, number, percent, sentence_case
 from ...scoring.metric_sums import MIN_UNITS
 from ...wording import counted
 from .scored_models import ScoredModels, scores_text
+
+_FLOW_BASELINES = {
+    "mean": "a guess of the same flow everywhere",
+    "persistence": "simply repeating the last flows",
+    "seasonal": "simply repeating the last cycle",
+}
 
 
 class Margin:
@@ -26,6 +33,7 @@ class Margin:
             margins = np.diff(loss(scored.resampling.values[rows]), axis=0)[0]
         self.low, self.high = _interval(scored, margins)
         self.is_clear = self.low > 0  # whether the margin is more than noise
+        self.is_beyond_chance = self.is_clear or self.high < 0  # in either direction
 
     def words(self) -> str:
         """The end of a sentence about the margin."""
@@ -51,28 +59,45 @@ def _score_text(scored: ScoredModels, model: str) -> str:
     return scores_text(scored.rank_by, scored.pooled[scored.rank_by])[scored.index(model)]
 
 
+def called(scored: ScoredModels, name: str) -> str:
+    """What a plain sentence calls a model or a baseline."""
+    if name in scored.baselines:
+        return _FLOW_BASELINES[name] if scored.noun == "flow" else f"the {named([name])} baseline"
+    title = model_title(name) if scored.noun == "flow" else name
+    return f"the {named([name])} model" if title == name else f"“{title}”"
+
+
 def headline(scored: ScoredModels) -> str:
     """The verdict in one line."""
-    best, baseline = scored.best, scored.best_baseline
-    if best in scored.far_off:
-        which = f"the {best} model" if len(scored.models) == 1 else "any of these models"
-        return f"Do not use {which}: the predicted total is far off"
-    if np.isnan(scored.pooled.loc[best, scored.rank_by]):
+    best, baseline = called(scored, scored.best), called(scored, scored.best_baseline)
+    if scored.best in scored.far_off:
+        return (
+            f"Do not use {best if len(scored.models) == 1 else 'any of these models'}: the predicted total is far off"
+        )
+    if np.isnan(scored.pooled.loc[scored.best, scored.rank_by]):
         return f"The models cannot be ranked: {METRICS[scored.rank_by].label} is undefined here"
-    margin = Margin(scored, best, baseline)
+    margin = Margin(scored, scored.best, scored.best_baseline)
     if margin.size <= 0:
-        return f"No model beats the {baseline} baseline"
+        return f"No model beats {baseline}"
     if np.isnan(margin.low):
-        return f"The {best} model scores best, on too little data to be sure"
+        return f"{sentence_case(best)} scores best, on too little data to be sure"
     if not margin.is_clear:
-        return f"The {best} model scores best, but not clearly better than the {baseline} baseline"
+        return f"{sentence_case(best)} scores best, but not clearly better than {baseline}"
     if len(scored.models) == 1:
-        return f"The {best} model beats the {'baselines' if len(scored.baselines) > 1 else 'baseline'}"
-    close = _close(scored)
-    if len(close) > 2:
-        return f"Use the {best} model, though {len(close)} others do about as well"
-    though = f", though {listed(close)} {'does' if len(close) == 1 else 'do'} about as well" if close else ""
-    return f"Use the {best} model{though}"
+        return f"{sentence_case(best)} beats {baseline}"
+    close = [called(scored, name) for name in _close(scored)]
+    rivals = f"{close[0]} does" if len(close) == 1 else f"{len(close)} others do"
+    return f"Use {best}" + (f", though {rivals} about as well" if close else "")
+
+
+def chance_in_words(scored: ScoredModels) -> str:
+    """A plain sentence on whether the gap between the best model and the best baseline could be chance."""
+    gap = Margin(scored, scored.best, scored.best_baseline)
+    if scored.best in scored.far_off or not np.isfinite(gap.size):
+        return ""
+    verdict = "is too large to be chance" if gap.is_beyond_chance else "could be chance"
+    way = "lead over" if gap.size > 0 else "shortfall against"
+    return f"The best model's {way} {called(scored, scored.best_baseline)} {verdict}."
 
 
 def _close(scored: ScoredModels) -> list[str]:
@@ -133,19 +158,6 @@ def ranking_figure(scored: ScoredModels, title: str) -> Figure:
     return Figure(title, plot.chart(), f"Baselines are grey. {intervals}", name="ranking")
 
 
-def score_tiles(scored: ScoredModels) -> list[Tile]:
-    """The best model's score and the best baseline's."""
-    label = METRICS[scored.rank_by].label
-    return [
-        Tile(_score_text(scored, scored.best), f"{label} of the best model", scored.title(scored.best)),
-        Tile(
-            _score_text(scored, scored.best_baseline),
-            f"{label} of the best baseline",
-            scored.title(scored.best_baseline),
-        ),
-    ]
-
-
 def doubts(scored: ScoredModels) -> list[str]:
     """What the scores themselves say against the best model."""
     scores, found = scored.pooled.loc[scored.best], []
@@ -153,6 +165,11 @@ def doubts(scored: ScoredModels) -> list[str]:
         found.append(
             f"The R² of {scored.best} is negative ({number(scores['r2'], 2)}): by squared error, it does worse than "
             f"the mean of the {scored.noun}s it was scored on."
+        )
+    if scored.rank_by != "r2" and METRICS[scored.rank_by].is_useless(scores[scored.rank_by]):
+        found.append(
+            f"Even the best {METRICS[scored.rank_by].label}, {_score_text(scored, scored.best)}, is no better than a "
+            "blind guess would score, so the ranking says little. Choose another RANK_BY."
         )
     if scores["n"] < 100:
         found.append(f"The scores rest on only {counted(scores['n'], scored.row)}.")

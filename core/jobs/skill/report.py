@@ -8,18 +8,19 @@ import pandas as pd
 from ...data import largest_first, ratio
 from ...metric_definitions import METRICS
 from ...report import page
-from ...report.page import Bullets, Cell, Facts, Figure, Heading, Page, ReportItem, Section, Table, Tile
+from ...report.page import Bullets, Cell, Facts, Figure, Heading, Page, ReportItem, Section, Table, Tile, Trust
 from ...report.scales import Slots
-from ...report.text import decimals_for, exact, fixed, listed, number, shortened
+from ...report.text import about, decimals_for, exact, fixed, listed, named, sentence_case, shortened
 from ...scoring.flow_charts import WorstPairs
 from ...wording import counted
 from ..shared import verdict
 from ..shared.agreement import by_size, scatters, series, value_histogram
-from ..shared.score_tables import glossary, marked, skill_table, trust
+from ..shared.score_tables import glossary, marked, skill_tables, trust
 from ..shared.scored_models import ScoredModels, scores_text
 from .result import SkillResult
 
 MAX_GROUPS = 60  # in the table by group
+MAX_MODELS = 8  # on the first page
 MAX_POINTS = 1000  # on the chart over time
 
 
@@ -43,31 +44,70 @@ def table_report(result: SkillResult, command: str | None) -> Page:
     )
     added = "gives every row the average observed value"
     meanings = {name: "is a field of the table" if name in columns.predicted else added for name in result.baselines}
-    best = scored.pooled.loc[scored.best]
-    tiles = [Tile(number(best["mae"]), "average error (MAE)", scored.unit)] if result.rank_by != "mae" else []
-    tiles.append(Tile(number(best["bias"], signed=True), "bias", "predicted less observed, on average"))
-    unknown = "FlowSim cannot tell whether these predictions were made without the observed values. "
-    unknown += "If they were fitted to them, the scores flatter the models."
     failures: list[ReportItem] = [*scatters(scored), Heading("By size of value"), *by_size(scored)]
     failures += [Heading("By group"), _by_group(result, scored), Heading("Row by row"), _worst(result, scored)]
     data = (Facts(columns.summary), Heading("Notes"), Bullets(result.notes), value_histogram(scored, span=3))
-    table = skill_table(scored, scored.pooled, f"Skill, best first by {METRICS[scored.rank_by].label}")
+    tables = skill_tables(scored, scored.pooled, f"Skill, best first by {METRICS[scored.rank_by].label}")
     return Page(
         kind="Skill report",
         subject=f"{columns.observed_name}: {counted(len(scores.observed), 'row')} of {columns.name}",
         headline=verdict.headline(scored),
-        summary=verdict.paragraphs(scored, meanings),
+        summary=_summary(scored, meanings),
+        trust=_trust(scored),
         figure=verdict.ranking_figure(scored, "Scores"),
-        tiles=[*verdict.score_tiles(scored), *tiles],
-        cautions=[*result.warnings, *verdict.doubts(scored), unknown],
+        tiles=_tiles(scored),
+        table=_errors(scored),
+        cautions=[*result.warnings, *verdict.doubts(scored)],
         sections=[
-            trust(scored, table, [Heading("Over time"), _over_time(result, scored)], None),
+            Section("Which model is best?", [*verdict.paragraphs(scored, meanings)]),
+            trust(scored, tables, [Heading("Over time"), _over_time(result, scored)], None),
             Section("Where does it fail?", failures),
             Section("What was read", data),
             glossary(scored),
             page.provenance(command, _settings(result)),
         ],
     )
+
+
+def _summary(scored: ScoredModels, meanings: dict[str, str]) -> list[str]:
+    """The average errors of the best model and of the best baseline."""
+    best, baseline = (verdict.called(scored, name) for name in (scored.best, scored.best_baseline))
+    own, other = (about(scored.pooled["mae"][name]) for name in (scored.best, scored.best_baseline))
+    return [
+        f"{sentence_case(best)} is off by {own} on average, in {scored.unit}.",
+        f"A model is only worth using if it beats a simple rule. Here that is {baseline}, which "
+        f"{meanings[scored.best_baseline]}. It is off by {other}.",
+    ]
+
+
+def _trust(scored: ScoredModels) -> Trust:
+    gap = verdict.Margin(scored, scored.best, scored.best_baseline)
+    unknown = (
+        "FlowSim cannot tell whether these predictions were made without the observed values. If they were fitted to "
+        "them, the scores flatter the models."
+    )
+    doubt = "Too little data to be sure" if np.isnan(gap.low) else "Too close to call"
+    is_clear = gap.is_beyond_chance or scored.best in scored.far_off
+    return Trust("Clear, if the test was fair" if is_clear else doubt, [verdict.chance_in_words(scored), unknown])
+
+
+def _tiles(scored: ScoredModels) -> list[Tile]:
+    best = scored.pooled.loc[scored.best]
+    return [
+        Tile(about(best["mae"]), "average error", scored.unit),
+        Tile(about(abs(best["bias"])), f"too {'high' if best['bias'] > 0 else 'low'} on average", scored.unit),
+        Tile(f"{best['n']:,.0f}", "values were compared"),
+    ]
+
+
+def _errors(scored: ScoredModels) -> Table:
+    """The best models' average errors, and the best baseline's."""
+    names = dict.fromkeys([*scored.ranking[:MAX_MODELS], scored.best_baseline])
+    rows = [
+        [named([name]) + " (baseline)" * (name in scored.baselines), about(scored.pooled["mae"][name], 3)]
+        for name in names
+    ]
+    return Table(["Model", "Average error"], rows, f"Best first by {METRICS[scored.rank_by].label}")
 
 
 def _settings(result: SkillResult) -> dict[str, object]:

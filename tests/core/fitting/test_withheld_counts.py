@@ -158,7 +158,7 @@ def test_a_saved_model_forecasts_the_withheld_flow_and_shows_none_as_observed(ro
     inputs = country(size=25)[0]
     result = compare(FlowData(**hidden(inputs, how, limit)), ["gravity"], validation="none")
     result.save(tmp_path / "model.flowsim")
-    saved, whole = load_model(tmp_path / "model.flowsim"), result.withheld[["estimated", "published"]].sum()
+    saved, whole = load_model(tmp_path / "model.flowsim"), result.withheld[["estimated", "published"]].sum(axis=None)
     for pivot in (False, True):
         assert predict(saved, pivot=pivot).total() == pytest.approx(np.sum(whole), rel=0.02)
     lines = scenario(saved, close=[3]).lines.merge(inputs["flows"].astype(dict.fromkeys(PAIR, int)))

@@ -64,13 +64,6 @@ def test_a_note_says_when_one_pooled_model_predicts_the_sum_better(result):
     assert [any("leave FLOW_SEGMENT out" in note for note in each.notes) for each in (worse, result)] == [True, False]
 
 
-def test_one_segment_that_rises_with_distance_is_no_sign_of_wrong_positions():
-    world = modes(10, sizes={"car": (9000, -1.5), "train": (1500, 0.8)})
-    result = compare(world.data(), [GRAVITY], validation="none")
-    assert not result.warnings
-    assert "those of train rise with distance" in " ".join(result.notes)
-
-
 def test_the_report_compares_the_segments(result, tmp_path):
     result.report(tmp_path / "report.html")
     text = (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -42,9 +42,9 @@ def guesses(size=400, **spreads):
 @pytest.mark.parametrize(
     ("table", "headline"),
     [
-        (guesses(a=0.2, b=0.4), "Use the a model The a model has RMSE"),
+        (guesses(a=0.2, b=0.4), "Use the a model The a model is off by"),
         (guesses(a=0.3, b=0.3), "does about as well"),
-        (guesses(a=0.2), "The a model beats the baseline"),
+        (guesses(a=0.2), "The a model beats the mean baseline"),
         (guesses(a=0.85), "not clearly better than the mean baseline"),
         (guesses(a=2, b=3), "No model beats the mean baseline"),
         (guesses(5, a=0.1), "on too little data to be sure"),
@@ -72,7 +72,7 @@ def test_a_winning_baseline_comes_first(read):
     result = compare(town(), ["gravity"])
     assert result.ranking[0] == "persistence"
     words = read(result)
-    assert "No model beats the persistence baseline" in words[:200]
+    assert "No model beats simply repeating the last flows" in words[:200]
     assert f"repeats the last known flows, has CPC {result.score('cpc', 'persistence'):.3f}" in words
     assert "forecast the flows of 2023, one period ahead" in words
     assert "says nothing about a new site" in words

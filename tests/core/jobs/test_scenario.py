@@ -93,7 +93,7 @@ def test_an_origin_with_nothing_left_in_reach_is_named(tmp_path):
     assert (result.mean_distance("baseline"), result.mean_distance()) == pytest.approx((50 / 30, 2))
     result.report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "<script>" not in page and page.index("1 destination closed") < page.index("The largest changes")
+    assert "<script>" not in page and page.index("1 destination closed") < page.index("<h2>The largest changes")
 
 
 def test_a_baseline_of_other_places_and_given_totals():

@@ -85,7 +85,7 @@ def test_every_figure_of_a_report_is_a_plot_in_python():
         "lowess",
     )
     pyplot.close(axes.figure)
-    with pytest.raises(AttributeError, match="It has: ranking"):
+    with pytest.raises(AttributeError, match="It has: map, ranking"):
         result.plot.violins()
 
 

@@ -106,7 +106,7 @@ def test_a_full_new_site_takes_and_adds_only_what_it_has_room_for(tmp_path):
     assert change.sum() == pytest.approx(25) and (change[:-1] <= 0).all()
     assert result.destination_totals["lower"].iloc[-1] == pytest.approx(100)
     result.report(tmp_path / "report.html")
-    assert "should draw 100.<" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "would draw a flow of about 100<" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_overflow_goes_to_a_pair_that_had_none_before_it_is_unserved():

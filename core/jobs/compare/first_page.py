@@ -1,0 +1,158 @@
+"""The first page of a comparison's report: which model to use, what it is good for, and where it is most wrong."""
+
+import numpy as np
+
+from ...data import ratio
+from ...models.registry import model_title
+from ...options import BASELINES
+from ...report.page import Figure, Table, Tile, Trust
+from ...report.palette import ACCENT, TOO_HIGH, TOO_LOW
+from ...report.text import about, listed, named, percent, sentence_case
+from ...wording import counted
+from ..shared import verdict
+from ..shared.flow_report import backdrop_of, largest_rows, map_of
+from ..shared.names import labelled_table
+from ..shared.scored_models import ScoredModels
+from ..shared.trust import UNTESTED, grade
+from .result import ComparisonResult
+from .withheld import withheld_table
+
+MAX_NAMED = 3  # places with the largest errors
+MET = 1e-4  # Totals that are off by less than this share are met, as by a constrained model.
+MIN_CPC = 0.5  # Below this, most of the flow is on the wrong pairs.
+# The questions that a model may be asked, by the validation scheme that tests each.
+QUESTIONS = {
+    "temporal": "Forecasting the next period",
+    "destinations": "What a new destination would draw",
+    "origins": "What a new origin would send",
+    "spatial": "Flows in another region",
+    "pairs": "Filling in flows that were not measured",
+}
+
+
+def headline(comparison: ComparisonResult, scored: ScoredModels) -> str:
+    """The verdict in a line. A fit to flows that the model has seen gives none."""
+    if comparison.sample == "held_out" or scored.best in scored.far_off:
+        return verdict.headline(scored)
+    if scored.ranking[0] in BASELINES:
+        return f"No model was tested, and none fits better than {verdict.called(scored, scored.best_baseline)}"
+    return "No model was tested" + (f"; {verdict.called(scored, scored.best)} fits best" * (len(scored.models) > 1))
+
+
+def summary(comparison: ComparisonResult, scored: ScoredModels) -> list[str]:
+    """How the best model and the best baseline did, and what follows from that."""
+    snapshot, best = comparison.data.snapshot, scored.best
+    own, other = (percent(scored.pooled["cpc"][name]) for name in (best, scored.best_baseline))
+    which = "The model" if len(scored.models) == 1 else f"The best of {len(scored.models)} models"
+    scores = (
+        f"{which}, {named([scored.title(best)])}, put {own} of the {snapshot.flow_unit or 'flow'} between the right "
+        f"places. {sentence_case(verdict.called(scored, scored.best_baseline))} got {other} right."
+    )
+    paragraphs = [scores if np.isfinite(scored.pooled["cpc"][best]) else ""]
+    if comparison.scheme == "temporal" and scored.ranking[0] in ("persistence", "seasonal"):
+        paragraphs.append(
+            "That is common, since most flows change slowly. But past flows cannot say what an opening or a closure "
+            "would change. That takes the model."
+        )
+    if snapshot.destinations.mass_name is None:
+        paragraphs.append(
+            "The destinations have no mass: no measure of their size, such as floor area or jobs. So the model cannot "
+            "tell a large new one from a small one. Give DESTINATION_MASS if you can."
+        )
+    return paragraphs
+
+
+def trust(comparison: ComparisonResult, scored: ScoredModels) -> Trust:
+    """The verdict is on the destinations' totals, which are what most plans need."""
+    if scored.best in scored.far_off:
+        times = about(scored.far_off[scored.best])
+        return Trust("Not to be used", [_test(comparison), f"The model predicts {times} times the real total."])
+    if comparison.sample != "held_out":
+        return Trust(UNTESTED, [_test(comparison)])
+    error, cpc = (float(scored.pooled[metric][scored.best]) for metric in ("destination_error", "cpc"))
+    misses = f"The model missed destinations' totals by {percent(error)} on average." if np.isfinite(error) else ""
+    if cpc < MIN_CPC:
+        misses += " It puts most of the flow on the wrong pairs of places, so do not rely on any one flow."
+    reasons = [_test(comparison), misses, verdict.chance_in_words(scored)]
+    return Trust(f"Destinations' totals: {grade(error).lower()}", reasons)
+
+
+def _test(comparison: ComparisonResult) -> str:
+    """How the models were tested."""
+    scheme, folds, periods = comparison.scheme, len(comparison.evaluation.folds), comparison.data.periods
+    if scheme == "none":
+        return (
+            "Nothing was held out, so the scores show how well a model fits flows that it has already seen"
+            f"{'' if len(periods) == 1 else f' (those of {periods[-1]})'}. They flatter it. Set VALIDATION to test it."
+        )
+    if scheme == "temporal":
+        count, horizon = comparison.validation.held_out_periods(comparison.data), comparison.validation.horizon
+        hidden = f"{periods[-count]} to {periods[-1]}" if count > 2 else listed(periods[-count:])
+        ahead = "one period ahead" if horizon == 1 else f"1 to {horizon} periods ahead"
+        alone = " Another period may rank the models differently." if count == 1 else ""
+        return f"In the test, each model forecast the flows of {hidden}, {ahead}, from earlier periods alone.{alone}"
+    split, groups = ("origins", "regions") if scheme == "spatial" else (scheme, "random groups")
+    return (
+        f"In the test, the {split} were split into {folds} {groups}, and the flows of each were predicted by models "
+        "that had not seen them."
+    )
+
+
+def tiles(comparison: ComparisonResult, scored: ScoredModels) -> list[Tile]:
+    """The share of flow in the right place, and the errors in totals."""
+    unit, scores = comparison.data.snapshot.flow_unit or "flow", scored.pooled
+    right = [
+        Tile(percent(scores["cpc"][name]), f"of {unit} placed right", f"by {by}: {named([model_title(name)])}")
+        for name, by in ((scored.best, "the model"), (scored.best_baseline, "a simple rule"))
+    ]
+    of_total = Tile(percent(comparison.total_ratios[scored.best] - 1, True), "error in the grand total")
+    if comparison.data.has_withheld:  # The grand total is not known.
+        estimated, published = withheld_table(comparison.data)[["estimated", "published"]].sum()
+        of_total = Tile(percent(estimated / (estimated + published)), "of the flow is withheld", "by estimate")
+    error = percent(scores["destination_error"][scored.best])
+    return [*right, Tile(error, "error in destinations' totals", "on average"), of_total]
+
+
+def uses(comparison: ComparisonResult, scored: ScoredModels) -> Table:
+    """Each question that the model may be asked, and what this run shows about it."""
+    answer = f"Tested: {grade(float(scored.pooled['destination_error'][scored.best])).lower()} for totals"
+    if scored.best in scored.far_off:
+        answer = "Tested: do not use it"
+    elif scored.ranking[0] in BASELINES:
+        answer = f"Tested: {verdict.called(scored, scored.best_baseline)} did as well or better"
+    rows = [[question, answer if scheme == comparison.scheme else UNTESTED] for scheme, question in QUESTIONS.items()]
+    rows.sort(key=lambda row: row[1] == UNTESTED)
+    caption = "A score holds only for the question that was tested. VALIDATION chooses that."
+    return Table(["Use", "What this run shows"], rows, "What the model is good for", caption, words=(0, 1))
+
+
+class Misses:
+    """The best model's errors in the destinations' totals. If it meets those, the totals themselves."""
+
+    def __init__(self, comparison: ComparisonResult) -> None:
+        self._snapshot = snapshot = comparison.scores.samples[comparison.sample].last.snapshot
+        totals, places = comparison.totals("destination"), snapshot.destinations
+        self._focus = totals["id"].isin(places.ids[places.inside & ~places.remote]).to_numpy()
+        self._places = labelled_table(totals)
+        self._has_errors = ratio(totals["error"].abs().sum(), totals["observed"].sum()) >= MET
+        self._named = largest_rows(self._places[self._focus], "error" if self._has_errors else "observed")[:MAX_NAMED]
+
+    def sentence(self) -> str:
+        """On the largest errors."""
+        if not self._has_errors or self._named.empty:
+            return ""
+        misses = [
+            f"{named([name])} ({about(abs(error))} too {'high' if error > 0 else 'low'})"
+            for name, error in zip(self._named["id"], self._named["error"], strict=True)
+        ]
+        return f"Of {counted(len(self._places), 'destination')}, the model is most wrong about {listed(misses)}."
+
+    def figure(self) -> Figure:
+        """A map that labels them."""
+        title, column, labels, colours = "Observed flow to each destination", "observed", ("", "Flow"), (ACCENT, ACCENT)
+        if self._has_errors:
+            title, column = "Errors in destinations' totals", "error"
+            labels, colours = ("too low", "too high"), (TOO_LOW, TOO_HIGH)
+        backdrop = backdrop_of(self._snapshot.origins, self._snapshot.destinations)
+        chart = map_of(self._places, column, labels, colours, backdrop, self._named["id"], self._focus)
+        return Figure(title, chart, name="map")
