@@ -1,7 +1,7 @@
 """Forecast flows from a saved model."""
 
 from ..algorithm import FlowAlgorithm, Results, Run
-from ..declare import Flows, Graduated, tr
+from ..declare import Flows, Graduated, groups, tr
 from .shared import forecasting
 from .shared.results import together_outputs, together_results
 
@@ -31,6 +31,7 @@ class Predict(FlowAlgorithm):
         *forecasting.outputs(
             tr("Forecast flows"), tr("Forecast"), tr("predicted, lower and upper"), _LINES, _TOTALS, _TOTALS
         ),
+        groups.REPORT,
         *together_outputs(_LINES, _TOTALS, _TOTALS),
     ]
 
@@ -39,4 +40,5 @@ class Predict(FlowAlgorithm):
 
         result = predict(**run.keywords(self.INPUTS))
         run.subject = "" if result.period is None else str(result.period)
-        return forecasting.log_and_results(run, result) | together_results(result)
+        results = forecasting.log_and_results(run, result) | {"REPORT": lambda path: result.report(path, run.command)}
+        return results | together_results(result)
