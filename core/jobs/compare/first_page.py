@@ -14,7 +14,7 @@ from ..shared.flow_report import backdrop_of, largest_rows, map_of
 from ..shared.names import labelled_table
 from ..shared.scored_models import ScoredModels
 from ..shared.trust import UNTESTED, grade
-from .result import ComparisonResult
+from .result import NO_DESTINATION_MASS, ComparisonResult
 from .withheld import withheld_table
 
 MAX_NAMED = 3  # places with the largest errors
@@ -54,12 +54,7 @@ def summary(comparison: ComparisonResult, scored: ScoredModels) -> list[str]:
             "That is common, since most flows change slowly. But past flows cannot say what an opening or a closure "
             "would change. That takes the model."
         )
-    if snapshot.destinations.mass_name is None:
-        paragraphs.append(
-            "The destinations have no mass: no measure of their size, such as floor area or jobs. So the model cannot "
-            "tell a large new one from a small one. Give DESTINATION_MASS if you can."
-        )
-    return paragraphs
+    return [*paragraphs, NO_DESTINATION_MASS if snapshot.destinations.mass_name is None else ""]
 
 
 def trust(comparison: ComparisonResult, scored: ScoredModels) -> Trust:

@@ -21,7 +21,7 @@ from .lines import largest_lines
 from .rising_flows import rising_flows_warning
 from .withheld import withheld_notes, withheld_table
 
-_NO_DESTINATION_MASS = (
+NO_DESTINATION_MASS = (
     "The destinations have no mass, so only their own flows tell a large one from a small one, and a new one's total "
     "is much less accurate. Give DESTINATION_MASS, a field such as floor space or staff."
 )
@@ -137,7 +137,7 @@ class ComparisonResult:
         followed = adjustment.cycles.notes() if adjustment else []
         of_data = [*self.data.notes, *withheld_notes(self.data)]
         if self.data.snapshot.destinations.mass_name is None:
-            of_data.append(_NO_DESTINATION_MASS)
+            of_data.append(NO_DESTINATION_MASS)
         return [*of_data, *followed, *skipped, *closed, *dict.fromkeys(of_fits)]
 
     @property

@@ -59,7 +59,7 @@ def test_the_verdict_claims_no_more_than_the_data_shows(read, table, headline):
     [
         ({"time": "day"}, "24 time spans"),
         ({"time": "lead", "by": "day"}, "120 groups"),
-        ({"by": "station"}, "960 rows"),
+        ({}, "960 rows"),
     ],
 )
 def test_rows_that_share_errors_are_resampled_together(read, settings, units):
