@@ -54,6 +54,7 @@ class Sample:
             "flow_destination": "pharmacy",
             "flow_value": "items",
             "flow_period": "year",
+            "flow_unit": "items",
         }
 
 

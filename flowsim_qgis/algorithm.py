@@ -87,6 +87,12 @@ def plugin_icon() -> QIcon:
     return QIcon(str(ROOT / "resources" / "icons" / "flowsim.svg"))
 
 
+def manual_url(name: str) -> str:
+    """The address of a page of the manual."""
+    page = ROOT / "docs" / f"{name}.html"  # The plugin's ZIP has the pages rendered; a checkout has not.
+    return (page if page.exists() else page.with_suffix(".md")).as_uri()
+
+
 class FlowAlgorithm(QgsProcessingAlgorithm):
     """A Processing algorithm. A subclass sets the attributes below, and writes ``compute``.
 
@@ -129,8 +135,7 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
         return tr("flow,origin,destination,od,matrix,spatial interaction").split(",")
 
     def helpUrl(self) -> str:
-        page = ROOT / "docs" / f"{self.PAGE}.html"  # The plugin's ZIP has the pages rendered; a checkout has not.
-        return (page if page.exists() else page.with_suffix(".md")).as_uri()
+        return manual_url(self.PAGE)
 
     def shortHelpString(self) -> str:
         link = f'<a href="{self.helpUrl()}">{tr("Read more in the manual.")}</a>'

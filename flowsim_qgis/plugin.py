@@ -19,6 +19,7 @@ class FlowSimPlugin:
             provider = FlowSimProvider()
             if QgsApplication.processingRegistry().addProvider(provider):
                 self.provider = provider
+                provider.refreshAlgorithms()  # Now that it is registered, it can load its models too.
 
     def initGui(self) -> None:
         self.initProcessing()

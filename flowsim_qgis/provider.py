@@ -1,12 +1,12 @@
-"""The Processing provider: FlowSim's branch of the Toolbox, with the algorithm of each file in ``algorithms/``."""
+"""The Processing provider: FlowSim's branch of the Toolbox, with each file in ``algorithms/`` and each workflow."""
 
 from importlib import import_module
 from pkgutil import iter_modules
 
-from qgis.core import QgsProcessingProvider
+from qgis.core import QgsApplication, QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
-from . import algorithms
+from . import algorithms, workflows
 from .algorithm import FlowAlgorithm, plugin_icon
 from .declare import tr
 
@@ -34,3 +34,7 @@ class FlowSimProvider(QgsProcessingProvider):
             for item in vars(module).values():
                 if isinstance(item, type) and issubclass(item, FlowAlgorithm) and item.__module__ == module.__name__:
                     self.addAlgorithm(item())
+        # A model looks its steps up in the registry, which lists a provider only after its first loading.
+        if QgsApplication.processingRegistry().providerById(self.ID) is self:
+            for model in workflows.FILES:
+                self.addAlgorithm(workflows.Workflow(model))

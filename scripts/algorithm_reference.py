@@ -5,7 +5,7 @@ from pathlib import Path
 
 from qgis.core import QgsApplication
 
-from flowsim.flowsim_qgis.algorithm import GROUPS
+from flowsim.flowsim_qgis.algorithm import GROUPS, FlowAlgorithm
 from flowsim.flowsim_qgis.declare import outputs, parameters
 from flowsim.flowsim_qgis.provider import FlowSimProvider
 
@@ -105,9 +105,8 @@ def section(algorithm, first_in):
 
 
 def reference(provider):
-    algorithms = sorted(
-        provider.algorithms(), key=lambda each: (list(GROUPS).index(each.GROUP), each.ID not in LEADERS, each.ID)
-    )
+    algorithms = [each for each in provider.algorithms() if isinstance(each, FlowAlgorithm)]
+    algorithms.sort(key=lambda each: (list(GROUPS).index(each.GROUP), each.ID not in LEADERS, each.ID))
     first_in = {}
     index = [[each.group(), f"[`{each.ID}`](#{each.ID})", each.displayName()] for each in algorithms]
     sections = [section(each, first_in) for each in algorithms]

@@ -1,48 +1,92 @@
-"""Run the main job on the synthetic sample through ``qgis_process``, and print the skill table."""
+"""Tell the tutorial's story through ``qgis_process``: fit a model, close a pharmacy, and choose the best new site."""
 
+import json
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+CLOSED = "F12"
+LISTED = 3  # how many of the most affected places are printed
 COMPARE = """
     ORIGINS=sample.gpkg|layername=practices ORIGIN_ID=id ORIGIN_MASS=patients ORIGIN_PERIOD=year
-    DESTINATIONS=sample.gpkg|layername=pharmacies DESTINATION_ID=id DESTINATION_MASS=floor_area
-    DESTINATION_PERIOD=year DESTINATION_REMOTE=online
+    DESTINATIONS=sample.gpkg|layername=pharmacies DESTINATION_MASS=floor_area DESTINATION_REMOTE=online
     FLOWS=sample.gpkg|layername=prescriptions FLOW_ORIGIN=practice FLOW_DESTINATION=pharmacy FLOW_VALUE=items
-    FLOW_PERIOD=year OUTPUT=flows.gpkg REPORT=report.html SKILL=skill.csv MODEL=best.flowsim
+    FLOW_PERIOD=year FLOW_UNIT=items VALIDATION=destinations
+    OUTPUT=flows.gpkg REPORT=model.html SKILL=skill.csv MODEL=best.flowsim
 """
-OUTPUTS = {
-    "report.html": "the report: open it in a browser",
-    "flows.gpkg": "the best model's flow lines, styled: drag it into QGIS",
-    "skill.csv": "every score",
-    "best.flowsim": "the best model, for forecasts and scenarios",
-    "sample.gpkg": "the synthetic input layers",
-}
+SCENARIO = f"""
+    MODEL=best.flowsim CLOSE={CLOSED}
+    OUTPUT=closure.gpkg ORIGIN_TOTALS=practices.gpkg DESTINATION_TOTALS=pharmacies.gpkg REPORT=closure.html
+"""
+CHOOSE = f"""
+    MODEL=best.flowsim SITES=1 DESTINATIONS=sample.gpkg|layername=pharmacies|subset=id<>'{CLOSED}'
+    OUTPUT=site.gpkg CURVE=curve.csv REPORT=site.html
+"""
 
 
-def run(algorithm: str, parameters: str, folder: Path) -> None:
-    command = ["qgis_process", "run", f"flowsim:{algorithm}", "--", *parameters.split()]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+def run(algorithm: str, parameters: str, folder: Path) -> dict[str, Any]:
+    """Run an algorithm in the folder, and return its results."""
+    command = ["qgis_process", "run", f"flowsim:{algorithm}", "--json", "--", *parameters.split()]
+    done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8")
     if done.returncode:
         sys.exit(done.stdout + done.stderr)
+    return json.loads(done.stdout)["results"]
+
+
+def read_layer(file: str) -> pd.DataFrame:
+    """The fields of a GeoPackage's layer, which is named after the file."""
+    with closing(sqlite3.connect(file)) as database:
+        return pd.read_sql(f'SELECT * FROM "{Path(file).stem}"', database)
+
+
+def fit(folder: Path) -> None:
+    print("\n1. Fit a model. Each is tested on pharmacies that it has not seen, as a new site would be.", flush=True)
+    skill = pd.read_csv(run("compare", COMPARE, folder)["SKILL"])
+    for model in skill.query("sample == 'held_out'").sort_values("cpc", ascending=False).itertuples():
+        baseline = ", the baseline to beat" if model.model == "mean" else ""
+        print(f"   {model.cpc:.0%} of items placed correctly: {model.title}{baseline}")
+
+
+def close(folder: Path) -> None:
+    results = run("scenario", SCENARIO, folder)
+    pharmacies, practices = read_layer(results["DESTINATION_TOTALS"]), read_layer(results["ORIGIN_TOTALS"])
+    closed = pharmacies.set_index("id").loc[CLOSED]
+    print(f"\n2. Close {closed['name']}. Its {about(closed['baseline'])} items a year go elsewhere.")
+    for pharmacy in pharmacies.nlargest(LISTED, "change").itertuples():
+        print(f"   {pharmacy.name} gains {about(pharmacy.change)} items, or {pharmacy.change_percent:.0f}%.")
+    print("\n3. See who is affected.")
+    for practice in practices.nlargest(LISTED, "displaced").itertuples():
+        print(f"   {practice.name}: {about(practice.displaced)} items move; trip {practice.extra_distance:+.1f} km.")
+
+
+def choose(folder: Path) -> None:
+    print("\n4. Choose the best new site, out of one beside each practice.", flush=True)
+    results = run("choosesites", CHOOSE, folder)
+    site, after = read_layer(results["OUTPUT"]).iloc[0], results["OBJECTIVE"]
+    before = after + pd.read_csv(results["CURVE"])["gain"].iloc[0]
+    print(f"   A pharmacy at {site['name']} would draw {about(site['flow'])} items a year.")
+    print(f"   The city's average trip would fall from {before:.2f} km to {after:.2f} km.")
+
+
+def about(amount: float) -> str:
+    """An estimate, to two significant figures."""
+    return f"{float(f'{amount:.2g}'):,.0f}"
 
 
 def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for name in OUTPUTS:
-        (folder / name).unlink(missing_ok=True)
-    print("A synthetic city: prescriptions from 60 GP practices to 90 pharmacies. Fitting 2021 to 2023...", flush=True)
+    print("A synthetic city sends prescription items from 60 GP practices to 90 pharmacies.", flush=True)
     run("sampledata", "OUTPUT=sample.gpkg", folder)
-    run("compare", COMPARE, folder)
-
-    skill = pd.read_csv(folder / "skill.csv").query("sample == 'held_out'").sort_values("cpc", ascending=False)
-    print("\nSkill on 2024, which no model saw (cpc: the share of flow placed correctly, 1 at best)\n")
-    formats = {"cpc": "{:.3f}".format, "r2": "{:.3f}".format, "rmse": "{:.0f}".format, "mae": "{:.0f}".format}
-    print(skill[["model", *formats]].to_string(index=False, formatters=formats), end="\n\n")
-    for name, meaning in OUTPUTS.items():
-        print(f"{folder / name!s:<26} {meaning}")
+    fit(folder)
+    close(folder)
+    choose(folder)
+    print(f"\nThe results are in {folder}. Open closure.html first, then site.html and model.html.")
+    print("For the maps, drag closure.gpkg, pharmacies.gpkg and site.gpkg into QGIS.")
 
 
 if __name__ == "__main__":

@@ -30,6 +30,7 @@ def algorithm(request):
 
 def test_each_file_holds_the_one_algorithm_that_it_is_named_after():
     listed = QgsApplication.processingRegistry().providerById("flowsim").algorithms()
+    listed = [each for each in listed if not isinstance(each, QgsProcessingModelAlgorithm)]
     assert {each.name(): type(each).__module__.split(".")[-1] for each in listed} == {name: name for name in IDS}
 
 
