@@ -10,8 +10,10 @@ from typing import Any
 
 import pandas as pd
 
+from flowsim.core.models.registry import model_title
+
 CLOSED = "F12"
-LISTED = 3  # how many of the most affected places are printed
+LISTED = 2  # how many of the most affected places are printed
 COMPARE = """
     ORIGINS=sample.gpkg|layername=practices ORIGIN_ID=id ORIGIN_MASS=patients ORIGIN_PERIOD=year
     DESTINATIONS=sample.gpkg|layername=pharmacies DESTINATION_MASS=floor_area DESTINATION_REMOTE=online
@@ -49,7 +51,7 @@ def fit(folder: Path) -> None:
     skill = pd.read_csv(run("compare", COMPARE, folder)["SKILL"])
     for model in skill.query("sample == 'held_out'").sort_values("cpc", ascending=False).itertuples():
         baseline = ", the baseline to beat" if model.model == "mean" else ""
-        print(f"   {model.cpc:.0%} of items placed correctly: {model.title}{baseline}")
+        print(f"   {model.cpc:.0%} of items placed correctly: {model_title(model.model)}{baseline}")
 
 
 def close(folder: Path) -> None:
@@ -61,7 +63,8 @@ def close(folder: Path) -> None:
         print(f"   {pharmacy.name} gains {about(pharmacy.change)} items, or {pharmacy.change_percent:.0f}%.")
     print("\n3. See who is affected.")
     for practice in practices.nlargest(LISTED, "displaced").itertuples():
-        print(f"   {practice.name}: {about(practice.displaced)} items move; trip {practice.extra_distance:+.1f} km.")
+        way = f"{abs(practice.extra_distance):.1f} km {'farther' if practice.extra_distance >= 0 else 'less'}"
+        print(f"   From {practice.name}, {about(practice.displaced)} items change pharmacy and travel {way}.")
 
 
 def choose(folder: Path) -> None:

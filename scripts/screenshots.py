@@ -10,13 +10,15 @@ from pathlib import Path
 
 import processing
 from PIL import Image
-from qgis.core import QgsProject
-from qgis.PyQt.QtCore import QEventLoop, QTimer
+from qgis.core import QgsProcessingFeatureSourceDefinition, QgsProject
+from qgis.PyQt.QtCore import QEventLoop, Qt, QTimer
 from qgis.PyQt.QtWidgets import QDockWidget, QToolBar
 from qgis.utils import iface
 
 IMAGES = Path("docs/images").resolve()
 WORK = Path(tempfile.gettempdir(), "tutorial")
+CLOSED = "F12"
+CLOSE_UP = 40_000  # the scale of the map of the closure
 
 
 def wait(seconds=0.5):
@@ -26,7 +28,7 @@ def wait(seconds=0.5):
 
 
 def shrink(path):
-    Image.open(path).convert("RGB").quantize(256).save(path, optimize=True)
+    Image.open(path).convert("RGB").quantize(256, Image.Quantize.FASTOCTREE).save(path, optimize=True)
 
 
 def save(widget, name):
@@ -62,13 +64,30 @@ def run(algorithm, picture=None, **typed):
     return results
 
 
-def untick(layer):
-    node = QgsProject.instance().layerTreeRoot().findLayer(layer)
-    node.setItemVisibilityChecked(False)
-    node.setExpanded(False)
+def layer_named(name):
+    return QgsProject.instance().mapLayersByName(name)[0]
 
 
-def save_report(report, name):
+def untick(*layers):
+    for layer in layers:
+        node = QgsProject.instance().layerTreeRoot().findLayer(layer)
+        node.setItemVisibilityChecked(False)
+        node.setExpanded(False)
+
+
+def untick_results(results):
+    untick(*(result for result in results.values() if result in QgsProject.instance().mapLayers()))
+
+
+def zoom_to(layer, place):
+    """Centre the map on a place, with its neighbours in view."""
+    canvas = iface.mapCanvas()
+    point = next(layer.getFeatures(f"id = '{place}'")).geometry().asPoint()
+    canvas.setCenter(canvas.mapSettings().layerToMapCoordinates(layer, point))
+    canvas.zoomScale(CLOSE_UP)
+
+
+def save_first_page(report, name):
     command = [shutil.which("chromium"), "--headless", "--disable-gpu", "--hide-scrollbars", "--window-size=1100,1000"]
     command += [f"--user-data-dir={WORK / 'browser'}", "--host-resolver-rules=MAP * ~NOTFOUND"]
     command += ["--disable-background-networking"]
@@ -80,20 +99,29 @@ def save_report(report, name):
 
 def tutorial():
     window = iface.mainWindow()
-    window.resize(1200, 740)
+    window.resize(1200, 800)
     for bar in window.findChildren(QToolBar)[1:]:
         bar.hide()
+    window.resizeDocks([window.findChild(QDockWidget, "Layers")], [340], Qt.Orientation.Horizontal)
     model = str(WORK / "best.flowsim")
 
     run("sampledata")
-    results = run("compare", "compare.png", MODEL=model)
-    save(window, "map.png")
-    save_report(results["REPORT"], "report.png")
+    untick_results(run("compare", "compare.png", VALIDATION="destinations", FLOW_UNIT="items", MODEL=model))
 
-    untick(results["OUTPUT"])
-    untick(run("predict", MODEL=model)["OUTPUT"])
-    run("scenario", MODEL=model, CLOSE="F12")
+    pharmacies = layer_named("pharmacies")
+    pharmacies.selectByIds([next(pharmacies.getFeatures(f"id = '{CLOSED}'")).id()])  # as a click on the map does
+    selected = QgsProcessingFeatureSourceDefinition(pharmacies.id(), selectedFeaturesOnly=True)
+    closure = run("scenario", CLOSE_FEATURES=selected)
+    untick(pharmacies, layer_named("practices"))
+    QgsProject.instance().layerTreeRoot().findLayer(closure["OUTPUT"]).setExpanded(True)
+    zoom_to(pharmacies, CLOSED)
     save(window, "closure.png")
+    save_first_page(closure["REPORT"], "report.png")
+
+    untick_results(closure)
+    run("choosesites", MODEL=model, SITES=1)
+    iface.mapCanvas().zoomToFullExtent()
+    save(window, "site.png")
 
 
 def main():

@@ -5,11 +5,13 @@ from typing import Any, NamedTuple
 
 from qgis.core import (
     QgsMarkerSymbol,
+    QgsPalLayerSettings,
     QgsProcessingContext,
     QgsProcessingFeedback,
     QgsProperty,
     QgsSingleSymbolRenderer,
     QgsVectorLayer,
+    QgsVectorLayerSimpleLabeling,
 )
 
 from ...core.errors import InputError
@@ -21,16 +23,18 @@ class _Marker(NamedTuple):
     shape: str
     colour: str
     outline: str = "white"
-    size: str = ""  # an expression, if the size varies
+    size: str = "2.2"  # in mm, as an expression
 
 
 # The layers from the top of the map down.
 LAYERS = {
-    "practices": _Marker("square", "#e8772e"),
+    "practices": _Marker("square", "transparent", "#e8772e", "3"),  # hollow, so that a pharmacy next door shows
     "pharmacies": _Marker("circle", "#009e73"),
     "population": _Marker("circle", "#e3e3e3", "transparent", 'sqrt("daytime_population") / 11'),
     "prescriptions": None,
 }
+# One row of each pharmacy has a label: always for the one that the tutorial closes, and for the rest in a close-up.
+_IS_LABELLED = "year = 2025 AND (id = 'F12' OR @map_scale < 30000)"
 
 
 class SampleData(FlowAlgorithm):
@@ -84,6 +88,7 @@ class SampleData(FlowAlgorithm):
                 table = getattr(city, name).rename(columns={"lon": "_lon", "lat": "_lat"})
                 features = Features((PlaceOutput if marker else Table)(name, "", ""), table, {})
                 features.renderer = _renderer(*marker) if marker else None
+                features.labels = _id_labels(_IS_LABELLED) if name == "pharmacies" else None
                 write_file(path, name, features)
 
         return {"OUTPUT": write}
@@ -107,7 +112,16 @@ class SampleData(FlowAlgorithm):
 
 
 def _renderer(shape: str, colour: str, outline: str, size: str) -> QgsSingleSymbolRenderer:
-    symbol = QgsMarkerSymbol.createSimple({"name": shape, "color": colour, "outline_color": outline, "size": "2.2"})
-    if size:
-        symbol.setDataDefinedSize(QgsProperty.fromExpression(size))
+    properties = {"name": shape, "color": colour, "outline_color": outline, "outline_width": "0.35"}
+    symbol = QgsMarkerSymbol.createSimple(properties)
+    symbol.setDataDefinedSize(QgsProperty.fromExpression(size))
     return QgsSingleSymbolRenderer(symbol)
+
+
+def _id_labels(condition: str) -> QgsVectorLayerSimpleLabeling:
+    settings = QgsPalLayerSettings()
+    settings.fieldName, settings.dist = "id", 1.8
+    settings.dataDefinedProperties().setProperty(
+        QgsPalLayerSettings.Property.Show, QgsProperty.fromExpression(condition)
+    )
+    return QgsVectorLayerSimpleLabeling(settings)
