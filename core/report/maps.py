@@ -6,6 +6,7 @@ A map's axes are longitude and latitude, true to scale at its middle latitude (t
 from __future__ import annotations
 
 import math
+import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 MAX_PLACES = 4000  # circles on one map
 MAX_NAMED = 5  # places that get a label, unless others are asked for
 MAX_SCALE_BAR = 2000  # km. A map that would need a longer bar covers so much that no one scale holds.
-_MARGIN, _BAR_ROOM, _LABEL_HEIGHT, _MAX_LABEL_WIDTH, _DOT = 22, 18, 15, 250, 2.5  # pixels
+_MARGIN, _BAR_ROOM, _LABEL_HEIGHT, _MAX_LABEL_WIDTH, _DOT = 22, 18, 15, 210, 2.5  # pixels
 _INKED_AREA, _LARGEST_RADIUS = 7000, (13, 26)  # All circles cover this much, if the largest can then be in this range.
 _LABEL_GAPS = (2, 12, 24, 40, 56, 72, 90, 110, 130)  # how far from its circle a label may stand
 _COSTS_OF_COVERING = 100, 25  # A label goes this much farther to keep clear of a named place, and of any other circle.
@@ -129,8 +130,8 @@ class Frame:
         gaps, sides = np.repeat(_LABEL_GAPS, len(_LABEL_SIDES)), np.tile(_LABEL_SIDES, (len(_LABEL_GAPS), 1))
         directions = sides / np.hypot(*sides.T)[:, None]
         axes.scatter(self.wrapped(lon), lat, (2 * reach) ** 2, facecolors="none", edgecolors=INK, linewidths=0.8)
-        for at, name in enumerate(map(_map_name, names)):
-            half = np.array([text_width(name), _LABEL_HEIGHT]) / 2
+        for at, lines in enumerate(map(_label_lines, names)):
+            half = np.array([max(map(text_width, lines), default=0), _LABEL_HEIGHT * len(lines)]) / 2
             rims, anchors = (points[at] + directions * far for far in (reach[at], reach[at] + gaps[:, None]))
             boxes = np.hstack([anchors + sides * half - half, anchors + sides * half + half])
             is_free = (boxes >= 0).all(axis=1) & (boxes[:, 2:] <= [self.width, self.height]).all(axis=1)
@@ -143,21 +144,19 @@ class Frame:
             if gaps[best] > _LABEL_GAPS[0] or _overlaps(circles[[at]], circles)[0] > 1:
                 axes.plot(*self.degrees(*np.transpose([rims[best], anchors[best]])), color=INK, linewidth=0.6)
             (across, up), offset = sides[best], anchors[best] - points[at]
-            axes.annotate(
-                literal(name),
-                (self.wrapped(lon[at]), lat[at]),
-                (offset[0], offset[1] + up * half[1]),
-                textcoords="offset points",
-                ha=("center", "left", "right")[across],
-                va="center",
-                color=INK,
-            )
+            style = {"textcoords": "offset points", "ha": ("center", "left", "right")[across], "va": "center"}
+            for row, line in enumerate(lines):  # matplotlib would align several lines by its own font's widths.
+                rise = (up + 1) * half[1] - (row + 0.5) * _LABEL_HEIGHT
+                place = self.wrapped(lon[at]), lat[at]
+                axes.annotate(literal(line), place, (offset[0], offset[1] + rise), color=INK, **style)
 
 
-def _map_name(name: str) -> str:
-    """A name on one line, which is at most about half as wide as a map."""
+def _label_lines(name: str) -> list[str]:
+    """A name on one or two lines, which are less than half as wide as a map."""
     name = shortened(" ".join(name.split()), MAX_NAME)
-    return shortened(name, int(len(name) * _MAX_LABEL_WIDTH / max(text_width(name), 1)))
+    letters = int(len(name) * _MAX_LABEL_WIDTH / max(text_width(name), 1)) or 1
+    lines = textwrap.wrap(name, letters)
+    return lines if len(lines) <= 2 else [lines[0], shortened(" ".join(lines[1:]), letters)]
 
 
 def _overlaps(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:

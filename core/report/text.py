@@ -1,13 +1,14 @@
 """Numbers and lists as a reader wants them. An undefined number is a dash."""
 
 import math
+import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 DASH = "–"
-MAX_NAME = 60  # letters of a name on a first page
+MAX_NAME = 80  # letters of a name on a first page
 
 
 def _typeset(text: str, signed: bool) -> str:
@@ -113,8 +114,14 @@ def named(names: Iterable[object], count: int = 0) -> str:
     >>> named(["Mill Lane", "High Street"], 5)
     'Mill Lane, High Street and 3 more'
     """
-    texts = [shortened(str(name), MAX_NAME) for name in names]
+    texts = [_closed_off(shortened(str(name), MAX_NAME)) for name in names]
     return listed([*texts, f"{count - len(texts):,} more"] if count > len(texts) else texts)
+
+
+def _closed_off(name: str) -> str:
+    """A name that is written from right to left would pull the numbers after it into that order, unless it is ended."""
+    is_right_to_left = any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in name)
+    return name + "\N{LEFT-TO-RIGHT MARK}" * is_right_to_left
 
 
 def shortened(text: str, limit: int) -> str:

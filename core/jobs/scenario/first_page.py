@@ -9,7 +9,7 @@ from ...data import ratio
 from ...data.geometry import great_circle
 from ...report.page import Cell, Figure, Table, Tile, Trust
 from ...report.palette import TOO_HIGH, TOO_LOW
-from ...report.text import about, about_range, about_total, named, percent, sentence_case, shortened
+from ...report.text import about, about_range, about_total, listed, named, percent, sentence_case
 from ...wording import counted, flow_amount, with_unit
 from ..shared.baseline import baseline_in_words
 from ..shared.flow_report import backdrop_of, map_of
@@ -114,8 +114,8 @@ def _shift(story: Story, verb: str) -> str:
     first = story.first(places)
     if first.empty:
         return ""
-    each = named(
-        f"{shortened(name, 50)} ({about(change, signed=True)})" for name, change in zip(first["id"], first["change"])
+    each = listed(
+        f"{named([name])} ({about(change, signed=True)})" for name, change in zip(first["id"], first["change"])
     )
     if len(places) == len(first):
         return f"The {'gain goes to' if verb == 'gain' else 'loss falls on'} {each}."

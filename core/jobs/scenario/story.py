@@ -52,11 +52,7 @@ class Story:
         others = (
             places[~is_edited] if len(self.edited) <= MAX_NAMED else places[places["status"].isin(["kept", "edited"])]
         )
-        is_major = {
-            sign: (sign * others["change"]).clip(lower=0).sum() > MINOR * others["change"].abs().sum()
-            for sign in (1, -1)
-        }
-        self.gainers, self.losers = (others[(sign * others["change"] > 0) & is_major[sign]] for sign in (1, -1))
+        self.gainers, self.losers = self._changed(others, 1, "closed"), self._changed(others, -1, "opened")
         self.filled = places[places.get("full", False) & (change > 0)]
 
         # What an origin no longer sends at all has not moved.
@@ -68,6 +64,12 @@ class Story:
         self.unserved = float((origins["unserved"] - origins.get("baseline_unserved", 0)).sum())
         affected = np.maximum(origins["displaced"], origins["change"].abs())
         self.homes = origins.assign(affected=affected)[affected > 0].sort_values("affected", ascending=False)
+
+    def _changed(self, places: pd.DataFrame, sign: int, cause: str) -> pd.DataFrame:
+        """The ``places`` whose change has this ``sign``. None if that is minor, unless every edit is its ``cause``."""
+        change = sign * places["change"]
+        is_major = change.clip(lower=0).sum() > MINOR * change.abs().sum()
+        return places[(change > 0) & (is_major or set(self.edited["status"]) == {cause})]
 
     def only(self, status: str) -> bool:
         """Whether all that was done is to give some destinations this ``status``."""

@@ -15,7 +15,7 @@ from markets import KM
 from flowsim.core import FlowData, accessibility, allocate, choose_sites, compare, load_model, predict, scenario
 from flowsim.core.jobs.shared.score_tables import marked
 from flowsim.core.report.page import Page, Trust
-from flowsim.core.report.text import about_range
+from flowsim.core.report.text import about_range, named
 
 pytestmark = pytest.mark.usefixtures("frugal")
 
@@ -131,6 +131,10 @@ def test_a_useless_score_is_not_marked_as_the_best(metric, values, styles):
     assert [cell.style for cell in marked(metric, values)] == styles
 
 
+def test_a_name_in_arabic_does_not_turn_the_next_number_round():
+    assert named(["مدرسة", "Mill Lane"]) == "مدرسة\N{LEFT-TO-RIGHT MARK} and Mill Lane"
+
+
 def test_a_rounded_range_holds_the_exact_one():
     for low, high in np.sort(10 ** np.random.default_rng(0).uniform(-3, 9, (300, 2))):
         shown = [float(end.replace(",", "")) for end in about_range(low, high).split(" to ")]
@@ -174,8 +178,8 @@ def test_maps_label_the_places_that_the_page_names(first_pages, tmp_path):
         labels = html.unescape(" ".join(re.findall(r">([^<]*)</text>", header))) + " "
         text = " ".join([page.headline, *page.summary, *(str(row[0]) for row in page.table.rows)])
         names = [name for side in ("origins", "destinations") for name in INPUTS[side]["name"]]
-        named = [name for name in names if re.search(rf"{re.escape(name[-12:])}(?!\d)", text)]
-        assert named and all(name[-10:] + " " in labels for name in named)
+        said = [name for name in names if re.search(rf"{re.escape(name[-12:])}(?!\d)", text)]
+        assert said and all(name[-10:] + " " in labels for name in said)
     seen = inspect(path, tmp_path)
     assert {fault: seen[fault] for fault in FAULTS if seen[fault]} == {}
 
