@@ -134,7 +134,7 @@ def predict(
     Make each of its 60 practices send 10 items:
 
     >>> predict(fitted, origins=city.practices.assign(items=10), origin_total="items")
-    <Forecast: 60 origins, 89 destinations, period 2025; a flow of 600 on 5,340 pairs>
+    <Forecast: 60 origins, 89 destinations, period 2025; 600 items on 5,340 pairs>
     """
     tables = given_among(locals(), TABLES)
     check_level(level)

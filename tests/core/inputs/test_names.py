@@ -88,7 +88,7 @@ def test_a_report_has_the_saved_names_and_unit(saved, tmp_path):
     result = scenario(saved, close="C")
     result.report(tmp_path / "report.html")
     lost = result.destination_totals["baseline"][2]
-    assert f"Mill Lane, North loses {lost:.3g} patients" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert f"Mill Lane, North receives {lost:.0f} patients" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "180 visits" in repr(allocate(**PLACES | {"flow_unit": "visits"}, decay_value=2))
 
 
