@@ -88,7 +88,8 @@ def main(folder: Path) -> None:
     fit(folder)
     close(folder)
     choose(folder)
-    print(f"\nThe results are in {folder}. Open closure.html first, then site.html and model.html.")
+    print("\nThese are estimates. The first page of each report says how far to trust them.")
+    print(f"The results are in {folder}. Open closure.html first, then site.html and model.html.")
     print("For the maps, drag closure.gpkg, pharmacies.gpkg and site.gpkg into QGIS.")
 
 

@@ -18,7 +18,7 @@ from qgis.utils import iface
 IMAGES = Path("docs/images").resolve()
 WORK = Path(tempfile.gettempdir(), "tutorial")
 CLOSED = "F12"
-CLOSE_UP = 40_000  # the scale of the map of the closure
+CLOSE_UP = 30_000  # the scale of the map of the closure
 
 
 def wait(seconds=0.5):
@@ -79,6 +79,15 @@ def untick_results(results):
     untick(*(result for result in results.values() if result in QgsProject.instance().mapLayers()))
 
 
+def untick_thin_lines(layer):
+    """Leave the three widest classes of gains and of losses, which are at the two ends of the legend."""
+    for item in layer.renderer().legendSymbolItems()[3:-3]:
+        layer.renderer().checkLegendSymbolItem(item.ruleKey(), False)
+    iface.layerTreeView().refreshLayerSymbology(layer.id())
+    QgsProject.instance().layerTreeRoot().findLayer(layer).setExpanded(True)
+    layer.triggerRepaint()
+
+
 def zoom_to(layer, place):
     """Centre the map on a place, with its neighbours in view."""
     canvas = iface.mapCanvas()
@@ -88,13 +97,12 @@ def zoom_to(layer, place):
 
 
 def save_first_page(report, name):
-    command = [shutil.which("chromium"), "--headless", "--disable-gpu", "--hide-scrollbars", "--window-size=1100,1000"]
+    command = [shutil.which("chromium"), "--headless", "--disable-gpu", "--hide-scrollbars", "--window-size=1100,1020"]
     command += [f"--user-data-dir={WORK / 'browser'}", "--host-resolver-rules=MAP * ~NOTFOUND"]
     command += ["--disable-background-networking"]
     if os.geteuid() == 0:
         command.append("--no-sandbox")
     subprocess.run([*command, f"--screenshot={IMAGES / name}", Path(report).as_uri()], check=True, capture_output=True)
-    shrink(IMAGES / name)
 
 
 def tutorial():
@@ -113,7 +121,7 @@ def tutorial():
     selected = QgsProcessingFeatureSourceDefinition(pharmacies.id(), selectedFeaturesOnly=True)
     closure = run("scenario", CLOSE_FEATURES=selected)
     untick(pharmacies, layer_named("practices"))
-    QgsProject.instance().layerTreeRoot().findLayer(closure["OUTPUT"]).setExpanded(True)
+    untick_thin_lines(QgsProject.instance().mapLayer(closure["OUTPUT"]))
     zoom_to(pharmacies, CLOSED)
     save(window, "closure.png")
     save_first_page(closure["REPORT"], "report.png")
