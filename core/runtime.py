@@ -100,7 +100,7 @@ def monitored(monitor: Monitor) -> Iterator[None]:
     >>> data = FlowData(**sample().inputs())
     >>> with monitored(Monitor(log=print)):
     ...     result = compare(data, models=["gravity"])
-    Fitting gravity, mean, persistence
+    Fitting Gravity model (gravity), Average flow (mean), Last observed flows (persistence)
     Scoring
     """
     monitor.done = 0.0

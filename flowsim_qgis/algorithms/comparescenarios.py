@@ -19,6 +19,7 @@ def _scenario(number: int) -> list[Parameter]:
             f"DESTINATIONS_{number}",
             tr("Option {}: destination totals").format(number),
             tr("The output DESTINATION_TOTALS of a scenario."),
+            geometry=True,
             optional=number > _REQUIRED,
             advanced=advanced,
         ),

@@ -3,18 +3,24 @@
 import numpy as np
 import pandas as pd
 
-from ...report.page import Bullets, Figure, Page, Section, Table, Tile, provenance
-from ...report.palette import pens
+from ...report.maps import place_map
+from ...report.page import Bullets, Figure, Page, Section, Table, Tile, Trust, provenance
+from ...report.palette import TOO_HIGH, TOO_LOW, pens
 from ...report.plot import bars
-from ...report.text import DASH, column, listed, number, shortened
+from ...report.text import DASH, about, column, listed, number, shortened
 from ...wording import counted, flow_amount
 from .result import SideBySideResult
 
 MAX_PLACES = 15  # in the table of destinations
+MAX_LABELS = 12  # on the map
 SAME_TRIP = 0.01  # A change in the mean trip within this share of the best one is no worse than it.
-_LIMITS = (
-    "These are predictions of a model, and small differences between options may not come true. Each scenario's own "
-    "report says how sure its figures are. What an option costs is not counted."
+_TRUST = Trust(
+    "A guide to large differences only",
+    [
+        "These are predictions of a model, and a small difference between options may not come true.",
+        "Each scenario's own report says how sure its figures are.",
+        "What an option costs is not counted.",
+    ],
 )
 
 
@@ -25,20 +31,23 @@ def side_by_side_report(result: SideBySideResult, command: str | None) -> Page:
     changes = table["mean_distance_change"].to_numpy()
     colours = [pen.colour for pen in pens(list(table["scenario"]), ()).values()]
     texts = [number(change, 2, signed=True) for change in changes]
-    trips = bars(list(table["scenario"]), changes, f"Change in the mean trip ({unit})", colours, texts)
+    chart = bars(list(table["scenario"]), changes, f"Change in the mean trip ({unit})", colours, texts)
+    trips = Figure("How much longer the average trip gets", chart, "Below zero, trips get shorter.", name="trips")
     return Page(
         kind="Comparison of scenarios",
         subject=counted(len(table), "option"),
         headline=_headline(table, leaders),
         summary=[_sentence(row, result) for _, row in table.iterrows()],
-        figure=Figure("How much longer the average trip gets", trips, "Below zero, trips get shorter.", name="trips"),
+        trust=_TRUST,
         tiles=[
-            Tile(f"{number(row.mean_distance)} {unit}", "mean trip", shortened(row.scenario, 30))
-            for row in table.itertuples()
+            Tile(f"{text} {unit}", "on the average trip", shortened(name, 30))
+            for name, text in zip(table["scenario"], texts)
         ],
-        cautions=[*result.warnings, _LIMITS],
+        figure=_map(result),
+        table=_in_brief(result),
+        cautions=result.warnings,
         sections=[
-            Section("Side by side", [_figures(result), Bullets(result.notes)]),
+            Section("Side by side", [_figures(result), trips, Bullets(result.notes)]),
             Section("The destinations that change most", [_destinations(result)]),
             provenance(command, {"Options": ", ".join(table["scenario"])}),
         ],
@@ -70,13 +79,48 @@ def _sentence(row: pd.Series, result: SideBySideResult) -> str:
     ]
     effects = []
     if row["displaced"] > 0:
-        effects.append(f"{flow_amount(number(round(row['displaced'], 6)), result.flow_unit)} would go elsewhere")
+        effects.append(f"{flow_amount(about(row['displaced']), result.flow_unit)} would go elsewhere")
     if row["full"]:
         effects.append(f"{counted(row['full'], 'destination')} would be full")
     if row["unserved"] >= 0.5:
-        effects.append(f"{flow_amount(number(round(row['unserved'], 6)), result.flow_unit)} would find no place")
+        effects.append(f"{flow_amount(about(row['unserved']), result.flow_unit)} would find no place")
     does = f"{row['scenario']} {listed(edits) or 'opens and closes nothing'}"
     return f"{does}: {listed(effects)}." if effects else f"{does}."
+
+
+def _map(result: SideBySideResult) -> Figure:
+    """The places that the options close and open, each labelled with its option."""
+    runs = result.runs
+    places = pd.concat(run.destinations.assign(option=name) for name, run in runs.items())
+    places = places[places["status"].isin(["closed", "opened"])]
+    labels = (places["name"] + " (" + places["option"] + ")").to_numpy()
+    lon, lat, change = places["_lon"], places["_lat"], places["predicted"] - places["baseline"]
+    region = next(iter(runs.values())).destinations
+    others = len(region)  # They are on the map too, with no circle, so that it shows the whole region.
+    chart = place_map(
+        np.r_[lon, region["_lon"]],
+        np.r_[lat, region["_lat"]],
+        np.r_[change, np.zeros(others)],
+        ("Closes", "Opens"),
+        ids=np.r_[labels, region["name"]],
+        named=np.argsort(-change.abs().to_numpy(), kind="stable")[:MAX_LABELS],
+        colours=(TOO_HIGH, TOO_LOW),
+    )
+    return Figure("What each option closes and opens", chart if len(places) else None, name="map")
+
+
+def _in_brief(result: SideBySideResult) -> Table:
+    """The few figures of the first page."""
+    table = result.table
+    columns = [table["scenario"], map(about, table["displaced"]), column(table["mean_distance"]), column(table["full"])]
+    header = [
+        "Option",
+        f"Going elsewhere ({result.flow_unit or 'flow'})",
+        f"Mean trip ({result.cost_unit})",
+        "Full sites",
+    ]
+    shown = len(header) if table["full"].any() else -1
+    return Table(header[:shown], list(zip(*columns[:shown])), "In brief")
 
 
 def _figures(result: SideBySideResult) -> Table:

@@ -11,9 +11,10 @@ from ...errors import InputError
 from ...inputs import Table, text_of
 from ...inputs.parsing.tables import Notation
 
-_SUMMED = ("baseline", "predicted", "lower", "upper", "displaced", "unserved")
+_SUMMED = ("baseline", "predicted", "displaced", "unserved")
 # By the field of a mean, the flow that it is the mean of.
 _WEIGHTS = {"baseline_distance": "baseline", "predicted_distance": "predicted", "extra_distance": "displaced"}
+_POSITION = ("_lon", "_lat")
 _TRUE = ("true", "t", "1", "yes")  # as the formats write a flag
 _SAME_TOTAL = 1e-4  # Two sums that differ by less than this share are the same, after any rounding in a file.
 
@@ -71,9 +72,11 @@ def _places(table: Table, side: str) -> pd.DataFrame:
         return np.array([*map(text_of, labels), ""], object)[codes]
 
     def numbers(field: str) -> np.ndarray:
+        if field in _POSITION and field in table.frame:
+            return table.frame[field].to_numpy(float)
         return table.numbers(field).values if table.has([field]) else np.full(len(table), np.nan)
 
-    rows = pd.DataFrame({field: numbers(field) for field in (*_SUMMED, *_WEIGHTS, "nearest")})
+    rows = pd.DataFrame({field: numbers(field) for field in (*_SUMMED, *_WEIGHTS, "nearest", *_POSITION)})
     ids, names = texts("id"), texts("name")
     rows = rows.assign(name=np.where(names == "", ids, names), status=texts("status"))
     rows["full"] = [text.lower() in _TRUE for text in texts("full")]
@@ -81,7 +84,7 @@ def _places(table: Table, side: str) -> pd.DataFrame:
     if by_place.size().max() > 1 and not table.has(["segment"]):
         repeated = ids[pd.Index(ids).duplicated()][0]
         raise InputError(f"{table.name} lists the place {repeated} more than once. Give the output of a single run.")
-    places = by_place[["name", "status"]].first().join(by_place[list(_SUMMED)].sum(min_count=1))
+    places = by_place[["name", "status", *_POSITION]].first().join(by_place[list(_SUMMED)].sum(min_count=1))
     for field, flow in _WEIGHTS.items():
         weights = rows[flow].where(rows[field].notna(), 0)
         places[field] = ratio(*(each.groupby(ids, sort=False).sum() for each in (rows[field] * weights, weights)))

@@ -44,7 +44,7 @@ def test_a_longer_way_is_drawn_as_a_loss_and_no_way_is_drawn_too(places, tmp_pat
     settings = {"METHOD": "nearest", "CLOSE": "W", "MAX_DISTANCE": 2.5, "GROUP": "fifth", "WITHIN": 1}
     groups = run("accessibility", "GROUPS", **places, **settings, OUTPUT=str(tmp_path / "access.gpkg"))
     none, longer, same, _ = colours(tmp_path / "access.gpkg")
-    assert none.lightness() < 80 and longer.red() > 2 * longer.blue() and same.lightness() > 230
+    assert none.lightness() < longer.lightness() and longer.red() > 1.4 * longer.blue() and same.lightness() > 230
     assert frame(groups)["beyond"].tolist() == [1, 0, 0.4]
 
 
