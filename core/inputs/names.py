@@ -34,7 +34,7 @@ def read_names(table: Table, field: str | None, ids: Ids, place: np.ndarray, per
         rows = rows[codes[rows] >= 0]
         for at, code in zip(place[rows].tolist(), codes[rows].tolist(), strict=True):
             names[at] = texts[code]
-    only_ids = all(name in ("", text_of(own)) for name, own in zip(names, ids.values.tolist(), strict=True))
+    only_ids = all(not name or name == text_of(own) for name, own in zip(names, ids.values.tolist(), strict=True))
     return np.full(len(ids), "") if only_ids else np.array(names, str)
 
 

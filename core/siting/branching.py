@@ -22,6 +22,7 @@ SMALL_WORK = 2e7  # of each, however little effort is asked for
 ROUNDS, LAST_STEP = 40, 0.1  # of the first bound, which ends sooner if its step gets this short
 FIRST_SWAPS = 2  # Swaps follow this round, and each one that hardly raised the bound.
 BRANCH_ROUNDS, BRANCHES_FOR_SWAPS = 2, 3  # Each branch gets so many rounds, and one in so many gets swaps.
+EARLY_SHARE = 0.1  # After so much of the work on branches, HiGHS gets its turn, as it is quicker with many sites.
 MAX_COVERING_ORIGINS, SMALL_PROGRAM_LEVELS = 6_000, 1_500  # for HiGHS. A level is one of an origin's distinct costs.
 MAX_PROGRAM_LINKS = 300_000
 
@@ -47,7 +48,7 @@ class _Search:
     """The ``best`` solution so far, and the steps that improve it or its bound."""
 
     def __init__(self, median: Median, start: np.ndarray, count: int, effort: float) -> None:
-        self.median, self.effort = median, effort
+        self.median, self.effort, self._has_asked_highs = median, effort, False
         self._swaps = self._budget(SWAP_WORK)
         chosen = median.searched(start, count, self._swaps)
         self.best, self._tried = Solution(chosen, median.loss(chosen)), {chosen.tobytes()}
@@ -64,7 +65,7 @@ class _Search:
         """Swap from the sites that a relaxation favours, unless those have been tried."""
         if (key := relaxation.favoured.tobytes()) not in self._tried and budget.left > 0:
             self._tried.add(key)
-            self._offer(self.median.swapped(relaxation.favoured, budget))
+            self._offer(self.median.searched(relaxation.favoured, relaxation.count, budget))
             relaxation.narrow(self.best.loss)
 
     def _prove(self, bound: float) -> None:
@@ -102,6 +103,7 @@ class _Search:
     def branch(self, root: Relaxation) -> None:
         """Split the relaxation of the lowest bound, until none is open or the budget is spent."""
         budget, order = self._budget(BRANCH_WORK), counter()
+        early = (1 - EARLY_SHARE) * budget.left
         waiting = [(root.bound, next(order), root)] if math.isfinite(root.value) and self._is_open(root) else []
         while waiting and budget.left > 0 and not self.best.is_optimal:
             _, number, whole = heapq.heappop(waiting)
@@ -114,16 +116,19 @@ class _Search:
                 if self._is_open(part):
                     heapq.heappush(waiting, (part.bound, next(order), part))
             self._prove(waiting[0][0] if waiting else math.inf)
+            if budget.left < early and not self.best.is_optimal:
+                early = -math.inf
+                self.program(root)
 
     def program(self, root: Relaxation) -> None:
-        """Let HiGHS search the sites and links that are not ruled out, if they are few."""
+        """Let HiGHS search the sites and links that are not ruled out, if they are few. It does so only once."""
         median, sites = self.median, np.flatnonzero(root.possible)
-        if (links := root.useful_links(self.best.loss, MAX_PROGRAM_LINKS)) is None:
+        if self._has_asked_highs or (links := root.useful_links(self.best.loss, MAX_PROGRAM_LINKS)) is None:
             return
         levels = np.count_nonzero((np.diff(links.origin) != 0) | (np.diff(links.cost) != 0))
         if levels > max(0 if median.links.highest else MAX_COVERING_ORIGINS * self.effort, SMALL_PROGRAM_LEVELS):
             return
-        links = links._replace(site=np.searchsorted(sites, links.site))
+        links, self._has_asked_highs = links._replace(site=np.searchsorted(sites, links.site)), True
         answer = median_program(
             links, median.weight, median.ceiling, len(sites), root.count, self.best.loss, self.effort
         )

@@ -46,7 +46,7 @@ class _Search:
 
     def _misses(self, chosen: np.ndarray, radius: float) -> bool:
         """Whether any origin pays ``radius`` or more. The farthest such of each site matters from now on."""
-        self.budget.spend(CHECK_WORK + 10 * self.links.size / chosen.sum())
+        self.budget.spend(CHECK_WORK + 10 * self.links.work_of_nearest(int(chosen.sum())))
         first, _, site = self.links.nearest(chosen)
         paid = np.minimum(first, self.ceiling)
         if paid.max() < self.best.loss:

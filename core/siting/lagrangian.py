@@ -62,17 +62,17 @@ class Relaxation:
     @classmethod
     def around(cls, median: Median, chosen: np.ndarray) -> Relaxation:
         """For all sets, with first prices from what the origins pay with some ``chosen`` sites."""
-        (first, second, _), nothing = median.nearest(chosen), np.zeros(len(chosen))
+        nearest, sites = median.nearest(chosen), len(chosen)
         return cls(
             median,
-            int(chosen.sum()),
-            nothing == 0,
-            nothing > 0,
-            median.weight * first,
-            second,
-            chosen,
-            nothing,
-            nothing,
+            count=int(chosen.sum()),
+            possible=np.ones(sites, bool),
+            required=np.zeros(sites, bool),
+            price=median.weight * nearest.first,
+            reach=nearest.second,
+            favoured=chosen,
+            worth=np.zeros(sites),
+            usage=np.zeros(sites),
         )
 
     def branches(self) -> list[Relaxation]:
@@ -84,7 +84,7 @@ class Relaxation:
     def _links(self, radius: np.ndarray, limit: float) -> LinkList | None:
         """The links to possible sites under a ``radius``, or None if there are more than ``limit``."""
         parts, size = [], 0
-        for part in self.median.links.below(np.where(self.median.weight > 0, radius, 0)):
+        for part in self.median.below(np.where(self.median.weight > 0, radius, 0)):
             parts.append(part if self.possible.all() else part.select(self.possible[part.site]))
             if (size := size + len(parts[-1].site)) > limit:
                 return None

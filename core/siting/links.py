@@ -11,8 +11,9 @@ import numpy as np
 
 from ..runtime import checkpoint
 
-BATCH = 1 << 20  # links that are worked on at once
-_LOOK_AHEAD = 8  # The nearest open sites are first sought among this many times the links that hold one on average.
+BATCH = 1 << 17  # links that are worked on at once
+_LOOK_AHEAD = 3  # The nearest open sites are first sought among this many times the links that hold one on average.
+_FEW_LINKS = 1 << 15  # A block always has so many read at once, which is quicker than a second look.
 
 
 class LinkList(NamedTuple):
@@ -91,8 +92,8 @@ class Links:
         """The highest cost of all."""
         return max((float(each.cost.max(where=np.isfinite(each.cost), initial=0)) for each in self.blocks), default=0.0)
 
-    def below(self, radius: np.ndarray | float) -> Iterator[LinkList]:
-        """The links that cost less than their origin's ``radius``, in one or more batches."""
+    def below(self, radius: np.ndarray | float, batch: int = 0) -> Iterator[LinkList]:
+        """The links that cost less than their origin's ``radius``, in one or more lists of at least ``batch``."""
         radius = np.broadcast_to(radius, self.origins)
         parts, size = [LinkList(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))], 0
         for block, least in zip(self.blocks, self._least_by_column, strict=True):
@@ -102,29 +103,44 @@ class Links:
             is_below = cost < limit[:, None]
             origin = np.repeat(block.origins, np.count_nonzero(is_below, axis=1))
             parts.append(LinkList(origin, block.site[:, :width][is_below], cost[is_below]))
-            if (size := size + len(origin)) >= BATCH:
+            if (size := size + len(origin)) >= max(batch, BATCH):
                 checkpoint()
                 yield LinkList.joined(parts)
                 parts, size = parts[:1], 0
         yield LinkList.joined(parts)
 
+    @cached_property
+    def _columns(self) -> list[np.ndarray]:
+        """For each block, a table of sites by origins with the column of their link, or the block's width for none."""
+        tables = []
+        for _, _, site in self.blocks:
+            checkpoint()
+            height, width = site.shape
+            tables.append(np.full((self.sites + 1, height), width, np.min_scalar_type(width)))
+            tables[-1][site, np.arange(height)[:, None]] = np.arange(width)
+        return tables
+
+    def _looks_up(self, count: int) -> bool:
+        """Whether ``count`` sites are so few, and the rows so full, that ``_columns`` is better than reading rows."""
+        return count**2 < self.sites and 2 * self.size > self.origins * self.sites
+
+    def work_of_nearest(self, count: int) -> float:
+        """About how many links ``nearest`` visits for ``count`` open sites."""
+        return self.origins * count if self._looks_up(count) else self.size / count
+
     def nearest(self, is_open: np.ndarray) -> Nearest:
         """Each origin's two nearest among the sites that a mask picks."""
         costs, site = np.full((2, self.origins), np.inf), np.full(self.origins, self.sites)
-        is_open, count = np.append(is_open, False), int(np.count_nonzero(is_open))
-        for block in self.blocks if count else ():
-            width = _LOOK_AHEAD * self.sites // count
-            hit = is_open.take(block.site[:, :width])
-            while width < block.site.shape[1] and np.count_nonzero(hit, axis=1).min() < 2:
-                hit = is_open.take(block.site[:, : (width := 3 * width)])
-            rows = np.arange(len(hit))
-            for rank in (0, 1):
-                column = hit.argmax(axis=1)
-                found = hit[rows, column]
-                costs[rank, block.origins] = np.where(found, block.cost[rows, column], np.inf)
-                if not rank:
-                    site[block.origins] = np.where(found, block.site[rows, column], self.sites)
-                    hit[rows, column] = False
+        is_open, members = np.append(is_open, False), np.flatnonzero(is_open)
+        for at, block in enumerate(self.blocks if len(members) else ()):
+            if self._looks_up(len(members)):
+                columns = np.sort(self._columns[at][members], axis=0)[:2]
+            else:
+                columns = _first_two(block.site, is_open, _LOOK_AHEAD * self.sites // len(members))
+            found, rows = columns < block.site.shape[1], np.arange(len(block.origins))
+            columns = columns * found
+            costs[: len(columns), block.origins] = np.where(found, block.cost[rows, columns], np.inf)
+            site[block.origins] = np.where(found[0], block.site[rows, columns[0]], self.sites)
         return Nearest(costs[0], costs[1], site)
 
     def table(self, origins: np.ndarray) -> np.ndarray:
@@ -136,23 +152,22 @@ class Links:
                 table[np.searchsorted(origins, block.origins[rows])[:, None], block.site[rows]] = block.cost[rows]
         return table[:, :-1]
 
-    def sample(self, step: int) -> Links:
-        """The links of one origin in every ``step``."""
-        blocks = [Block(*(part[-block.origins[0] % step :: step] for part in block)) for block in self.blocks]
-        return Links([block for block in blocks if len(block.origins)], self.origins, self.sites)
-
-    def up_to(self, radius: float) -> Links:
-        """The links that cost no more than ``radius``."""
-        blocks = []
-        for (origins, cost, site), least in zip(self.blocks, self._least_by_column, strict=True):
-            width = max(int(np.searchsorted(least, radius, "right")), 1)
-            is_kept = cost[:, :width] <= radius
-            kept = np.where(is_kept, cost[:, :width], np.inf), np.where(is_kept, site[:, :width], self.sites)
-            blocks.append(Block(origins, kept[0], kept[1].astype(site.dtype)))
-        return Links(blocks, self.origins, self.sites)
-
     def free(self) -> Links:
         """The same links at a cost of 0, for goals that ask only whether an origin has one."""
         zero, none = np.float32(0), np.float32(np.inf)
         blocks = [block._replace(cost=np.where(np.isfinite(block.cost), zero, none)) for block in self.blocks]
         return Links(blocks, self.origins, self.sites)
+
+
+def _first_two(site: np.ndarray, is_open: np.ndarray, width: int) -> np.ndarray:
+    """The columns of each row's first two open sites, or the row's length for none. ``width`` are read at first."""
+    columns, rows = np.empty((2, len(site)), np.intp), np.arange(len(site))
+    width = max(width, _FEW_LINKS // len(site))
+    while len(rows):  # Rows that hold too few so far are read again, farther.
+        hit, each = is_open.take(site[rows, :width]), np.arange(len(rows))
+        for rank in (0, 1):
+            column = hit.argmax(axis=1)
+            found, hit[each, column] = hit[each, column], False
+            columns[rank, rows] = np.where(found, column, site.shape[1])
+        rows, width = rows[~found & (width < site.shape[1])], 2 * width
+    return columns

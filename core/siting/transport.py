@@ -47,9 +47,11 @@ def _solved(
 
     checkpoint()
     size, origins, unit = len(links.origin), len(demand), demand.mean()
-    cost_unit, variables = links.cost.min(where=links.cost > 0, initial=unserved_cost), size + origins
+    variables = size + origins  # Each origin has one for its unserved demand.
+    # HiGHS's tolerances are absolute, so the least cost is scaled to 1, unless the highest would then be huge.
+    cost_unit = max(links.cost.min(where=links.cost > 0, initial=unserved_cost), unserved_cost / 1e9)
     found = linprog(
-        np.r_[links.cost, np.full(origins, unserved_cost)] / (cost_unit := max(cost_unit, unserved_cost / 1e9)),
+        np.r_[links.cost, np.full(origins, unserved_cost)] / cost_unit,
         matrix_of(1.0, links.site, np.arange(size), (len(capacity), variables)),
         np.minimum(capacity, 2 * demand.sum()) / unit,
         matrix_of(1.0, np.r_[links.origin, np.arange(origins)], np.arange(variables), (origins, variables)),

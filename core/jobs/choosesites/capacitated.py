@@ -75,7 +75,7 @@ class CapacitatedSite(Problem):
     def outcome(self, chosen: np.ndarray) -> Outcome:
         sites = self._free.open_sites(chosen)
         links = self._links_to(sites)
-        links = links.select(np.lexsort((links.site, links.cost, links.origin)))  # so that ties go as they do there
+        links = links.select(np.lexsort((links.site, links.cost, links.origin)))  # Ties go as with no capacities.
         nearest, flow = np.full(len(self.origins), np.inf), self._shared_out(links, sites).flow
         np.minimum.at(nearest, links.origin, links.cost)
         if self.goal.name == "worst" and flow.any():

@@ -117,10 +117,9 @@ class NearestSite(Problem):
 
     def _trips_median(self, radius: float = math.inf) -> Median:
         """The least total length of trips of up to ``radius``. Demand that has none is unserved."""
-        links, fixed = self._links if radius == math.inf else self._links.up_to(radius), self._fixed[0]
-        ceiling = np.minimum(np.where(fixed <= radius, fixed, np.inf), links.farthest)
-        ceiling = np.minimum(ceiling, np.ceil(UNSERVED_COST * self.long_trip))
-        return Median(links, self.sites.demand * self._is_in_reach, ceiling)
+        fixed, farthest = (np.where(each <= radius, each, np.inf) for each in (self._fixed[0], self._links.farthest))
+        ceiling = np.minimum(np.minimum(fixed, farthest), np.ceil(UNSERVED_COST * self.long_trip))
+        return Median(self._links, self.sites.demand * self._is_in_reach, ceiling, radius)
 
     @cached_property
     def _median(self) -> Median:
@@ -144,14 +143,17 @@ class NearestSite(Problem):
                 solution = solve_median(median, is_open, count, effort)
                 plan, radius = Plan(solution.chosen, self._gap(solution)), self.goal.within or 0
             next_step()
-            if effort and self.goal.name in ("coverage", "worst"):
-                plan = plan._replace(chosen=self._with_shorter_trips(plan.chosen, radius, effort))
+            if effort == 1 and self.goal.name in ("coverage", "worst"):  # Ties are broken only in the answer.
+                plan = plan._replace(chosen=self._with_shorter_trips(plan.chosen, radius))
         plan = plan._replace(chosen=plan.chosen != self.closes)
         return plan if plan.gap == 0 else self._or_best_of_all(plan, effort)
 
     def _or_best_of_all(self, plan: Plan, effort: float) -> Plan:
         """A plan that is not proven, or the best of all sets if those are few."""
         search, size = Search(self.loss, self._estimates, self.outcome_work, 0), (len(plan.chosen), plan.chosen.sum())
+        if effort and size[1] == 1:  # The scores are exact, and so have tried every set.
+            alone = np.arange(size[0]) == self.loss_of(self.scores.standing).argmin()
+            return Plan(min(plan.chosen, alone, key=self.loss), 0.0)
         if not self.can_try_all(search.work_of_all(*size), effort):
             return plan
         best = search.best_of_all(*size)
@@ -184,10 +186,10 @@ class NearestSite(Problem):
         solution = solve_centre(self._links, np.where(counts, fixed, 0.0), is_open, effort)
         return Plan(solution.chosen, math.nan if left_out.any() else self._gap(solution)), solution.loss
 
-    def _with_shorter_trips(self, is_open: np.ndarray, radius: float, effort: float) -> np.ndarray:
+    def _with_shorter_trips(self, is_open: np.ndarray, radius: float) -> np.ndarray:
         """Many sets serve as much demand within ``radius``. Swaps find one of them whose trips are short."""
         median = self._trips_median(radius)
-        other = median.swapped(is_open, Budget(TIE_BREAK_EFFORT * SWAP_WORK * effort))
+        other = median.swapped(is_open, Budget(TIE_BREAK_EFFORT * SWAP_WORK))
         was, now = (self.loss(each != self.closes) for each in (is_open, other))
         return is_open if is_lower(was, now) else other
 

@@ -44,13 +44,33 @@ def test_the_centre_is_found_and_proven(seed):
     assert (found.loss, found.bound, found.chosen.sum()) == (paid.max(axis=0).min(), found.loss, COUNT)
 
 
-def test_swaps_from_a_sample_end_where_no_swap_helps(monkeypatch):
-    monkeypatch.setattr(median, "SAMPLE_LINKS", 100)
-    monkeypatch.setattr(median, "MIN_SAMPLE", 3)
-    problem, paid = case(0)
+@pytest.mark.parametrize("seed", range(4))
+def test_swaps_from_groups_of_origins_end_where_no_swap_helps(seed, monkeypatch):
+    for name, value in {"MANY_LINKS": 0, "SLOW_PASS_LINKS": 0, "MERGED_LINKS": 8 * SITES, "MIN_GROUPS": 1}.items():
+        monkeypatch.setattr(median, name, value)
+    problem, paid = case(seed)
     chosen = problem.searched(NONE, COUNT, Budget(1e9))
     one_swap_away = chosen[SETS].sum(axis=1) >= COUNT - 1
     assert problem.loss(chosen) == pytest.approx((problem.weight @ paid)[one_swap_away].min())
+
+
+def test_merged_origins_pay_the_same_for_one_site_and_no_less_for_more(monkeypatch):
+    monkeypatch.setattr(median, "MERGED_LINKS", 2 * SITES)
+    problem, paid = case(0)
+    for one in np.eye(SITES, dtype=bool):
+        assert problem._merged.loss(one) == pytest.approx(problem.loss(one))
+    for members, loss in zip(SETS[::50], (problem.weight @ paid)[::50], strict=True):
+        assert problem._merged.loss(np.isin(np.arange(SITES), members)) >= loss - 1e-9
+
+
+@pytest.mark.parametrize("count", [1, 2, 5, 20])
+def test_the_nearest_open_sites_are_found_however_far_along_a_row_they_lie(count, monkeypatch):
+    monkeypatch.setattr("flowsim.core.siting.links._FEW_LINKS", 0)
+    cost = np.random.default_rng(count).random((ORIGINS, 200))
+    links = Links([Block.of(np.arange(ORIGINS), cost, np.arange(200), 200)], ORIGINS, 200)
+    first, second, site = links.nearest(np.arange(200) < count)
+    expected = np.sort(np.c_[cost[:, :count], np.full(ORIGINS, np.inf)])[:, :2]
+    assert (np.c_[first, second] == expected).all() and (site == cost[:, :count].argmin(axis=1)).all()
 
 
 def test_a_search_with_useless_estimates_ends_where_no_swap_helps():
