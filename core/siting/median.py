@@ -123,7 +123,7 @@ class Median:
             before, opened, closed = is_open, np.flatnonzero(is_open), np.flatnonzero(~is_open)
             profit = self._profits(is_open, nearest, budget)
             best, coming = profit.max(axis=0), closed[profit.argmax(axis=0)]
-            for going in np.argsort(-best, kind="stable")[: min(np.count_nonzero(best > 0), most)]:
+            for going in np.argsort(-best, kind="stable")[: min(int((best > 0).sum()), most)]:
                 if is_open[coming[going]]:
                     continue
                 checkpoint()
