@@ -25,7 +25,7 @@ def test_the_published_optimum_is_found(library, name, monkeypatch):
     origin, destination = np.indices(cost.shape).reshape(2, -1)
     costs = pd.DataFrame({"origin": origin, "destination": destination, "distance": cost.ravel()})
     if size > 300 and sites <= 10:
-        monkeypatch.setattr(branching, "BRANCH_WORK", 0)  # These are found at once, and are slow to prove.
+        monkeypatch.setattr(branching._Search, "branch", lambda *_: None)  # These are found at once, but slow to prove.
     result = choose_sites(origins=pd.DataFrame({"id": range(size)}), origin_id="id", costs=costs, sites=sites)
     assert cost[:, result.sites["id"]].min(axis=1).sum() == optimum == round(size * result.objective)
     assert result.gap < 0.015
