@@ -47,10 +47,6 @@ class Closures(Stored):
         keys = {side: snapshot.side(side).keys[which] for side, which in unopened.items()}
         return cls(snapshot.step, origins, destinations, keys)
 
-    def same_as(self, other: Closures) -> bool:
-        """Whether the same places are closed."""
-        return np.array_equal(self.origins, other.origins) and np.array_equal(self.destinations, other.destinations)
-
     def apply(self, snapshot: Snapshot) -> Snapshot:
         """``snapshot`` without all these places if it is a forecast, and without the unopened ones if it is not."""
         is_forecast = snapshot.step > self.step

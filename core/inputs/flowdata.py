@@ -196,6 +196,7 @@ class FlowData(Memo):
         self.segment_name: str | None = None  # set in the result of ``segment``
         self.is_fold = False  # A fit on a fold is only for predicting, and need not work out standard errors.
         self.follows_cycles = True  # whether a fit takes any cycles out of these flows first
+        self.has_spread_counts = False  # whether small counts were shared among many pairs, as for a model file
         self.settled = 0  # If positive, a model is fitted on so many periods, and only updated with the later ones.
         self._is_for_one_run = False
 

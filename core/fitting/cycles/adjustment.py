@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import compress, groupby, pairwise
+from itertools import compress, groupby, pairwise, product
 
 import numpy as np
 
 from ...data import SIDES, PairTable, PeriodFlows
-from ...data.calendar import DAY, WEEK, is_weekend
+from ...data.calendar import DAY, is_weekend
 from ...data.pairtable import sum_of_tables
 from ...inputs.flowdata import FlowData
 from ...runtime import checkpoint
@@ -24,13 +24,13 @@ from .unusual import distance, typicality
 MIN_EVIDENCE = 4.0  # the log of the ratio of marginal likelihoods that shows a cycle
 # The cycles are estimated from at most three weeks of hours, a good two years of days, or ten years.
 MAX_HOURS, MAX_DAYS, MAX_YEARS = 504, 770, 10
-SINGLE_DAYS = 28  # A model sees so many of the last days one by one, and earlier ones as the means of weeks.
+SINGLE_DAYS = 28  # A model sees so many of the last days one by one, and earlier ones as means of as many days.
 MIN_POOLED_DAYS = 90  # More hours or days than this are pooled for speed, even if they have no cycle.
-MAX_RENEWED_BLOCKS = 48  # With more, a few later periods would hardly change the patterns.
-MIN_TYPICALITY = 0.5
+MAX_RENEWED_STEPS = 48  # days or longer periods. After more, a few later ones would hardly change the patterns.
+MIN_TYPICALITY = 0.5  # A day with less is left out of a fit.
 OPENING_SHARE = 0.1  # A place has opened if all its earlier flow is less than this share of a day's.
 MIN_INDEX = 0.15  # A block with less than this share of the usual flow is too quiet to learn from.
-MAX_OUTLIER = 0.75  # nor is one with more of its flow in outliers, such as a holiday
+MAX_OUTLIER = 0.75  # A block is a holiday if more than this share of its expected flow is in outliers.
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +138,7 @@ def _extended(basis: Adjustment, observed: list[PeriodFlows]) -> Adjustment:
             before = _extended(basis, observed[:count]) if count > len(basis.observed) else basis
             cycles = _cycles(observed, old.names, total, before.cycles.patterns, before.cycles.clock)
             return Adjustment(observed, cycles, before.blocks, before.basis)
-        is_short = len(basis.blocks) <= MAX_RENEWED_BLOCKS
+        is_short = old.clock.times[-1] - old.clock.time(observed[0].snapshot) <= MAX_RENEWED_STEPS
         patterns = list(_patterns(recent, old.names, total).values()) if is_short else old.patterns
         renewed = _adjusted(observed, old.names, total, patterns, old.clock, () if is_short else basis.blocks) or basis
         before = (
@@ -147,9 +147,23 @@ def _extended(basis: Adjustment, observed: list[PeriodFlows]) -> Adjustment:
             else basis
         )
         fitted = before.basis or before
-        return replace(renewed, basis=fitted if _closures(renewed).same_as(_closures(fitted)) else None)
+        return replace(renewed, basis=None if _needs_new_fit(fitted, renewed) else fitted)
 
     return observed[-1].cached((_extended, basis), extend)
+
+
+def _needs_new_fit(fitted: Adjustment, renewed: Adjustment) -> bool:
+    """Whether the places that have opened or closed since a fit have more flow than chance adds to a block's total.
+
+    That is the Poisson standard deviation. In sparse flows, some small place seems to open or close on most days.
+    """
+    before, after = _closures(fitted), _closures(renewed)
+    for side, block in product(SIDES, (fitted.blocks[-1], renewed.blocks[-1])):
+        changed = np.setxor1d(getattr(before, f"{side}s"), getattr(after, f"{side}s"))
+        totals = block.totals(side)
+        if totals[block.snapshot.side(side).among(changed) >= 0].sum() ** 2 > fitted.cycles.total.unit * totals.sum():
+            return True
+    return False
 
 
 def _closures(adjustment: Adjustment) -> Closures:
@@ -197,7 +211,7 @@ def _adjusted(
 
     def block_of(period: PeriodFlows) -> float:
         age = last - clock.time(period.snapshot)
-        return age if age < SINGLE_DAYS or total.gap > DAY else age // WEEK * WEEK
+        return age if age < SINGLE_DAYS or total.gap > DAY else age // SINGLE_DAYS * SINGLE_DAYS
 
     later = [period for period in observed if not earlier or clock.time(period.snapshot) > earlier[-1].snapshot.time]
     made = (_block(list(periods), cycles, shares) for _, periods in groupby(later, block_of))

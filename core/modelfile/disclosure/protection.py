@@ -141,6 +141,7 @@ class Protection:
         def protected() -> FlowData:
             periods = [self._period(observed, train.segment_name, drawn) for observed in train.observed]
             data = train.with_flows(periods, self.geography)
+            data.has_spread_counts = True
             # Shares never vanish by chance, as counts do, so they would make a quiet place look closed.
             data.cached(Closures, lambda: closures_of(train))
             return data

@@ -151,9 +151,9 @@ def _scaled(shares: PairTable, totals: BySide) -> PairTable:
 
     checkpoint()
     matrix = csr_array((shares.values, shares.j, shares.starts), shares.shape)
-    by_origin = np.ones(shares.shape[0])
+    transposed, by_origin = matrix.T, np.ones(shares.shape[0])
     for _ in range(SWEEPS):
-        by_destination = ratio(totals["destination"], by_origin @ matrix, otherwise=1)
+        by_destination = ratio(totals["destination"], transposed @ by_origin, otherwise=1)
         by_origin = ratio(totals["origin"], matrix @ by_destination, otherwise=1)
     factors = np.repeat(by_origin, np.diff(matrix.indptr)) * by_destination[matrix.indices]
     return replace(shares, values=shares.values * factors)

@@ -63,11 +63,19 @@ def from_forecasts(panel: Panel, model: Model, tests: dict[Snapshot, SampledPair
 
     ``tests`` holds a sample of pairs from each of the last training periods, none of which ``model`` has seen.
     ``latest`` is the last period with flow. The weights of the model and of the periods are chosen in turn.
+
+    Where counts are so sparse that a forecast of no flow at all has the least absolute error, that error rewards
+    forecasts that are as patchy as the counts. The Poisson deviance then takes its place.
     """
     trials, unit = [_Trial(panel, model, *test) for test in tests.items()], _small_flow(latest)
 
+    plain = [Shrinkage(unit * kappa) for kappa in KAPPAS]
+    error_of_nothing = sum(trial.sample.weight @ trial.sample.flow for trial in trials)
+    is_sparse = all(sum(trial.absolute_error(each) for trial in trials) > error_of_nothing for each in plain)
+    error = _Trial.deviance if is_sparse else _Trial.absolute_error
+
     def errors_of(candidates: list[Shrinkage]) -> np.ndarray:
-        return np.array([sum(trial.absolute_error(each) for trial in trials) for each in candidates])
+        return np.array([sum(error(trial, each) for trial in trials) for each in candidates])
 
     def best_of(candidates: list[Shrinkage], tolerance: float = 0.0) -> Shrinkage:
         """The first candidate whose error is within ``tolerance`` of the least."""
@@ -81,7 +89,7 @@ def from_forecasts(panel: Panel, model: Model, tests: dict[Snapshot, SampledPair
     season_weights = SEASON_WEIGHTS if has_year else (0.0,)
     # A stock needs only a small κ, for its empty pairs. A limit would let a large one wear down its other flows.
     limits = (np.inf,) if is_stock else MAX_MODEL_WEIGHTS
-    first = best_of([Shrinkage(unit * kappa) for kappa in KAPPAS])
+    first = best_of(plain)
     weightings = [Shrinkage(first.kappa, *weights) for weights in product(discounts, season_weights)]
     weighted = best_of(weightings, MEMORY_TOLERANCE)
     candidates = [
@@ -93,7 +101,7 @@ def from_forecasts(panel: Panel, model: Model, tests: dict[Snapshot, SampledPair
     # Absolute error favours the median, which is 0 for a pair that has had no flow. Its mean is not 0. So of the
     # candidates that do about as well as the best, take the one with the highest likelihood.
     close = compress(candidates, errors <= errors.min() * (1 + ERROR_TOLERANCE))
-    best = max(close, key=lambda each: sum(trial.log_likelihood(each) for trial in trials))
+    best = min(close, key=lambda each: sum(trial.deviance(each) for trial in trials))
     if has_older or is_stock:
         return best
     # The more that shrinking gains, the more a flow is chance, and so the more an older period is worth.
@@ -137,9 +145,11 @@ class _Trial:
         """Σ |forecast - flow|."""
         return float(self.sample.weight @ np.abs(self._forecast(shrinkage) - self.sample.flow))
 
-    def log_likelihood(self, shrinkage: Shrinkage) -> float:
-        """Σ flow * log(forecast): the Poisson log-likelihood but for a constant, since the total is fixed."""
-        return float((self.sample.weight * self.sample.flow) @ np.log(self._forecast(shrinkage).clip(1e-300)))
+    def deviance(self, shrinkage: Shrinkage) -> float:
+        """Σ flow * log(flow / forecast): half the Poisson deviance, since the forecast meets the total."""
+        from scipy.special import rel_entr
+
+        return float(self.sample.weight @ rel_entr(self.sample.flow, self._forecast(shrinkage).clip(1e-300)))
 
 
 def _small_flow(observed: PeriodFlows) -> float:

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self, cast
 import numpy as np
 from numpy.random import Generator, default_rng
 
-from ...data import Pairs, PeriodFlows
+from ...data import Pairs
 from ...fitting import Model
 from ...inputs.flowdata import FlowData
 from ...runtime import in_steps
@@ -51,20 +51,22 @@ def draw_sample(train: FlowData, gravity: Model) -> TrainingSample:
     weights = recency(train)
     # Old periods get more rows than their weight would give them, so that their totals can still be estimated.
     shares = np.sqrt(weights) / np.sqrt(weights).sum()
-    samples = in_steps(lambda k: _sample_period(train.observed[k], gravity, shares[k], train.seed), range(len(shares)))
+    samples = in_steps(lambda k: _sample_period(train, k, gravity, shares[k]), range(len(shares)))
     return TrainingSample([fit for fit, _ in samples], [check for _, check in samples], weights)
 
 
-def _sample_period(observed: PeriodFlows, gravity: Model, share: float, seed: int) -> list[SampledPairs]:
-    """The fit sample and the check sample of a period that gets a ``share`` of all rows.
+def _sample_period(train: FlowData, index: int, gravity: Model, share: float) -> list[SampledPairs]:
+    """The fit sample and the check sample of the period ``index``, which gets a ``share`` of all rows.
 
     With g the gravity prediction, half of the flows are drawn in proportion to flow + g, and half uniformly. A zero is
     drawn with the chance floor + slope · g.
     """
+    observed, seed = train.observed[index], train.seed
     snapshot, flows = observed.snapshot, observed.flows
     gravity_of, positive = gravity.predictor(snapshot), snapshot.pairs(flows)
     expected = gravity_of(positive)
-    wanted_flows = max(min(len(flows), MAX_FLOWS * share), 1)
+    trips = flows.values.sum() if train.has_spread_counts else np.inf  # Their shares tell no more than they did.
+    wanted_flows = max(min(len(flows), trips, MAX_FLOWS * share), 1)
     chance = np.ones(len(flows))
     if wanted_flows < len(flows):
         size = flows.values + expected

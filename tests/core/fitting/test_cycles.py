@@ -5,8 +5,11 @@ import pandas as pd
 import pytest
 from cyclic import IS_WORK, daily, flows_of, matrix, read, steady, weekly, yearly
 
-from flowsim.core import AdaSTEM, FlowData, Gravity, compare, load_model, predict, scenario
-from flowsim.core.fitting import adjustment_of
+from flowsim.core import AdaSTEM, FlowData, Gravity, History, compare, load_model, predict, scenario
+from flowsim.core.fitting import Validation, adjustment_of, closures_of
+from flowsim.core.modelfile.values import Encoder
+
+pytestmark = pytest.mark.usefixtures("frugal")
 
 MONDAY = "2025-08-04"
 
@@ -17,6 +20,13 @@ def days(count):
 
 def error(predicted, means):
     return np.abs(predicted - means).sum() / means.sum()
+
+
+def estimates(train):
+    """All that a file would hold of the cycles of some flows, and of the adjusted flows that models are fitted on."""
+    adjustment, encoder = adjustment_of(train), Encoder()
+    encoder.value([adjustment.cycles, *(block.flows for block in adjustment.blocks)])
+    return encoder.objects
 
 
 @pytest.fixture(scope="module")
@@ -64,10 +74,51 @@ def test_the_default_test_is_a_whole_week_beside_the_same_day_a_week_before(comp
     assert np.array_equal(matrix(table[table["period"] == "2025-08-24"], "seasonal"), matrix(earlier, "n"))
 
 
-def test_held_out_flows_reach_no_cycle(comparison, four_weeks):
+def test_held_out_flows_reach_no_forecast(comparison, four_weeks):
     changed = four_weeks.assign(n=four_weeks["n"] * (1 + four_weeks["d"] * (four_weeks["when"] >= "2025-08-26")))
     tables = [each.predictions for each in (comparison, compare(read(changed), ["gravity", "gravity_doubly"]))]
     pd.testing.assert_frame_equal(*(each[each["period"] <= "2025-08-26"].drop(columns="observed") for each in tables))
+
+
+@pytest.mark.parametrize(
+    ("means", "count", "every", "held_out"), [(weekly, 19, "D", 3), (daily, 84, "60min", 15), (yearly, 12, "QS", 3)]
+)
+def test_held_out_flows_reach_no_estimate_of_a_cycle(means, count, every, held_out):
+    times = pd.date_range("2024-01-01", periods=count, freq=every)
+    flows = flows_of(means, times)
+    changed = flows.assign(n=flows["n"] * (1 + flows["d"] * (flows["when"] >= times[-2])))
+    folds = [Validation("temporal", held_out).split(read(each)) for each in (flows, changed)]
+    assert estimates(folds[0][-2].train) == estimates(folds[1][-2].train)
+    assert estimates(folds[0][-1].train) != estimates(folds[1][-1].train)  # This one has seen a changed period.
+
+
+def test_a_model_of_listed_pairs_is_saved_with_its_cycle(tmp_path):
+    compare(read(flows_of(weekly, days(12)), absent="unknown"), ["gravity_doubly"]).save(tmp_path / "model.flowsim")
+    saturday = predict(tmp_path / "model.flowsim", period="2025-08-16")
+    assert saturday.total() == pytest.approx(weekly(pd.Timestamp("2025-08-16")).sum(), rel=0.05)
+
+
+def test_older_days_are_pooled_by_four_weeks():
+    blocks = adjustment_of(read(flows_of(steady, days(120)))).blocks
+    ages = np.array([119 - block.snapshot.time for block in blocks])
+    assert ages[ages >= 28].tolist() == [112, 84, 56, 28]
+
+
+@pytest.mark.parametrize(("size", "is_refitted"), [(0.03, False), (1, True)])
+def test_a_test_fits_again_only_if_a_place_that_closes_is_large(size, is_refitted):
+    def means(time):
+        return weekly(time) * np.r_[[1] * 7, size, size, size * (time < days(18)[-2])]
+
+    train = read(flows_of(means, days(18))).settled_after(16)
+    assert len(closures_of(train).destinations) == 1
+    assert (adjustment_of(train).basis is None) == is_refitted
+
+
+def test_history_pools_many_periods_of_sparse_counts():
+    means = 0.004 * steady(None) * np.random.default_rng(0).gamma(0.5, 1, (10, 10))
+    data = read(flows_of(lambda time: means, days(24)))
+    last_day = data.observed[-1].flows.at(np.arange(100)).reshape(10, 10)
+    assert error(matrix(History().fit(data).predict(data, days(25)[-1])), means) < 0.5 * error(last_day, means)
 
 
 def test_coefficients_are_those_of_the_observed_flows(comparison):
