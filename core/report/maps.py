@@ -25,8 +25,9 @@ if TYPE_CHECKING:
 MAX_PLACES = 4000  # circles on one map
 MAX_NAMED = 5  # places that get a label, unless others are asked for
 MAX_SCALE_BAR = 2000  # km. A map that would need a longer bar covers so much that no one scale holds.
-_MARGIN, _BAR_ROOM, _LABEL_HEIGHT, _MAX_LABEL_WIDTH, _DOT = 22, 18, 15, 210, 2.5  # pixels
+_BAR_ROOM, _LABEL_HEIGHT, _MAX_LABEL_WIDTH, _DOT = 18, 15, 210, 2.5  # pixels
 _INKED_AREA, _LARGEST_RADIUS = 7000, (13, 26)  # All circles cover this much, if the largest can then be in this range.
+_MARGIN = _LARGEST_RADIUS[1] + 4  # pixels around the outermost places, so that their circles are whole
 _LABEL_GAPS = (2, 12, 24, 40, 56, 72, 90, 110, 130)  # how far from its circle a label may stand
 _COSTS_OF_COVERING = 100, 25  # A label goes this much farther to keep clear of a named place, and of any other circle.
 # Where a label may stand, best first: to the right (1) or left (-1) of its place, and above (1) or below (-1) it.
@@ -56,8 +57,8 @@ class Frame:
         self.squeeze = max(math.cos(math.radians(self.centre[1])), 0.05)
         wide, high = max(np.ptp(lon) * self.squeeze, 1e-4), max(np.ptp(lat), 1e-4)
         self.span, self.width = span, WIDTHS[span]
-        self.scale = min((self.width - 2 * _MARGIN) / wide, (380 if span < 6 else 520) / high)  # pixels a degree
-        self.height = round(max(high * self.scale, 240) + 2 * _MARGIN + _BAR_ROOM)
+        self.scale = min((self.width - 2 * _MARGIN) / wide, (364 if span < 6 else 504) / high)  # pixels a degree
+        self.height = round(max(high * self.scale, 224) + 2 * _MARGIN + _BAR_ROOM)
 
     def wrapped(self, lon: np.ndarray) -> np.ndarray:
         """Longitudes as they are drawn, which may pass 180°."""

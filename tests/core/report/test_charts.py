@@ -50,6 +50,15 @@ def test_a_map_is_not_torn_at_the_antimeridian():
     assert x[1] - x[0] == pytest.approx(x[2] - x[1])
 
 
+@pytest.mark.parametrize("corner", [(0.1, 1.0), (1.0, 0.1), (-0.1, -1.0), (-1.0, -0.1)])
+def test_the_largest_circle_is_whole_at_the_edge_of_a_map(corner):
+    lon, lat = np.array([corner, (0, 0)]).T
+    axes, frame = matplotlib.figure.Figure().subplots(), Frame(lon, lat)
+    place_map(lon, lat, np.array([-9.0, 1]), ("low", "high"), ids=np.arange(2)).draw(axes)
+    (x, _), (y, _) = frame.pixels(lon, lat)
+    assert min(x, y, frame.width - x, frame.height - y) > np.sqrt(axes.collections[0].get_sizes().max()) / 2
+
+
 def test_a_map_of_very_many_places_stays_small():
     lon, lat, values = np.random.default_rng(0).uniform(-1, 1, (3, 100_000))
     with easel() as svg:
