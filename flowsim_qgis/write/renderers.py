@@ -60,8 +60,9 @@ _STEP = 2.2  # The least ratio of one class's flows to the next one's.
 _ARROW_LEVELS = 3  # Only the boldest levels show their direction.
 _ARROW_ROOM = 5  # The shortest line that gets an arrowhead, in mm.
 _SPAN = "distance(start_point(@geometry), end_point(@geometry))"  # A QGIS expression, which is 0 for a loop.
-_FEW_LINES = 1000  # So many lines are always shown.
+_FEW_LINES = 1000  # So many flows are always shown.
 _SHOWN_SHARE = 0.95  # Lines beyond this share of the flow start switched off.
+_SMALL_CHANGE = 0.01  # A change is shown anyway if it is at least this share of the largest.
 # Blue against orange is told apart with every common kind of colour blindness.
 _BLUES = ("#0a2458", "#164c96", "#2b78b8", "#579fcb", "#7db5d6", "#86b3d1")
 _ORANGES = ("#7f2704", "#b8420a", "#e06a16", "#f0924a", "#f5ae74", "#f0b488")
@@ -116,7 +117,7 @@ def _lines(style: Style, values: np.ndarray) -> QgsFeatureRenderer | None:
     if not len(sizes):
         return None
     column, signed = QgsExpression.quotedColumnRef(style.field), isinstance(style, Change)
-    classes = _line_classes(sizes)
+    classes = _line_classes(sizes, _least_change(sizes) if signed else 0.0)
     root = QgsRuleBasedRenderer.Rule(None)
     sides = [(1, _BLUES, tr("or more")), (-1, _ORANGES, tr("or less"))]
     for sign, colours, beyond in sides if signed else sides[:1]:
@@ -139,8 +140,21 @@ def _lines(style: Style, values: np.ndarray) -> QgsFeatureRenderer | None:
     return renderer
 
 
-def _line_classes(sizes: np.ndarray) -> list[_LineClass]:
-    """The classes for ``sizes`` in falling order. The more lines a class brings, the fainter they are drawn."""
+def _least_change(sizes: np.ndarray) -> float:
+    """The smallest change worth drawing, of ``sizes`` in falling order. A scenario changes most pairs by a trace."""
+    return _rounded(min(float(sizes[_main_count(sizes)]), _SMALL_CHANGE * float(sizes[0])), digits=1)
+
+
+def _main_count(sizes: np.ndarray) -> int:
+    """How many of ``sizes``, in falling order, stay within ``_SHOWN_SHARE`` of their sum."""
+    return int(np.searchsorted(np.cumsum(sizes), _SHOWN_SHARE * sizes.sum()))
+
+
+def _line_classes(sizes: np.ndarray, least: float) -> list[_LineClass]:
+    """The classes for ``sizes`` in falling order. The more lines a class brings, the fainter they are drawn.
+
+    Those below ``least`` are all in the class that is switched off.
+    """
     classes: list[_LineClass] = []
     high, low, drawn = None, float(sizes[0]), 0
     for level, limit in enumerate(each.max_lines for each in _LEVELS):
@@ -152,8 +166,9 @@ def _line_classes(sizes: np.ndarray) -> list[_LineClass]:
             low = _rounded(float(sizes[limit]), up=True)
         if level == len(_LEVELS) - 1:
             # Lines that between them carry next to nothing would only fog the map.
-            limit = min(limit, max(_FEW_LINES, int(np.searchsorted(np.cumsum(sizes), _SHOWN_SHARE * sizes.sum()))))
+            limit = min(limit, max(_FEW_LINES, _main_count(sizes)))
             low = 0.0 if len(sizes) <= limit or not classes else _rounded(float(sizes[limit]), up=True)
+        low = max(low, least)
         count = int(np.count_nonzero(sizes >= low))
         if count > drawn:
             classes.append(_LineClass(0.0 if count == len(sizes) else low, high, level))

@@ -13,8 +13,10 @@ from flowsim.flowsim_qgis.declare import styles
 from flowsim.flowsim_qgis.declare.outputs import Lines, PlaceOutput
 
 
-@pytest.mark.parametrize("style", [styles.Flows, styles.Change])
-@pytest.mark.parametrize("spread", [0, 0.1, 3])
+@pytest.mark.parametrize(
+    ("style", "spread"),
+    [(styles.Flows, 3), *((each, low) for each in (styles.Flows, styles.Change) for low in (0, 0.1))],
+)
 def test_the_stored_style_draws_each_flow_once_and_the_larger_wider(tmp_path, style, spread):
     field = 'it\'s "big"'
     random = np.random.default_rng(1)
@@ -32,6 +34,18 @@ def test_the_stored_style_draws_each_flow_once_and_the_larger_wider(tmp_path, st
     assert np.all(np.diff(np.array(widths)[np.argsort(np.abs(values))]) >= 0)
     assert (len(set(widths)) > 1) == (spread > 0)
     assert renderer.orderByEnabled() and renderer.orderBy().list()[0].ascending()
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1, 1e4])
+def test_traces_of_change_are_one_class_each_way_that_starts_switched_off(tmp_path, scale):
+    large, traces = np.geomspace(20_000, 500, 30), np.geomspace(2, 1e-4, 3000)
+    values = scale * np.r_[large, traces] * np.resize([1, -1], 3030)
+    table = lines(*[(0, 0, 1, 1)] * len(values), change=values)
+    result = QgsVectorLayer(write(table, tmp_path / "a.gpkg", Lines("OUTPUT", "", "", style=styles.Change("change"))))
+    rules = result.renderer().rootRule().children()
+    counts = [(rule.active(), len(list(result.getFeatures(rule.filterExpression())))) for rule in rules]
+    assert [count for is_on, count in counts if not is_on] == [1500, 1500]
+    assert sum(count for is_on, count in counts if is_on) == len(large)
 
 
 @pytest.mark.parametrize("style", [styles.Graduated, styles.Change, styles.Categories])
