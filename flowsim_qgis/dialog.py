@@ -54,10 +54,11 @@ def algorithm_dialog(
     for choice in (each for each in parameters if isinstance(each, Choice)):
         _show_titles(choice, panel.wrappers[choice.name].wrappedWidget())
     _fold_outputs(panel, [each for each in parameters if isinstance(each, Output) and each.advanced])
-    _suggest_layers(panel, parameters)
-    _tell_of_hidden(panel, [each for each in parameters if isinstance(each, Field) and each.usual and each.advanced])
-    if any(isinstance(each, InputFile) and each.name == _MODEL and not each.optional for each in parameters):
+    layers = _suggest_layers(panel, parameters)
+    if any(map(_is_shown_model, parameters)):
+        _give_way_to_model(panel, layers)
         _suggest_last_model(panel)
+    _tell_of_hidden(panel, [each for each in parameters if isinstance(each, Field) and each.usual and each.advanced])
     dialog.algorithmFinished.connect(_remember_model)
     return dialog
 
@@ -73,7 +74,12 @@ def _standard_dialog() -> Any:
 def _is_suggested(parameter: Parameter) -> bool:
     if isinstance(parameter, Output):
         return parameter.suggested
-    return isinstance(parameter, Layer | Field) and bool(parameter.usual)
+    return _is_shown_model(parameter) or (isinstance(parameter, Layer | Field) and bool(parameter.usual))
+
+
+def _is_shown_model(parameter: Parameter) -> bool:
+    """Whether it takes a saved model outside Advanced, where a suggestion would change the question unseen."""
+    return isinstance(parameter, InputFile) and parameter.name == _MODEL and not parameter.advanced
 
 
 def _show_titles(choice: Choice, widget: QWidget) -> None:
@@ -134,18 +140,39 @@ def _suggest_last_model(panel: Any) -> None:
         panel.wrappers[_MODEL].setParameterValue(path, panel.processing_context)
 
 
-def _suggest_layers(panel: Any, parameters: Sequence[Parameter]) -> None:
-    """Choose the layers that have usual names, and their fields, now and whenever another layer is chosen."""
-    taken: list[QgsVectorLayer] = []
+def _give_way_to_model(panel: Any, layers: dict[str, str]) -> None:
+    """Offer the suggested ``layers`` only while there is no model, since they would replace the model's own places."""
+    context, had_model = panel.processing_context, False
+
+    def update(model: Any) -> None:
+        nonlocal had_model
+        if (has_model := bool(model.parameterValue())) != had_model:
+            had_model = has_model
+            for name, suggested in layers.items():
+                old, new = (suggested, None) if has_model else (None, suggested)
+                chosen = given_layer(panel.wrappers[name].parameterValue(), context)
+                if (None if chosen is None else chosen.id()) == old:  # A layer that the user chose stays.
+                    panel.wrappers[name].setParameterValue(new, context)
+
+    panel.wrappers[_MODEL].widgetValueHasChanged.connect(update)
+
+
+def _suggest_layers(panel: Any, parameters: Sequence[Parameter]) -> dict[str, str]:
+    """Choose the layers that have usual names, and their fields, now and whenever another layer is chosen.
+
+    Returns the ids of those layers, by parameter.
+    """
+    taken: dict[str, QgsVectorLayer] = {}
     for layer in (each for each in parameters if isinstance(each, Layer)):
         wrapper = panel.wrappers[layer.name]
-        if found := _usual_layer(layer, taken):
-            taken.append(found)
+        if found := _usual_layer(layer, list(taken.values())):
+            taken[layer.name] = found
             wrapper.setParameterValue(found.id(), panel.processing_context)
         fields = [each for each in parameters if isinstance(each, Field) and each.parent == layer.name and each.usual]
         suggest = partial(_suggest_fields, panel, fields, {})
         wrapper.widgetValueHasChanged.connect(suggest)
         suggest(wrapper)
+    return {name: found.id() for name, found in taken.items()}
 
 
 def _usual_layer(parameter: Layer, taken: Sequence[QgsVectorLayer]) -> QgsVectorLayer | None:
@@ -166,7 +193,10 @@ def _suggest_fields(panel: Any, fields: Sequence[Field], seen: dict[str, str], w
     """Set the ``fields`` of a newly chosen layer. ``seen`` keeps the id of the layer that they were last set for."""
     context = panel.processing_context
     layer = given_layer(wrapper.parameterValue(), context)
-    if layer is None or seen.get("layer") == layer.id():  # Ticking "selected features only" also signals a change.
+    if layer is None:
+        seen.clear()
+        return
+    if seen.get("layer") == layer.id():  # Ticking "selected features only" also signals a change.
         return
     seen["layer"] = layer.id()
     for field in fields:

@@ -28,7 +28,6 @@ _PLACES = groups.places_or_model(
     DESTINATIONS={
         "label": tr("Existing sites"),
         "help": tr("The sites that are open now, if any. With a model, they replace its own, as in a scenario."),
-        "usual": (),
     },
     DESTINATION_ID={"label": tr("Id of the existing sites")},
     DESTINATION_MASS={
@@ -164,11 +163,10 @@ class ChooseSites(FlowAlgorithm):
             next_step()
             curve = result.curve if {"CURVE", "REPORT"} & set(run.targets) else None
         run.subject = f"{run['ACTION']} {result.count}, {titles.GOAL[run['GOAL']].lower()}"
-        if run["ACTION"] == "close":
-            scores = Restyled(scores, shapes=("DESTINATIONS", "ORIGINS"))
+        shapes = ("DESTINATIONS" if run["ACTION"] == "close" else "CANDIDATES", "ORIGINS")
         return group_results(run, result.groups) | {
             "OUTPUT": result.sites,
-            "CANDIDATE_SCORES": scores,
+            "CANDIDATE_SCORES": Restyled(scores, shapes=shapes, style=Graduated("gain", unit=result.goal.value_unit)),
             "CURVE": curve,
             "REPORT": lambda path: result.report(path, run.command),
             "OBJECTIVE": result.objective,

@@ -77,7 +77,28 @@ def test_the_model_last_saved_in_the_project_is_suggested(project, tmp_path):
     (path := tmp_path / "best.flowsim").touch()
     opened("compare").algorithmFinished.emit(True, {"MODEL": str(path)})
     assert opened("scenario").createProcessingParameters()["MODEL"] == str(path)
-    assert not opened("choosesites").createProcessingParameters()["MODEL"]  # There, a model changes the question.
+    assert opened("choosesites").createProcessingParameters()["MODEL"] == str(path)
+    assert not opened("accessibility").createProcessingParameters()["MODEL"]  # There, it is under Advanced.
+
+
+def test_sites_are_chosen_with_the_last_model_or_else_with_the_usual_layers(project, tmp_path):
+    def filled(window):
+        given = window.createProcessingParameters()
+        return {name: value for name, value in given.items() if value and name.startswith(("ORIGIN", "DEST", "MODEL"))}
+
+    plain = filled(opened("choosesites"))
+    assert [project.mapLayer(plain[name]).name() for name in ("ORIGINS", "DESTINATIONS")] == ["practices", "pharmacies"]
+    assert plain["ORIGIN_MASS"] == "patients"
+    (path := tmp_path / "best.flowsim").touch()
+    opened("compare").algorithmFinished.emit(True, {"MODEL": str(path)})
+    window = opened("choosesites")
+    assert filled(window) == {"MODEL": str(path)}
+    widget(window, "MODEL").setFilePath("")
+    assert filled(window) == plain
+    for earlier_run in (plain, plain | {"MODEL": str(path)}, {"ORIGINS": plain["ORIGINS"]}):
+        window = opened("choosesites")
+        window.setParameters(earlier_run)
+        assert filled(window) == earlier_run
 
 
 def test_a_script_gets_no_output_that_it_did_not_ask_for(small):

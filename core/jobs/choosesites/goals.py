@@ -94,6 +94,11 @@ class Goal:
             "flow": "flow to your sites",
         }[self.name]
 
+    @property
+    def value_unit(self) -> str:
+        """That of the value, and of a gain in it."""
+        return self.unit if self.is_length else self.flow_unit
+
     def text(self, value: float) -> str:
         """A value with its unit."""
-        return f"{number(value)} {self.unit}" if self.is_length else with_unit(number(value), self.flow_unit)
+        return with_unit(number(value), self.value_unit)

@@ -45,6 +45,8 @@ class SiteChoiceResult:
         if not ids:
             return f"Change nothing: the {goal.label} is {now}"
         sites = named(ids) if len(ids) <= MAX_NAMED else f"these {len(ids):,} sites"
+        if not self.problem.closes and len(ids) <= MAX_NAMED:  # A candidate is often named after what is there now.
+            sites = f"{'a site' if len(ids) == 1 else 'sites'} at {sites}"
         course = f"{'falls' if self.objective < self.baseline else 'rises'} from {was} to {now}"
         if now == was or not len(self.problem.existing) or math.isnan(self.baseline):
             course = f"{'stays at' if now == was else 'is then'} {now}"

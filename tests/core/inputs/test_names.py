@@ -97,7 +97,7 @@ def test_candidates_have_names(saved, with_model):
     sites = pd.DataFrame({"id": ["E", "F"], "site": ["Quay", "Moor"], "lon": [0.0, 0.05], "lat": [0.009, 0.03]})
     inputs = {"model": saved} if with_model else PLACES
     result = choose_sites(**inputs, candidates=sites, candidate_name="site", sites=1)
-    assert result.headline.startswith("Open Quay:")
+    assert result.headline.startswith("Open a site at Quay:")
     assert result.candidate_scores["name"].tolist() == ["Quay", "Moor"]
 
 

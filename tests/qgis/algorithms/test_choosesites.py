@@ -30,6 +30,7 @@ def test_every_output_is_written_and_the_layers_are_styled(places, tmp_path):
     chosen, scored = QgsVectorLayer(done["OUTPUT"]), QgsVectorLayer(done["CANDIDATE_SCORES"])
     assert '"flow"' in chosen.renderer().symbol().dataDefinedSize().asExpression()
     assert scored.renderer().classAttribute() == "gain"
+    assert all(each.label().endswith(" km") for each in scored.renderer().ranges())
 
 
 def test_the_chosen_sites_draw_the_same_in_a_scenario(places, tmp_path):
