@@ -6,13 +6,14 @@ import numpy as np
 
 from ..data import Places, ratio
 from .spacing import ByCost, ByPosition, spot_names
-from .substitution import Substitution
+from .substitution import STATION_REACH, Substitution
 
 MAX_NEIGHBOURS = 40
 CENTRE_EDGE = 8  # The power of distance in K, where a place is either in a centre or not.
 # For stations, in reaches: the gap that halves the nearness of all neighbours, and the reach among changing stations.
 GAP_REACH, TOGETHER_REACH = 2.0, 3.0
 CROWDING = 0.5  # Under 1, so that two stations which open together draw more than one.
+WALK = 0.4  # km. However close together stations are, people who lose one will go this far to another.
 MIN_NEARNESS = 1e-4  # A place that is less near is no neighbour.
 
 
@@ -35,6 +36,13 @@ class _Near(NamedTuple):
         return np.asarray((self.nearness * values[self.places]).sum(axis=1))
 
 
+class _Around(NamedTuple):
+    """The places near each changing one: those that are ``staying``, and those that change ``together`` with it."""
+
+    staying: _Near
+    together: _Near
+
+
 class Neighbours:
     """The places of one side that close or open, which are the ``changing`` ones, and those near them that stay.
 
@@ -48,18 +56,29 @@ class Neighbours:
         self._is_changing, self._substitution = changing, substitution
         staying = np.flatnonzero(staying & search.placed & (search.spacing > 0))
         self._changing = changing = np.flatnonzero(changing & search.placed & (len(staying) > 0))
-        self._staying = self._together = _Near(np.empty((0, 0), int), np.empty((0, 0)))
-        if len(changing):
-            distance, places = search.nearest(changing, staying, MAX_NEIGHBOURS)
-            reach = substitution.reach * (np.ones(places.shape) if substitution.centres else search.spacing[places])
+        nothing = _Near(np.empty((0, 0), int), np.empty((0, 0)))
+        self._around = self._alternatives = _Around(nothing, nothing)
+        if not len(changing):
+            return
+        distance, places = search.nearest(changing, staying, MAX_NEIGHBOURS)
+        apart, others = search.nearest(changing, changing, MAX_NEIGHBOURS)
+
+        def within(reach: np.ndarray) -> _Around:
             if substitution.stations:
                 to_others = np.where(places == changing[:, None], np.inf, distance)
                 near, reach = _station_nearness(to_others, reach), reach * TOGETHER_REACH
             else:
                 near = self._nearness(search.places, places, distance / reach)
-            self._staying = _Near(places, np.where(near < MIN_NEARNESS, 0.0, near))
-            distance, places = search.nearest(changing, changing, MAX_NEIGHBOURS)
-            self._together = _Near(places, self._nearness(search.places, places, distance / reach[:, :1]))
+            together = _Near(others, self._nearness(search.places, others, apart / reach[:, :1]))
+            return _Around(_Near(places, np.where(near < MIN_NEARNESS, 0.0, near)), together)
+
+        spacing = np.ones(places.shape) if substitution.centres else search.spacing[places]
+        self._around = within(substitution.reach * spacing)
+        if substitution.isolation_adds_demand:
+            # The learned reach says which neighbours gain. If it also said who is isolated, a short one would lose
+            # nearly all of a station's trips, whatever the share of new demand.
+            walk = WALK if isinstance(search, ByPosition) else 0.0  # Costs need not be in km.
+            self._alternatives = within(np.maximum(STATION_REACH * spacing, walk))
 
     def _nearness(self, all_places: Places, places: np.ndarray, reaches: np.ndarray) -> np.ndarray:
         """K from each changing place to its row of ``places``, which are so many ``reaches`` away.
@@ -75,13 +94,13 @@ class Neighbours:
     def crowding(self) -> np.ndarray:
         """For every place, (Σ K over the changing places) ** (σ / 2). It is 1 for one that changes alone, or stays."""
         crowding = np.ones(len(self._is_changing))
-        crowding[self._changing] = self._together.sum(crowding) ** (CROWDING * self._substitution.strength)
+        crowding[self._changing] = self._around.together.sum(crowding) ** (CROWDING * self._substitution.strength)
         return crowding
 
     def exchange(self, totals: np.ndarray, strength: float) -> Exchange:
         """``totals`` holds D for the places that stay, and the flow that each changing place had or will have."""
-        exchanged, with_neighbours, rates = self._shares(self._staying, totals, self._together.sum(totals), strength)
-        rate = np.bincount(self._staying.places.ravel(), rates.ravel(), len(totals))
+        exchanged, with_neighbours, rates = self._shares(totals, strength, alone=False)
+        rate = np.bincount(self._around.staying.places.ravel(), rates.ravel(), len(totals))
         return Exchange(exchanged, with_neighbours, rate.astype(float))
 
     def each_alone(self, totals: np.ndarray) -> tuple[Exchange, np.ndarray]:
@@ -89,23 +108,30 @@ class Neighbours:
 
         The ``rate`` has the same rows, with what that place alone gives each of them.
         """
-        changing, (neighbours, near) = self._changing, self._staying
-        # A place that may close is among those that stay, but is not its own neighbour.
-        others = _Near(neighbours, np.where(neighbours == changing[:, None], 0.0, near))
-        exchanged, with_neighbours, rates = self._shares(others, totals, totals[changing], self._substitution.strength)
+        changing, neighbours = self._changing, self._around.staying.places
+        exchanged, with_neighbours, rates = self._shares(totals, self._substitution.strength, alone=True)
         used = rates.any(axis=0)
         rate, places = np.zeros((len(totals), used.sum())), np.zeros((len(totals), used.sum()), int)
         rate[changing], places[changing] = rates[:, used], neighbours[:, used]
         return Exchange(exchanged, with_neighbours, rate), places
 
-    def _shares(
-        self, staying: _Near, totals: np.ndarray, together: np.ndarray, strength: float
-    ) -> tuple[np.ndarray, ...]:
-        """e and m for every place, and each changing place's part of its neighbours' q. ``together`` is X."""
-        changing, pool = self._changing, staying.sum(totals)  # P
+    def _pools(self, around: _Around, totals: np.ndarray, alone: bool) -> tuple[_Near, np.ndarray, np.ndarray]:
+        """Each changing place's neighbours, P and X, if it changes ``alone`` or with the others."""
+        if not alone:
+            return around.staying, around.staying.sum(totals), around.together.sum(totals)
+        # A place that may close is among those that stay, but is not its own neighbour.
+        places, near = around.staying
+        others = _Near(places, np.where(places == self._changing[:, None], 0.0, near))
+        return others, others.sum(totals), totals[self._changing]
+
+    def _shares(self, totals: np.ndarray, strength: float, *, alone: bool) -> tuple[np.ndarray, ...]:
+        """e and m for every place, and each changing place's part of its neighbours' q."""
+        changing = self._changing
         exchanged = np.where(self._is_changing, 1 - self._substitution.new_demand, 1.0)
         if self._substitution.isolation_adds_demand:
+            _, pool, together = self._pools(self._alternatives, totals, alone)
             exchanged[changing] *= ratio(pool, np.hypot(pool, together), otherwise=1)
+        staying, pool, together = self._pools(self._around, totals, alone)
         load, with_neighbours = ratio(together, pool, otherwise=0), np.zeros(len(totals))
         with_neighbours[changing] = ratio(np.expm1(strength * np.log1p(exchanged[changing] * load)), load, otherwise=0)
         per_pool = ratio(with_neighbours[changing] * totals[changing], pool, otherwise=0)

@@ -22,6 +22,11 @@ MAX_STATION_IMBALANCE = 0.2  # sum(|sent - received|) / sum(sent + received). Co
 MAX_STATION_ROUND_TRIPS = 0.2  # as a share of all flow
 MAX_STATION_NEIGHBOUR_SHARE = 0.2  # the flow to the nearest places, as a share of all flow
 MAX_STATION_NEIGHBOUR_RATIO = 3.0  # the flow to the nearest places, over that if distance played no part
+MAX_LEISURE_ROUND_TRIPS = 0.5  # as a share of all flow. Hire bikes on a holiday stay under this.
+MAX_PEAK_ROUND_TRIPS = 0.05  # the same in a rush hour, when stations too send and receive very different totals
+MAX_PEAK_CONCENTRATION = 2.0  # the standard deviation of what places receive, over that of what they send
+
+STATION_REACH = 0.55  # in local spacings
 
 
 @dataclass(eq=False)
@@ -57,7 +62,7 @@ class Substitution(Stored):
     @classmethod
     def default(cls, stations: bool) -> Substitution:
         """What applies where nothing was learned from the flows."""
-        return cls(stations=True, strength=1.0, reach=0.55, new_demand=0.05) if stations else cls()
+        return cls(stations=True, strength=1.0, reach=STATION_REACH, new_demand=0.05) if stations else cls()
 
     @property
     def isolation_adds_demand(self) -> bool:
@@ -95,11 +100,11 @@ def are_stations(observed: PeriodFlows) -> bool:
     """Whether the places are points at which trips join a network, and not zones in which people live.
 
     Both are the same places at both ends. A zone's flows come from its own population, so close places with no mass
-    are taken for stations. Others must also have a station's flows.
+    are taken for stations, unless their flows are plainly those of zones. Others must have a station's flows.
     """
     snapshot, flows = observed.snapshot, observed.flows
     places = snapshot.destinations
-    if not snapshot.travel_costs.same_places or (places.area > 0).any():
+    if not snapshot.travel_costs.same_places or (places.area > 0).any() or _are_plainly_zones(observed):
         return False
     spacings = local_spacing(places)
     has_no_mass = snapshot.origins.mass_name is None
@@ -115,6 +120,25 @@ def are_stations(observed: PeriodFlows) -> bool:
         and spacing <= MAX_RAILWAY_SPACING
         and (spacing <= WALKING_SPACING or _pass_neighbours_by(observed))
     )
+
+
+def _are_plainly_zones(observed: PeriodFlows) -> bool:
+    """Whether most flow stays within its place, or much does while places send and receive very different totals.
+
+    Neither sign is enough alone: a metro's rush hour runs one way, and many hired bikes return to where they started.
+    """
+    flows = observed.flows
+    sent, received = (observed.totals(side) for side in SIDES)
+    total, within = sent.sum(), flows.values[flows.i == flows.j].sum()
+    if within * total <= sent @ received:  # No more stays than if distance played no part.
+        return False
+    # Counts in units of g that are balanced on average differ by √(2 g (sent + received) / π), a half-normal's mean.
+    by_chance = np.sqrt(2 / np.pi * flows.values.min() * (sent + received))
+    is_one_way = (np.abs(sent - received) - by_chance).sum() > MAX_STATION_IMBALANCE * 2 * total
+    used = sent + received > 0
+    is_concentrated = received[used].std() > MAX_PEAK_CONCENTRATION * sent[used].std()  # as jobs are, beside homes
+    is_commuting = is_one_way and (within > MAX_PEAK_ROUND_TRIPS * total or is_concentrated)
+    return bool(is_commuting or within > MAX_LEISURE_ROUND_TRIPS * total)
 
 
 def _pass_neighbours_by(observed: PeriodFlows) -> bool:

@@ -1,9 +1,11 @@
 """Stations open and close at both ends of a trip, and zones of homes do not."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
-from centres import FIELDS, station_line
+from centres import FIELDS, flow_table, station_line
 from markets import KM, cost_table, matrix
 from railway import commuter_railway
 
@@ -114,6 +116,55 @@ def test_real_stations_are_told_from_real_zones_even_with_a_mass(real_data, name
     flows = flows.groupby(["origin", "destination"], as_index=False)["flow"].sum()
     data = FlowData(origins=zones.assign(size=1 + np.arange(len(zones))), origin_mass="size", flows=flows, **FIELDS)
     assert are_stations(data.observed[-1]) is expected
+
+
+def taken_as_stations(places, flows):
+    flows = flows.groupby(["origin", "destination"], as_index=False)["flow"].sum()
+    return are_stations(FlowData(origins=places[["id", "lon", "lat"]], flows=flows, **FIELDS).observed[-1])
+
+
+@pytest.mark.parametrize(
+    ("centre", "within", "expected"),
+    [(30, 0.1, False), (30, 0.03, False), (1, 0.6, False), (30, 0.0, True), (1, 0.3, True)],
+    ids=["commuting", "commuting by bus", "villages", "rush hour", "hire bikes"],
+)
+def test_places_with_no_mass_are_zones_if_their_flows_plainly_say_so(centre, within, expected):
+    places = station_line(60, spacing=1.0)["origins"]
+    shares = np.where(np.arange(60) < 3, centre, 1.0) * (1 - np.eye(60))
+    shares = (1 - within) * shares / shares.sum(axis=1, keepdims=True) + within * np.eye(60)
+    flows = flow_table(places, places, np.random.RandomState(0).poisson(2000 * shares)).query("flow > 0")
+    assert taken_as_stations(places, flows) is expected
+
+
+@pytest.mark.parametrize(
+    ("name", "table", "query", "expected"),
+    [
+        ("leeds_commuting", "flows.csv", "flow > 0", False),
+        ("sardinia_commuting", "flows.csv", "flow > 0", False),
+        ("bengaluru_metro", "flows_hourly.csv.gz", "hour == 9 and period == '2025-08-04'", True),
+        ("bengaluru_metro", "flows_hourly.csv.gz", "7 <= hour <= 10", True),
+        ("edinburgh_bikes", "flows.csv.gz", "period == '2019-04-07'", True),
+    ],
+)
+def test_real_stations_are_told_from_real_zones_with_no_mass(real_data, name, table, query, expected):
+    places, flows = (pd.read_csv(real_data / name / each) for each in ("zones.csv", table))
+    assert taken_as_stations(places, flows.query(query)) is expected
+
+
+def test_a_shorter_reach_loses_no_more_of_a_closed_stations_trips(saved):
+    short = replace(saved, substitution=replace(saved.substitution, reach=0.2))
+    assert scenario(short, close=[10]).total() == pytest.approx(scenario(saved, close=[10]).total(), rel=1e-3)
+
+
+def test_a_busy_bike_station_among_small_ones_hands_on_about_as_much_as_was_measured(real_data):
+    """By the effects in the data's SOURCE.md, its neighbours within 800 m gain 0.8 of its trips, give or take 0.2."""
+    stations, flows = (pd.read_csv(real_data / "edinburgh_bikes" / each) for each in ("zones.csv", "flows.csv.gz"))
+    flows = flows.assign(period=flows["period"].str[:7]).query("'2019-03' <= period <= '2019-10'")
+    flows = flows.groupby(["period", "origin", "destination"], as_index=False)["flow"].sum()
+    data = FlowData(origins=stations, flows=flows, flow_period="period", **FIELDS)
+    result = scenario(compare(data, ["gravity"], validation="none"), close="Meadows East")
+    its_trips = -sum(change[265] for change in both_ends(result))
+    assert 0.4 < 1 - (result.total("baseline") - result.total()) / its_trips < 0.9
 
 
 def test_a_station_near_a_new_metro_line_loses_within_a_factor_of_two_of_what_it_did(real_data):
