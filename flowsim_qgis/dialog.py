@@ -16,7 +16,7 @@ from typing import Any
 from qgis.core import QgsProcessingAlgorithm, QgsProject, QgsVectorLayer
 from qgis.gui import QgsCollapsibleGroupBoxBasic
 from qgis.PyQt.QtCore import Qt
-from qgis.PyQt.QtWidgets import QAbstractButton, QComboBox, QLabel, QVBoxLayout, QWidget
+from qgis.PyQt.QtWidgets import QAbstractButton, QCheckBox, QComboBox, QLabel, QVBoxLayout, QWidget
 
 from .declare import Choice, Field, InputFile, Layer, Output, Parameter, tr
 from .sources import given_layer
@@ -27,6 +27,10 @@ STANDARD_DIALOGS = (
 )
 _MODEL = "MODEL"  # the name of a saved model, as an output and as an input
 _LAST_MODEL = ("flowsim", "last_model")  # the project's entry for the path of the model that a dialog last saved
+_CLOSE_FEATURES = "CLOSE_FEATURES"
+_SITES, _TARGET = "SITES", "TARGET"
+_FLOW_VALUE, _FLOW_UNIT = "FLOW_VALUE", "FLOW_UNIT"
+_UNITS = {"commuters", "customers", "items", "migrants", "passengers", "patients", "pupils", "trips", "visits"}
 _RESULT_FIELDS = {"predicted", "effect"}
 _WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")  # of a field's name, such as floor_space, FloorSpace or POP2021
 _NO_AMOUNTS = {"id", "code", "name", "type", "class", "band", "rank", "density", "rate", "share", "pct", "per"}
@@ -58,7 +62,15 @@ def algorithm_dialog(
     if any(map(_is_shown_model, parameters)):
         _give_way_to_model(panel, layers)
         _suggest_last_model(panel)
-    _tell_of_hidden(panel, [each for each in parameters if isinstance(each, Field) and each.usual and each.advanced])
+    hidden: list[Parameter] = [each for each in parameters if isinstance(each, Field) and each.usual and each.advanced]
+    if {_FLOW_VALUE, _FLOW_UNIT} <= panel.wrappers.keys():
+        _suggest_unit(panel)
+        hidden += [each for each in parameters if each.name == _FLOW_UNIT and each.advanced]
+    _tell_of_hidden(panel, hidden)
+    if _CLOSE_FEATURES in panel.wrappers:
+        _prefer_selection(panel.wrappers[_CLOSE_FEATURES].wrappedWidget())
+    if {_SITES, _TARGET} <= panel.wrappers.keys():
+        _suggest_one_site(panel)
     dialog.algorithmFinished.connect(_remember_model)
     return dialog
 
@@ -74,7 +86,9 @@ def _standard_dialog() -> Any:
 def _is_suggested(parameter: Parameter) -> bool:
     if isinstance(parameter, Output):
         return parameter.suggested
-    return _is_shown_model(parameter) or (isinstance(parameter, Layer | Field) and bool(parameter.usual))
+    if isinstance(parameter, Layer | Field):
+        return bool(parameter.usual)
+    return parameter.name in (_FLOW_UNIT, _SITES) or _is_shown_model(parameter)
 
 
 def _is_shown_model(parameter: Parameter) -> bool:
@@ -88,8 +102,9 @@ def _show_titles(choice: Choice, widget: QWidget) -> None:
         for index in range(widget.count()):
             widget.setItemText(index, choice.title(widget.itemText(index)))
     else:
-        for box in widget.findChildren(QAbstractButton):
+        for row, box in enumerate(widget.findChildren(QAbstractButton)):
             box.setText(choice.title(box.text()))
+            widget.layout().addWidget(box, row, 0)  # Two columns of titles would push the page's buttons out of sight.
 
 
 def _fold_outputs(panel: Any, outputs: Sequence[Output]) -> None:
@@ -105,7 +120,7 @@ def _fold_outputs(panel: Any, outputs: Sequence[Output]) -> None:
     group.setCollapsed(True)
 
 
-def _tell_of_hidden(panel: Any, fields: Sequence[Field]) -> None:
+def _tell_of_hidden(panel: Any, fields: Sequence[Parameter]) -> None:
     """Keep a line above Advanced that says how these fields are set, so that no suggestion goes unseen."""
     if not fields:
         return
@@ -128,6 +143,13 @@ def _tell_of_hidden(panel: Any, fields: Sequence[Field]) -> None:
     update()
 
 
+def _prefer_selection(widget: QWidget) -> None:
+    """Tick "Selected features only" when the user picks a layer with a selection. Only then is the box enabled."""
+    layers, box = widget.findChild(QComboBox), widget.findChild(QCheckBox)
+    if layers is not None and box is not None:
+        layers.activated.connect(lambda _: box.setChecked(box.isEnabled()))
+
+
 def _remember_model(succeeded: bool, results: dict[str, Any]) -> None:
     if succeeded and results.get(_MODEL):
         QgsProject.instance().writeEntry(*_LAST_MODEL, results[_MODEL])
@@ -138,6 +160,33 @@ def _suggest_last_model(panel: Any) -> None:
     path, _ = QgsProject.instance().readEntry(*_LAST_MODEL)
     if Path(path).is_file():
         panel.wrappers[_MODEL].setParameterValue(path, panel.processing_context)
+
+
+def _suggest_unit(panel: Any) -> None:
+    """Take the unit from the name of the field of flows, such as ``trips``, unless the user has typed another."""
+    field, unit, suggested = panel.wrappers[_FLOW_VALUE], panel.wrappers[_FLOW_UNIT], ""
+
+    def update(*_: Any) -> None:
+        nonlocal suggested
+        if (unit.parameterValue() or "") == suggested:
+            name = str(field.parameterValue()).lower()
+            suggested = name if name in _UNITS else ""
+            unit.setParameterValue(suggested, panel.processing_context)
+
+    field.widgetValueHasChanged.connect(update)
+    update()
+
+
+def _suggest_one_site(panel: Any) -> None:
+    """A run needs a number of sites or else a target, so setting a target clears the number."""
+    sites, context = panel.wrappers[_SITES], panel.processing_context
+
+    def update(target: Any) -> None:
+        if isinstance(target.parameterValue(), float):
+            sites.setParameterValue(None, context)
+
+    sites.setParameterValue(1, context)
+    panel.wrappers[_TARGET].widgetValueHasChanged.connect(update)
 
 
 def _give_way_to_model(panel: Any, layers: dict[str, str]) -> None:

@@ -79,15 +79,6 @@ def untick_results(results):
     untick(*(result for result in results.values() if result in QgsProject.instance().mapLayers()))
 
 
-def untick_thin_lines(layer):
-    """Leave the three widest classes of gains and of losses, which are at the two ends of the legend."""
-    for item in layer.renderer().legendSymbolItems()[3:-3]:
-        layer.renderer().checkLegendSymbolItem(item.ruleKey(), False)
-    iface.layerTreeView().refreshLayerSymbology(layer.id())
-    QgsProject.instance().layerTreeRoot().findLayer(layer).setExpanded(True)
-    layer.triggerRepaint()
-
-
 def zoom_to(layer, place):
     """Centre the map on a place, with its neighbours in view."""
     canvas = iface.mapCanvas()
@@ -111,23 +102,21 @@ def tutorial():
     for bar in window.findChildren(QToolBar)[1:]:
         bar.hide()
     window.resizeDocks([window.findChild(QDockWidget, "Layers")], [340], Qt.Orientation.Horizontal)
-    model = str(WORK / "best.flowsim")
 
     run("sampledata")
-    untick_results(run("compare", "compare.png", VALIDATION="destinations", FLOW_UNIT="items", MODEL=model))
+    untick_results(run("compare", "compare.png", VALIDATION="destinations"))
 
     pharmacies = layer_named("pharmacies")
     pharmacies.selectByIds([next(pharmacies.getFeatures(f"id = '{CLOSED}'")).id()])  # as a click on the map does
     selected = QgsProcessingFeatureSourceDefinition(pharmacies.id(), selectedFeaturesOnly=True)
     closure = run("scenario", CLOSE_FEATURES=selected)
     untick(pharmacies, layer_named("practices"))
-    untick_thin_lines(QgsProject.instance().mapLayer(closure["OUTPUT"]))
     zoom_to(pharmacies, CLOSED)
     save(window, "closure.png")
     save_first_page(closure["REPORT"], "report.png")
 
     untick_results(closure)
-    run("choosesites", MODEL=model, SITES=1)
+    run("choosesites")
     iface.mapCanvas().zoomToFullExtent()
     save(window, "site.png")
 

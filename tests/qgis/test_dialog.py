@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import processing
 import pytest
 from qgis.core import QgsApplication, QgsProject, QgsVectorLayer
-from qgis.PyQt.QtWidgets import QCheckBox, QLabel
+from qgis.PyQt.QtWidgets import QCheckBox, QComboBox, QLabel
 
 from flowsim.flowsim_qgis import dialog
 from flowsim.flowsim_qgis.declare import groups
@@ -71,6 +71,47 @@ def test_what_is_folded_away_is_rare_or_is_told(project):
     assert line.isVisible() and "Origin period = year" in line.text()
     window.mainWidget().setParameters({"ORIGIN_PERIOD": None})
     assert "Origin period" not in line.text()
+
+
+def test_the_list_of_models_is_one_column_so_that_it_fits_the_page(project):
+    models = widget(opened("compare"), "MODELS")
+    boxes = models.findChildren(QCheckBox)
+    assert models.minimumSizeHint().width() < 1.2 * max(box.sizeHint().width() for box in boxes)
+
+
+def test_the_unit_follows_the_field_of_flows_until_one_is_typed(project, job):
+    window = opened("compare")
+    field, unit = widget(window, "FLOW_VALUE"), widget(window, "FLOW_UNIT")
+    assert window.createProcessingParameters()["FLOW_UNIT"] == "items"
+    assert any("What the flows count = items" in each.text() for each in window.findChildren(QLabel))
+    field.setField("year")
+    assert unit.text() == ""
+    unit.setText("boxes")
+    field.setField("items")
+    assert unit.text() == "boxes"
+    window = opened("compare")
+    window.setParameters({name: value for name, value in job.items() if name != "FLOW_UNIT"})
+    assert not window.createProcessingParameters()["FLOW_UNIT"]
+
+
+def test_picking_a_layer_to_close_takes_its_selection(project):
+    (pharmacies,), (practices,) = map(project.mapLayersByName, ("pharmacies", "practices"))
+    pharmacies.selectByIds([1])
+    closing = widget(opened("scenario"), "CLOSE_FEATURES")
+    layers = closing.findChild(QComboBox)
+    for layer in (pharmacies, practices):
+        layers.setLayer(layer)
+        layers.activated.emit(layers.currentIndex())
+        assert closing.findChild(QCheckBox).isChecked() == (layer is pharmacies)
+
+
+def test_one_site_is_suggested_until_a_target_is_set(project):
+    window = opened("choosesites")
+    assert window.createProcessingParameters()["SITES"] == 1
+    window.setParameters({"SITES": 3, "TARGET": None})
+    assert window.createProcessingParameters()["SITES"] == 3
+    widget(window, "TARGET").setValue(2.0)
+    assert not window.createProcessingParameters()["SITES"]
 
 
 def test_the_model_last_saved_in_the_project_is_suggested(project, tmp_path):
