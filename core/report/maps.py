@@ -17,7 +17,7 @@ from ..data import largest_first
 from ..data.geometry import EARTH_RADIUS
 from .chart import MAX_SHAPES, WIDTHS, Chart, Key, fill_key, literal
 from .palette import INK, PALE, SOFT, TOO_HIGH, TOO_LOW, Pen
-from .text import MAX_NAME, compact, number, shortened, text_width
+from .text import MAX_NAME, about, compact, number, shortened, text_width
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -197,7 +197,7 @@ def place_map(
     has_sign = (values < 0).any(), (values > 0).any()
     keys = [fill_key(label, colour, 0.65) for label, colour, used in zip(labels, colours, has_sign) if used]
     if len(order):
-        keys.append(Key(f"largest circle: {compact(size.max(), 2)}", Pen(PALE), dot=True))
+        keys.append(Key(f"largest circle: {about(size.max())}", Pen(PALE), dot=True))
 
     def circles(axes: Axes) -> None:
         style = {"alpha": 0.62, "edgecolors": "white", "linewidths": 0.4, "rasterized": len(order) > MAX_SHAPES / 5}

@@ -101,7 +101,7 @@ def access_report(result: AccessResult, command: str | None) -> Page:
         headline=_headline(shown),
         trust=_trust(result, shown),
         table=_table(shown),
-        summary=[_meaning(result), *spread, *_beyond(shown), _who(shown), *group_findings(shown.by_group)],
+        summary=[_meaning(result), *spread, *_beyond(result, shown), _who(shown), *group_findings(shown.by_group)],
         figure=_map(shown, backdrop_of(result.snapshot.origins, result.snapshot.destinations)),
         tiles=_tiles(shown),
         cautions=result.warnings,
@@ -189,7 +189,7 @@ def _losers(shown: _Shown) -> str:
     return f"Of all demand, {worse} is served worse than before, and {better} better."
 
 
-def _beyond(shown: _Shown) -> list[str]:
+def _beyond(result: AccessResult, shown: _Shown) -> list[str]:
     """A sentence on the demand with no destination in its catchment."""
     limit, origins = shown.by_group.measure.limit, shown.origins
     if not limit:
@@ -197,6 +197,8 @@ def _beyond(shown: _Shown) -> list[str]:
     if not (share := shown.by_group.overall["beyond"]):
         return [f"All demand has a destination within {limit}."]
     demand = about_total(origins.loc[origins["beyond"], "demand"].sum())
+    if unit := result.snapshot.flow_unit:
+        return [f"{demand} {unit}, or {percent(share)} of all, have no destination within {limit}."]
     return [f"A demand of {demand}, or {percent(share)} of all, has no destination within {limit}."]
 
 
@@ -223,15 +225,8 @@ def _map(shown: _Shown, backdrop: Backdrop) -> Figure:
     if not shown.has_change:
         title, (worse, better) = "Origins against the mean", ("Served worse", "Served better")
         origins = origins.assign(change=origins["access"] - shown.by_group.overall["mean"])
-    if shown.better < 0:
-        return Figure(
-            title,
-            map_of(origins, "change", (better, worse), (BETTER, WORSE), backdrop, shown.notable["id"]),
-            name="map",
-        )
-    return Figure(
-        title, map_of(origins, "change", (worse, better), (WORSE, BETTER), backdrop, shown.notable["id"]), name="map"
-    )
+    labels, colours = ((better, worse), (BETTER, WORSE)) if shown.better < 0 else ((worse, better), (WORSE, BETTER))
+    return Figure(title, map_of(origins, "change", labels, colours, backdrop, shown.notable["id"]), name="map")
 
 
 def _origins(shown: _Shown) -> Section:

@@ -71,8 +71,8 @@ def allocation_report(result: AllocationResult, command: str | None) -> Page:
         trust=_trust(result),
         table=Table(["Destination", sentence_case(flow_unit or "flow"), "Share"], rows, "The largest destinations"),
         figure=Figure(
-            "Flow to each destination",
-            map_of(destinations, "predicted", ("", "Flow"), (ACCENT, ACCENT), backdrop, first["id"]),
+            f"{sentence_case(flow_unit or 'flow')} to each destination",
+            map_of(destinations, "predicted", ("", "Estimate"), (ACCENT, ACCENT), backdrop, first["id"]),
             name="map",
         ),
         tiles=tiles,
@@ -97,8 +97,9 @@ def _summary(result: AllocationResult, largest: pd.DataFrame) -> list[str]:
         if result.snapshot.destinations.mass_name
         else "by nearness, since no size was given"
     )
+    unit = result.snapshot.flow_unit or "flow"
     return [
-        f"No trips were counted. The flow is shared among the destinations by a formula, {rule}.",
+        f"No trips were counted. A formula shares the {unit} among the destinations, {rule}.",
         share * (0 < len(largest) < count),
     ]
 

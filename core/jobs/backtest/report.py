@@ -43,7 +43,7 @@ def backtest_report(result: BacktestResult, command: str | None) -> Page:
         trust=_trust(result),
         tiles=_tiles(result),
         figure=Figure("The openings and closures that were tested", chart, name="map"),
-        table=_first_table(largest),
+        table=_first_table(largest, snapshot.flow_unit),
         cautions=result.warnings,
         sections=[
             _errors(result),
@@ -69,7 +69,8 @@ def _verdict_on_sharing(result: BacktestResult) -> str:
         verdict = "did as well"
     else:
         verdict = "did worse" if errors["predicted"] < errors["proportional"] else "did better"
-    return f"A simpler rule, which shares the flow among all other places in proportion, {verdict}."
+    unit = result.data.snapshot.flow_unit or "flow"
+    return f"A simpler rule, which shares the {unit} among all other places in proportion, {verdict}."
 
 
 def _trust(result: BacktestResult) -> Trust:
@@ -92,7 +93,7 @@ def _tiles(result: BacktestResult) -> list[Tile]:
     ]
 
 
-def _first_table(events: pd.DataFrame) -> Table:
+def _first_table(events: pd.DataFrame, unit: str) -> Table:
     rows: list[list[str | Cell]] = [
         [
             Cell(named([each.id]), note=f"{each.kind} in {each.period}"),
@@ -100,7 +101,8 @@ def _first_table(events: pd.DataFrame) -> Table:
         ]
         for each in events.itertuples()
     ]
-    return Table(["The largest events", "Real change", "Scenario"], rows, "What happened at the place next door")
+    caption = f"Changes are in {unit or 'flow'} a period."
+    return Table(["The largest events", "Real change", "Scenario"], rows, "What happened at the nearest place", caption)
 
 
 def _band_names(bands: pd.DataFrame) -> list[str]:

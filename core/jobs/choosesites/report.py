@@ -62,7 +62,7 @@ def _summary(result: SiteChoiceResult) -> list[str]:
     choice = f"Of {len(problem.options):,} possible sites, the choice is to {aim} as it can be."
     if result.target is not None:
         fewest = "most that could close and still" if problem.closes else "fewest that were found to"
-        choice = f"{sites}: the {fewest} reach {goal.text(result.target)}."
+        choice = f"The {fewest} reach {goal.text(result.target)} is {sites}."
     flow = flow_amount(f"about {about(result.sites['flow'].sum())}", goal.flow_unit)
     effect = f"Closing {sites} displaces {flow}." if problem.closes else f"Opening {sites} would draw {flow}."
     return [choice, effect if result.sites["flow"].any() else ""]
@@ -134,7 +134,8 @@ def _map(result: SiteChoiceResult) -> Figure:
     others = pd.DataFrame({"id": "", "flow": 0.0, "_lon": origins.lon, "_lat": origins.lat})
     places = pd.concat([labelled_table(result.sites)[others.columns], others], ignore_index=True)
     colour = TOO_HIGH if closes else ACCENT
-    labels, names = ("", "Flow now" if closes else "Flow"), labelled_table(result.sites)["id"][:MAX_NAMED]
+    unit = sentence_case(result.goal.flow_unit or "flow")
+    labels, names = ("", f"{unit} now" if closes else f"{unit} drawn"), labelled_table(result.sites)["id"][:MAX_NAMED]
     chart = map_of(places, "flow", labels, (colour, colour), backdrop_of(origins), names)
     caption = f"The pale {'dots' if origins.outlines is None else 'areas'} are the origins."
     return Figure("The sites to close" if closes else "The sites to open", chart, caption, name="map")
@@ -146,7 +147,7 @@ def _curve(result: SiteChoiceResult) -> list[ReportItem]:
         return []
     sites, values = np.r_[0, curve["sites"]], np.r_[result.baseline, curve["objective"]]
     across = Linear("Sites closed" if result.problem.closes else "Sites opened", sites, whole=True)
-    plot = Plot(across, Linear(goal.unit if goal.is_length else "Flow", values))
+    plot = Plot(across, Linear(goal.unit if goal.is_length else sentence_case(goal.flow_unit or "flow"), values))
     plot.line(sites, values, Pen(), dots=len(sites) < 40)
     if result.target is not None:
         plot.rule(y=result.target, label="Target")

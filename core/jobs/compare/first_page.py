@@ -20,6 +20,7 @@ from .withheld import withheld_table
 MAX_NAMED = 3  # places with the largest errors
 MET = 1e-4  # Totals that are off by less than this share are met, as by a constrained model.
 MIN_CPC = 0.5  # Below this, most of the flow is on the wrong pairs.
+_HOW_TO_TEST = "“Test on” (VALIDATION) chooses the test."
 # The questions that a model may be asked, by the validation scheme that tests each.
 QUESTIONS = {
     "temporal": "Forecasting the next period",
@@ -45,7 +46,7 @@ def summary(comparison: ComparisonResult, scored: ScoredModels) -> list[str]:
     own, other = (percent(scored.pooled["cpc"][name]) for name in (best, scored.best_baseline))
     which = "The model" if len(scored.models) == 1 else f"The best of {len(scored.models)} models"
     scores = (
-        f"{which}, {named([scored.title(best)])}, put {own} of the {snapshot.flow_unit or 'flow'} between the right "
+        f"{which}, “{named([model_title(best)])}”, put {own} of the {snapshot.flow_unit or 'flow'} between the right "
         f"places. {sentence_case(verdict.called(scored, scored.best_baseline))} got {other} right."
     )
     paragraphs = [scores if np.isfinite(scored.pooled["cpc"][best]) else ""]
@@ -67,7 +68,8 @@ def trust(comparison: ComparisonResult, scored: ScoredModels) -> Trust:
     error, cpc = (float(scored.pooled[metric][scored.best]) for metric in ("destination_error", "cpc"))
     misses = f"The model missed destinations' totals by {percent(error)} on average." if np.isfinite(error) else ""
     if cpc < MIN_CPC:
-        misses += " It puts most of the flow on the wrong pairs of places, so do not rely on any one flow."
+        unit = comparison.data.snapshot.flow_unit or "flow"
+        misses += f" It puts most of the {unit} between the wrong places, so do not rely on any one pair of places."
     reasons = [_test(comparison), misses, verdict.chance_in_words(scored)]
     return Trust(f"Destinations' totals: {grade(error).lower()}", reasons)
 
@@ -78,7 +80,7 @@ def _test(comparison: ComparisonResult) -> str:
     if scheme == "none":
         return (
             "Nothing was held out, so the scores show how well a model fits flows that it has already seen"
-            f"{'' if len(periods) == 1 else f' (those of {periods[-1]})'}. They flatter it. Set VALIDATION to test it."
+            f"{'' if len(periods) == 1 else f' (those of {periods[-1]})'}. They flatter it. {_HOW_TO_TEST}"
         )
     if scheme == "temporal":
         count, horizon = comparison.validation.held_out_periods(comparison.data), comparison.validation.horizon
@@ -103,7 +105,7 @@ def tiles(comparison: ComparisonResult, scored: ScoredModels) -> list[Tile]:
     of_total = Tile(percent(comparison.total_ratios[scored.best] - 1, True), "error in the grand total")
     if comparison.data.has_withheld:  # The grand total is not known.
         estimated, published = withheld_table(comparison.data)[["estimated", "published"]].sum()
-        of_total = Tile(percent(estimated / (estimated + published)), "of the flow is withheld", "by estimate")
+        of_total = Tile(percent(estimated / (estimated + published)), f"of the {unit} withheld", "by estimate")
     error = percent(scores["destination_error"][scored.best])
     return [*right, Tile(error, "error in destinations' totals", "on average"), of_total]
 
@@ -117,7 +119,7 @@ def uses(comparison: ComparisonResult, scored: ScoredModels) -> Table:
         answer = f"Tested: {verdict.called(scored, scored.best_baseline)} did as well or better"
     rows = [[question, answer if scheme == comparison.scheme else UNTESTED] for scheme, question in QUESTIONS.items()]
     rows.sort(key=lambda row: row[1] == UNTESTED)
-    caption = "A score holds only for the question that was tested. VALIDATION chooses that."
+    caption = f"A score holds only for the use that was tested. {_HOW_TO_TEST}"
     return Table(["Use", "What this run shows"], rows, "What the model is good for", caption, words=(0, 1))
 
 
@@ -144,7 +146,8 @@ class Misses:
 
     def figure(self) -> Figure:
         """A map that labels them."""
-        title, column, labels, colours = "Observed flow to each destination", "observed", ("", "Flow"), (ACCENT, ACCENT)
+        unit = sentence_case(self._snapshot.flow_unit or "flow")
+        title, column, labels, colours = f"{unit} to each destination", "observed", ("", "Observed"), (ACCENT, ACCENT)
         if self._has_errors:
             title, column = "Errors in destinations' totals", "error"
             labels, colours = ("too low", "too high"), (TOO_LOW, TOO_HIGH)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...data import PeriodFlows, Places, ratio
 from ...metric_definitions import METRICS
+from ...models.registry import title_and_id
 from ...options import BASELINES
 from ...report.page import Bullets, Facts, Figure, Heading, Page, ReportItem, Section, provenance
 from ...report.scales import Slots, extent
@@ -74,7 +75,12 @@ def comparison_report(result: ComparisonResult, command: str | None) -> Page:
         tiles=first_page.tiles(comparison, scored),
         figure=misses.figure(),
         table=first_page.uses(comparison, scored),
-        cautions=[*first, *_doubts(comparison, scored), *verdict.doubts(scored), *_coverage(comparison)],
+        cautions=[
+            *map(_with_title, first),
+            *_doubts(comparison, scored),
+            *verdict.doubts(scored),
+            *_coverage(comparison),
+        ],
         sections=[Section("Which model is best?", [*opening, _LIMITS.get(comparison.scheme), ranking]), *sections],
     )
 
@@ -107,8 +113,16 @@ def _warnings(comparison: ComparisonResult) -> tuple[list[str], list[str]]:
     later = [text for text in comparison.warnings if text.startswith(others)]
     if len(later) < 2:
         return first + later, []
-    warned = listed(name for name in comparison.models if any(text.startswith(f"{name}: ") for text in later))
+    warned = listed(
+        title_and_id(name) for name in comparison.models if any(text.startswith(f"{name}: ") for text in later)
+    )
     return [*first, f"There are {len(later)} warnings about {warned}, under “What was read”."], later
+
+
+def _with_title(warning: str) -> str:
+    """A warning, with the model's title beside the id that it may start with."""
+    name, colon, text = warning.partition(": ")
+    return f"{title_and_id(name)}{colon}{text}"
 
 
 def _about(comparison: ComparisonResult) -> str:
@@ -140,15 +154,17 @@ def _doubts(comparison: ComparisonResult, scored: ScoredModels) -> list[str]:
     found, best, error = [], scored.best, comparison.total_ratios[scored.best] - 1
     is_explained = comparison.data.has_withheld and error < 0  # as for ``far_off``
     if abs(error) > 0.1 and not is_explained and best not in scored.far_off:
-        found.append(f"{best} predicts {percent(abs(error))} too {'much' if error > 0 else 'little'} flow in all.")
+        way = "high" if error > 0 else "low"
+        found.append(f"The grand total of {verdict.called(scored, best)} is {percent(abs(error))} too {way}.")
     if np.isnan(error):
         found.append("No flow was observed on any scored pair, so most scores are undefined.")
     flows = comparison.data.observed[-1].flows
     within = float(ratio(flows.values[flows.i == flows.j].sum(), flows.values.sum()))
     if comparison.data.snapshot.intrazonal and within > 0.5:
+        unit = comparison.data.snapshot.flow_unit or "flow"
         found.append(
-            f"{percent(within)} of the last period's flow stays within a place, so the scores are mostly about that. "
-            "INTRAZONAL=exclude scores the flows between places alone."
+            f"{percent(within)} of the last period's {unit} stayed within a place, so the scores are mostly about "
+            "that. INTRAZONAL=exclude scores the flows between places alone."
         )
     return found
 

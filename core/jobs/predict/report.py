@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from ...data import ratio
-from ...models.registry import title_and_id
+from ...models.registry import model_title, title_and_id
 from ...report.page import Bullets, Figure, Page, ReportItem, Section, Table, Tile, Trust, provenance
 from ...report.palette import ACCENT, OBSERVED, Pen
 from ...report.plot import Plot
 from ...report.scales import Linear, Slots
-from ...report.text import DASH, about, about_range, about_total, column, named, percent, sentence_case
+from ...report.text import DASH, about, about_range, about_total, column, listed, named, percent, sentence_case
 from ...wording import counted, flow_amount
 from ..shared.baseline import PERSISTENCE
 from ..shared.flow_report import backdrop_of, frame_table, map_of
@@ -156,10 +156,11 @@ def _segment_shares(result: ForecastResult) -> str:
 
 
 def _method(result: ForecastResult) -> str:
-    source = f"comes from {title_and_id(result.model)}"
+    titles = [f"“{model_title(name)}”" for name in result.model.split(", ")]  # Segments may differ in their model.
+    source = f"comes from the model{'s' * (len(titles) > 1)} {listed(titles)}"
     if result.model == PERSISTENCE:
         source = "starts from the last observed flows"
-    given = f" It was made to meet the given totals of the {named(side + 's' for side in result.fixed_sides)}."
+    given = f" It was made to meet the given totals of the {listed(side + 's' for side in result.fixed_sides)}."
     return f"The forecast {source}.{given if result.fixed_sides else ''}"
 
 
@@ -178,9 +179,10 @@ def _trust(result: ForecastResult, destinations: _Side) -> Trust:
         untested = "No forecast could be tested on the past, so the ranges rest on assumptions about change over time."
         return Trust(f"{grade(spread, FAIR)}, and not tested as a forecast", [untested, shocks])
     error, ahead = test.total_error[side], f"{test.lead:.3g} period{'s' * (test.lead != 1)} ahead"
+    unit = result.snapshot.flow_unit or "flow"
     reasons = [
         f"In a test, past periods were forecast {ahead} from earlier flows alone. The forecasts missed {side}s' totals "
-        f"by {percent(error)} on average, and put {percent(test.cpc)} of the flow between the right places."
+        f"by {percent(error)} on average, and put {percent(test.cpc)} of the {unit} between the right places."
     ]
     if intervals.lead > test.lead:
         reasons.append(f"This forecast looks {intervals.lead:.3g} periods ahead, which was not tested.")

@@ -50,7 +50,8 @@ def headline(story: Story) -> str:
     elif abs(story.added) > MINOR * story.moved:
         total = f"the total by about {with_unit(about(abs(story.added)), story.unit)}"
         effects.append(f"{'raise' if story.added > 0 else 'lower'} {total}")
-    return f"{action} would {', and '.join(effects) or 'shift flow between origins, and leave the total as it is'}"
+    shift = f"shift {story.unit or 'flow'} between origins, and leave the total as it is"
+    return f"{action} would {', and '.join(effects) or shift}"
 
 
 def _flow(story: Story, value: float) -> str:
@@ -66,7 +67,8 @@ def summary(story: Story, by_segment: ScenarioResult) -> list[str]:
     if not story.result.differences:
         return ["No difference from the baseline was found."]
     paragraphs = [
-        [*_closed(story), *_opened(story), _shift(story, "gain"), _shift(story, "lose")],
+        [*_closed(story), *_opened(story)],
+        [_shift(story, "gain"), _shift(story, "lose")],
         [_who(story), _trips(story), _total(story)],
         [_room(story)],
         [_segments(story, by_segment)],
@@ -93,9 +95,11 @@ def _closed(story: Story) -> list[str]:
     text = (
         f"Before closing, {story.which(closed, story.noun)} {'receives' if len(closed) == 1 else 'receive'} {amount}."
     )
-    knock_on = story.moved + story.unserved - closed["baseline"].sum()
+    affected = story.moved + story.unserved
+    knock_on = affected - closed["baseline"].sum()
     if story.only("closed") and len(story.filled) and not story.stations and knock_on > MINOR * story.moved:
-        return [text, f"Full destinations then turn away {_flow(story, knock_on)} that they take now."]
+        turned_away = f"Destinations that fill up would also turn away {_flow(story, knock_on)} that they take now"
+        return [text, f"{turned_away}, which makes about {about(affected)} in all."]
     return [text]
 
 
@@ -120,8 +124,8 @@ def _shift(story: Story, verb: str) -> str:
     if len(places) == len(first):
         return f"The {'gain goes to' if verb == 'gain' else 'loss falls on'} {each}."
     share, what = first["change"].sum() / places["change"].sum(), "gains" if verb == "gain" else "losses"
-    rest = counted(len(places) - len(first), f"other {story.noun}")
-    return f"The largest {what} are at {each}. That is {percent(share)} of the {what}, and the rest is at {rest}."
+    rest = counted(len(places) - len(first), story.noun)
+    return f"The largest {what} are at {each}. The other {percent(1 - share)} of the {what} is spread over {rest}."
 
 
 def _who(story: Story) -> str:
@@ -151,7 +155,8 @@ def _trips(story: Story) -> str:
 
 def _total(story: Story) -> str:
     """What is unserved, and any other change in the total that is more than minor."""
-    texts = [f"{sentence_case(_flow(story, story.unserved))} would find no place in reach."] * (story.unserved > 0)
+    place = "place in reach" + " that has room" * (story.result.placement is not None)
+    texts = [f"{sentence_case(_flow(story, story.unserved))} would find no {place}."] * (story.unserved > 0)
     if abs(other := story.added + story.unserved) > MINOR**2 * story.moved:
         course = f"{'rises' if other > 0 else 'falls'} by about {with_unit(about(abs(other)), story.unit)}"
         texts.append(f"Demand in all {course}.")
@@ -206,13 +211,19 @@ def trust(story: Story) -> Trust | None:
             reasons.append("A new place's size was not given, which makes its range wider.")
     others = story.named_destinations.query("status == 'kept'")
     if others["baseline"].between(others["lower"], others["upper"]).mean() > 0.5:
-        reasons.append("Most of the other places' changes are within their usual margin of error, and may not show.")
+        reasons.append(
+            "Most other places change by less than their ordinary ups and downs, so it may be hard to see."
+        )
     opens_or_closes = edited["status"].isin(["opened", "closed"]).any()
     return what_if_trust(error, reasons, result.substitution if opens_or_closes else None, story.only("opened"))
 
 
 def tiles(story: Story) -> list[Tile]:
     """How much flow moves, how far, and what finds no room."""
+    return [*_flow_tiles(story), _trip_tile(story), *_room_tiles(story)]
+
+
+def _flow_tiles(story: Story) -> list[Tile]:
     result, unit, total = story.result, story.unit or "flow", story.result.total("baseline")
     found = [
         Tile(
@@ -224,25 +235,29 @@ def tiles(story: Story) -> list[Tile]:
     if abs(story.added + story.unserved) > MINOR**2 * story.moved:
         found = found if story.moved > MINOR**2 * abs(story.added) else []
         found.append(Tile(about(story.added, signed=True), f"{unit} in all", f"to {about_total(result.total())}"))
-    before, after = (about(result.mean_distance(flow), 3) for flow in result.FLOWS)
-    overall = f"stays at {after}" if before == after else f"goes from {before} to {after}"
+    return found
+
+
+def _trip_tile(story: Story) -> Tile:
+    unit = story.trip_unit
+    before, after = (about(story.result.mean_distance(flow), 3) for flow in story.result.FLOWS)
     if math.isnan(story.extra_trip):
-        found.append(Tile(f"{after} {story.trip_unit}", "average trip", f"{before} before"))
-    else:
-        extra = f"{about(story.extra_trip, signed=True)} {story.trip_unit}"
-        found.append(Tile(extra, "for each trip that moves", f"the average of all trips {overall}"))
-    if result.placement is not None:
-        count, full = len(story.filled), story.destinations["full"].sum()
-        found.append(
-            Tile(
-                f"{count:,}",
-                f"{story.noun} fills up" if count == 1 else f"{story.noun}s fill up",
-                f"{full:,} full in all",
-            )
-        )
-    if result.placement is not None or story.unserved:
-        unserved = story.origins["unserved"].sum()
-        found.append(Tile(about(unserved), f"{unit} with nowhere to go", f"{about(unserved - story.unserved)} before"))
+        return Tile(f"{after} {unit}", "average trip", f"{before} {unit} before")
+    overall = f"stays at {after}" if before == after else f"goes from {before} to {after}"
+    extra = f"{about(story.extra_trip, signed=True)} {unit}"
+    return Tile(extra, "for those who switch", f"the average of all trips {overall} {unit}")
+
+
+def _room_tiles(story: Story) -> list[Tile]:
+    found, has_capacities = [], story.result.placement is not None
+    if has_capacities:
+        count = len(story.filled)
+        already = story.destinations["full"].sum() - count
+        label = f"{story.noun} fills up" if count == 1 else f"{story.noun}s fill up"
+        found.append(Tile(f"{count:,}", label, f"besides {already:,} already full" if already else ""))
+    if has_capacities or story.unserved:
+        unserved, label = story.origins["unserved"].sum(), f"{story.unit or 'flow'} with nowhere to go"
+        found.append(Tile(about(unserved), label, f"{about(unserved - story.unserved)} before" if unserved else ""))
     return found
 
 
@@ -275,4 +290,5 @@ def table(story: Story) -> Table:
     has_ranges = (story.named_destinations["upper"] > 0).any()
     header = [story.noun.capitalize(), "Before", "Change", "Likely range after" if has_ranges else "After"]
     title = f"{sentence_case(story.unit or 'flow')} {'arriving ' * story.stations}at the places most affected"
-    return Table(header, rows, title, range_meaning(story.result.level) if has_ranges else "")
+    caption = f"{range_meaning(story.result.level)} It allows for ordinary ups and downs as well as for this change."
+    return Table(header, rows, title, caption if has_ranges else "")

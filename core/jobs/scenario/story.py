@@ -66,14 +66,14 @@ class Story:
         self.homes = origins.assign(affected=affected)[affected > 0].sort_values("affected", ascending=False)
 
     def _changed(self, places: pd.DataFrame, sign: int, cause: str) -> pd.DataFrame:
-        """The ``places`` whose change has this ``sign``. None if that is minor, unless every edit is its ``cause``."""
+        """The ``places`` whose change has this ``sign``. No rows if that is minor, unless all edits are ``cause``."""
         change = sign * places["change"]
         is_major = change.clip(lower=0).sum() > MINOR * change.abs().sum()
         return places[(change > 0) & (is_major or set(self.edited["status"]) == {cause})]
 
     def only(self, status: str) -> bool:
         """Whether all that was done is to give some destinations this ``status``."""
-        return set(self.edited["status"]) == {status} and len(self._actions()) == 1
+        return set(self.edited["status"]) == {status} and len(self._actions()) == 1 and self.edited_origins.empty
 
     @property
     def edited_origins(self) -> pd.DataFrame:
@@ -93,7 +93,10 @@ class Story:
             for status, verb in _VERBS.items()
             if len(places := self.edited[self.edited["status"] == status])
         ]
-        if len(origins := self.edited_origins):
+        origins = self.edited_origins
+        if self.result.snapshot.travel_costs.same_places:  # A zone that opens at both ends is named once.
+            origins = origins[origins["status"] != origins["id"].map(self.edited.set_index("id")["status"])]
+        if len(origins):
             verb = "adding" if set(origins["status"]) == {"opened"} else "changing"
             actions.append(f"{verb} {counted(len(origins), 'origin')}")
         actions += ["changing the cost of travel"] * bool(self.result.edits.tables)

@@ -9,6 +9,7 @@ from ...data import SIDES, Pairs, Predictor, Snapshot
 from ...errors import InputError
 from ...inputs.parsing import text_of
 from ...modelfile.saved import SavedModel
+from ...models.registry import model_title
 from ...options import MIN_SHARED_COUNT
 from ...whatif.baseline import Baseline
 from ...whatif.edited_flows import GrownFlows
@@ -91,18 +92,15 @@ def scenario_period(saved: SavedModel, snapshot: Snapshot, period: object) -> Sn
 
 def baseline_in_words(saved: SavedModel, snapshot: Snapshot, source: Source) -> str:
     """What the baseline of a scenario is."""
+    predicted = f"what the model “{model_title(source.name)}” predicts"
     if saved.cycles is None:
-        return "the last observed flows" if source.pivot else f"what {source.name} predicts"
+        return "the last observed flows" if source.pivot else predicted
     average = saved.cycles.average_in_words()
     if snapshot.is_average:
-        return (
-            f"the observed flows of {average}"
-            if source.pivot
-            else f"what {source.name} predicts for {average.split(' of ')[0]}"
-        )
+        return f"the observed flows of {average}" if source.pivot else f"{predicted} for {average.split(' of ')[0]}"
     if source.pivot:
         return f"the observed flows of {average}, changed as the cycles usually change them for {snapshot.period}"
-    return f"what {source.name} predicts for {snapshot.period}"
+    return f"{predicted} for {snapshot.period}"
 
 
 def scenario_baseline(saved: SavedModel, snapshot: Snapshot, source: Source) -> Baseline:

@@ -55,9 +55,10 @@ def new_place_test(saved: SavedModel, stations: bool, side: str = "destination")
 def what_if_trust(error: float, reasons: list[str], rules: Substitution | None, only_opens: bool) -> Trust:
     """The trust in the effect of a change, from the ``error`` on held-out places and the ``reasons`` so far.
 
-    ``rules`` say how places stand in for each other, if any opens or closes. That test shows how places differ, and not
-    how people react to a change. So the verdict is at best rough, or fair if real changes in the flows have taught the
-    rules, or if the scenario ``only_opens`` places, which is what was tested.
+    A test on held-out places shows how places differ, and not how people react to a change, so the verdict is at best
+    rough. It may be fair if the scenario ``only_opens`` places, which is what was tested, or if the ``rules`` were
+    learned from real openings and closures. They say how places stand in for each other, and are None if none opens or
+    closes.
     """
     source = rules.sources.get("new_demand", GIVEN) if rules else GIVEN  # Only real changes teach that.
     is_learned = rules is not None and GIVEN not in (source, rules.sources.get("strength"))

@@ -120,24 +120,24 @@ def paragraphs(scored: ScoredModels, meanings: dict[str, str]) -> list[str]:
     other = f"The {baseline} baseline, which {meanings[baseline]}, has {about.label} {_score_text(scored, baseline)}"
     margin = Margin(scored, best, baseline)
     if margin.size <= 0:
-        scores = f"{other}. The best model, {best}, {own}"
+        scores = f"{other}. The best model, {scored.title(best)}, {own}"
         sentences = [f"The baseline's margin {Margin(scored, baseline, best).words()}."]
     else:
-        scores = f"The {best} model {own} {other}."
+        scores = f"The model {scored.title(best)} {own} {other}."
         sentences = [f"The margin over that baseline {margin.words()}."]
     if scored.rivals:
         second = scored.rivals[0]
         margin = Margin(scored, best, second)
-        sentences.append(f"The margin of {best} over the next model, {second}, {margin.words()}.")
+        sentences.append(f"The best model's margin over the next, {scored.title(second)}, {margin.words()}.")
         if close := [name for name in _close(scored) if name != second]:
-            sentences.append(f"It is not clearly ahead of {listed(close)}.")
+            sentences.append(f"It is not clearly ahead of {listed(map(scored.title, close))}.")
     if scored.far_off:
         sentences.append(f"{_far_off_sentence(scored)} Such a model is ranked last, whatever its score.")
     return [scores, " ".join(sentences)]
 
 
 def _far_off_sentence(scored: ScoredModels) -> str:
-    parts = [f"{name} predicts {number(times, 2)} times" for name, times in scored.far_off.items()]
+    parts = [f"{scored.title(name)} predicts {number(times, 2)} times" for name, times in scored.far_off.items()]
     return f"The model {listed(parts)} the observed total."
 
 
@@ -147,7 +147,8 @@ def ranking_figure(scored: ScoredModels, title: str) -> Figure:
     draws = [scored.resampling.values[scored.index(name)] for name in scored.ranking]
     ends = np.array([_interval(scored, row) for row in draws])
     scale = Linear(scored.metric_axis(scored.rank_by), values, ends, 0, METRICS[scored.rank_by].best, margin=0.01)
-    plot = rows_plot(scored.ranking, scale, scores_text(scored.rank_by, values))
+    titles = [model_title(name) if scored.noun == "flow" else name for name in scored.ranking]
+    plot = rows_plot(titles, scale, scores_text(scored.rank_by, values))
     for row, name in enumerate(scored.ranking):
         plot.bar(row, (0, values[row]), scored.pens[name].colour)
         plot.line(ends[row], [row, row], Pen(INK, width=1.6))
@@ -163,8 +164,8 @@ def doubts(scored: ScoredModels) -> list[str]:
     scores, found = scored.pooled.loc[scored.best], []
     if scores["r2"] < 0:
         found.append(
-            f"The R² of {scored.best} is negative ({number(scores['r2'], 2)}): by squared error, it does worse than "
-            f"the mean of the {scored.noun}s it was scored on."
+            f"The R² of {called(scored, scored.best)} is negative ({number(scores['r2'], 2)}): by squared error, it "
+            f"does worse than the mean of the {scored.noun}s it was scored on."
         )
     if scored.rank_by != "r2" and METRICS[scored.rank_by].is_useless(scores[scored.rank_by]):
         found.append(

@@ -86,6 +86,29 @@ def test_a_scenario_is_no_surer_than_its_evidence(fitted):
     assert "good guide" not in text and "fair guide" not in text
 
 
+def test_a_closure_adds_up_to_its_headline_when_full_places_turn_others_away():
+    towns = pd.DataFrame({"id": ["West", "East"], "people": 1000, "lon": [0.0, 10 * KM], "lat": 0.0})
+    shops = pd.DataFrame({"id": ["A", "B", "C"], "lon": np.array([-1, 5, 30]) * KM, "lat": 0.0})
+    places = {"origins": towns, "origin_id": "id", "origin_mass": "people", "destination_capacity": "room"}
+    model = allocate(**places, destinations=shops.assign(room=[np.nan, 750, np.nan]), decay_value=1, flow_unit="visits")
+    text = words(scenario(model, close="A"))
+    moved = re.search(r"would send about ([\d,]+) visits", text)[1]
+    assert f"that they take now, which makes about {moved} in all" in text
+
+
+def test_a_zone_that_opens_at_both_ends_is_one_edit():
+    zones = pd.DataFrame({"id": ["A", "B", "C"], "people": 100, "lon": np.array([0, 2, 5]) * KM, "lat": 0.0})
+    model = allocate(origins=zones, origin_id="id", origin_mass="people", decay_value=1)
+    assert words(scenario(model, open_at=(KM, KM), open_name="Newtown")).startswith("Opening Newtown would")
+
+
+def test_first_pages_give_titles_and_units_in_place_of_ids_and_flow():
+    fitted = compare(FlowData(**INPUTS), ["gravity_production"])
+    for result in (fitted, predict(fitted), scenario(fitted, close=2, pivot=False), allocate(**PLACES, decay_value=2)):
+        assert "_" not in words(result).replace("DESTINATION_TOTAL", "")
+    assert "of the patients between" in words(fitted) and "of the patients between" in words(predict(fitted))
+
+
 def test_a_forecast_shows_each_places_history(fitted):
     forecast, seen = predict(fitted), INPUTS["flows"].groupby(["destination", "year"])["flow"].sum()
     (table,) = next(each for each in forecast._page(None).sections if each.title == "Each destination").items
