@@ -211,9 +211,9 @@ def trust(story: Story) -> Trust | None:
             reasons.append("A new place's size was not given, which makes its range wider.")
     others = story.named_destinations.query("status == 'kept'")
     if others["baseline"].between(others["lower"], others["upper"]).mean() > 0.5:
-        reasons.append(
-            "Most other places change by less than their ordinary ups and downs, so it may be hard to see."
-        )
+        reasons.append("Most of the other places' changes are smaller than their ordinary ups and downs.")
+        if result.intervals.tested_forecast is None:
+            reasons[-1] += " The size of those ups and downs is assumed, since no forecast could be tested."
     opens_or_closes = edited["status"].isin(["opened", "closed"]).any()
     return what_if_trust(error, reasons, result.substitution if opens_or_closes else None, story.only("opened"))
 

@@ -120,8 +120,10 @@ def test_a_forecast_shows_each_places_history(fitted):
 
 
 def test_a_models_own_error_is_not_called_a_change():
-    text = words(predict(compare(markets.data(years=1), ["gravity"], folds=2)))
+    one_year = compare(markets.data(years=1), ["gravity"], folds=2)
+    text = words(predict(one_year))
     assert "should clearly" not in text and "not tested as a forecast" in text
+    assert "ups and downs is assumed" in words(scenario(one_year, close=2))
 
 
 def test_the_history_in_a_file_has_no_small_total(tmp_path):
