@@ -34,6 +34,8 @@ _UNITS = {"commuters", "customers", "items", "migrants", "passengers", "patients
 _RESULT_FIELDS = {"predicted", "effect"}
 _WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")  # of a field's name, such as floor_space, FloorSpace or POP2021
 _NO_AMOUNTS = {"id", "code", "name", "type", "class", "band", "rank", "density", "rate", "share", "pct", "per"}
+# Dialogs that QGIS has not deleted yet. Python would free one that is closed during its run, and QGIS would then crash.
+_ALIVE: set[QWidget] = set()
 
 
 def algorithm_dialog(
@@ -52,6 +54,8 @@ def algorithm_dialog(
             super().setParameters(given)
 
     dialog = Dialog(algorithm, parent=parent)
+    _ALIVE.add(dialog)
+    dialog.destroyed.connect(lambda: _ALIVE.discard(dialog))
     panel = dialog.mainWidget()
     if not isinstance(getattr(panel, "wrappers", None), dict):  # QGIS does not promise to keep these.
         return dialog

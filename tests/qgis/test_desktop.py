@@ -38,3 +38,4 @@ def test_compare_runs_twice_from_its_dialog(tmp_path, checkout):
     assert seen["layers"][:3] == ["Error in destination totals", "Error in origin totals", "Flow lines"]
     assert seen["batch"] == [f"batch_{decay}.{kind}" for decay in ("exponential", "power") for kind in ("gpkg", "html")]
     assert "gravity" in seen["dialogs"]
+    assert seen["loaded_after_closing"] == 4

@@ -3,6 +3,7 @@
 It writes what it saw to seen.json, and screenshots, in the working folder.
 """
 
+import gc
 import json
 import os
 import sys
@@ -61,7 +62,22 @@ def main():
         processing.createAlgorithmDialog(algorithm.id())
         BatchAlgorithmDialog(algorithm.create(), iface.mainWindow())
         seen["dialogs"].append(algorithm.name())
+    seen["loaded_after_closing"] = close_while_running()
     return seen
+
+
+def close_while_running():
+    """Run a dialog, close it at once, and keep no reference to it. Returns how many layers still load."""
+    project, before = QgsProject.instance(), QgsProject.instance().count()
+    algorithm = QgsApplication.processingRegistry().createAlgorithmById("flowsim:sampledata")
+    dialog = algorithm.createCustomParametersWidget(None)
+    dialog.show()
+    dialog.runAlgorithm()
+    dialog.close()
+    del dialog, algorithm
+    gc.collect()
+    wait(project.layersAdded, 60_000)
+    return project.count() - before
 
 
 def batch(parameters):
