@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from qgis.core import QgsProcessingModelAlgorithm
 
 from .algorithm import ROOT, manual_url
 from .declare import tr
+
+if TYPE_CHECKING:
+    from qgis.PyQt.QtWidgets import QWidget
 
 FILES = sorted((ROOT / "resources" / "models").glob("*.model3"))
 
@@ -34,6 +38,12 @@ class Workflow(QgsProcessingModelAlgorithm):
 
     def helpUrl(self) -> str:
         return manual_url("tutorial")
+
+    def createCustomParametersWidget(self, parent: QWidget | None = None) -> QWidget | None:
+        """FlowSim's dialog, since it can safely be closed during a run."""
+        from .dialog import algorithm_dialog
+
+        return algorithm_dialog(self, [], parent)
 
     def createInstance(self) -> Workflow:
         return Workflow(self.file)

@@ -142,6 +142,10 @@ def test_sites_are_chosen_with_the_last_model_or_else_with_the_usual_layers(proj
         assert filled(window) == earlier_run
 
 
+def test_the_dialog_of_an_example_is_kept_alive_too(project):
+    assert opened("close-and-choose") in dialog._ALIVE
+
+
 def test_a_script_gets_no_output_that_it_did_not_ask_for(small):
     results = processing.run("flowsim:compare", small | {"MODELS": "gravity", "VALIDATION": "none"})
     assert not {"ORIGIN_TOTALS", "DESTINATION_TOTALS", "MODEL"} & set(results)
