@@ -81,7 +81,7 @@ class Substitution(Stored):
     def describe(self) -> str:
         """The values and their sources, as sentences."""
         strength, reach, new_demand = (self.sources.get(name, DEFAULT) for name in ("strength", "reach", "new_demand"))
-        unit = "km" if self.centres else "times the local spacing of places"
+        unit = "km" if self.centres else "× the local spacing of places"
         who = "places in one centre" if self.centres else "near places"
         reach_source = "" if reach == strength else f" ({reach})"
         effect = (

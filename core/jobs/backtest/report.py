@@ -21,6 +21,7 @@ STANDARD_ERRORS = 2  # A difference within this many may be chance.
 MOSTLY_NOISE = 0.7  # of the observed changes. Past this share, even a perfect scenario could not do much better.
 FEW_PLACES = 5
 MAX_NAMED = 5  # events on the first page
+MIN_GAIN = 0.05  # A scenario with less of a gain on "no change" than this share is called no better.
 
 
 def backtest_report(result: BacktestResult, command: str | None) -> Page:
@@ -59,6 +60,8 @@ def backtest_report(result: BacktestResult, command: str | None) -> Page:
 def _headline(result: BacktestResult) -> str:
     if not result.error_ratio < 1:
         return "Next to real openings and closures, the scenarios did no better than assuming no change"
+    if result.error_ratio > 1 - MIN_GAIN:
+        return "Next to real openings and closures, the scenarios did about as well as assuming no change"
     less = percent(1 - result.error_ratio)
     return f"Next to real openings and closures, the scenarios had {less} less error than assuming no change"
 

@@ -56,9 +56,9 @@ def what_if_trust(error: float, reasons: list[str], rules: Substitution | None, 
     """The trust in the effect of a change, from the ``error`` on held-out places and the ``reasons`` so far.
 
     A test on held-out places shows how places differ, and not how people react to a change, so the verdict is at best
-    rough. It may be fair if the scenario ``only_opens`` places, which is what was tested, or if the ``rules`` were
-    learned from real openings and closures. They say how places stand in for each other, and are None if none opens or
-    closes.
+    rough. It may be fair if the scenario ``only_opens`` places, which is what was tested. The ``rules`` say how places
+    stand in for each other, and are None if none opens or closes. That they were learned from real changes earns no
+    better verdict, since only a backtest shows whether they work.
     """
     source = rules.sources.get("new_demand", GIVEN) if rules else GIVEN  # Only real changes teach that.
     is_learned = rules is not None and GIVEN not in (source, rules.sources.get("strength"))
@@ -68,5 +68,5 @@ def what_if_trust(error: float, reasons: list[str], rules: Substitution | None, 
         reaction = f"How neighbours are affected was {source} in the data."
     else:
         reaction = "How neighbours are affected was not checked here against any real opening or closure."
-    verdict = UNTESTED if math.isnan(error) else grade(error, FAIR if is_learned or only_opens else ROUGH)
+    verdict = UNTESTED if math.isnan(error) else grade(error, FAIR if only_opens else ROUGH)
     return Trust(verdict, [*reasons, reaction])
