@@ -64,12 +64,11 @@ def _leaders(table: pd.DataFrame) -> list[str]:
 def _headline(table: pd.DataFrame, leaders: list[str]) -> str:
     if not leaders or len(leaders) == len(table):
         return "The options leave trips about equally long" if leaders else "The options side by side"
-    serves = "serves the most, and has" if len(leaders) == 1 else "serve the most, and have"
     gives = "gives" if len(leaders) == 1 else "give"
     is_shortest = table.loc[table["mean_distance_change"].idxmin(), "scenario"] in leaders
     if is_shortest:
         return f"{listed(leaders)} {gives} the shortest trips"
-    return f"{listed(leaders)} {serves} the shortest trips of the options that do"
+    return f"Of the options that turn the fewest away, {listed(leaders)} {gives} the shortest trips"
 
 
 def _sentence(row: pd.Series, result: SideBySideResult) -> str:
@@ -79,12 +78,12 @@ def _sentence(row: pd.Series, result: SideBySideResult) -> str:
     ]
     effects = []
     if row["displaced"] > 0:
-        effects.append(f"{flow_amount(about(row['displaced']), result.flow_unit)} would go elsewhere")
+        effects.append(f"{flow_amount(about(row['displaced']), result.flow_unit)} would be displaced")
     if row["full"]:
         effects.append(f"{counted(row['full'], 'destination')} would be full")
     if row["unserved"] >= 0.5:
         effects.append(f"{flow_amount(about(row['unserved']), result.flow_unit)} would find no place")
-    does = f"{row['scenario']} {listed(edits) or 'opens and closes nothing'}"
+    does = f"{row['scenario']} {listed(edits) or 'changes existing places or costs'}"
     return f"{does}: {listed(effects)}." if effects else f"{does}."
 
 
@@ -115,7 +114,7 @@ def _in_brief(result: SideBySideResult) -> Table:
     columns = [table["scenario"], map(about, table["displaced"]), column(table["mean_distance"]), column(table["full"])]
     header = [
         "Option",
-        f"Going elsewhere ({result.flow_unit or 'flow'})",
+        f"Displaced ({result.flow_unit or 'flow'})",
         f"Mean trip ({result.cost_unit})",
         "Full sites",
     ]
@@ -129,7 +128,7 @@ def _figures(result: SideBySideResult) -> Table:
     titles = {
         "closed": "Closes",
         "opened": "Opens",
-        "displaced": f"Going elsewhere ({flow})",
+        "displaced": f"Displaced ({flow})",
         "extra_distance": f"Extra length of such a trip ({unit})",
         "mean_distance": f"Mean trip ({unit})",
         "mean_distance_change": f"Change in the mean trip ({unit})",

@@ -33,7 +33,7 @@ def test_each_option_has_its_figures(tmp_path):
     assert {field: table[field].tolist() for field in expected} == {k: pytest.approx(v) for k, v in expected.items()}
     assert table.loc["Close 2", "largest_gain_at"] == "Near <b>" and not result.warnings
     page = text_of(result, tmp_path)
-    assert "Close 2 and Close 3 give the shortest trips" in page and "60 shoppers would go elsewhere" in page
+    assert "Close 2 and Close 3 give the shortest trips" in page and "60 shoppers would be displaced" in page
     assert "Near <b>" not in page and "(minutes)" in page
 
 
@@ -41,7 +41,7 @@ def test_an_option_does_not_win_by_turning_people_away(tmp_path):
     result = compare_scenarios(options(capacity=[60, 200, 30]))
     assert result.table["unserved"].tolist() == pytest.approx([0, 30, 0], abs=1e-6)
     assert result.table["mean_distance"].idxmin() == 1
-    assert "<h1>Close 3 serves the most" in text_of(result, tmp_path)
+    assert "turn the fewest away, Close 3 gives" in text_of(result, tmp_path)
 
 
 def test_segments_are_added_up_and_origins_are_optional(tmp_path):
