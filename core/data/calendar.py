@@ -20,7 +20,8 @@ def as_datetime(moment: float) -> datetime:
 
 def floored(moments: np.ndarray, length: float) -> np.ndarray:
     """The start of the ``HOUR``, ``DAY`` or ``WEEK`` that each moment is in. A week starts on Monday."""
-    seconds, step = np.round((moments - 1) * SECONDS), round(length * SECONDS)
+    # Whole days would overflow as seconds where numpy's integers have 32 bits, as in numpy 1 on Windows.
+    seconds, step = np.round((np.asarray(moments, float) - 1) * SECONDS), round(length * SECONDS)
     days, rest = np.divmod(seconds // step * step, SECONDS)
     return np.asarray(days + 1 + rest / SECONDS)
 

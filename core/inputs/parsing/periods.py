@@ -72,14 +72,8 @@ def dated(label: Label, day: float, days: float = 1.0) -> Period:
 
 def period_from(start: float, length: float) -> Period:
     """The ``HOUR``, ``DAY`` or ``WEEK`` that begins at the moment ``start``, in its standard spelling."""
-    moment, spellings = as_datetime(start), {HOUR: "%Y-%m-%d %H:%M", DAY: "%Y-%m-%d"}
-    return dated(iso_week(moment) if length == WEEK else moment.strftime(spellings[length]), start, length)
-
-
-def iso_week(day: date) -> str:
-    """A day's week, such as 2019-W01. Not every system's ``strftime`` can write it."""
-    year, week, _ = day.isocalendar()
-    return f"{year}-W{week:02}"
+    spelling = {HOUR: "%Y-%m-%d %H:%M", DAY: "%Y-%m-%d", WEEK: "%G-W%V"}[length]
+    return dated(as_datetime(start).strftime(spelling), start, length)
 
 
 def split_clock(text: str) -> tuple[str, int, float]:

@@ -14,7 +14,7 @@ from ...data import Snapshot
 from ...data.calendar import DAY, HOUR, SECONDS, WEEK, as_datetime, floored
 from ...errors import InputError
 from ...stored import Stored, file_keys
-from .periods import MONTHS, Label, Period, dated, iso_week, parse_period, period_from, split_clock, year_first
+from .periods import MONTHS, Label, Period, dated, parse_period, period_from, split_clock, year_first
 
 _TIME_DECIMALS = 5  # of a usual step
 
@@ -202,7 +202,7 @@ class Timeline(Stored):
             return period_from(float(floored(np.array(last.day + stride), self.length)), self.length)
         if last.day and not last.months:
             moment = as_datetime(last.day + stride)
-            text = iso_week(moment) if re.search(r"\d[-_ ]?[Ww]\d", str(last.label)) else str(moment)
+            text = moment.strftime("%G-W%V") if re.search(r"\d[-_ ]?[Ww]\d", str(last.label)) else str(moment)
             return dated(text.removesuffix(" 00:00:00"), last.day + stride, min(stride, 1.0))
         if not last.day:
             return Period(_later_label(last, stride), last.start + stride, last.end + stride)
