@@ -13,7 +13,8 @@ from .nested_logit import STRENGTHS, NearPairs, NestedLogit
 from .pull import PullModel
 from .sample import Sample
 from .spacing import nearest_others, points_of, spot_names
-from .substitution import CROSS_SECTION, Substitution, are_stations
+from .stations import are_stations
+from .substitution import CROSS_SECTION, Substitution
 
 MIN_PLACES = 6
 # The distances to try, as shares of the usual distance to a place's eighth nearest. A longer one would join the whole

@@ -16,7 +16,7 @@ from .likeness import Likeness, rule_like
 from .moves import Flows, open_sites, shift
 from .neighbours import Exchange, Neighbours
 from .pull import factor
-from .spacing import ByCost, ByPosition
+from .spacing import ByCost, ByPosition, search_among
 from .substitution import Substitution
 from .sums import padded, sums_by
 
@@ -26,11 +26,8 @@ MIN_SITE_FACTOR = 1e-12  # on the odds of a full site, so that an origin with no
 
 def neighbour_search(edits: Edits, side: str) -> ByPosition | ByCost:
     """What finds the near places of one side: their positions, or else the costs between them."""
-    places, travel_costs = edits.sides[side], edits.with_new_sites.travel_costs
-    search = ByPosition(places.before, places.after)
-    if not search.placed.any() and travel_costs.same_places and travel_costs.costs is not None:
-        return ByCost(places.before, travel_costs.costs)
-    return search
+    places = edits.sides[side]
+    return search_among(places.before, places.after, edits.with_new_sites.travel_costs)
 
 
 class EditedFlows:

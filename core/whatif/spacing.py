@@ -5,7 +5,7 @@ Nearness is by straight line, even where flows follow a cost table. Costs serve 
 
 import numpy as np
 
-from ..data import PairTable, Places, ratio
+from ..data import PairTable, Places, TravelCosts, ratio
 from ..data.geometry import EARTH_RADIUS, SAME_POSITION, nearest, unit_vectors
 
 SPACING_NEIGHBOURS = 3
@@ -70,3 +70,11 @@ class ByCost:
             found.append(among[np.argsort(cost[among], kind="stable")[:count]])
             distances.append(cost[found[-1]])
         return np.array(distances), np.array(found)
+
+
+def search_among(before: Places, after: Places, travel_costs: TravelCosts) -> ByPosition | ByCost:
+    """What finds near places: their positions, or else the costs between them."""
+    search = ByPosition(before, after)
+    if not search.placed.any() and travel_costs.same_places and travel_costs.costs is not None:
+        return ByCost(before, travel_costs.costs)
+    return search

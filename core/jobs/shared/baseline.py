@@ -13,7 +13,8 @@ from ...models.registry import model_title
 from ...options import MIN_SHARED_COUNT
 from ...whatif.baseline import Baseline
 from ...whatif.edited_flows import GrownFlows
-from ...whatif.substitution import Substitution, are_stations
+from ...whatif.stations import are_stations
+from ...whatif.substitution import Substitution
 
 PERSISTENCE = "persistence"  # the name of the last observed flows as a forecast. No model can have it.
 

@@ -10,7 +10,7 @@ from markets import KM, cost_table, matrix
 from railway import commuter_railway
 
 from flowsim.core import FlowData, compare, scenario
-from flowsim.core.whatif.substitution import are_stations
+from flowsim.core.whatif.stations import are_stations
 
 INPUTS = station_line()
 STATIONS = INPUTS["origins"]
@@ -149,6 +149,32 @@ def test_places_with_no_mass_are_zones_if_their_flows_plainly_say_so(centre, wit
 def test_real_stations_are_told_from_real_zones_with_no_mass(real_data, name, table, query, expected):
     places, flows = (pd.read_csv(real_data / name / each) for each in ("zones.csv", table))
     assert taken_as_stations(places, flows.query(query)) is expected
+
+
+@pytest.mark.parametrize("name", ["nl_municipal_migration", "leeds_commuting", "sardinia_commuting"])
+def test_real_zones_with_no_mass_and_no_flow_within_them_are_not_stations(real_data, name):
+    places = pd.read_csv(real_data / name / "zones.csv").drop_duplicates("id")
+    flows = pd.read_csv(next((real_data / name).glob("flows.csv*")))
+    assert not taken_as_stations(places, flows[flows["origin"] != flows["destination"]])
+
+
+@pytest.mark.parametrize("by_cost", [False, True])
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("kind", ["migration", "migration on a grid", "hire bikes", "railway"])
+def test_places_with_no_mass_and_no_flow_within_are_told_by_their_layout_and_shortest_trips(kind, seed, by_cost):
+    """Moves of home fall with distance from the start. So may a railway's trips, but its stations form a line."""
+    random = np.random.RandomState(seed)
+    x, y = random.uniform(0, 8, (2, 80))
+    if kind == "railway":
+        x, y = 10 * x, 3 * np.sin(x)
+    if kind == "migration on a grid":
+        x, y = np.arange(80) % 10, 1.2 * (np.arange(80) // 10)
+    places = pd.DataFrame({"id": range(80), "lon": x * KM, "lat": y * KM})
+    km, size = np.hypot(x[:, None] - x, y[:, None] - y), random.lognormal(0, 0.5, 80)
+    decay = -np.expm1(-km) * np.exp(-km / 2) if kind == "hire bikes" else (km + 0.2) ** -1.5 * (km > 0)
+    flows = flow_table(places, places, random.poisson(20 * np.outer(size, size) * decay)).query("flow > 0")
+    given = {"origins": places[["id"]], "costs": cost_table(places, places)} if by_cost else {"origins": places}
+    assert are_stations(FlowData(**given, flows=flows, **FIELDS).observed[-1]) is ("migration" not in kind)
 
 
 def test_a_shorter_reach_loses_no_more_of_a_closed_stations_trips(saved):
