@@ -21,7 +21,7 @@ MAX_PEAK_CONCENTRATION = 2.0  # the standard deviation of what places receive, o
 # Neighbours by rank, from 0 for the nearest.
 NEXT_DOOR, NEARBY = slice(0, 2), slice(4, 12)
 MAX_STATION_NEXT_DOOR_RATIO = 1.5  # the rate of flow next door, over that nearby. Real stations have 1 or less.
-MIN_LINE_STRAIGHTNESS = 0.85  # Places along a line have nearly 1, and those scattered over an area about 0.7.
+MIN_LINE_STRAIGHTNESS = 0.88  # A real metro has 0.96, places scattered at random 0.79, and zones about 0.7.
 CLEAR_EVIDENCE = 2.0  # standard errors
 
 
