@@ -5,9 +5,8 @@ To add an algorithm:
 1. Put the computing in the core, as a function of DataFrames and plain values, and test it there. List it in
    ``core/__init__.pyi`` if Python users are to have it too.
 2. Copy the example below to ``flowsim_qgis/algorithms/<id>.py``, and change it. The provider finds the file by itself.
-   The kinds of input are in ``declare/parameters.py``, the kinds of output in ``declare/outputs.py``, ready-made sets
-   of both in ``declare/groups.py``, and map styles in ``declare/styles.py``. An algorithm that fits a model needs less:
-   see ``algorithms/shared/fitting.py``.
+   The kinds of input and output, and the map styles, are in ``declare/``. Ready-made parameters are in
+   ``algorithms/shared/``. An algorithm that fits a model needs less: see ``fitting.py`` there.
 3. Test it in ``tests/qgis/algorithms/test_<id>.py``, with ``processing.run("flowsim:<id>", {...})``.
 4. Describe its use on the page of the manual that ``PAGE`` names, and run ``make docs`` to renew the reference.
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from qgis.core import QgsApplication
 
+from flowsim.flowsim_qgis import declare
 from flowsim.flowsim_qgis.algorithm import GROUPS, FlowAlgorithm
-from flowsim.flowsim_qgis.declare import outputs, parameters
 from flowsim.flowsim_qgis.provider import FlowSimProvider
 
 LEADERS = ("compare", "predict")  # Each comes first in its group.
@@ -36,12 +36,12 @@ def name(parameter):
 
 
 def kind(parameter):
-    if isinstance(parameter, parameters.Choice):
+    if isinstance(parameter, declare.Choice):
         choices = (f"`{choice}`: {parameter.title(choice)}" for choice in parameter.choices)
         return ("any of " if parameter.multiple else "") + "; ".join(choices)
-    if isinstance(parameter, parameters.Field):
+    if isinstance(parameter, declare.Field):
         return f"field{'s' if parameter.multiple or parameter.in_parts else ''} of `{parameter.parent}`"
-    if isinstance(parameter, parameters.Number):
+    if isinstance(parameter, declare.Number):
         return "integer" if parameter.integer else "number"
     words = {
         "PlaceOutput": "places",
@@ -64,7 +64,7 @@ def default(parameter):
 
 
 def output_row(output):
-    if isinstance(output, outputs.Value):
+    if isinstance(output, declare.Value):
         return [f"`{output.name}`", "text" if output.text else "number", output.label]
     return [
         f"`{output.name}`",

@@ -4,11 +4,15 @@ from dataclasses import replace
 
 from ...core import options
 from ..algorithm import FlowAlgorithm, Results, Run
-from ..declare import Change, Choice, Graduated, Layer, Number, PlaceOutput, Restyled, Text, Value, groups, titles, tr
+from ..declare import Change, Choice, Graduated, Layer, Number, PlaceOutput, Restyled, Text, Value, titles, tr, without
 from .shared import forecasting
-from .shared.results import group_results
+from .shared.costs import travel
+from .shared.flows import FLOW_UNIT
+from .shared.groups import GROUP_FIELD, GROUPS_OUTPUT, group_results
+from .shared.places import CLOSURES, places_or_model
+from .shared.results import REPORT
 
-_PLACES = groups.places_or_model(
+_PLACES = places_or_model(
     ORIGINS={"help": tr("Where the demand is: points or polygons in any CRS, or a table with lon and lat.")},
     ORIGIN_MASS={"label": tr("Demand"), "help": tr("Such as the population. Left out, each origin counts as 1.")},
     DESTINATIONS={"help": tr("Where the supply is. Left out, the origins are the destinations too.")},
@@ -32,7 +36,7 @@ class Accessibility(FlowAlgorithm):
         "the decay from a saved model."
     )
     INPUTS = [
-        *groups.without(_PLACES, "DESTINATION_CAPACITY"),
+        *without(_PLACES, "DESTINATION_CAPACITY"),
         Choice(
             "METHOD",
             tr("Measure"),
@@ -57,7 +61,7 @@ class Accessibility(FlowAlgorithm):
             choices=options.WEIGHTS,
             titles=titles.WEIGHTS,
         ),
-        groups.GROUP,
+        GROUP_FIELD,
         Number(
             "BANDWIDTH",
             tr("Bandwidth of Gaussian weights"),
@@ -90,7 +94,7 @@ class Accessibility(FlowAlgorithm):
             optional=True,
             advanced=True,
         ),
-        *(replace(each, advanced=True) for each in groups.CLOSURES),
+        *(replace(each, advanced=True) for each in CLOSURES),
         Layer(
             "BASE_DESTINATIONS",
             tr("Destinations before the change"),
@@ -100,8 +104,8 @@ class Accessibility(FlowAlgorithm):
             advanced=True,
         ),
         replace(forecasting.PERIOD, help=tr("For layers with several periods. Left out, the last."), advanced=True),
-        replace(groups.FLOW_UNIT, label=tr("What the demand counts")),
-        *groups.travel(),
+        replace(FLOW_UNIT, label=tr("What the demand counts")),
+        *travel(),
     ]
     OUTPUTS = [
         PlaceOutput(
@@ -111,8 +115,8 @@ class Accessibility(FlowAlgorithm):
             shapes=("ORIGINS",),
             keeps_points=True,
         ),
-        groups.REPORT,
-        groups.GROUPS_OUTPUT,
+        REPORT,
+        GROUPS_OUTPUT,
         Value("MEAN", tr("Mean access, weighted by demand")),
         Value("BEYOND", tr("Share of demand with no destination in its catchment")),
         Value("GINI", tr("Gini coefficient of access")),

@@ -4,8 +4,12 @@ from dataclasses import replace
 
 from ...core import options
 from ..algorithm import FlowAlgorithm, Results, Run
-from ..declare import Choice, Field, Flows, Graduated, Number, Value, groups, titles, tr
+from ..declare import Choice, Field, Flows, Graduated, Number, Value, titles, tr
 from .shared import forecasting
+from .shared.costs import travel
+from .shared.flows import FLOW_UNIT
+from .shared.places import plain_places
+from .shared.results import MAX_LINES, MODEL_OUTPUT, REPORT
 
 
 class Allocate(FlowAlgorithm):
@@ -20,7 +24,7 @@ class Allocate(FlowAlgorithm):
         "Save the model to ask what an opening or a closure changes."
     )
     INPUTS = [
-        *groups.plain_places(),
+        *plain_places(),
         Choice(
             "METHOD",
             tr("Method"),
@@ -85,9 +89,9 @@ class Allocate(FlowAlgorithm):
             maximum=10,
             advanced=True,
         ),
-        groups.FLOW_UNIT,
-        *groups.travel(),
-        groups.MAX_LINES,
+        FLOW_UNIT,
+        *travel(),
+        MAX_LINES,
     ]
     OUTPUTS = [
         *forecasting.outputs(
@@ -98,8 +102,8 @@ class Allocate(FlowAlgorithm):
             origins=Graduated("mean_distance", size="predicted"),
             destinations=Graduated("predicted", size="predicted"),
         ),
-        groups.REPORT,
-        replace(groups.MODEL_OUTPUT, suggested=True),
+        REPORT,
+        replace(MODEL_OUTPUT, suggested=True),
         Value("DECAY_VALUE", tr("Decay, as a negative number")),
         Value("MASS_EXPONENT", tr("Mass exponent")),
         Value("MEAN_DISTANCE", tr("Mean trip length")),

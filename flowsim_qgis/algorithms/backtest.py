@@ -4,10 +4,12 @@ from dataclasses import replace
 
 from ...core import options, runtime
 from ..algorithm import FlowAlgorithm, Results, Run
-from ..declare import Change, Number, PlaceOutput, Table, Text, Value, groups, tr
+from ..declare import Change, Number, PlaceOutput, Table, Text, Value, tr, without
 from . import scenario
+from .shared.flows import flow_data
+from .shared.results import REPORT
 
-DATA = groups.without(groups.flow_data(), "AREA")
+DATA = without(flow_data(), "AREA")
 _OF_SCENARIO = {parameter.name: parameter for parameter in scenario.Scenario.INPUTS}
 _OWN_VALUE = tr("As in a scenario, to test your own value. Left out, it is learned from the flows before each event.")
 SETTINGS = [
@@ -49,7 +51,7 @@ class Backtest(FlowAlgorithm):
             tr("Each place that opened or closed, with its own change and its nearest neighbour's."),
             style=Change("observed"),
         ),
-        groups.REPORT,
+        REPORT,
         PlaceOutput(
             "NEIGHBOURS",
             tr("Neighbours"),

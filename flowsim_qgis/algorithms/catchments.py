@@ -4,7 +4,9 @@ from dataclasses import replace
 
 from ...core.errors import InputError
 from ..algorithm import FlowAlgorithm, Results, Run
-from ..declare import Categories, Flag, Graduated, PlaceOutput, Text, groups, tr
+from ..declare import Categories, Flag, Graduated, PlaceOutput, Text, tr
+from .shared.flows import UNMATCHED
+from .shared.places import POSITION_SETTINGS
 from .shared.tools import FLOW_LIST, place_inputs
 
 _ORIGINS, _ORIGIN_ID, *_ORIGIN_FIELDS = place_inputs("ORIGINS", "ORIGIN_ID", "ORIGIN_NAME", "ORIGIN_PERIOD")
@@ -29,8 +31,8 @@ class Catchments(FlowAlgorithm):
             tr("Leave out flows within a place"),
             tr("Where origins are destinations too, most lead in their own area. This shows where the rest goes."),
         ),
-        groups.UNMATCHED,
-        *groups.POSITION_SETTINGS,
+        UNMATCHED,
+        *POSITION_SETTINGS,
     ]
     OUTPUTS = [
         PlaceOutput(

@@ -15,14 +15,18 @@ from ..declare import (
     Sites,
     Table,
     Value,
-    groups,
     titles,
     tr,
+    without,
 )
 from .shared import forecasting
-from .shared.results import group_results
+from .shared.costs import travel
+from .shared.flows import FLOW_UNIT
+from .shared.groups import GROUP_OF_A_LAYER, GROUPS_OUTPUT, group_results
+from .shared.places import places_or_model
+from .shared.results import REPORT
 
-_PLACES = groups.places_or_model(
+_PLACES = places_or_model(
     ORIGINS={"help": tr("The places with demand. With a model, they replace its own, as in a scenario.")},
     ORIGIN_MASS={"label": tr("Demand"), "help": tr("Such as the population. Left out, each origin counts once.")},
     DESTINATIONS={
@@ -54,7 +58,7 @@ class ChooseSites(FlowAlgorithm):
     )
     INPUTS = [
         replace(forecasting.SAVED_MODEL, help=tr("Left out, everyone uses the nearest site."), optional=True),
-        *groups.without(_PLACES, "DESTINATION_REMOTE"),
+        *without(_PLACES, "DESTINATION_REMOTE"),
         Layer(
             "CANDIDATES",
             tr("Candidate sites"),
@@ -122,9 +126,9 @@ class ChooseSites(FlowAlgorithm):
             optional=True,
             advanced=True,
         ),
-        *groups.GROUP_OF_A_LAYER,
-        replace(groups.FLOW_UNIT, label=tr("What the demand counts")),
-        *groups.without(groups.travel(), "INTRAZONAL"),
+        *GROUP_OF_A_LAYER,
+        replace(FLOW_UNIT, label=tr("What the demand counts")),
+        *without(travel(), "INTRAZONAL"),
         replace(forecasting.PERIOD, advanced=True),
         *forecasting.SCENARIO_RULES,
     ]
@@ -144,8 +148,8 @@ class ChooseSites(FlowAlgorithm):
             in_background=True,
         ),
         Table("CURVE", tr("Goal by number of sites"), tr("The best value of the goal for 1 site, 2 sites and so on.")),
-        groups.GROUPS_OUTPUT,
-        groups.REPORT,
+        GROUPS_OUTPUT,
+        REPORT,
         Value("OBJECTIVE", tr("Value of the goal")),
         Value("GAP", tr("Proven distance from the best, as a share of the value")),
         Value("SITES", tr("Number of sites chosen")),

@@ -5,8 +5,9 @@ from dataclasses import replace
 from ...core import options
 from ...core.models.registry import MODELS, suited_to
 from ..algorithm import Run
-from ..declare import Choice, groups, titles, tr
+from ..declare import Choice, titles, tr
 from .shared import fitting
+from .shared.results import MODEL_OUTPUT
 
 
 class Compare(fitting.FittingAlgorithm):
@@ -35,7 +36,7 @@ class Compare(fitting.FittingAlgorithm):
         )
     ]
     INPUTS = fitting.inputs(SETTINGS)
-    OUTPUTS = [replace(each, suggested=True) if each is groups.MODEL_OUTPUT else each for each in fitting.OUTPUTS]
+    OUTPUTS = [replace(each, suggested=True) if each is MODEL_OUTPUT else each for each in fitting.OUTPUTS]
 
     def model_names(self, run: Run) -> list[str]:
         return run["MODELS"] or []

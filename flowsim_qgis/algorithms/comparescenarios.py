@@ -5,7 +5,11 @@ from typing import Any
 from ...core.errors import InputError
 from ...core.options import MAX_SCENARIOS
 from ..algorithm import FlowAlgorithm, Results, Run
-from ..declare import Layer, Parameter, Table, Text, groups, tr
+from ..declare import Layer, Parameter, Table, Text, tr
+from .shared.costs import COST_UNIT
+from .shared.flows import FLOW_UNIT
+from .shared.notation import DECIMAL_MARK
+from .shared.results import REPORT
 
 _NUMBERS = range(1, MAX_SCENARIOS + 1)
 _REQUIRED, _SHOWN = 2, 3  # scenarios that must be given, and that the dialog shows outside Advanced
@@ -47,9 +51,9 @@ class CompareScenarios(FlowAlgorithm):
         "Sets two to six options side by side: how many people each moves, how far they then travel, and which "
         "places fill up.\n\nRun a scenario for each option first, on the same model, and give its totals here."
     )
-    SETTINGS = [groups.FLOW_UNIT, groups.COST_UNIT, groups.DECIMAL_MARK]
+    SETTINGS = [FLOW_UNIT, COST_UNIT, DECIMAL_MARK]
     INPUTS = [*(each for number in _NUMBERS for each in _scenario(number)), *SETTINGS]
-    OUTPUTS = [Table("OUTPUT", tr("Options side by side"), tr("A row for each scenario.")), groups.REPORT]
+    OUTPUTS = [Table("OUTPUT", tr("Options side by side"), tr("A row for each scenario.")), REPORT]
 
     def compute(self, run: Run) -> Results:
         from ...core import compare_scenarios

@@ -8,7 +8,10 @@ from qgis.core import Qgis
 from ...core import options
 from ...core.errors import InputError
 from ..algorithm import FlowAlgorithm, Results, Run
-from ..declare import Choice, Field, Flag, Number, Source, Table, Text, groups, titles, tr
+from ..declare import Choice, Field, Flag, Number, Source, Table, Text, titles, tr
+from .shared.costs import DISTANCE, MAX_DISTANCE
+from .shared.notation import DATE_ORDER, DECIMAL_MARK
+from .shared.places import POSITION_SETTINGS
 from .shared.tools import place_inputs
 
 _MAX_DISTANCE_HELP = tr("Pairs farther apart get no row. In km, or minutes if fastest.")
@@ -30,8 +33,8 @@ class Distances(FlowAlgorithm):
     PAIR_SETTINGS = [
         *place_inputs("ORIGINS", "ORIGIN_ID", "ORIGIN_NAME", "ORIGIN_PERIOD"),
         *place_inputs("DESTINATIONS", "DESTINATION_ID", "DESTINATION_NAME", "DESTINATION_PERIOD", "DESTINATION_REMOTE"),
-        groups.DISTANCE,
-        replace(groups.MAX_DISTANCE, advanced=False, help=_MAX_DISTANCE_HELP),
+        DISTANCE,
+        replace(MAX_DISTANCE, advanced=False, help=_MAX_DISTANCE_HELP),
         Number(
             "NEAREST",
             tr("Nearest destinations"),
@@ -40,8 +43,8 @@ class Distances(FlowAlgorithm):
             integer=True,
             optional=True,
         ),
-        *groups.POSITION_SETTINGS,
-        groups.DATE_ORDER,
+        *POSITION_SETTINGS,
+        DATE_ORDER,
     ]
     INPUTS = [
         *PAIR_SETTINGS,
@@ -100,7 +103,7 @@ class Distances(FlowAlgorithm):
             default=True,
             advanced=True,
         ),
-        groups.DECIMAL_MARK,
+        DECIMAL_MARK,
     ]
     OUTPUTS = [
         Table(

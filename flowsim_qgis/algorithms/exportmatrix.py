@@ -5,7 +5,8 @@ from dataclasses import replace
 from ...core import options
 from .. import packages
 from ..algorithm import FlowAlgorithm, Results, Run
-from ..declare import Choice, OutputFile, groups, titles, tr
+from ..declare import Choice, OutputFile, titles, tr
+from .shared.flows import ABSENT
 from .shared.tools import FLOW_LIST
 
 _FORMATS = tr("CSV files (*.csv);;Excel workbooks (*.xlsx);;OMX files (*.omx)")
@@ -28,7 +29,7 @@ class ExportMatrix(FlowAlgorithm):
             titles=titles.SHAPE,
         ),
         replace(
-            groups.ABSENT,
+            ABSENT,
             help=tr("An unknown pair gets an empty cell. Automatic writes 0, and asks if these may be costs."),
             choices=options.ABSENT_IN_MATRIX,
             default="auto",

@@ -4,7 +4,10 @@ from dataclasses import replace
 
 from ...core import options
 from ..algorithm import FlowAlgorithm, Results, Run
-from ..declare import Change, Choice, Flag, Flows, Lines, Restyled, TwoWayFlows, groups, titles, tr
+from ..declare import Change, Choice, Flag, Flows, Lines, Restyled, TwoWayFlows, titles, tr, without
+from .shared.flows import FLOW_UNIT, UNMATCHED
+from .shared.places import INTRAZONAL, POSITION_SETTINGS
+from .shared.results import MAX_LINES
 from .shared.tools import FLOW_LIST, place_inputs
 
 
@@ -26,11 +29,11 @@ class FlowLines(FlowAlgorithm):
             choices=options.DIRECTION,
             titles=titles.DIRECTION,
         ),
-        replace(groups.MAX_LINES, help=tr("Past this number the largest flows are kept.")),
-        replace(groups.FLOW_UNIT, help=tr("A word such as patients or trips, for the log and the legend.")),
-        groups.INTRAZONAL,
-        groups.UNMATCHED,
-        *groups.POSITION_SETTINGS,
+        replace(MAX_LINES, help=tr("Past this number the largest flows are kept.")),
+        replace(FLOW_UNIT, help=tr("A word such as patients or trips, for the log and the legend.")),
+        INTRAZONAL,
+        UNMATCHED,
+        *POSITION_SETTINGS,
         Flag(
             "CURVED",
             tr("Curved lines"),
@@ -50,6 +53,6 @@ class FlowLines(FlowAlgorithm):
     def compute(self, run: Run) -> Results:
         from ...core import flow_lines
 
-        lines = flow_lines(**run.keywords(groups.without(self.INPUTS, "CURVED")))
+        lines = flow_lines(**run.keywords(without(self.INPUTS, "CURVED")))
         style = Change if (lines["flow"] < 0).any() else TwoWayFlows if run["DIRECTION"] == "two_way" else Flows
         return {"OUTPUT": Restyled(lines, style=style("flow"), curved=run["CURVED"])}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ...core import options
 from ..algorithm import Results, Run
-from ..declare import Choice, Flag, Graduated, Restyled, Table, groups, titles, tr
+from ..declare import Choice, Flag, Graduated, Restyled, Table, titles, tr, under_advanced
 from .shared import fitting
 from .shared.results import place_output
 
@@ -99,7 +99,7 @@ class FitGravity(fitting.FittingAlgorithm):
         ),
     ]
     # The period makes room for the constraint, since by default nothing is forecast.
-    INPUTS = groups.under_advanced(fitting.inputs(SETTINGS, validation="none"), "FLOW_PERIOD")
+    INPUTS = under_advanced(fitting.inputs(SETTINGS, validation="none"), "FLOW_PERIOD")
     OUTPUTS = [
         *fitting.OUTPUTS,
         Table(

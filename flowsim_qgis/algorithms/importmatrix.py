@@ -3,7 +3,8 @@
 from ...core import options
 from .. import packages
 from ..algorithm import FlowAlgorithm, Results, Run
-from ..declare import Choice, Flag, InputFile, Number, Table, Text, groups, titles, tr
+from ..declare import Choice, Flag, InputFile, Number, Table, Text, titles, tr
+from .shared.notation import DECIMAL_MARK
 
 
 def _text(name: str, label: str, help: str) -> Text:
@@ -63,7 +64,7 @@ class ImportMatrix(FlowAlgorithm):
             advanced=True,
         ),
         _text("ENCODING", tr("Encoding"), tr("Of a text file, such as cp1250. Unicode and cp1252 are recognised.")),
-        groups.DECIMAL_MARK,
+        DECIMAL_MARK,
     ]
     OUTPUTS = [Table("OUTPUT", tr("Flows"), tr("origin, destination and flow."))]
 

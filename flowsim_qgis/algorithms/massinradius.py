@@ -2,21 +2,9 @@
 
 from ...core import options
 from ..algorithm import FlowAlgorithm, Results, Run
-from ..declare import (
-    Choice,
-    Extended,
-    Field,
-    Graduated,
-    Layer,
-    Number,
-    Raster,
-    Restyled,
-    Source,
-    Text,
-    groups,
-    titles,
-    tr,
-)
+from ..declare import Choice, Extended, Field, Graduated, Layer, Number, Raster, Restyled, Source, Text, titles, tr
+from .shared.notation import DECIMAL_MARK
+from .shared.places import MASS_NAMES, TABLE_CRS
 
 _SOURCE = Source("SOURCE", tr("Points or polygons to add up"), tr("Give either this layer or a raster."), optional=True)
 
@@ -43,7 +31,7 @@ class MassInRadius(FlowAlgorithm):
             tr("Field to add up"),
             tr("Left out, the features are counted."),
             parent="SOURCE",
-            usual=("daytime_population", *groups.MASS_NAMES),
+            usual=("daytime_population", *MASS_NAMES),
             optional=True,
         ),
         Raster(
@@ -64,8 +52,8 @@ class MassInRadius(FlowAlgorithm):
             titles=titles.STATISTIC,
         ),
         Text("FIELD_NAME", tr("Name of the new field"), tr("The places must not have it yet."), default="mass"),
-        groups.TABLE_CRS,
-        groups.DECIMAL_MARK,
+        TABLE_CRS,
+        DECIMAL_MARK,
     ]
     OUTPUTS = [
         Extended("OUTPUT", tr("Places with mass"), tr("The places as they are, with the new field."), source="INPUT")

@@ -1,9 +1,9 @@
 """Forecast flows from a saved model."""
 
 from ..algorithm import FlowAlgorithm, Results, Run
-from ..declare import Flows, Graduated, groups, tr
+from ..declare import Flows, Graduated, tr
 from .shared import forecasting
-from .shared.results import together_outputs, together_results
+from .shared.results import REPORT, together_outputs, together_results
 
 _LINES, _TOTALS = Flows("predicted"), Graduated("predicted", size="predicted")
 
@@ -31,7 +31,7 @@ class Predict(FlowAlgorithm):
         *forecasting.outputs(
             tr("Forecast flows"), tr("Forecast"), tr("predicted, lower and upper"), _LINES, _TOTALS, _TOTALS
         ),
-        groups.REPORT,
+        REPORT,
         *together_outputs(_LINES, _TOTALS, _TOTALS),
     ]
 

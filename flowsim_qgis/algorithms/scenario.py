@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 from ..algorithm import FlowAlgorithm, Results, Run
-from ..declare import Change, Graduated, Layer, Number, Point, Restyled, Text, groups, tr
+from ..declare import Change, Graduated, Layer, Number, Point, Restyled, Text, tr, under_advanced
 from .shared import forecasting
-from .shared.results import group_results, together_outputs, together_results
+from .shared.groups import GROUP_OF_A_LAYER, GROUPS_OUTPUT, group_results
+from .shared.places import CLOSURES
+from .shared.results import REPORT, together_outputs, together_results
 
 _CHANGE, _DISPLACED = Change("change"), Graduated("displaced")
 _EDITED_TABLES = forecasting.new_tables(tr("Edited origins"), tr("Edited destinations"))
@@ -28,7 +30,7 @@ class Scenario(FlowAlgorithm):
     )
     INPUTS = [
         forecasting.SAVED_MODEL,
-        *groups.CLOSURES,
+        *CLOSURES,
         Point(
             "OPEN_AT",
             tr("Open a destination at"),
@@ -59,7 +61,7 @@ class Scenario(FlowAlgorithm):
             advanced=True,
         ),
         replace(forecasting.PERIOD, advanced=True),
-        *groups.under_advanced(_EDITED_TABLES, "ORIGIN_TOTAL", "DESTINATION_TOTAL"),
+        *under_advanced(_EDITED_TABLES, "ORIGIN_TOTAL", "DESTINATION_TOTAL"),
         _baseline("BASE_ORIGINS", tr("Baseline origins")),
         _baseline("BASE_DESTINATIONS", tr("Baseline destinations")),
         _baseline("BASE_COSTS", tr("Baseline costs")),
@@ -73,7 +75,7 @@ class Scenario(FlowAlgorithm):
         ),
         *forecasting.SCENARIO_RULES,
         *forecasting.SETTINGS,
-        *groups.GROUP_OF_A_LAYER,
+        *GROUP_OF_A_LAYER,
         Number(
             "WITHIN",
             tr("Limit for the groups' table"),
@@ -92,8 +94,8 @@ class Scenario(FlowAlgorithm):
             _DISPLACED,
             _CHANGE,
         ),
-        groups.REPORT,
-        groups.GROUPS_OUTPUT,
+        REPORT,
+        GROUPS_OUTPUT,
         *together_outputs(_CHANGE, _DISPLACED, _CHANGE),
     ]
 

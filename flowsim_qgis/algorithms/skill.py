@@ -2,8 +2,9 @@
 
 from ...core import options
 from ..algorithm import FlowAlgorithm, Results, Run
-from ..declare import Choice, Field, Layer, Number, Table, groups, titles, tr
-from .shared.results import BEST_SCORES, best_scores
+from ..declare import Choice, Field, Layer, Number, Table, titles, tr, without
+from .shared.notation import DATE_ORDER, DECIMAL_MARK
+from .shared.results import BEST_SCORES, REPORT, best_scores
 
 
 class Skill(FlowAlgorithm):
@@ -65,12 +66,12 @@ class Skill(FlowAlgorithm):
             titles=titles.RANK_BY,
             advanced=True,
         ),
-        groups.DECIMAL_MARK,
-        groups.DATE_ORDER,
+        DECIMAL_MARK,
+        DATE_ORDER,
     ]
     OUTPUTS = [
         Table("SKILL", tr("Skill table"), tr("A row for each model, group and lead.")),
-        groups.REPORT,
+        REPORT,
         *BEST_SCORES,
     ]
 
@@ -80,7 +81,7 @@ class Skill(FlowAlgorithm):
     def compute(self, run: Run) -> Results:
         from ...core import skill
 
-        result = skill(run["INPUT"], **run.keywords(groups.without(self.INPUTS, "INPUT")))
+        result = skill(run["INPUT"], **run.keywords(without(self.INPUTS, "INPUT")))
         run.log_notes(result)
         metrics = list(dict.fromkeys(["n", result.rank_by, "cpc", "r2", "rmse", "mae", "bias"]))
         scores = result.scores.pooled().loc[result.ranking, metrics]

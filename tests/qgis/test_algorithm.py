@@ -22,7 +22,7 @@ from qgis.PyQt.QtCore import QEventLoop
 
 from flowsim.core import runtime
 from flowsim.flowsim_qgis import algorithm, algorithms
-from flowsim.flowsim_qgis.declare.outputs import Value
+from flowsim.flowsim_qgis.declare import Value
 
 
 def test_the_example_in_the_docstring_is_an_algorithm_once_it_is_a_file(tmp_path, monkeypatch):

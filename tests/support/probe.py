@@ -13,8 +13,7 @@ from qgis.core import (
 )
 
 from flowsim.flowsim_qgis.algorithm import FlowAlgorithm
-from flowsim.flowsim_qgis.declare.outputs import Output, Table, Value
-from flowsim.flowsim_qgis.declare.parameters import Layer
+from flowsim.flowsim_qgis.declare import Layer, Output, Table, Value
 
 
 def probe(declared, compute, parameters, feedback=None, context=None):

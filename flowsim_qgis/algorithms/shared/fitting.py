@@ -16,23 +16,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from ....core import options, runtime
 from ....core.models.registry import MODELS, model_title
 from ...algorithm import FlowAlgorithm, Results, Run
-from ...declare import (
-    Change,
-    Choice,
-    Field,
-    Flag,
-    Flows,
-    Lines,
-    Number,
-    Output,
-    Parameter,
-    Table,
-    Value,
-    groups,
-    titles,
-    tr,
-)
-from .results import BEST_SCORES, best_scores, place_output, together_outputs
+from ...declare import Change, Choice, Field, Flag, Flows, Lines, Number, Output, Parameter, Table, Value, titles, tr
+from .flows import flow_data
+from .results import BEST_SCORES, MAX_LINES, MODEL_OUTPUT, REPORT, best_scores, place_output, together_outputs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,7 +36,7 @@ OUTPUTS: list[Output | Value] = [
         ),
         style=Flows("predicted"),
     ),
-    groups.REPORT,
+    REPORT,
     Table(
         "SKILL", tr("Skill table"), tr("Every score of every model, held out and fitted."), optional=True, advanced=True
     ),
@@ -80,7 +66,7 @@ OUTPUTS: list[Output | Value] = [
         "DESTINATION_TOTALS", tr("Error in destination totals"), _TOTALS_HELP, Change("error"), suggested=True
     ),
     *together_outputs(Flows("predicted"), Change("error"), Change("error")),
-    groups.MODEL_OUTPUT,
+    MODEL_OUTPUT,
     *BEST_SCORES,
 ]
 
@@ -125,7 +111,7 @@ TEST_SETTINGS = [
         advanced=True,
     ),
     Number("THRESHOLD", tr("Flow that counts as large"), _THRESHOLD_HELP, minimum=0, optional=True, advanced=True),
-    groups.MAX_LINES,
+    MAX_LINES,
 ]
 KEEP_SMALL_COUNTS = Flag(
     "KEEP_SMALL_COUNTS",
@@ -154,7 +140,7 @@ SEGMENTS = [
         advanced=True,
     ),
 ]
-DATA = [*groups.flow_data(), *SEGMENTS]  # the keywords of ``FlowData``
+DATA = [*flow_data(), *SEGMENTS]  # the keywords of ``FlowData``
 
 
 def inputs(settings: Sequence[Parameter], validation: str = options.VALIDATION[0]) -> list[Parameter]:

@@ -8,30 +8,19 @@ from typing import TYPE_CHECKING
 from ....core import options
 from ....core.wording import flow_amount
 from ...algorithm import Results, Run
-from ...declare import (
-    Choice,
-    Field,
-    Flag,
-    InputFile,
-    Lines,
-    Number,
-    Output,
-    Parameter,
-    Style,
-    Table,
-    Text,
-    groups,
-    titles,
-    tr,
-)
-from .results import place_output
+from ...declare import Choice, Field, Flag, InputFile, Lines, Number, Output, Parameter, Style, Table, Text, titles, tr
+from .costs import COST_DIRECTION, COST_TABLE, NO_ROUTE
+from .flows import FLOW_UNIT
+from .notation import DATE_ORDER, DECIMAL_MARK
+from .places import TABLE_CRS, TRUSTED_PLACES, places
+from .results import MAX_LINES, MODEL_OUTPUT, place_output
 
 if TYPE_CHECKING:
     from ....core.jobs.shared.flow_result import FlowResult
 
 
 _MODEL_HELP = tr("A .flowsim file that a fitting algorithm or Allocate flows wrote. Loading it runs no code.")
-SAVED_MODEL = InputFile("MODEL", tr("Saved model"), _MODEL_HELP, filter=groups.MODEL_OUTPUT.filter)
+SAVED_MODEL = InputFile("MODEL", tr("Saved model"), _MODEL_HELP, filter=MODEL_OUTPUT.filter)
 PERIOD = Text(
     "PERIOD",
     tr("Period"),
@@ -96,7 +85,7 @@ SETTINGS = [
         maximum=1,
         advanced=True,
     ),
-    groups.MAX_LINES,
+    MAX_LINES,
 ]
 
 
@@ -106,7 +95,7 @@ def new_tables(origins: str, destinations: str) -> list[Parameter]:
     layer_help = tr("The whole layer, with the fields that the model was fitted on. Left out, the model's own places.")
     field_help = tr("Needed only if the field has another name than when the model was fitted.")
     tables: list[Parameter] = []
-    for each in (*groups.places(), *groups.COST_TABLE):
+    for each in (*places(), *COST_TABLE):
         # Nothing is preselected in the dialog, since what is left out comes from the model.
         if isinstance(each, Field):
             label = each.label.partition(",")[0]  # without its example and its advice
@@ -134,15 +123,13 @@ def new_tables(origins: str, destinations: str) -> list[Parameter]:
             parent="DESTINATIONS",
             optional=True,
         ),
-        replace(groups.NO_ROUTE, help=tr("Numbers such as 99999, with commas between them. Left out, the model's.")),
-        replace(
-            groups.COST_DIRECTION, help=tr("Whether a cost holds for the way back too. By default, as in the model.")
-        ),
-        replace(groups.TABLE_CRS, help=tr("For places in a table, or in a layer with no CRS. Left out, the model's.")),
-        groups.TRUSTED_PLACES,
-        replace(groups.FLOW_UNIT, help=tr("A word such as patients or trips. Left out, the model's.")),
-        groups.DECIMAL_MARK,
-        replace(groups.DATE_ORDER, help=tr("Whether 03/04/2018 is in April or in March. By default, as in the model.")),
+        replace(NO_ROUTE, help=tr("Numbers such as 99999, with commas between them. Left out, the model's.")),
+        replace(COST_DIRECTION, help=tr("Whether a cost holds for the way back too. By default, as in the model.")),
+        replace(TABLE_CRS, help=tr("For places in a table, or in a layer with no CRS. Left out, the model's.")),
+        TRUSTED_PLACES,
+        replace(FLOW_UNIT, help=tr("A word such as patients or trips. Left out, the model's.")),
+        DECIMAL_MARK,
+        replace(DATE_ORDER, help=tr("Whether 03/04/2018 is in April or in March. By default, as in the model.")),
     ]
 
 

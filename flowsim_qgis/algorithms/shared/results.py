@@ -1,11 +1,32 @@
-"""Outputs that algorithms of several groups have: layers of places, and the scores of the best model."""
+"""Outputs that many algorithms have: the report, the saved model, layers of places, and the best model's scores."""
 
 from dataclasses import replace
 from typing import Any
 
-from ...algorithm import Results, Run
-from ...declare import Lines, Output, PlaceOutput, Style, Value, tr
+from ....core import options
+from ...algorithm import Results
+from ...declare import Lines, Number, Output, OutputFile, PlaceOutput, Style, Value, tr
 
+REPORT = OutputFile("REPORT", tr("Report"), tr("One self-contained HTML file."), filter=tr("HTML files (*.html)"))
+MODEL_OUTPUT = OutputFile(
+    "MODEL",
+    tr("Saved model"),
+    tr(
+        "The model as a .flowsim file, for forecasts and scenarios. It holds your places, their names and attributes, "
+        "the costs and any observed flows of recent periods, pair by pair. By default it gives away no count under 5."
+    ),
+    filter=tr("FlowSim models (*.flowsim)"),
+    optional=True,
+)
+MAX_LINES = Number(
+    "MAX_LINES",
+    tr("Most lines to write"),
+    tr("Past this number the largest flows are kept. Scores and totals still cover every pair."),
+    default=options.MAX_LINES,
+    minimum=1,
+    integer=True,
+    advanced=True,
+)
 BEST_SCORES = [
     Value("BEST_MODEL", tr("Best model"), text=True),
     Value("CPC", tr("CPC of the best model")),
@@ -17,15 +38,6 @@ BEST_SCORES = [
 def best_scores(result: Any) -> Results:
     """The results for ``BEST_SCORES``, from what ``compare`` or ``skill`` returned."""
     return {"BEST_MODEL": result.best} | {metric.upper(): result.score(metric) for metric in ("cpc", "rmse", "r2")}
-
-
-def group_results(run: Run, table: Any) -> Results:
-    """The result for ``groups.GROUPS_OUTPUT``, which is logged too. The ``table`` is None without GROUP."""
-    if table is not None:
-        run.log_table(table)
-    elif "GROUPS" in run.targets:
-        run.warn(tr("GROUPS is not written, since GROUP names no field."))
-    return {"GROUPS": table}
 
 
 def place_output(

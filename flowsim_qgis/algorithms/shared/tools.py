@@ -3,13 +3,16 @@
 from dataclasses import replace
 from typing import Any
 
-from ...declare import Field, Parameter, Text, groups, tr
+from ...declare import Field, Parameter, Text, tr
+from .flows import FLOW_TABLE
+from .notation import DATE_ORDER, DECIMAL_MARK
+from .places import places
 
 
 def place_inputs(*names: str) -> list[Parameter]:
     """The named parameters of places. Only positions are read, so a period matters only where a place has moved."""
     moved = tr("Needed only if the layer has a row for each place and period, and a place has moved.")
-    wanted = [each for each in groups.places() if each.name in names]
+    wanted = [each for each in places() if each.name in names]
     return [replace(each, help=moved) if each.name.endswith("_PERIOD") else each for each in wanted]
 
 
@@ -17,7 +20,7 @@ def _guessed(field: Any, help: str, *more_usual: str) -> Field:
     return replace(field, help=help, usual=(*more_usual, *field.usual), optional=True, guessed=True)
 
 
-_FLOWS, _ORIGIN, _DESTINATION, _VALUE, _PERIOD = groups.FLOW_TABLE
+_FLOWS, _ORIGIN, _DESTINATION, _VALUE, _PERIOD = FLOW_TABLE
 _FLOWS_HELP = tr("A table with a row for each pair, or the lines or pairs of a model. Rows of one pair are summed.")
 # A table of flows that is read without any layer of places.
 FLOW_LIST = [
@@ -32,6 +35,6 @@ FLOW_LIST = [
         tr("The period to use. Left out, the last. For flow lines, all draws each."),
         optional=True,
     ),
-    groups.DECIMAL_MARK,
-    groups.DATE_ORDER,
+    DECIMAL_MARK,
+    DATE_ORDER,
 ]

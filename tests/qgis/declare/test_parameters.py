@@ -7,7 +7,7 @@ from qgis.core import (
     QgsProcessingException,
 )
 
-from flowsim.flowsim_qgis.declare import parameters as p
+from flowsim.flowsim_qgis import declare as p
 
 
 @pytest.mark.parametrize(

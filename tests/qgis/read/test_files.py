@@ -22,7 +22,7 @@ from qgis.PyQt.QtCore import QMetaType
 
 from flowsim.core.errors import InputError
 from flowsim.core.inputs import Notation, Table
-from flowsim.flowsim_qgis.declare import parameters as p
+from flowsim.flowsim_qgis import declare as p
 
 TEXT = 'id,name,n\r\n01001,Genève,1.945\r\n\r\n01002,"two\nlines",12\r\n,,\r\n01003,Zürich,7\r\n'
 ROWS = [["01001", "Genève", "1.945"], ["01002", "two\nlines", "12"], ["01003", "Zürich", "7"]]

@@ -10,7 +10,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QMetaType
 
-from flowsim.flowsim_qgis.declare import parameters as p
+from flowsim.flowsim_qgis import declare as p
 
 
 def narrow(source, *names):

@@ -8,7 +8,7 @@ from qgis.core import (
     QgsProcessingException,
 )
 
-from flowsim.flowsim_qgis.declare import parameters as p
+from flowsim.flowsim_qgis import declare as p
 
 POINTS = "Point?crs=EPSG:{}&field=id:string"
 POLYGONS = "MultiPolygon?crs=EPSG:{}&field=id:string"

@@ -25,9 +25,7 @@ from qgis.core import (
 )
 
 from flowsim.core import InputError
-from flowsim.flowsim_qgis.declare import styles
-from flowsim.flowsim_qgis.declare.outputs import Extended, Lines, OutputFile, Table
-from flowsim.flowsim_qgis.declare.parameters import Layer
+from flowsim.flowsim_qgis.declare import Extended, Layer, Lines, OutputFile, Table, styles
 
 TABLE = pd.DataFrame({"id": [1, 2]})
 ZONES = "Point?crs=EPSG:4326&field=id:integer", [(7, "POINT(1 2)")]

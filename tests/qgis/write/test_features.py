@@ -9,8 +9,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
-from flowsim.flowsim_qgis.declare.outputs import Extended, Lines, PlaceOutput
-from flowsim.flowsim_qgis.declare.parameters import Layer
+from flowsim.flowsim_qgis.declare import Extended, Layer, Lines, PlaceOutput
 
 
 def shapes(source):

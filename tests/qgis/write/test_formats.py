@@ -24,7 +24,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QSize
 
-from flowsim.flowsim_qgis.declare.outputs import Lines, Table
+from flowsim.flowsim_qgis.declare import Lines, Table
 from flowsim.flowsim_qgis.write import formats
 
 LINES, TABLE = Lines("OUTPUT", "", ""), Table("OUTPUT", "", "")

@@ -9,8 +9,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
-from flowsim.flowsim_qgis.declare import styles
-from flowsim.flowsim_qgis.declare.outputs import Lines, PlaceOutput
+from flowsim.flowsim_qgis.declare import Lines, PlaceOutput, styles
 
 
 @pytest.mark.parametrize(

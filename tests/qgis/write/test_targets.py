@@ -11,8 +11,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
-from flowsim.flowsim_qgis.declare.outputs import OutputFile, Table
-from flowsim.flowsim_qgis.declare.parameters import InputFile, Layer
+from flowsim.flowsim_qgis.declare import InputFile, Layer, OutputFile, Table
 
 ZONES = "Point?crs=EPSG:4326&field=id:integer", [(7, "POINT(1 2)")]
 
