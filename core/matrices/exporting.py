@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from .. import options
-from ..data import PairTable
+from ..data import PairTable, pair_codes
 from ..errors import InputError
 from ..gdal_dataset import closed_safely
 from ..inputs import Ids, text_of
@@ -132,7 +132,7 @@ def export_matrix(
     if shape == "square" or (shape == "auto" and (like_rows.among(rows) >= 0).sum() > len(everyone) / 2):
         new_row, new_column = rows.among(everyone), like_rows.among(everyone)[like_rows.find(columns.values.tolist())]
         rows = columns = everyone
-        codes = new_row[pairs.i] * len(everyone) + new_column[pairs.j]
+        codes = pair_codes(new_row[pairs.i], new_column[pairs.j], len(everyone))
         pairs = PairTable.summed((len(everyone), len(everyone)), codes, pairs.values)
     size = f"{len(rows):,} origins by {len(columns):,} destinations"
     too_wide = suffix == ".xlsx" and len(columns) > _MAX_SHEET_COLUMNS

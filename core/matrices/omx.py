@@ -147,7 +147,8 @@ def write_omx(path: Path, name: str, rows: np.ndarray, columns: np.ndarray, bloc
     with _DeferringFile(path, "w+") as disk, load_openmatrix().open_file(disk, "w") as file:
         shape = len(rows), len(columns)
         chunks = min(shape[0], max(1, _CELLS_PER_CHUNK // shape[1])), shape[1]
-        data = file.create_matrix(name.replace("/", "_"), shape=shape, dtype=np.float64, chunks=chunks)
+        title = "_" if name == "." else name.replace("/", "_")  # In HDF5 both would be a path.
+        data = file.create_matrix(title, shape=shape, dtype=np.float64, chunks=chunks)
         start = 0
         for block in blocks:
             data[start : start + len(block)] = block

@@ -83,3 +83,10 @@ def test_an_openmatrix_that_does_not_serve_is_named(tmp_path, monkeypatch, sourc
     monkeypatch.delitem(sys.modules, "openmatrix")
     with pytest.raises(InputError, match=f"{message}.*python3-h5py"):
         export_matrix(pd.DataFrame({"origin": ["A"], "destination": "B", "flow": 1}), tmp_path / "a.omx")
+
+
+@pytest.mark.parametrize("field", [".", "..", "a/b", "/"])
+def test_a_field_named_like_a_path_is_exported_as_omx(tmp_path, field):
+    flows = pd.DataFrame({"origin": ["A", "B"], "destination": ["B", "A"], field: [3, 4]})
+    export_matrix(flows, tmp_path / "matrix.omx", flow_value=field)
+    assert import_matrix(tmp_path / "matrix.omx")["flow"].tolist() == [0, 3, 4, 0]
