@@ -23,7 +23,7 @@ import numpy as np
 
 from ..data import SIDES, PairTable, PeriodFlows, ratio
 from ..inputs.flowdata import FlowData
-from ..inputs.silence import trip_size
+from ..inputs.silence import trip_sizes
 from .closures import Closures
 from .cycles import closures_of
 
@@ -77,7 +77,7 @@ def _trip_size(train: FlowData) -> float:
 
     def least() -> float:
         fullest = (max((each.flows for each in data.observed), key=len) for data in (train, train.pooled()))
-        return min(min(trip_size(flows, "origin"), _count_step(flows.values)) for flows in fullest if len(flows))
+        return min(min(trip_sizes(flows)["origin"], _count_step(flows.values)) for flows in fullest if len(flows))
 
     return train.cached("trip_size", least)
 

@@ -139,21 +139,23 @@ def read_costs(
     if settings.direction == "both_ways" and not sides.same_places:
         table.note(f"{table.name}: the origins are not the destinations, so COST_DIRECTION has no way back to fill in.")
 
-    def pair_table(column: np.ndarray, part: np.ndarray | slice) -> PairTable:
-        listed = PairTable(shape, codes[part], column[part])
+    codes_by_period = [codes[part] for part in parts]
+
+    def pair_table(column: np.ndarray, at: int) -> PairTable:
+        listed = PairTable(shape, codes_by_period[at], column[parts[at]])
         # Mirrored first, since an empty cost says that there is no way back.
         listed = _mirrored(listed) if settings.direction == "both_ways" and sides.same_places else listed
         reachable = np.isfinite(listed.values)
         return listed if reachable.all() else listed.select(reachable)
 
-    costs = [] if values is None else [pair_table(values, part) for part in parts]
-    pair_terms = [{name: pair_table(term, part) for name, term in terms.items()} for part in parts]
+    costs = [] if values is None else [pair_table(values, at) for at in range(len(parts))]
+    pair_terms = [{name: pair_table(term, at) for name, term in terms.items()} for at in range(len(parts))]
     once = (
         settings.direction == "auto"
         and sides.same_places
         and not _is_marked_directed(table)
         and bool((i != j).any())
-        and not any(PairTable(shape, codes[part], columns[0][part]).lists_both_ways() for part in parts)
+        and not any(PairTable(shape, listed, listed).lists_both_ways() for listed in codes_by_period)
         and (len(all_ends[0]) == len(table) or not _lists_both_ways(*all_ends))  # Rows of other places tell too.
     )
     return CostTable(table.name, fields, periods, costs, pair_terms, attributes, *settings, _lists_pairs_once=once)

@@ -13,6 +13,7 @@ import pandas as pd
 
 from .. import options
 from ..data import SIDES, PairTable, pair_codes
+from ..data.calendar import DAY, HOUR
 from ..errors import InputError
 from ..runtime import parallel
 from ..wording import counted, flow_amount, listing, name_and_id
@@ -20,7 +21,7 @@ from .breakdowns import counted_twice
 from .id_fields import IdField, single_fields
 from .keywords import Keywords
 from .marks import Marks
-from .parsing import Period, Table, flow_periods, is_total, text_of
+from .parsing import Period, Table, Timeline, flow_periods, is_total, text_of
 from .parsing.cells import SAMPLE_CELLS, could_be_categories
 from .parsing.id_parts import names_total
 from .parsing.numbers import Numbers, without_negative_codes
@@ -53,7 +54,7 @@ class Rows:
         if count == 1:
             yield self
             return
-        order = np.argsort(self.step.astype(np.int16), kind="stable")
+        order = np.argsort(self.step, kind="stable")  # Sixteen bits or fewer are sorted in one pass.
         edges = np.r_[0, np.cumsum(np.bincount(self.step, minlength=count))]
         for first, last in pairwise(edges):
             yield self.select(order[first:last])
@@ -212,6 +213,8 @@ class FlowTable:
 
     def without_empty_periods(self, rows: Rows) -> Rows:
         """Drop from ``periods`` those with no positive flow, which are gaps in the records, and renumber the rows."""
+        if len(self.periods) < 2:
+            return rows
         may_flow = (rows.values > 0) | (self.marks.range_of(rows.at) >= 0) if self.marks.ranges else rows.values > 0
         has_flow = np.bincount(rows.step[may_flow], minlength=len(self.periods)) > 0
         if has_flow.all() or not has_flow.any():
@@ -225,12 +228,14 @@ class FlowTable:
 
     def with_quiet_periods(self, rows: Rows) -> Rows:
         """Add to ``periods`` the hours or days in which nothing moved, and renumber the rows."""
+        if Timeline(self.periods).length not in (HOUR, DAY):
+            return rows
         counts = np.bincount(rows.step[rows.values != 0], minlength=len(self.periods))
-        if not self.periods or not (quiet := quiet_periods(self.periods, counts, self.table.name, self.table.notes)):
+        if not (quiet := quiet_periods(self.periods, counts, self.table.name, self.table.notes)):
             return rows
         recorded, self.periods = self.periods, sorted([*self.periods, *quiet], key=lambda period: period.day)
         steps = np.searchsorted([period.day for period in self.periods], [period.day for period in recorded])
-        return replace(rows, step=steps.astype(rows.step.dtype)[rows.step])
+        return replace(rows, step=steps.astype(np.min_scalar_type(-len(self.periods)))[rows.step])
 
     def _find(self, side: str, rows: np.ndarray | None) -> np.ndarray:
         """The position in ``ids`` of one end of some rows, or of all. It is -1 where the id is unknown."""

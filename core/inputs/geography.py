@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -190,11 +191,12 @@ class Geography(Stored, Memo):
             return
         trusted = self._is_trusted(self.origins), self._is_trusted(self.destinations)
         where = f"{self.costs.name}, field '{self.costs.fields['value']}'"
-        for costs in self.costs.costs:
+        tables = self.costs.costs
+        for costs in [*tables[:1], *(later for earlier, later in pairwise(tables) if _differ(earlier, later))]:
             CostCheck(where, costs, *self.places_at(None), self.same_places, trusted, self.cutoff).run()
 
     def _is_trusted(self, table: PlaceTable) -> np.ndarray:
-        return np.isin(np.arange(len(table.ids)), table.find(self.trusted))
+        return np.bincount(table.find(self.trusted) + 1, minlength=len(table.ids) + 1)[1:] > 0
 
     def _has_positions(self, lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
         """Which of some positions are those of a place that is not remote."""
@@ -297,7 +299,8 @@ class Geography(Stored, Memo):
         if self.costs is not None and self.costs.costs:
             lost[table.place[table.columns["remote"] == 0]] = True
             for costs in self.costs.costs:
-                lost[costs.i if side == "origin" else costs.j] = False
+                if lost.any():
+                    lost[costs.i if side == "origin" else costs.j] = False
         return lost
 
     def _edited_side(self, side: str, given: Keywords, placing: Placing, notes: list[str]) -> PlaceTable:
@@ -310,3 +313,7 @@ class Geography(Stored, Memo):
         if self.metric == "planar":
             check_same_plane(old, new)
         return new
+
+
+def _differ(one: PairTable, other: PairTable) -> bool:
+    return not (np.array_equal(one.values, other.values) and np.array_equal(one.codes, other.codes))

@@ -26,14 +26,14 @@ def read_names(table: Table, field: str | None, ids: Ids, place: np.ndarray, per
 
     It is empty for a place that has none, and for all if the names only repeat the ids.
     """
-    names = [""] * len(ids)
-    if field is not None:
-        codes, labels = table.labels(field)
-        texts = [" ".join(text_of(label).split())[:_MAX_LETTERS] for label in labels]
-        rows = np.argsort(period, kind="stable")
-        rows = rows[codes[rows] >= 0]
-        for at, code in zip(place[rows].tolist(), codes[rows].tolist(), strict=True):
-            names[at] = texts[code]
+    if field is None:
+        return np.full(len(ids), "")
+    codes, labels = table.labels(field)
+    names, texts = [""] * len(ids), [" ".join(text_of(label).split())[:_MAX_LETTERS] for label in labels]
+    rows = np.argsort(period, kind="stable")
+    rows = rows[codes[rows] >= 0]
+    for at, code in zip(place[rows].tolist(), codes[rows].tolist(), strict=True):
+        names[at] = texts[code]
     only_ids = all(not name or name == text_of(own) for name, own in zip(names, ids.values.tolist(), strict=True))
     return np.full(len(ids), "") if only_ids else np.array(names, str)
 

@@ -13,7 +13,7 @@ MAX_EMPTY_SHARE = 0.9  # With more of the periods empty, the records are of some
 
 
 def quiet_periods(periods: list[Period], rows: np.ndarray, name: str, notes: list[str]) -> list[Period]:
-    """The hours or days between ``periods`` that had no flow, given the number of ``rows`` in each of those.
+    """The hours or days that had no flow, between ``periods`` of that length with so many ``rows`` each.
 
     A day with no rows is quiet if the same day of the other weeks usually has next to none, as where no service runs
     on Sundays. An hour is quiet if that holds for the same hour of like days, and its day is not missing.
@@ -21,7 +21,7 @@ def quiet_periods(periods: list[Period], rows: np.ndarray, name: str, notes: lis
     """
     length = Timeline(periods).length
     starts = np.array([period.day for period in periods])
-    if length not in (HOUR, DAY) or not np.array_equal(floored(starts, length), starts):
+    if not np.array_equal(floored(starts, length), starts):
         return []
     at = np.round((starts - starts[0]) / length).astype(np.intp)
     if len(at) < 2 or np.median(np.diff(at)) > 1 or len(at) < (1 - MAX_EMPTY_SHARE) * at[-1]:

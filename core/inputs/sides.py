@@ -45,7 +45,7 @@ def read_sides(given: Keywords, notes: list[str], *, borrow_fields: bool) -> Sid
         destinations = read_places(table, "destination", other, placing, twin=origins)
     if not (origins.columns["inside"].any() or destinations.columns["inside"].any()):
         raise InputError("No place lies inside AREA. Check its CRS.")
-    same_places = _are_same_places(origins.at(), destinations.at(), equal_tables)
+    same_places = origins is destinations or _are_same_places(origins.at(), destinations.at(), equal_tables)
     if same_places and origins is not destinations:
         origins, destinations = origins.completed_by(destinations), destinations.completed_by(origins)
     return Sides(origins, destinations, same_places)

@@ -5,12 +5,12 @@ they have no flow at all. Taken as zeros, they bias every coefficient. But a sma
 chance, and its zeros are then evidence of the decay. So each silent place is judged by what places like it have.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from ..data import SIDES, Pairs, PairTable, PeriodFlows
 from ..data.calendar import DAY, WEEK, is_weekend, month_number
@@ -27,7 +27,9 @@ PRIOR_SLOPES = np.array([1.0, 0.5])
 PRIOR_SLOPE_SD = 0.5
 PRIOR_SD = 1.0  # of a place's log total around the regression
 PRIOR_PLACES = 4  # the weight of PRIOR_SD
-QUANTILES = 200  # over which a place's unknown rate is integrated
+# The steps of probability over which a place's unknown rate is integrated. Silence comes from the lower tail.
+_EDGES = np.r_[0, np.geomspace(1e-9, 1, 200)]
+_MAX_LOG_TOTAL = 6  # trips
 
 
 class _Record(NamedTuple):
@@ -152,7 +154,8 @@ def are_many(which: np.ndarray, among: np.ndarray) -> bool:
 
 def _has_flow(period: PeriodFlows, side: str) -> np.ndarray:
     """Which places have a positive flow, in reach or not, or a withheld one."""
-    listed = period.totals(side) + period.unreachable_flows.sum_by(side) + period.unknown.sum_by(side) > 0
+    others = (table.sum_by(side) for table in (period.unreachable_flows, period.unknown) if len(table))
+    listed = sum(others, period.totals(side)) > 0
     return np.asarray(listed | period.has_withheld(side))
 
 
@@ -167,26 +170,29 @@ def _beyond_chance(period: PeriodFlows, side: str, silent: np.ndarray, record: _
     judged = (silent | active) & (access > 0) & (record.exposure > 0)
     if not ((active & judged).any() and period.flows.values.any()):
         return np.zeros_like(silent)
-    chance = np.ones(len(silent))
-    chance[judged] = _chance_of_silence(period, side, judged, record)
-    ordered = np.sort(chance[silent & judged])
+    chance_of = _chance_of_silence(period, side, judged, record)
+    ordered = np.sort(chance_of(silent[judged]))
     if not (ordered <= FALSE_DISCOVERY_RATE * np.arange(1, len(ordered) + 1) / judged.sum()).any():
         return np.zeros_like(silent)
+    chance = np.ones(len(silent))
+    chance[judged] = chance_of(slice(None))
     share_missing = silent[chance <= UNLIKELY].mean()
     return judged & (share_missing > (1 - share_missing) * chance)
 
 
-def _chance_of_silence(period: PeriodFlows, side: str, judged: np.ndarray, record: _Record) -> np.ndarray:
-    """For each of the ``judged`` places, the chance that it has no flow although its flows are recorded.
+def _chance_of_silence(
+    period: PeriodFlows, side: str, judged: np.ndarray, record: _Record
+) -> Callable[[np.ndarray | slice], np.ndarray]:
+    """A function that gives some of the ``judged`` places' chances of no flow although their flows are recorded.
 
     A Bayesian regression on the places with a flow gives a Student t distribution for each place's log total, counted
-    in trips of the ``trip_size``. Given a total λ, the chance of none is exp(-λ), as for a Poisson count.
+    in trips of the ``trip_sizes``. Given a total λ, the chance of none is exp(-λ), as for a Poisson count.
     The exposure is an offset, so that less is expected of a place that has existed for a shorter time.
     """
     from scipy.special import stdtrit
 
     offset = np.log(record.exposure[judged])
-    totals = record.totals[judged] / trip_size(period.flows, side)
+    totals = record.totals[judged] / period.cached("trip sizes", lambda: trip_sizes(period.flows))[side]
     terms = np.log(np.column_stack([period.snapshot.side(side).mass[judged], _access(period)[side][judged]]))
     active = totals > 0
     terms -= terms[active].mean(axis=0)
@@ -200,23 +206,31 @@ def _chance_of_silence(period: PeriodFlows, side: str, judged: np.ndarray, recor
     variance = (PRIOR_PLACES * PRIOR_SD**2 + np.square(target - mean[active]).sum()) / freedom
     spread = np.sqrt(variance * (1 + 1 / len(target) + ((terms @ covariance) * terms).sum(axis=1)))
 
-    # Silence comes from the lower tail, so the quantiles are spaced by their logarithm.
-    edges = np.r_[0, np.geomspace(1e-9, 1, QUANTILES)]
-    log_totals = (mean + offset)[:, None] + spread[:, None] * stdtrit(freedom, (edges[1:] + edges[:-1]) / 2)
-    return np.exp(-np.exp(np.minimum(log_totals, 50))) @ np.diff(edges)
+    quantiles = stdtrit(freedom, (_EDGES[1:] + _EDGES[:-1]) / 2)
+
+    def chance_of(which: np.ndarray | slice) -> np.ndarray:
+        log_totals = (mean + offset)[which, None] + spread[which, None] * quantiles
+        # Beyond the upper limit the chance is nil, and an exponential that underflows is slow.
+        return np.exp(-np.exp(np.minimum(log_totals, _MAX_LOG_TOTAL))) @ np.diff(_EDGES)
+
+    return chance_of
 
 
-def trip_size(flows: PairTable, side: str) -> float:
-    """The flow that one trip adds: 1 in sparse counts, and a usual shipment in tonnes or money.
+def trip_sizes(flows: PairTable) -> dict[str, float]:
+    """By side, the flow that one trip adds: 1 in sparse counts, and a usual shipment in tonnes or money.
 
     Where few pairs have a flow, a place's smallest flow is mostly one trip, so the median of those is taken. The
     smallest of all may be a tiny shipment. Where every pair has a flow, even the smallest is many trips, so that is
     taken. In between, the quantile falls with the share of pairs that have a flow.
     """
     flows = flows.select(flows.values > 0)
-    smallest = {each: pd.Series(flows.values).groupby(end).min() for each, end in zip(SIDES, (flows.i, flows.j))}
+    smallest = {}
+    for side, end, count in zip(SIDES, (flows.i, flows.j), flows.shape, strict=True):
+        least = np.full(count, np.inf)
+        np.minimum.at(least, end, flows.values)
+        smallest[side] = least[least < np.inf]
     share_with_flow = len(flows) / (len(smallest["origin"]) * len(smallest["destination"]))
-    return float(smallest[side].quantile((1 - share_with_flow) / 2))
+    return {side: float(np.quantile(each, (1 - share_with_flow) / 2)) for side, each in smallest.items()}
 
 
 def _access(period: PeriodFlows) -> dict[str, np.ndarray]:
@@ -232,7 +246,7 @@ def _access(period: PeriodFlows) -> dict[str, np.ndarray]:
     sending, drawing = (snapshot.side(side).mass * (period.totals(side) > 0) for side in SIDES)
 
     def sums(pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
-        closeness = np.where(pairs.valid, pairs.distance**-2.0, 0.0)
+        closeness = np.where(pairs.valid, 1 / np.square(pairs.distance), 0.0)
         return pairs.by_origin(closeness * drawing[pairs.j]), pairs.by_destination(closeness * sending[pairs.i])
 
     def measure() -> dict[str, np.ndarray]:

@@ -5,6 +5,7 @@ Costs are compared with a sample of their table, so a sound table takes only two
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -38,18 +39,25 @@ class CostCheck:
 
     def run(self) -> None:
         """Refuse costs that seem to stand for no route."""
-        values = self.costs.values
-        drawn = np.random.default_rng(0).integers(len(values), size=_SAMPLE) if len(values) > _SAMPLE else slice(None)
-        sample = self._used(self.costs.select(drawn))
-        sample = sample.select(sample.values > 0)
-        if not len(sample):
-            return
-        km = self._km(sample)
-        pace = float(np.median(sample.values[km > 0] / km[km > 0])) if (km > 0).any() else np.nan  # cost per km
-        self._check_large(sample.values, pace)
-        self._check_zeros(sample.values, pace)
+        if len(self._sample):
+            self._check_large(self._sample.values)
+            self._check_zeros(self._sample.values)
 
-    def _check_large(self, sample: np.ndarray, pace: float) -> None:
+    @cached_property
+    def _sample(self) -> PairTable:
+        """Some of the used pairs that cost anything."""
+        count = len(self.costs)
+        drawn = np.random.default_rng(0).integers(count, size=_SAMPLE) if count > _SAMPLE else slice(None)
+        sample = self._used(self.costs.select(drawn))
+        return sample.select(sample.values > 0)
+
+    @cached_property
+    def _pace(self) -> float:
+        """The usual cost of a km of straight line, or NaN if the places have no positions."""
+        km = self._km(self._sample)
+        return float(np.median(self._sample.values[km > 0] / km[km > 0])) if (km > 0).any() else np.nan
+
+    def _check_large(self, sample: np.ndarray) -> None:
         above = self._used(self.costs.select(self.costs.values > sample.max())).values
         levels, counts = np.unique(np.r_[sample, above], return_counts=True)
         ratio = np.r_[1, levels[1:] / levels[:-1]]
@@ -61,15 +69,16 @@ class CostCheck:
             # The costs above the gap must be the exception, or it is the gap above a few very short trips.
             elif ratio[at] >= _FAR_ABOVE and len(levels) - at < at:
                 pairs = self._between(level, np.inf)
-                pairs = pairs.select(~(pairs.values <= _SLOW * pace * self._km(pairs)))
+                pairs = pairs.select(~(pairs.values <= _SLOW * self._pace * self._km(pairs)))
                 if len(pairs):
                     least = pairs.values.min()
                     self._refuse(pairs, f"{least:.15g} or more, while the others end at {levels[at - 1]:g}", least)
 
-    def _check_zeros(self, sample: np.ndarray, pace: float) -> None:
-        pairs = self._between(0, 0)
+    def _check_zeros(self, sample: np.ndarray) -> None:
+        if not len(pairs := self._between(0, 0)):
+            return
         km = self._km(pairs)
-        failed = (km > _SAME_NODE) & (km * pace >= min(_ROUNDED * sample.min(), np.median(sample)))
+        failed = (km > _SAME_NODE) & (km * self._pace >= min(_ROUNDED * sample.min(), np.median(sample)))
         if failed.any():
             cost = f"0, although the places are {km[failed].min():,.0f} km or more apart"
             self._refuse(pairs.select(failed), cost, 0)

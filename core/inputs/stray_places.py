@@ -62,12 +62,14 @@ def check_strays(layers: Sequence[Layer], reach: float) -> None:
     layers = [layer for layer in layers if layer.used.any()]
     if all(layer.trusted[layer.used].all() for layer in layers):
         return
-    spots = np.unique(np.concatenate([layer.spots(layer.used) for layer in layers]))
+    spots = np.unique(np.concatenate([layer.positions[layer.used] for layer in layers]))
     trusted = np.concatenate([layer.spots(layer.trusted) for layer in layers])
     _refuse(layers, _at_origin(layers, spots), "at 0, 0, which usually stands for a missing position")
     if len(layers) == 2:
         _check_apart(layers[0], layers[1], reach)
     outside = np.union1d(_split(spots, trusted, _OUTSIDE)[1], _isolated(spots))
+    if not len(outside):
+        return
     for slip, repaired in _slips(outside, np.setdiff1d(spots, outside)):
         _refuse(layers, outside[repaired], f"far from the other places, as if {slip}")
     group, outside = _split(spots, trusted, _FAR_OUT)
@@ -86,9 +88,11 @@ def _at_origin(layers: Sequence[Layer], spots: np.ndarray) -> np.ndarray:
         coordinates = np.hstack([[layer.table.columns[name][layer.used] for name in names] for layer in layers])
         is_zero = np.abs(coordinates) < tolerance
         at_origin = is_zero.all(axis=0)
+        if not at_origin.any():
+            continue
         found, others = np.unique(positions[at_origin]), coordinates[:, ~at_origin]
         is_synthetic = is_zero[:, ~at_origin].any() or (np.abs(others - others.round()) < tolerance).all()
-        if len(found) and not is_synthetic and _nearest(found, np.setdiff1d(spots, found)).min() > km:
+        if not is_synthetic and _nearest(found, np.setdiff1d(spots, found)).min() > km:
             return found
     return spots[:0]
 
@@ -130,6 +134,8 @@ def _isolated(spots: np.ndarray) -> np.ndarray:
     if len(spots) < _MIN_GROUP:
         return spots[:0]
     km = nearest_km(spots.real, spots.imag, spots.real, spots.imag, rank=2)
+    if km.max() <= _ISOLATED.km:
+        return spots[:0]
     return spots[km > _ISOLATED.around(float(np.quantile(km, 0.9)))]
 
 

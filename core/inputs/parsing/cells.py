@@ -23,6 +23,8 @@ def text_of(value: Any) -> str:
     """A value as text, with no padding and no ``.0``. An empty value gives ``""``."""
     if isinstance(value, str):
         return normalize("NFC", value.strip("\ufeff\u200b\0").strip())
+    if type(value) is int:  # Most ids that are no text are, and the tests below are slow.
+        return str(value)
     if value is None or value is pd.NA or value is pd.NaT:
         return ""
     if isinstance(value, float | np.floating):

@@ -8,10 +8,11 @@ import numpy as np
 from ...data.calendar import DAY, HOUR, WEEK, floored
 from ...errors import InputError
 from ...wording import listing
+from .cells import factorize
 from .periods import Period, mixed_lengths, parse_period, period_from
 from .tables import Table
 from .timeline import first_day, in_calendar, month_of, standard_label
-from .timestamps import choose_unit, grouped
+from .timestamps import choose_unit, grouped, read_moments
 
 _DAYS = {"hour": HOUR, "day": DAY, "week": WEEK}
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
@@ -25,16 +26,19 @@ def flow_periods(
 
     Timestamps have hours or days as their own periods. With the ``unit`` as_is, one is chosen for them.
     """
-    moments, where, incomplete = table.moments(field, "FLOW_PERIOD"), table.where(field), list[Period]()
-    if moments is not None and unit == "as_is":
-        unit = choose_unit(moments, where, table.notes)
+    column, where, incomplete = table.column(field, "FLOW_PERIOD"), table.where(field), list[Period]()
+    codes, distinct = factorize(column, where)
+    moments = read_moments(distinct, where, table.notes, table.notation.date_order)
+    if moments is not None:
+        moments = np.append(moments, np.nan)[codes]
+        unit = choose_unit(moments, where, table.notes) if unit == "as_is" else unit
     if moments is None or unit == "as_is":
         if unit == "hour":
             raise InputError(
                 f"{where} has no times of day, so PERIOD_UNIT cannot be hour. If the hour is in another field, join "
                 "the two in one, as in 2025-08-01 17:00."
             )
-        codes, periods = table.periods(field, "FLOW_PERIOD")
+        codes, periods = table.as_periods(field, codes, distinct)
     else:
         codes, periods, incomplete = grouped(moments, HOUR if unit == "hour" else DAY)
         unit = "as_is" if unit in ("hour", "day") else unit

@@ -64,9 +64,11 @@ def without_negative_codes(numbers: Numbers, up_to: float = -1) -> Numbers:
     A value above ``up_to`` is no code.
     """
     negative = numbers.values < 0
+    if not negative.any():
+        return numbers
     counts = pd.Series(numbers.values[negative]).value_counts()
     codes = {text_of(value): int(count) for value, count in counts.items()}
-    if not codes or counts.index.max() > up_to or not all(map(_NEGATIVE_CODE.fullmatch, codes)):
+    if counts.index.max() > up_to or not all(map(_NEGATIVE_CODE.fullmatch, codes)):
         return numbers
     return Numbers(np.where(negative, np.nan, numbers.values), numbers.marks | codes, numbers.note)
 
@@ -152,12 +154,12 @@ def parse_numbers(
 
 def _ungrouped(cells: np.ndarray, mark: str) -> np.ndarray:
     """The quick way, for text with no separator but a ``mark`` that is certain. NaN for the rest, and at the end."""
-    # An underscore would pass, as Python reads 1_2 as 12.
-    swap = str.maketrans({".": "?", ",": "?", "_": "?"} | ({mark: "."} if mark else {}))
+    point, comma = ("." if mark == each else "?" for each in ".,")
 
     def convert(cell: Any) -> float:
         try:
-            return float(cell.translate(swap))
+            # An underscore would pass, as Python reads 1_2 as 12.
+            return float(cell.replace(".", point).replace(",", comma).replace("_", "?"))
         except (AttributeError, TypeError, ValueError):
             return np.nan
 

@@ -38,7 +38,8 @@ def repeated_headers(frame: pd.DataFrame, aliases: Mapping[Any, Sequence[str]], 
     The same headings in another order are an error, since the rows below them would be read in the wrong fields.
     """
     own = [at for at in _own_columns(frame) if not is_by_position(frame.columns[at])]
-    if len(own) < 2 or not all(map(_holds_text, frame.dtypes.iloc[own])):
+    dtypes = frame.dtypes.tolist()
+    if len(own) < 2 or not all(_holds_text(dtypes[at]) for at in own):
         return np.empty(0, int)
     headings = [[text_of(field), *aliases.get(field, ())] for field in frame.columns[own]]
     keys = [set(map(folded, each)) for each in headings]
@@ -66,10 +67,10 @@ def closing_row(frame: pd.DataFrame, hint: Callable[[], str | None], mark: str |
     own = _own_columns(frame)
     if len(own) < 2 or all(dtype.kind not in "OU" for dtype in frame.dtypes):
         return None
-    last = frame.iloc[-1]
-    cells = [text_of(last.iloc[at]) for at in own]
+    last = [text_of(column.iloc[-1]) for _, column in frame.items()]  # A whole row is slow to get from categories.
+    cells = [last[at] for at in own]
     words = [cell for cell in cells if cell and not is_number(cell)]
-    if not words or text_of(last.get("_lon")):
+    if not words or ("_lon" in frame and last[frame.columns.tolist().index("_lon")]):
         return None
     if len(own) > 2 and not any(cells[1:]) and (" " in cells[0] or ":" in cells[0]):
         return ClosingRow("footnote", words[0])

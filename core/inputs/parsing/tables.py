@@ -17,7 +17,6 @@ from .ids import Ids
 from .numbers import DECIMAL_MARKS, Numbers, decimal_marks, parse_numbers, without_negative_codes
 from .other_rows import POSITION_COLUMNS, closing_row, empty_rows, repeated_headers
 from .periods import Period, parse_periods
-from .timestamps import read_moments
 
 _MAX_CLOSING_ROWS = 30  # of totals and footnotes
 
@@ -83,7 +82,7 @@ class Table:
     @property
     def fields(self) -> list[Any]:
         """The user's own fields."""
-        return [name for name in self.frame.columns if name not in POSITION_COLUMNS]
+        return [name for name in self.frame.columns.tolist() if name not in POSITION_COLUMNS]
 
     def note(self, text: str) -> None:
         """Tell the user something, once."""
@@ -97,8 +96,9 @@ class Table:
 
     def find(self, *names: str) -> Any:
         """The field with the first of ``names`` that there is, whatever its letter case or padding; else None."""
+        every = self.frame.columns.tolist()
         for name in names:
-            columns = [each for each in self.frame.columns if each == name or each not in POSITION_COLUMNS]
+            columns = [each for each in every if each == name or each not in POSITION_COLUMNS]
             found = matching(name, columns, self._aliases) or self._cut_short(name)
             if len(set(found)) > 1:
                 raise InputError(
@@ -226,7 +226,10 @@ class Table:
         """
         if name is None:
             return np.zeros(len(self), np.int32), []
-        codes, distinct = factorize(self.column(name, parameter), self.where(name))
+        return self.as_periods(name, *factorize(self.column(name, parameter), self.where(name)))
+
+    def as_periods(self, name: Any, codes: np.ndarray, distinct: pd.Index) -> tuple[np.ndarray, list[Period]]:
+        """As ``periods``, given what ``factorize`` has made of the field."""
         if len(distinct) > 20 * options.MAX_PERIODS:
             raise too_many_periods(self.where(name), len(distinct))
         values = [None if isinstance(value, str) and is_total(value) else value for value in distinct.tolist()]
@@ -234,12 +237,6 @@ class Table:
         if not periods:
             raise InputError(f"{self.where(name)} is empty in every row. Choose another field, or leave it out.")
         return np.append(position, -1).astype(np.int32)[codes], periods
-
-    def moments(self, name: Any, parameter: str = "") -> np.ndarray | None:
-        """Each row's moment in a field of timestamps, NaN where it is empty. None if the field has no times of day."""
-        codes, distinct = factorize(self.column(name, parameter), self.where(name))
-        moments = read_moments(distinct, self.where(name), self.notes, self.notation.date_order)
-        return None if moments is None else np.append(moments, np.nan)[codes]
 
     def put(self, field: Any, values: Any) -> None:
         """Add or replace a field. The DataFrame that was given stays as it is."""
