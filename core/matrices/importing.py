@@ -199,7 +199,7 @@ def _numbers(sheet: Sheet, layout: MatrixLayout, decimal_mark: str) -> np.ndarra
     used = np.zeros(len(sheet.texts), bool)
     used[codes] = True
     used &= sheet.text_kinds == NUMBER
-    numbers = parse_numbers(sheet.texts[used], sheet.name, mark=DECIMAL_MARKS[decimal_mark])
+    numbers = parse_numbers(sheet.texts[used], sheet.name, mark=sheet.decimal_mark or DECIMAL_MARKS[decimal_mark])
     if numbers.note:
         log(numbers.note)
     by_code = np.full(len(used), np.nan)

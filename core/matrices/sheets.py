@@ -17,7 +17,7 @@ from ..inputs.parsing.gdalfiles import opened
 from ..inputs.parsing.numbers import is_number, is_withheld
 from ..inputs.parsing.ranges import stated_range
 from ..inputs.parsing.textfiles import SEPARATORS, DelimitedText, TextFile
-from ..inputs.parsing.workbooks import EXCEL, WORKBOOKS, gdal_rows
+from ..inputs.parsing.workbooks import EXCEL, WORKBOOKS, gdal_rows, read_sheets
 from ..runtime import checkpoint, log
 from ..wording import listing
 from .formulas import uncomputed
@@ -44,6 +44,8 @@ class Sheet:
         For each cell, the position of its text in ``texts``, and that text's kind.
     lengths
         How many cells each row had in the file.
+    decimal_mark
+        A point if the fractions are stored as numbers, so that ``1.234`` has only one reading. Otherwise None.
     uncomputed
         The row and column of each formula that has no stored value.
     """
@@ -60,6 +62,7 @@ class Sheet:
                 raise _too_large(name, f"more than {MAX_CELLS:,} cells or {_MAX_ROWS:,} rows")
             lines.append(np.array([seen.setdefault(cell, len(seen)) for cell in row], np.int32))
         recoded, self.texts = pd.factorize(np.array([text_of(cell) for cell in seen], dtype=object))
+        self.decimal_mark = "." if any(map(_is_fraction, seen)) else None
         self.lengths = np.array([len(line) for line in lines])
         self.codes = np.zeros((len(lines), width), np.int32)
         for codes, line in zip(self.codes, lines, strict=True):
@@ -111,11 +114,26 @@ def _read_workbook(path: Path, wanted: str | None) -> Sheet:
     tables = [name for name, sheet in sheets.items() if ((sheet.kinds == NUMBER).sum(axis=1) > 1).sum() > 1]
     name = choose("SHEET", None, tables or names, what)
     log(f"Reading the sheet '{name}'.")
+    sheets[name].decimal_mark = _stored_mark(path, name, sheets[name])
     if path.suffix.lower() in EXCEL:
         sheets[name].uncomputed = uncomputed(path, name)
     if sheets[name].uncomputed:
         sheets[name].advice = f" Its formulas have no stored values. {_RECOMPUTE}"
     return sheets[name]
+
+
+def _stored_mark(path: Path, name: str, sheet: Sheet) -> str | None:
+    """The ``decimal_mark`` of a sheet that was read as text. Where all fractions are like 1.234, one's type tells."""
+    fractions = [text for text in sheet.texts[sheet.text_kinds == NUMBER] if "." in text]
+    if not fractions or any(text[-4:-3] != "." for text in fractions):
+        return None
+    row, column = np.argwhere((sheet.texts == fractions[0])[sheet.codes])[0].tolist()
+    cells = read_sheets(path, name, limit=row + 1)[name]
+    return "." if row < len(cells) and any(map(_is_fraction, cells[row][column : column + 1])) else None
+
+
+def _is_fraction(cell: Any) -> bool:
+    return isinstance(cell, float | np.floating) and float(cell) % 1 > 0
 
 
 def refuse_formulas(name: str, cells: list[tuple[int, int]]) -> None:

@@ -326,3 +326,13 @@ def test_a_subtotal_of_movers_is_found_beside_a_large_diagonal():
     with pytest.raises(InputError, match='SKIP="North"'):
         import_matrix(sheet)
     assert import_matrix(sheet, skip="North")["flow"].sum() == movers.sum().sum() + 8 * 5000
+
+
+@pytest.mark.parametrize("decimal_mark", ["auto", "comma"])
+def test_a_cell_that_is_stored_as_a_number_has_no_thousands_separator(tmp_path, decimal_mark):
+    matrix = pd.DataFrame([[1.234, 5], [7, 2.345]], ["A", "B"], ["A", "B"])
+    matrix.to_excel(tmp_path / "numbers.xlsx")
+    for source in (matrix, tmp_path / "numbers.xlsx"):
+        assert import_matrix(source, decimal_mark=decimal_mark)["flow"].tolist() == [1.234, 5, 7, 2.345]
+    matrix.map("{:g}".format).to_excel(tmp_path / "text.xlsx")
+    assert import_matrix(tmp_path / "text.xlsx", decimal_mark="comma")["flow"].tolist() == [1234, 5, 7, 2345]
