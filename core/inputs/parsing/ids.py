@@ -100,12 +100,15 @@ class Ids(Stored, Memo):
         return np.array(found, dtype=np.int64)
 
     def _index(self) -> tuple[dict[str, int], dict[str, int]]:
-        """Each id's position by its own spelling, and by its ``id_key``, where a key that two ids share gives -1."""
+        """Each id's position by its own spelling, and by its ``id_key``. What could be either of two ids gives -1."""
         exact, loose = {}, {}
         for at, value in enumerate(self.values.tolist()):
             key = id_key(value)
             exact[text_of(value)] = at
             loose[key] = -1 if key in loose else at
+            if key.endswith("000") and len(key) <= 6:  # 1,000 has the key of 1.
+                for mark in ".,":
+                    exact.setdefault(f"{key[:-3]}{mark}000", -1)
         return exact, loose
 
     def refuse_garbled(self, labels: Sequence[Any], where: str) -> None:

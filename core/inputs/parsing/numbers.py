@@ -34,7 +34,8 @@ _WRITTEN = {
     )
     for mark, group in _OTHER.items()
 }
-# If this many values all have three digits after the mark, beside whole numbers, those are no decimals.
+# If this many values all have three digits after the mark, beside whole numbers, those are no decimals. One must end
+# in a zero, since a program that writes whole numbers without decimals would have dropped it.
 _CONVINCING = 20
 _SAMPLE = 1000
 _CHUNK = 100_000
@@ -182,11 +183,12 @@ def _infer_mark(either: list[str], largest: float, where: str, hint: Callable[[]
     used, mark = example[-4], hint()
     # Beside whole numbers that all stay under a thousand, three digits after every mark look like thousands.
     grouped = 0 < largest < 1000
+    is_convincing = len(either) >= _CONVINCING and any(text.endswith("0") for text in either)
     if any(text[-4] != used for text in either):
         pass
     elif largest >= 10_000:  # Spanish and Polish leave four digits ungrouped, so only five rule separators out.
         mark = used
-    elif mark is None and grouped and (used == "," or len(either) >= _CONVINCING):
+    elif mark is None and grouped and (used == "," or is_convincing):
         mark = _OTHER[used]
     elif mark is None and not largest and used == ".":
         mark = used

@@ -33,6 +33,7 @@ _CLOCK = re.compile(
     re.IGNORECASE,
 )
 _INSTANT = 1e-8  # months: well under a second
+_FEW_YEARS = 4  # A table may have one day of the month in each of so many years.
 _YEAR = r"(1[5-9]\d\d|2[0-4]\d\d)"
 _PARTS = {"q": 3, "kw": 3, "k": 3, "quarter": 3, "h": 6, "hj": 6, "s": 6, "m": 1, "mm": 1}
 _PART = "(" + "|".join(_PARTS) + ")"
@@ -203,6 +204,7 @@ def _year(digits: str) -> int:
 
 def _calendar(texts: list[str], where: str, notes: list[str], date_order: str) -> list[Period]:
     """Each text as a date or as a longer stretch of the calendar. A text that is neither is an error."""
+    _check_short_years(texts, where, date_order)
     day_first = _day_first(texts, where, notes, date_order)
     # 2011-12 is a school year if every value's second part follows its first, and otherwise December.
     short = [match for text in texts if (match := re.fullmatch(r"(\d{4})[-/](\d\d)", text))]
@@ -221,6 +223,22 @@ def _calendar(texts: list[str], where: str, notes: list[str], date_order: str) -
             "quarters (2018Q1), months (2018-03, Mar 2018) or dates (2018-03-31)."
         )
     return periods
+
+
+def _check_short_years(texts: list[str], where: str, date_order: str) -> None:
+    """Refuse years of two digits that behave as days of the month do. Read as years, they would be out of order."""
+    months = [int(match[1]) for text in texts if (match := re.fullmatch(r"[A-Za-z]{3,}[-/. ]*(\d\d)", text))]
+    if months and 1 <= min(months) <= 7 and 28 <= max(months) <= 31:
+        raise InputError(f"{where}: periods such as '{texts[0]}' seem to be days with no year. Add years of 4 digits.")
+    dates = [match for text in texts if (match := _DAY_OR_MONTH.match(text))]
+    firsts, lasts = {int(match[1]) for match in dates}, {int(match[4]) for match in dates}
+    if date_order != "auto" or len(dates) < 2 or not (12 < min(firsts) < 28 and 1 <= min(lasts) <= max(lasts) <= 31):
+        return
+    if lasts == {1} or len(lasts) > max(len(firsts), _FEW_YEARS):
+        raise InputError(
+            f"{where}: dates such as '{dates[0][0]}' seem to start with the year. If so, write it with 4 digits. If "
+            "they start with the day, set DATE_ORDER to day_first."
+        )
 
 
 def _stretch(label: str, spans: bool) -> Period | None:

@@ -176,3 +176,37 @@ def test_a_cell_with_several_values_is_refused_by_its_field(reader, cell):
         assert len(table.labels("other")[0]) == rows
         with pytest.raises(InputError, match="field 'odd' must hold one value in each cell"):
             getattr(table, reader)("odd")
+
+
+def test_fractions_that_lost_their_zeros_are_never_taken_for_thousands():
+    fractions = [f"{n}.{n}{n % 9 + 1}" for n in range(10, 40)]
+    with pytest.raises(InputError, match="ambiguous"):
+        parse_numbers(["5", *fractions], "x")
+    assert parse_numbers(["5", "1.230", *fractions], "x").values[:3].tolist() == [5, 1230, 10102]
+
+
+def test_an_id_with_a_thousands_separator_is_not_another_place():
+    assert Ids.of([1, 2, 1000]).find(["1,000", "1.000", "2.000", "1.0"]).tolist() == [-1, -1, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("dates", "spelling"),
+    [
+        (pd.date_range("2018-03-28", periods=9), "%y-%m-%d"),
+        (pd.date_range("2018-11-01", periods=4, freq="MS"), "%y/%m/%d"),
+        (pd.date_range("2018-03-28", periods=9), "%b-%d"),
+    ],
+)
+def test_days_are_never_taken_for_years_of_two_digits(dates, spelling):
+    with pytest.raises(InputError, match="4 digits"):
+        parse_periods(dates.strftime(spelling).tolist(), "x")
+
+
+def test_years_of_two_digits_are_read():
+    def starts(labels, **keywords):
+        return [int(period.start / 12) for period in parse_periods(labels, "x", **keywords)[1]]
+
+    assert starts([f"31/12/{year}" for year in range(10, 20)]) == list(range(2010, 2020))
+    assert starts([f"15/06/{year}" for year in range(10, 20)], date_order="day_first") == list(range(2010, 2020))
+    assert starts([f"{day}/06/18" for day in range(15, 22)]) == [2018] * 7
+    assert starts([f"Mar-{year:02}" for year in range(1, 26)]) == list(range(2001, 2026))
