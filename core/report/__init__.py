@@ -1,5 +1,6 @@
 """A self-contained HTML page and its charts. It knows no job: each job's own report is in ``jobs/``.
 
 ``page`` is the shell and its items, and ``text`` formats numbers. ``plot`` (with the axes of ``scales``) and ``maps``
-describe a ``chart``, which matplotlib draws when it is needed: on the page, or on a user's axes through ``reported``.
+(with the names of ``labels``) describe a ``chart``, which matplotlib draws when it is needed: on the page, or on a
+user's axes through ``reported``.
 """

@@ -83,6 +83,7 @@ class Chart:
     height: float
     margins: Margins = Margins()
     is_map: bool = False
+    note: str = ""  # what a reader needs beside the legend
 
     @property
     def inches(self) -> tuple[float, float]:

@@ -6,7 +6,6 @@ A map's axes are longitude and latitude, true to scale at its middle latitude (t
 from __future__ import annotations
 
 import math
-import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -16,8 +15,9 @@ import numpy as np
 from ..data import largest_first
 from ..data.geometry import EARTH_RADIUS
 from .chart import MAX_SHAPES, WIDTHS, Chart, Key, fill_key, literal
+from .labels import Label, arranged, boxes_around
 from .palette import INK, PALE, SOFT, TOO_HIGH, TOO_LOW, Pen
-from .text import MAX_NAME, about, compact, number, shortened, text_width
+from .text import about, compact, named, number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,13 +25,9 @@ if TYPE_CHECKING:
 MAX_PLACES = 4000  # circles on one map
 MAX_NAMED = 5  # places that get a label, unless others are asked for
 MAX_SCALE_BAR = 2000  # km. A map that would need a longer bar covers so much that no one scale holds.
-_BAR_ROOM, _LABEL_HEIGHT, _MAX_LABEL_WIDTH, _DOT = 18, 15, 210, 2.5  # pixels
+_BAR_ROOM, _DOT = 18, 2.5  # pixels
 _INKED_AREA, _LARGEST_RADIUS = 7000, (13, 26)  # All circles cover this much, if the largest can then be in this range.
 _MARGIN = _LARGEST_RADIUS[1] + 4  # pixels around the outermost places, so that their circles are whole
-_LABEL_GAPS = (2, 12, 24, 40, 56, 72, 90, 110, 130)  # how far from its circle a label may stand
-_COSTS_OF_COVERING = 100, 25  # A label goes this much farther to keep clear of a named place, and of any other circle.
-# Where a label may stand, best first: to the right (1) or left (-1) of its place, and above (1) or below (-1) it.
-_LABEL_SIDES = ((1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1))
 
 
 @dataclass(frozen=True)
@@ -79,7 +75,7 @@ class Frame:
         x, y = self.pixels(lon, lat)
         return (x > 0) & (x < self.width) & (y > 0) & (y < self.height)
 
-    def chart(self, backdrop: Backdrop, layer: Callable[[Axes], None], keys: Sequence[Key]) -> Chart:
+    def chart(self, backdrop: Backdrop, layer: Callable[[Axes], None], keys: Sequence[Key], note: str = "") -> Chart:
         """A map of the ``backdrop`` with a ``layer`` over it."""
 
         def draw(axes: Axes) -> None:
@@ -90,7 +86,7 @@ class Frame:
             layer(axes)
             self._draw_scale_bar(axes)
 
-        return Chart(draw, keys, self.span, self.height, is_map=True)
+        return Chart(draw, keys, self.span, self.height, is_map=True, note=note)
 
     def _draw_backdrop(self, axes: Axes, backdrop: Backdrop) -> None:
         from matplotlib.collections import PolyCollection
@@ -116,54 +112,12 @@ class Frame:
             axes.plot(lon, lat, color=SOFT, linewidth=0.8)
             axes.annotate(f"{number(km, 1)} km", (lon[2], lat[2]), (6, 0), textcoords="offset points", color=SOFT)
 
-    def draw_labels(
-        self, axes: Axes, lon: np.ndarray, lat: np.ndarray, radii: np.ndarray, names: Sequence[str], others: np.ndarray
-    ) -> None:
-        """Put each name near its circle, where it covers no other name and the fewest circles.
-
-        One that has to stand farther off gets a line to its place. Only on a map that is full of names is one left out.
-        ``others`` has the boxes of more circles to keep clear of, as left, bottom, right and top.
-        """
-        points = np.column_stack(self.pixels(lon, lat))
-        reach = np.maximum(radii, _DOT)[:, None]
-        circles = np.hstack([points - reach, points + reach])
-        taken = [np.array([0, 0, self.width / 3, _BAR_ROOM + 4])]  # by the scale bar
-        gaps, sides = np.repeat(_LABEL_GAPS, len(_LABEL_SIDES)), np.tile(_LABEL_SIDES, (len(_LABEL_GAPS), 1))
-        directions = sides / np.hypot(*sides.T)[:, None]
-        axes.scatter(self.wrapped(lon), lat, (2 * reach) ** 2, facecolors="none", edgecolors=INK, linewidths=0.8)
-        for at, lines in enumerate(map(_label_lines, names)):
-            half = np.array([max(map(text_width, lines), default=0), _LABEL_HEIGHT * len(lines)]) / 2
-            rims, anchors = (points[at] + directions * far for far in (reach[at], reach[at] + gaps[:, None]))
-            boxes = np.hstack([anchors + sides * half - half, anchors + sides * half + half])
-            is_free = (boxes >= 0).all(axis=1) & (boxes[:, 2:] <= [self.width, self.height]).all(axis=1)
-            is_free &= _overlaps(boxes, np.array(taken)) == 0
-            if not is_free.any():
-                continue
-            covered = np.dot(_COSTS_OF_COVERING, [_overlaps(boxes, circles), _overlaps(boxes, others)])
-            best = np.where(is_free, gaps + covered, np.inf).argmin()
-            taken.append(boxes[best])
-            if gaps[best] > _LABEL_GAPS[0] or _overlaps(circles[[at]], circles)[0] > 1:
-                axes.plot(*self.degrees(*np.transpose([rims[best], anchors[best]])), color=INK, linewidth=0.6)
-            (across, up), offset = sides[best], anchors[best] - points[at]
-            style = {"textcoords": "offset points", "ha": ("center", "left", "right")[across], "va": "center"}
-            for row, line in enumerate(lines):  # matplotlib would align several lines by its own font's widths.
-                rise = (up + 1) * half[1] - (row + 0.5) * _LABEL_HEIGHT
-                place = self.wrapped(lon[at]), lat[at]
-                axes.annotate(literal(line), place, (offset[0], offset[1] + rise), color=INK, **style)
-
-
-def _label_lines(name: str) -> list[str]:
-    """A name on one or two lines, which are less than half as wide as a map."""
-    name = shortened(" ".join(name.split()), MAX_NAME)
-    letters = int(len(name) * _MAX_LABEL_WIDTH / max(text_width(name), 1)) or 1
-    lines = textwrap.wrap(name, letters)
-    return lines if len(lines) <= 2 else [lines[0], shortened(" ".join(lines[1:]), letters)]
-
-
-def _overlaps(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """How many of the ``others`` each box overlaps."""
-    meet = (others[:, :2] < boxes[:, None, 2:]) & (others[:, 2:] > boxes[:, None, :2])
-    return np.asarray(meet.all(axis=2).sum(axis=1))
+    def draw_label(self, axes: Axes, label: Label) -> None:
+        """Its lines are placed one by one, since matplotlib would align them by the widths of its own font."""
+        if label.leader is not None:
+            axes.plot(*self.degrees(*label.leader.T), color=INK, linewidth=0.6)
+        for line, lon, lat in zip(label.lines, *self.degrees(*label.positions.T), strict=True):
+            axes.text(lon, lat, literal(line), color=INK, ha=label.alignment, va="center")
 
 
 def place_map(
@@ -173,7 +127,7 @@ def place_map(
     labels: tuple[str, str],
     *,
     ids: np.ndarray,
-    named: np.ndarray | None = None,
+    labelled: np.ndarray | None = None,
     focus: np.ndarray | None = None,
     colours: tuple[str, str] = (TOO_LOW, TOO_HIGH),
     backdrop: Backdrop | None = None,
@@ -181,8 +135,8 @@ def place_map(
     """Circles whose area is the size of each value; ``labels`` and ``colours`` are for negative and positive ones.
 
     The map holds the places that the mask ``focus`` picks, or all. Only the ``MAX_PLACES`` largest get a circle. Those
-    at the positions ``named``, by default the largest, are labelled with their ``ids``. The ``backdrop`` is by default
-    the places themselves. There is no map if no place has a position.
+    at the positions ``labelled``, by default the largest, get their ``ids``, and a note names any that are off the map.
+    The ``backdrop`` is by default the places themselves. There is no map if no place has a position.
     """
     placed = np.isfinite(lon + lat)
     if not placed.any():
@@ -193,22 +147,31 @@ def place_map(
     order = largest_first(size, min(MAX_PLACES, int(np.count_nonzero(size))))
     areas = size / (size.max() or 1)
     radii = np.clip(np.sqrt(_INKED_AREA / np.pi / max(areas.sum(), 1)), *_LARGEST_RADIUS) * np.sqrt(areas)
-    labelled = order[:MAX_NAMED] if named is None else named[frame.holds(lon[named], lat[named])]
     has_sign = (values < 0).any(), (values > 0).any()
     keys = [fill_key(label, colour, 0.65) for label, colour, used in zip(labels, colours, has_sign) if used]
-    if len(order):
-        keys.append(Key(f"largest circle: {about(size.max())}", Pen(PALE), dot=True))
+
+    def boxes(at: np.ndarray) -> np.ndarray:
+        return boxes_around(np.column_stack(frame.pixels(lon[at], lat[at])), np.maximum(radii[at], _DOT)[:, None])
+
+    wanted = order[:MAX_NAMED] if labelled is None else labelled
+    ringed, large = wanted[frame.holds(lon[wanted], lat[wanted])], order[radii[order] > _DOT][:MAX_SHAPES]
+    scale_bar, names = np.array([0, 0, frame.width / 3, _BAR_ROOM + 4]), list(map(str, ids[ringed]))
+    arrangement = arranged(names, boxes(ringed), boxes(large), scale_bar, (frame.width, frame.height))
+    shown = {at: label for at, label in zip(ringed, arrangement, strict=True) if label}
+    notes = [f"The largest circle stands for {about(size.max())}."] if len(order) else []
+    if missing := [ids[at] for at in wanted if at not in shown]:
+        notes.append(f"Not shown: {named(missing[:MAX_NAMED], len(missing))}.")
 
     def circles(axes: Axes) -> None:
         style = {"alpha": 0.62, "edgecolors": "white", "linewidths": 0.4, "rasterized": len(order) > MAX_SHAPES / 5}
         fills = np.array(colours)[(values[order] > 0).astype(int)]
         axes.scatter(frame.wrapped(lon[order]), lat[order], (2 * radii[order]) ** 2, fills.tolist(), **style)
-        large = order[radii[order] > _DOT][:MAX_SHAPES]
-        centres = np.column_stack(frame.pixels(lon[large], lat[large]))
-        boxes = np.hstack([centres - radii[large, None], centres + radii[large, None]])
-        frame.draw_labels(axes, lon[labelled], lat[labelled], radii[labelled], list(map(str, ids[labelled])), boxes)
+        rings = (2 * np.maximum(radii[ringed], _DOT)) ** 2
+        axes.scatter(frame.wrapped(lon[ringed]), lat[ringed], rings, facecolors="none", edgecolors=INK, linewidths=0.8)
+        for label in shown.values():
+            frame.draw_label(axes, label)
 
-    return frame.chart(backdrop or Backdrop(lon, lat), circles, keys)
+    return frame.chart(backdrop or Backdrop(lon, lat), circles, keys, " ".join(notes))
 
 
 def flow_map(

@@ -149,6 +149,11 @@ class Figure:
     def __bool__(self) -> bool:
         return self.chart is not None
 
+    @property
+    def text(self) -> str:
+        """All that stands under the chart."""
+        return f"{self.caption} {self.chart.note if self.chart else ''}".strip()
+
 
 ReportItem = str | Heading | Bullets | Facts | Code | Table | Figure | None
 
@@ -208,7 +213,7 @@ def _figure_height(figure: Figure | None, room: float) -> float:
         return 0.0
     chart, legend = figure.chart, "".join(f"{key.label}MMMM" for key in figure.chart.keys)  # The Ms stand for a swatch.
     texts = _text_height(figure.title, room, 16, 4) + sum(
-        _text_height(each, room, 13, 4) for each in (legend, figure.caption)
+        _text_height(each, room, 13, 4) for each in (legend, figure.text)
     )
     return texts + chart.height * min(room / WIDTHS[chart.span], 1)
 

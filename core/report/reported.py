@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from os import PathLike
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from ..options import one_of
 from .chart import Chart, Key, line_style, literal
@@ -69,7 +70,8 @@ def _draw(figures: dict[str, Figure], which: str | None = None, *, ax: Axes | No
     ax.set_title(literal(figure.title))
     if chart.keys:
         labels = [literal(key.label) for key in chart.keys]
-        ax.legend(list(map(_handle, chart.keys)), labels, loc="upper left", bbox_to_anchor=(1.1, 1), frameon=False)
+        style: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.1, 1), "frameon": False, "alignment": "left"}
+        ax.legend(list(map(_handle, chart.keys)), labels, title=literal(textwrap.fill(chart.note, 24)), **style)
     return ax
 
 

@@ -22,6 +22,7 @@ LOSS, GAIN = TOO_HIGH, TOO_LOW
 MAPPED_SHARE = 0.6  # The map is cut to the destinations that have this share of all change, and the named places.
 MAX_EDITS_TEXT = 260  # letters. A longer list of edits is left to the next page.
 _STATUS_NOTES = {"closed": "closes", "opened": "new", "moved": "moves", "edited": "changed"}
+_REMOTE = "remote: distance plays no part"
 
 
 def headline(story: Story) -> str:
@@ -281,9 +282,9 @@ def table(story: Story) -> Table:
     """The named destinations, before and after."""
     rows: list[list[str | Cell]] = []
     for place in story.named_destinations.to_dict("records"):
-        notes = filter(None, [_STATUS_NOTES.get(place["status"]), "full" if place.get("full") else ""])
+        notes = [_STATUS_NOTES.get(place["status"]), place.get("full") and "full", place["_remote"] and _REMOTE]
         after = about_range(place["lower"], place["upper"]) if place["upper"] >= 0 else about_total(place["predicted"])
-        name = Cell(named([place["id"]]), note=", ".join(notes))
+        name = Cell(named([place["id"]]), note=", ".join(filter(None, notes)))
         change = about(place["change"], signed=True)
         change = about_total(place["change"]) if place["status"] == "closed" else change
         rows.append([name, about_total(place["baseline"]), change, after])

@@ -37,12 +37,10 @@ def map_of(
     """
     lon, lat, values = (places[name].to_numpy() for name in ("_lon", "_lat", column))
     ids = labels_of(places).to_numpy()
-    at = (
-        None
-        if named is None
-        else np.array([k for name in dict.fromkeys(named) for k in np.flatnonzero(ids == name)], int)
-    )
-    return place_map(lon, lat, values, labels, ids=ids, named=at, focus=focus, colours=colours, backdrop=backdrop)
+    at = None
+    if named is not None:
+        at = np.array([row for name in dict.fromkeys(named) for row in np.flatnonzero(ids == name)], int)
+    return place_map(lon, lat, values, labels, ids=ids, labelled=at, focus=focus, colours=colours, backdrop=backdrop)
 
 
 def largest_rows(table: pd.DataFrame, column: str) -> pd.DataFrame:
