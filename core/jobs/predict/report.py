@@ -77,7 +77,7 @@ def forecast_report(by_segment: ForecastResult, command: str | None) -> Page:
             _segment_shares(by_segment),
             _method(result),
         ],
-        trust=_trust(result, destinations),
+        trust=_trust(result),
         tiles=_tiles(result, destinations),
         figure=Figure("The forecast for each destination", chart, name="map"),
         table=_first_table(result, shown, destinations),
@@ -164,14 +164,16 @@ def _method(result: ForecastResult) -> str:
     return f"The forecast {source}.{given if result.fixed_sides else ''}"
 
 
-def _trust(result: ForecastResult, destinations: _Side) -> Trust:
-    """The verdict is on the ranges, which allow for a long lead and for new places, or on past errors if worse."""
+def _trust(result: ForecastResult) -> Trust:
+    """The verdict is on the ranges, which allow for a long lead and for new places, or on past errors if worse.
+
+    A capacity cuts a range short, but makes the forecast no better. So the ranges are taken as they are without it.
+    """
     intervals, test = result.intervals, result.intervals.tested_forecast
     side = "origin" if "destination" in result.fixed_sides else "destination"
     if side in result.fixed_sides:
         return Trust("As sure as the totals that were given", ["Only the flows between the places are estimates."])
-    places = destinations.places if side == "destination" else result.origin_totals
-    spread = error_of_ranges(places, intervals.level)
+    spread = error_of_ranges(pd.DataFrame(result.unlimited_totals(side))[result.listed_places(side)], intervals.level)
     shocks = "No forecast can foresee an opening, a closure or a crisis."
     if test is None or side not in test.total_error:
         if math.isnan(spread):

@@ -59,20 +59,24 @@ class ForecastResult(FlowResult):
             )
         return {"predicted": predicted, "lower": lower, "upper": upper}
 
-    def _place_fields(self, side: str) -> Columns:
+    def unlimited_totals(self, side: str) -> Columns:
+        """Each place's ``predicted`` total, with the ``lower`` and ``upper`` bounds that it has before any capacity."""
         sums = self._sums[side, "predicted"]
         lower = upper = predicted = sums.flow
         if side not in self.fixed_sides:
             squared_margins = sums.squared_margin_below, sums.squared_margin_above
             lower, upper = self.intervals.totals(side, predicted, squared_margins)
             upper[self._stopped[side]] = 0.0
-        fields = {"predicted": predicted, "lower": lower, "upper": upper}
+        return {"predicted": predicted, "lower": lower, "upper": upper}
+
+    def _place_fields(self, side: str) -> Columns:
+        fields = self.unlimited_totals(side)
         if (placement := self._placement) is None:
             return fields
         if side == "origin":
             return fields | {"unserved": placement.unserved}
-        fields = {name: _at_most(values, placement.capacity) for name, values in fields.items()}
-        return fields | capacity_fields(self.snapshot, placement, predicted)
+        limited = {name: _at_most(values, placement.capacity) for name, values in fields.items()}
+        return limited | capacity_fields(self.snapshot, placement, fields["predicted"])
 
 
 def _at_most(values: np.ndarray, limits: np.ndarray) -> np.ndarray:

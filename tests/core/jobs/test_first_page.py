@@ -119,6 +119,23 @@ def test_a_forecast_shows_each_places_history(fitted):
     assert "5 periods ahead, which was not tested" in words(predict(fitted, period=2027))
 
 
+def test_capacities_do_not_make_a_forecast_look_surer(fitted):
+    free = predict(fitted, period=2026)
+    room = SHOPS["id"].map(1.01 * free.destination_totals.set_index("id")["predicted"])
+    limited = predict(fitted, period=2026, destinations=SHOPS.assign(room=room), destination_capacity="room")
+    assert (limited.destination_totals["upper"] < free.destination_totals["upper"]).all()
+    assert limited._page(None).trust == free._page(None).trust
+
+
+def test_a_remote_gainer_is_said_to_be_off_the_map():
+    _, town, shops = line_of_shops()
+    shops = shops.assign(online=[False, False, True], lon=[KM, 2 * KM, np.nan], lat=[0, 0, np.nan])
+    places = {"origins": town, "origin_id": "id", "origin_mass": "people", "destinations": shops}
+    page = scenario(allocate(**places, destination_remote="online", decay_value=1), close="Near")._page(None)
+    assert "Far (+" in page.summary[1] and page.figure.text.endswith("Not shown: Far.")
+    assert [row[0].note for row in page.table.rows if row[0].text == "Far"] == ["remote: distance plays no part"]
+
+
 def test_a_models_own_error_is_not_called_a_change():
     one_year = compare(markets.data(years=1), ["gravity"], folds=2)
     text = words(predict(one_year))
