@@ -71,5 +71,5 @@ class CompareScenarios(FlowAlgorithm):
             scenarios[name] = destinations, origins
         result = compare_scenarios(scenarios, **run.keywords(self.SETTINGS))
         run.log_notes(result)
-        run.log_table(result.table[["scenario", "displaced", "mean_distance", "unserved", "full"]])
+        run.log_table(result.table[["scenario", "moved", "mean_distance", "unserved", "filled"]])
         return {"OUTPUT": result.table, "REPORT": lambda path: result.report(path, run.command)}

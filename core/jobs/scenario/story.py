@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from ...data import ratio
 from ...report.text import listed, named, sentence_case
 from ...wording import counted
 from ..shared.flow_report import largest_rows
+from ..shared.moves import Moves, fills_up
 from ..shared.names import labelled_table
 from .result import ScenarioResult
 
@@ -29,10 +29,8 @@ class Story:
         The other destinations that gain and that lose, and all that gain until they are full.
     homes : DataFrame
         The origins that are affected, with that flow as ``affected``.
-    moved : float
-        The flow that goes to another destination than before. Among stations, it is that of all trips that change.
-    extra_trip : float
-        How much longer a moved trip is on average. It is NaN among stations, where a trip may start elsewhere too.
+    moved, extra_trip : float
+        The ``flow`` of the scenario's ``Moves``, and how much ``longer`` they are.
     added, unserved : float
         By how much the flow that is served rises, and the flow that is not.
     """
@@ -47,19 +45,15 @@ class Story:
         self.destinations = places = places.sort_values("change", key=np.abs, ascending=False, kind="stable")
         self.origins = origins
 
-        is_edited, change = places["status"] != "kept", places["change"]
+        is_edited = places["status"] != "kept"
         self.edited = places[is_edited]
         others = (
             places[~is_edited] if len(self.edited) <= MAX_NAMED else places[places["status"].isin(["kept", "edited"])]
         )
         self.gainers, self.losers = self._changed(others, 1, "closed"), self._changed(others, -1, "opened")
-        self.filled = places[places.get("full", False) & (change > 0)]
+        self.filled = places[fills_up(places)]
 
-        # What an origin no longer sends at all has not moved.
-        moved = (origins["displaced"] + origins["change"].clip(upper=0)).clip(lower=0)
-        self.moved = float(origins["displaced"].sum() if self.stations else moved.sum())
-        extra = origins["extra_distance"] * (np.nan if self.stations else 1)
-        self.extra_trip = float(ratio((extra * moved).sum(), moved[extra.notna()].sum()))
+        self.moved, self.extra_trip = Moves.of(origins, self.stations)
         self.added = float(origins["change"].sum())
         self.unserved = float((origins["unserved"] - origins.get("baseline_unserved", 0)).sum())
         affected = np.maximum(origins["displaced"], origins["change"].abs())

@@ -194,7 +194,10 @@ class FlowResult:
             return stacked({name: each._place_table(side) for name, each in self.segments.items()})
         places = self.snapshot.side(side)
         table = pd.DataFrame({"id": places.ids, **self._place_fields(side), "_lon": places.lon, "_lat": places.lat})
-        return table.assign(**places.name_field())[self.listed_places(side)].reset_index(drop=True)
+        table = table.assign(**places.name_field())
+        if "baseline" in self.FLOWS:  # A scenario's totals are read back to be compared, so they carry their units.
+            table = table.assign(flow_unit=self.snapshot.flow_unit, cost_unit=self.snapshot.travel_costs.unit)
+        return table[self.listed_places(side)].reset_index(drop=True)
 
     @cached_property
     def origin_totals(self) -> pd.DataFrame:

@@ -34,8 +34,7 @@ def compare_scenarios(
         By a name of your own, the result of ``scenario``, or its destination totals and origin totals as two tables.
         The second may be None.
     flow_unit, cost_unit : str, optional
-        Words for the report, such as "patients" and "minutes". By default they are those of the first result. Tables
-        have no units, so their distances are taken as km.
+        Words for the report, such as "patients" and "minutes". By default they are those that the totals name.
     decimal_mark : {"auto", "point", "comma"}
         How to read numbers that are stored as text.
 
@@ -54,10 +53,10 @@ def compare_scenarios(
     >>> shops = pd.DataFrame({"id": ["Near", "Far"], "lon": [0.009, -0.018], "lat": [0.0, 0.0]})
     >>> today = allocate(origins=town, origin_id="id", origin_mass="people", destinations=shops, decay_value=1)
     >>> options = {shop: scenario(today, close=shop) for shop in ("Near", "Far")}
-    >>> compare_scenarios(options).table[["closed", "displaced", "mean_distance"]].round(1)
-      closed  displaced  mean_distance
-    0   Near       80.0            2.0
-    1    Far       40.0            1.0
+    >>> compare_scenarios(options).table[["closed", "moved", "mean_distance"]].round(1)
+      closed  moved  mean_distance
+    0   Near   80.0            2.0
+    1    Far   40.0            1.0
     """
     if not isinstance(scenarios, Mapping):
         raise InputError('Give the scenarios as a dict with a name for each, such as {"Close A": result, ...}.')
@@ -66,13 +65,11 @@ def compare_scenarios(
     runs, notation = {}, Notation(decimal_mark)
     for number, (name, given) in enumerate(scenarios.items(), 1):
         if isinstance(given, FlowResult):
-            flow_unit = flow_unit or given.snapshot.flow_unit
-            cost_unit = cost_unit or given.snapshot.travel_costs.unit
-            given = given.destination_totals, given.origin_totals
+            given = given.together.destination_totals, given.together.origin_totals
         if not (isinstance(given, tuple) and len(given) == 2):
             raise InputError(f"The scenario {name} must be a result of scenario, or its two tables of totals.")
         runs[str(name)] = RunTotals.read(number, *given, notation)
-    return ScenarioComparison(runs, flow_unit or "", cost_unit or "km")
+    return ScenarioComparison(runs, flow_unit, cost_unit)
 
 
 class ScenarioComparison(SideBySideResult, Reported):

@@ -7,8 +7,8 @@ from ...report.maps import place_map
 from ...report.page import Bullets, Figure, Page, Section, Table, Tile, Trust, provenance
 from ...report.palette import TOO_HIGH, TOO_LOW, pens
 from ...report.plot import bars
-from ...report.text import DASH, about, column, listed, number, shortened
-from ...wording import counted, flow_amount
+from ...report.text import DASH, about, column, listed, named, number, shortened
+from ...wording import counted, flow_amount, with_unit
 from .result import SideBySideResult
 
 MAX_PLACES = 15  # in the table of destinations
@@ -31,7 +31,7 @@ def side_by_side_report(result: SideBySideResult, command: str | None) -> Page:
     changes = table["mean_distance_change"].to_numpy()
     colours = [pen.colour for pen in pens(list(table["scenario"]), ()).values()]
     texts = [number(change, 2, signed=True) for change in changes]
-    chart = bars(list(table["scenario"]), changes, f"Change in the mean trip ({unit})", colours, texts)
+    chart = bars(list(table["scenario"]), changes, _in("Change in the mean trip", unit), colours, texts)
     trips = Figure("How much longer the average trip gets", chart, "Below zero, trips get shorter.", name="trips")
     return Page(
         kind="Comparison of scenarios",
@@ -40,7 +40,7 @@ def side_by_side_report(result: SideBySideResult, command: str | None) -> Page:
         summary=[_sentence(row, result) for _, row in table.iterrows()],
         trust=_TRUST,
         tiles=[
-            Tile(f"{text} {unit}", "on the average trip", shortened(name, 30))
+            Tile(with_unit(text, unit), "on the average trip", named([name]))
             for name, text in zip(table["scenario"], texts)
         ],
         figure=_map(result),
@@ -52,6 +52,16 @@ def side_by_side_report(result: SideBySideResult, command: str | None) -> Page:
             provenance(command, {"Options": ", ".join(table["scenario"])}),
         ],
     )
+
+
+def _in(title: str, unit: str) -> str:
+    """A heading, with its unit if that is known."""
+    return f"{title} ({unit})" if unit else title
+
+
+def _quoted(option: str) -> str:
+    """An option's name for a sentence. It is often a sentence itself, such as "Close the clinic"."""
+    return f"“{named([option])}”"
 
 
 def _leaders(table: pd.DataFrame) -> list[str]:
@@ -66,76 +76,65 @@ def _headline(table: pd.DataFrame, leaders: list[str]) -> str:
         return "The options leave trips about equally long" if leaders else "The options side by side"
     gives = "gives" if len(leaders) == 1 else "give"
     is_shortest = table.loc[table["mean_distance_change"].idxmin(), "scenario"] in leaders
-    if is_shortest:
-        return f"{listed(leaders)} {gives} the shortest trips"
-    return f"Of the options that turn the fewest away, {listed(leaders)} {gives} the shortest trips"
+    among = "" if is_shortest else "Of the options that turn the fewest away, "
+    return f"{among}{listed(map(_quoted, leaders))} {gives} the shortest trips"
 
 
 def _sentence(row: pd.Series, result: SideBySideResult) -> str:
     """What one option does, and what follows."""
-    edits = [
-        f"{verb} {shortened(row[key], 80)}" for key, verb in (("closed", "closes"), ("opened", "opens")) if row[key]
-    ]
+    edits = [f"{verb} {named([row[key]])}" for key, verb in (("closed", "closes"), ("opened", "opens")) if row[key]]
     effects = []
-    if row["displaced"] > 0:
-        effects.append(f"{flow_amount(about(row['displaced']), result.flow_unit)} would be displaced")
-    if row["full"]:
-        effects.append(f"{counted(row['full'], 'destination')} would be full")
+    if row["moved"] > 0:
+        effects.append(f"{flow_amount('about ' + about(row['moved']), result.flow_unit)} would move")
+    if row["filled"]:
+        effects.append(f"{counted(row['filled'], 'destination')} would fill up")
     if row["unserved"] >= 0.5:
         effects.append(f"{flow_amount(about(row['unserved']), result.flow_unit)} would find no place")
-    does = f"{row['scenario']} {listed(edits) or 'changes existing places or costs'}"
+    does = f"{_quoted(row['scenario'])} {listed(edits) or 'changes existing places or costs'}"
     return f"{does}: {listed(effects)}." if effects else f"{does}."
 
 
 def _map(result: SideBySideResult) -> Figure:
-    """The places that the options close and open, each labelled with its option."""
-    runs = result.runs
-    places = pd.concat(run.destinations.assign(option=name) for name, run in runs.items())
-    places = places[places["status"].isin(["closed", "opened"])]
-    labels = (places["name"] + " (" + places["option"] + ")").to_numpy()
-    lon, lat, change = places["_lon"], places["_lat"], places["predicted"] - places["baseline"]
-    region = next(iter(runs.values())).destinations
-    others = len(region)  # They are on the map too, with no circle, so that it shows the whole region.
-    chart = place_map(
-        np.r_[lon, region["_lon"]],
-        np.r_[lat, region["_lat"]],
-        np.r_[change, np.zeros(others)],
-        ("Closes", "Opens"),
-        ids=np.r_[labels, region["name"]],
-        named=np.argsort(-change.abs().to_numpy(), kind="stable")[:MAX_LABELS],
-        colours=(TOO_HIGH, TOO_LOW),
-    )
-    return Figure("What each option closes and opens", chart if len(places) else None, name="map")
+    """The places that the options close and open. The text says which option that is."""
+    places = pd.concat(run.destinations for run in result.runs.values())
+    is_edited = places["status"].isin(["closed", "opened"])
+    places = places.assign(change=places["change"].where(is_edited, 0), is_edited=is_edited)
+    # Each place is drawn once. Those that stay have no circle, but make the map show the whole region.
+    places = places.sort_values(["is_edited", "change"], key=abs, ascending=False)
+    places = places.drop_duplicates(["name", "_lon", "_lat"])
+    lon, lat, change, names = (places[field].to_numpy() for field in ("_lon", "_lat", "change", "name"))
+    edited = np.flatnonzero(places["is_edited"])[:MAX_LABELS]
+    chart = place_map(lon, lat, change, ("Closes", "Opens"), ids=names, labelled=edited, colours=(TOO_HIGH, TOO_LOW))
+    return Figure("The places that close or open", chart if len(edited) else None, name="map")
 
 
 def _in_brief(result: SideBySideResult) -> Table:
     """The few figures of the first page."""
     table = result.table
-    columns = [table["scenario"], map(about, table["displaced"]), column(table["mean_distance"]), column(table["full"])]
-    header = [
-        "Option",
-        f"Displaced ({result.flow_unit or 'flow'})",
-        f"Mean trip ({result.cost_unit})",
-        "Full sites",
-    ]
-    shown = len(header) if table["full"].any() else -1
-    return Table(header[:shown], list(zip(*columns[:shown])), "In brief")
+    columns = {
+        "Option": [named([name]) for name in table["scenario"]],
+        _in("Moved", result.flow_unit): [about(flow) for flow in table["moved"]],
+        _in("Mean trip", result.cost_unit): column(table["mean_distance"]),
+    }
+    if table["filled"].any():
+        columns["Places that fill up"] = column(table["filled"])
+    return Table(list(columns), list(zip(*columns.values(), strict=True)), "In brief")
 
 
 def _figures(result: SideBySideResult) -> Table:
     """The table turned on its side, with the rows that say something."""
-    table, unit, flow = result.table, result.cost_unit, result.flow_unit or "flow"
+    table, unit, flow = result.table, result.cost_unit, result.flow_unit
     titles = {
         "closed": "Closes",
         "opened": "Opens",
-        "displaced": f"Displaced ({flow})",
-        "extra_distance": f"Extra length of such a trip ({unit})",
-        "mean_distance": f"Mean trip ({unit})",
-        "mean_distance_change": f"Change in the mean trip ({unit})",
-        "farthest_nearest": f"Longest way to a nearest site ({unit})",
-        "new_flow": f"At the new places ({flow})",
-        "full": "Destinations that are full",
-        "unserved": f"With no place ({flow})",
+        "moved": _in("Moved", flow),
+        "extra_distance": _in("Extra length of such a trip", unit),
+        "mean_distance": _in("Mean trip", unit),
+        "mean_distance_change": _in("Change in the mean trip", unit),
+        "farthest_nearest": _in("Longest way to a nearest site", unit),
+        "new_flow": _in("At the new places", flow),
+        "filled": "Destinations that fill up",
+        "unserved": _in("With no place", flow),
         "total_change": "Change in the total",
         "largest_gain_at": "Gains most",
         "largest_gain": "Its gain",
@@ -154,7 +153,7 @@ def _figures(result: SideBySideResult) -> Table:
 
 def _destinations(result: SideBySideResult) -> Table:
     baseline, full = result.by_destination("baseline"), result.by_destination("full").eq(True)
-    changes = result.by_destination("predicted") - baseline
+    changes = result.by_destination("change")
     # New places of different options may have the same id, so only those that exist today are set side by side.
     is_old = ~result.by_destination("status").eq("opened").any(axis=1)
     size = changes[is_old].abs().max(axis=1)

@@ -6,14 +6,15 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ...data import ratio
 from ...errors import InputError
 from ...inputs import Table, text_of
 from ...inputs.parsing.tables import Notation
+from ..shared.moves import Moves, mean_lengths
 
-_SUMMED = ("baseline", "predicted", "displaced", "unserved")
+_SUMMED = ("baseline", "predicted", "change", "displaced", "unserved")
 # By the field of a mean, the flow that it is the mean of.
 _WEIGHTS = {"baseline_distance": "baseline", "predicted_distance": "predicted", "extra_distance": "displaced"}
+UNITS = ("flow_unit", "cost_unit")
 _POSITION = ("_lon", "_lat")
 _TRUE = ("true", "t", "1", "yes")  # as the formats write a flag
 _SAME_TOTAL = 1e-4  # Two sums that differ by less than this share are the same, after any rounding in a file.
@@ -21,7 +22,7 @@ _SAME_TOTAL = 1e-4  # Two sums that differ by less than this share are the same,
 
 @dataclass(frozen=True)
 class RunTotals:
-    """A run's places by id, with their ``name``, ``status`` and ``full``, and the numbers of the output fields."""
+    """A run's places by id, with their ``name``, ``status``, ``full`` and ``UNITS``, and the outputs' numbers."""
 
     destinations: pd.DataFrame
     origins: pd.DataFrame | None
@@ -41,18 +42,33 @@ class RunTotals:
             )
         return cls(of_destinations, of_origins)
 
+    def moves(self) -> Moves:
+        """What the run's own first page gives as moved. It is NaN without the origins."""
+        if self.origins is None:
+            return Moves(np.nan, np.nan)
+        return Moves.of(self.origins, _are_stations(self.destinations, self.origins))
 
-def mean_of(places: pd.DataFrame, field: str) -> float:
-    """The mean of a distance over all trips, of the places that have one."""
-    weights = places[_WEIGHTS[field]].where(places[field].notna(), 0)
-    return float(ratio((places[field] * weights).sum(), weights.sum()))
+
+def mean_trip(places: pd.DataFrame, flow: str) -> float:
+    """The mean length of all trips of the ``baseline`` or the ``predicted`` flow."""
+    return float(mean_lengths(places[flow], places[f"{flow}_distance"]).item())
+
+
+def _are_stations(destinations: pd.DataFrame, origins: pd.DataFrame) -> bool:
+    """Whether a place opens or closes at both ends, and trips start elsewhere for it. Those from homes never do."""
+    at_both_ends = origins["status"][origins["status"] == destinations["status"].reindex(origins.index)]
+    of_others = origins.loc[origins["status"] == "kept", "change"]
+    return any(
+        (at_both_ends == status).any() and (sign * of_others > 0).any()
+        for status, sign in (("closed", 1), ("opened", -1))
+    )
 
 
 def _are_one_run(destinations: pd.DataFrame, origins: pd.DataFrame) -> bool:
     """Whether both sides have the same total flow, and the same mean trip. Trips to remote places hide the second."""
     totals = destinations["predicted"].sum(), origins["predicted"].sum()
     has_remote = (destinations["predicted_distance"].isna() & (destinations["predicted"] > 0)).any()
-    trips = mean_of(destinations, "predicted_distance"), mean_of(origins, "predicted_distance")
+    trips = mean_trip(destinations, "predicted"), mean_trip(origins, "predicted")
     return bool(
         np.isclose(*totals, rtol=_SAME_TOTAL) and (has_remote or np.isclose(*trips, _SAME_TOTAL, equal_nan=True))
     )
@@ -61,7 +77,8 @@ def _are_one_run(destinations: pd.DataFrame, origins: pd.DataFrame) -> bool:
 def _places(table: Table, side: str) -> pd.DataFrame:
     """A row for each place. The rows of a place's segments are added up."""
     table.check_rows()
-    if not table.has(["id", "baseline", "predicted", "status"]) or table.has(["displaced"]) != (side == "origin"):
+    needed = ["id", "baseline", "predicted", "change", "status"]
+    if not table.has(needed) or table.has(["displaced"]) != (side == "origin"):
         raise InputError(
             f"{table.name} is not the {side} totals of a scenario. Give the output {side.upper()}_TOTALS of "
             "flowsim:scenario."
@@ -78,14 +95,13 @@ def _places(table: Table, side: str) -> pd.DataFrame:
 
     rows = pd.DataFrame({field: numbers(field) for field in (*_SUMMED, *_WEIGHTS, "nearest", *_POSITION)})
     ids, names = texts("id"), texts("name")
-    rows = rows.assign(name=np.where(names == "", ids, names), status=texts("status"))
+    rows = rows.assign(name=np.where(names == "", ids, names), **{field: texts(field) for field in ("status", *UNITS)})
     rows["full"] = [text.lower() in _TRUE for text in texts("full")]
     by_place = rows.groupby(ids, sort=False)
     if by_place.size().max() > 1 and not table.has(["segment"]):
         repeated = ids[pd.Index(ids).duplicated()][0]
         raise InputError(f"{table.name} lists the place {repeated} more than once. Give the output of a single run.")
-    places = by_place[["name", "status", *_POSITION]].first().join(by_place[list(_SUMMED)].sum(min_count=1))
+    places = by_place[["name", "status", *UNITS, *_POSITION]].first().join(by_place[list(_SUMMED)].sum(min_count=1))
     for field, flow in _WEIGHTS.items():
-        weights = rows[flow].where(rows[field].notna(), 0)
-        places[field] = ratio(*(each.groupby(ids, sort=False).sum() for each in (rows[field] * weights, weights)))
+        places[field] = mean_lengths(rows[flow], rows[field], by_place.ngroup().to_numpy())
     return places.assign(full=by_place["full"].any(), nearest=by_place["nearest"].max())
