@@ -46,6 +46,7 @@ from __future__ import annotations
 import difflib
 import html
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cache
@@ -62,6 +63,7 @@ from ..core.errors import CancelledError, InputError
 from ..core.options import REMOVED
 from . import packages
 from .declare import Choice, Layer, Output, Parameter, Value, tr
+from .messages import for_user
 from .run import Run, openable
 
 if TYPE_CHECKING:
@@ -106,6 +108,8 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
     INPUTS: ClassVar[Sequence[Parameter]]  # in the order of the dialog. All but ten at most are ``advanced``.
     OUTPUTS: ClassVar[Sequence[Output | Value]]
     PACKAGES: ClassVar[tuple[str, ...]] = ("numpy", "scipy", "pandas")  # checked before any work
+    _written: Sequence[str] = ()  # the results of the run, as Processing knows them
+    _group = ""  # the name under which they load
 
     def compute(self, run: Run) -> Results:
         """The result for each output, by its name. ``declare/outputs.py`` says what each kind of output takes."""
@@ -114,6 +118,15 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
     def extra_packages(self, run: Run) -> list[str]:
         """Packages that this run's settings need besides ``PACKAGES``. They are loaded before any layer is read."""
         return ["pyproj"] if run.get("DISTANCE") == "geodesic" else []
+
+    @property
+    def _outputs(self) -> list[Output]:
+        """The outputs that are written somewhere."""
+        return [each for each in self.OUTPUTS if isinstance(each, Output)]
+
+    @property
+    def _parameters(self) -> list[Parameter]:
+        return [*self.INPUTS, *self._outputs]
 
     def displayName(self) -> str:
         return self.TITLE
@@ -143,8 +156,7 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
     def createCustomParametersWidget(self, parent: QWidget | None = None) -> QWidget | None:
         from .dialog import algorithm_dialog
 
-        outputs = [each for each in self.OUTPUTS if isinstance(each, Output)]
-        return algorithm_dialog(self, [*self.INPUTS, *outputs], parent)
+        return algorithm_dialog(self, self._parameters, parent)
 
     def createInstance(self) -> FlowAlgorithm:
         return type(self)()
@@ -162,7 +174,7 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
         try:
             names = {each.name: each.read(parameters[each.name], context) for each in choices}
         except InputError as error:
-            return False, str(error)
+            return False, for_user(str(error), self._parameters)
         return super().checkParameterValues(openable(self.INPUTS, parameters | names, context), context)
 
     def prepareAlgorithm(
@@ -181,9 +193,6 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
     def processAlgorithm(
         self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> dict[str, Any]:
-        monitor = runtime.Monitor(lambda done: feedback.setProgress(100 * done), feedback.isCanceled, feedback.pushInfo)
-        if context.maximumThreads() > 0:
-            monitor.threads = min(monitor.threads, context.maximumThreads())
         prepared = self._prepared
         del self._prepared  # QGIS may keep the algorithm for long, and must not keep the run's data with it.
         try:
@@ -191,6 +200,9 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
                 raise InputError(prepared)
             run, targets = prepared
             run.context, run.feedback = context, feedback  # This thread has a context of its own.
+            monitor = runtime.Monitor(lambda done: feedback.setProgress(100 * done), feedback.isCanceled, run.log)
+            if context.maximumThreads() > 0:
+                monitor.threads = min(monitor.threads, context.maximumThreads())
             with runtime.monitored(monitor), packages.explained():
                 return self._execute(run, targets)
         except InputError as error:
@@ -199,7 +211,14 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
             message = tr("Cancelled. Nothing was written.")
         except MemoryError:
             message = tr("The computer ran out of memory. Use fewer places or periods, or set MAX_DISTANCE.")
-        raise QgsProcessingException(message)
+        raise QgsProcessingException(for_user(message, self._parameters))
+
+    def postProcessAlgorithm(self, context: QgsProcessingContext, feedback: QgsProcessingFeedback) -> dict[str, Any]:
+        """Give the layers that will load a group of their own. QGIS calls this on its main thread."""
+        from .write.look import load_in_group
+
+        load_in_group(context, self._written, self._group)
+        return {}
 
     def _prepare(
         self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
@@ -214,8 +233,8 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
         self._refuse_unknown(parameters)
         has_report = any(each.name == "REPORT" for each in self.OUTPUTS)
         packages.require(*self.PACKAGES, *(["jinja2", "matplotlib"] if has_report else []))
-        run = Run(self.INPUTS, parameters, context, feedback)
-        targets = plan_targets([each for each in self.OUTPUTS if isinstance(each, Output)], run)
+        run = Run(self.INPUTS, self._outputs, parameters, context, feedback)
+        targets = plan_targets(run)
         run.targets = {target.output.name: target.text for target in targets}
         run.command = repeat_command(self.id(), run, {target.output.name: target.argument for target in targets})
         return run, targets
@@ -227,7 +246,7 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
         for name in self.extra_packages(run):
             import_module(name)
         with ExitStack() as cleanup:
-            with runtime.steps(8, 80, 12) as next_step:
+            with runtime.steps(10, 100, sum(target.output.effort for target in targets)) as next_step:
                 place_layers = {}
                 if any(isinstance(each, Layer) for each in self.INPUTS):  # Installing packages must run without pandas.
                     from .read.layers import read_layers
@@ -243,6 +262,8 @@ class FlowAlgorithm(QgsProcessingAlgorithm):
             for report in (each.name() for each in self.outputDefinitions() if each.type() == "outputHtml"):
                 if report in written:
                     run.log(f"{report}: {written.pop(report)}")
+        short_title = re.split(r":| \(", self.TITLE)[0]
+        self._written, self._group = list(written.values()), ": ".join(filter(None, [short_title, run.subject]))
         return written | {each.name: _plain(results.get(each.name)) for each in self.OUTPUTS if isinstance(each, Value)}
 
     def _refuse_unknown(self, parameters: Iterable[str]) -> None:

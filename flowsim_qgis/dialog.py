@@ -1,39 +1,31 @@
-"""QGIS's own dialog, with choices in plain words, a short list of outputs, and suggested layers and fields.
+"""QGIS's own dialog, with choices in plain words, a short list of outputs, suggestions, and reports at hand.
 
 Only the look and the starting values change. What the dialog runs, copies as a command and keeps in the history are the
-same names and values that a script gives. A suggestion is no default, which would also change a command that leaves the
-parameter out.
+same names and values that a script gives.
 """
 
+import html
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from qgis.core import QgsProcessingAlgorithm, QgsProject, QgsVectorLayer
-from qgis.gui import QgsCollapsibleGroupBoxBasic
-from qgis.PyQt.QtCore import Qt
-from qgis.PyQt.QtWidgets import QAbstractButton, QCheckBox, QComboBox, QLabel, QVBoxLayout, QWidget
+from qgis.core import Qgis, QgsProcessingAlgorithm
+from qgis.gui import QgsCollapsibleGroupBoxBasic, QgsMessageBar
+from qgis.PyQt.QtCore import QUrl
+from qgis.PyQt.QtGui import QDesktopServices
+from qgis.PyQt.QtWidgets import QPushButton, QVBoxLayout, QWidget
 
-from .declare import Choice, Field, InputFile, Layer, Output, Parameter, tr
-from .sources import given_layer
+from .choice_widgets import show_titles
+from .declare import Choice, Output, Parameter, tr
+from .suggestions import is_suggested, suggest
 
 STANDARD_DIALOGS = (
     "processing.gui.algorithm_widget:AlgorithmWidget",  # from QGIS 4.2
     "processing.gui.AlgorithmDialog:AlgorithmDialog",
 )
-_MODEL = "MODEL"  # the name of a saved model, as an output and as an input
-_LAST_MODEL = ("flowsim", "last_model")  # the project's entry for the path of the model that a dialog last saved
-_CLOSE_FEATURES = "CLOSE_FEATURES"
-_SITES, _TARGET = "SITES", "TARGET"
-_FLOW_VALUE, _FLOW_UNIT = "FLOW_VALUE", "FLOW_UNIT"
-_UNITS = {"commuters", "customers", "items", "migrants", "passengers", "patients", "pupils", "trips", "visits"}
-_RESULT_FIELDS = {"predicted", "effect"}
-_WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")  # of a field's name, such as floor_space, FloorSpace or POP2021
-_NO_AMOUNTS = {"id", "code", "name", "type", "class", "band", "rank", "density", "rate", "share", "pct", "per"}
 # Dialogs that QGIS has not deleted yet. Python would free one that is closed during its run, and QGIS would then crash.
 _ALIVE: set[QWidget] = set()
 
@@ -50,32 +42,21 @@ def algorithm_dialog(
         def setParameters(self, given: dict[str, Any]) -> None:
             """Values from the history or a script are the whole run: what they leave out is not to be suggested."""
             if given:
-                given = {each.name: None for each in parameters if each.optional and _is_suggested(each)} | given
+                given = {each.name: None for each in parameters if each.optional and is_suggested(each)} | given
             super().setParameters(given)
 
     dialog = Dialog(algorithm, parent=parent)
     _ALIVE.add(dialog)
     dialog.destroyed.connect(lambda: _ALIVE.discard(dialog))
+    dialog.algorithmAboutToRun.connect(lambda _: dialog.messageBar().clearWidgets())
+    dialog.algorithmFinished.connect(lambda _, results: _offer_reports(dialog.messageBar(), results))
     panel = dialog.mainWidget()
     if not isinstance(getattr(panel, "wrappers", None), dict):  # QGIS does not promise to keep these.
         return dialog
     for choice in (each for each in parameters if isinstance(each, Choice)):
-        _show_titles(choice, panel.wrappers[choice.name].wrappedWidget())
+        show_titles(panel.wrappers[choice.name].wrappedWidget(), choice.shown)
     _fold_outputs(panel, [each for each in parameters if isinstance(each, Output) and each.advanced])
-    layers = _suggest_layers(panel, parameters)
-    if any(map(_is_shown_model, parameters)):
-        _give_way_to_model(panel, layers)
-        _suggest_last_model(panel)
-    hidden: list[Parameter] = [each for each in parameters if isinstance(each, Field) and each.usual and each.advanced]
-    if {_FLOW_VALUE, _FLOW_UNIT} <= panel.wrappers.keys():
-        _suggest_unit(panel)
-        hidden += [each for each in parameters if each.name == _FLOW_UNIT and each.advanced]
-    _tell_of_hidden(panel, hidden)
-    if _CLOSE_FEATURES in panel.wrappers:
-        _prefer_selection(panel.wrappers[_CLOSE_FEATURES].wrappedWidget())
-    if {_SITES, _TARGET} <= panel.wrappers.keys():
-        _suggest_one_site(panel)
-    dialog.algorithmFinished.connect(_remember_model)
+    suggest(dialog, parameters)
     return dialog
 
 
@@ -85,30 +66,6 @@ def _standard_dialog() -> Any:
         with suppress(ImportError, AttributeError):
             return resolve_name(name)
     return None
-
-
-def _is_suggested(parameter: Parameter) -> bool:
-    if isinstance(parameter, Output):
-        return parameter.suggested
-    if isinstance(parameter, Layer | Field):
-        return bool(parameter.usual)
-    return parameter.name in (_FLOW_UNIT, _SITES) or _is_shown_model(parameter)
-
-
-def _is_shown_model(parameter: Parameter) -> bool:
-    """Whether it takes a saved model outside Advanced, where a suggestion would change the question unseen."""
-    return isinstance(parameter, InputFile) and parameter.name == _MODEL and not parameter.advanced
-
-
-def _show_titles(choice: Choice, widget: QWidget) -> None:
-    """Put titles in place of names. QGIS's widgets hold each value apart from the text that they show for it."""
-    if isinstance(widget, QComboBox):
-        for index in range(widget.count()):
-            widget.setItemText(index, choice.title(widget.itemText(index)))
-    else:
-        for row, box in enumerate(widget.findChildren(QAbstractButton)):
-            box.setText(choice.title(box.text()))
-            widget.layout().addWidget(box, row, 0)  # Two columns of titles would push the page's buttons out of sight.
 
 
 def _fold_outputs(panel: Any, outputs: Sequence[Output]) -> None:
@@ -124,148 +81,24 @@ def _fold_outputs(panel: Any, outputs: Sequence[Output]) -> None:
     group.setCollapsed(True)
 
 
-def _tell_of_hidden(panel: Any, fields: Sequence[Parameter]) -> None:
-    """Keep a line above Advanced that says how these fields are set, so that no suggestion goes unseen."""
-    if not fields:
-        return
-    line = QLabel(panel)
-    line.setTextFormat(Qt.TextFormat.PlainText)
-    line.setWordWrap(True)
-    group = panel.wrappers[fields[0].name].wrappedWidget().parentWidget()
-    page = group.parentWidget().layout()
-    page.insertWidget(page.indexOf(group), line)
+def _offer_reports(bar: QgsMessageBar, results: dict[str, Any]) -> None:
+    """List a run's reports in the Results Viewer by their titles, and give the dialog a button that opens them.
 
-    def update(*_: Any) -> None:
-        values = ((each, panel.wrappers[each.name].parameterValue()) for each in fields)
-        texts = ((each.label, ", ".join(value) if isinstance(value, list) else value) for each, value in values)
-        settings = "; ".join(f"{label} = {text}" for label, text in texts if text)
-        line.setText(tr("Set under Advanced: {}.").format(settings))
-        line.setVisible(bool(settings))
-
-    for field in fields:
-        panel.wrappers[field.name].widgetValueHasChanged.connect(update)
-    update()
-
-
-def _prefer_selection(widget: QWidget) -> None:
-    """Tick "Selected features only" when the user picks a layer with a selection. Only then is the box enabled."""
-    layers, box = widget.findChild(QComboBox), widget.findChild(QCheckBox)
-    if layers is not None and box is not None:
-        layers.activated.connect(lambda _: box.setChecked(box.isEnabled()))
-
-
-def _remember_model(succeeded: bool, results: dict[str, Any]) -> None:
-    if succeeded and results.get(_MODEL):
-        QgsProject.instance().writeEntry(*_LAST_MODEL, results[_MODEL])
-
-
-def _suggest_last_model(panel: Any) -> None:
-    """A model that went to a temporary file would otherwise be hard to find again."""
-    path, _ = QgsProject.instance().readEntry(*_LAST_MODEL)
-    if Path(path).is_file():
-        panel.wrappers[_MODEL].setParameterValue(path, panel.processing_context)
-
-
-def _suggest_unit(panel: Any) -> None:
-    """Take the unit from the name of the field of flows, such as ``trips``, unless the user has typed another."""
-    field, unit, suggested = panel.wrappers[_FLOW_VALUE], panel.wrappers[_FLOW_UNIT], ""
-
-    def update(*_: Any) -> None:
-        nonlocal suggested
-        if (unit.parameterValue() or "") == suggested:
-            name = str(field.parameterValue()).lower()
-            suggested = name if name in _UNITS else ""
-            unit.setParameterValue(suggested, panel.processing_context)
-
-    field.widgetValueHasChanged.connect(update)
-    update()
-
-
-def _suggest_one_site(panel: Any) -> None:
-    """A run needs a number of sites or else a target, so setting a target clears the number."""
-    sites, context = panel.wrappers[_SITES], panel.processing_context
-
-    def update(target: Any) -> None:
-        if isinstance(target.parameterValue(), float):
-            sites.setParameterValue(None, context)
-
-    sites.setParameterValue(1, context)
-    panel.wrappers[_TARGET].widgetValueHasChanged.connect(update)
-
-
-def _give_way_to_model(panel: Any, layers: dict[str, str]) -> None:
-    """Offer the suggested ``layers`` only while there is no model, since they would replace the model's own places."""
-    context, had_model = panel.processing_context, False
-
-    def update(model: Any) -> None:
-        nonlocal had_model
-        if (has_model := bool(model.parameterValue())) != had_model:
-            had_model = has_model
-            for name, suggested in layers.items():
-                old, new = (suggested, None) if has_model else (None, suggested)
-                chosen = given_layer(panel.wrappers[name].parameterValue(), context)
-                if (None if chosen is None else chosen.id()) == old:  # A layer that the user chose stays.
-                    panel.wrappers[name].setParameterValue(new, context)
-
-    panel.wrappers[_MODEL].widgetValueHasChanged.connect(update)
-
-
-def _suggest_layers(panel: Any, parameters: Sequence[Parameter]) -> dict[str, str]:
-    """Choose the layers that have usual names, and their fields, now and whenever another layer is chosen.
-
-    Returns the ids of those layers, by parameter.
+    QGIS lists each by its output's label, which is "Report", and the link in its log opens only the folder.
     """
-    taken: dict[str, QgsVectorLayer] = {}
-    for layer in (each for each in parameters if isinstance(each, Layer)):
-        wrapper = panel.wrappers[layer.name]
-        if found := _usual_layer(layer, list(taken.values())):
-            taken[layer.name] = found
-            wrapper.setParameterValue(found.id(), panel.processing_context)
-        fields = [each for each in parameters if isinstance(each, Field) and each.parent == layer.name and each.usual]
-        suggest = partial(_suggest_fields, panel, fields, {})
-        wrapper.widgetValueHasChanged.connect(suggest)
-        suggest(wrapper)
-    return {name: found.id() for name, found in taken.items()}
-
-
-def _usual_layer(parameter: Layer, taken: Sequence[QgsVectorLayer]) -> QgsVectorLayer | None:
-    """The oldest match, counting from the bottom of the layer tree: results, which may match too, load on top."""
-    layers = [node.layer() for node in reversed(QgsProject.instance().layerTreeRoot().findLayers())]
-    free = [layer for layer in layers if isinstance(layer, QgsVectorLayer) and layer not in taken]
-    # Results such as "Change by destination" and "Flow lines" are no inputs, unless fields of results are asked for.
-    not_results = [layer for layer in free if not _RESULT_FIELDS & set(layer.fields().names())]
-    for candidates in (not_results, [] if parameter.geometry else free):
-        for word in parameter.usual:
-            for layer in candidates:
-                if word in layer.name().partition(":")[0].lower():  # A result's name goes on to tell of its run.
-                    return layer
-    return None
-
-
-def _suggest_fields(panel: Any, fields: Sequence[Field], seen: dict[str, str], wrapper: Any) -> None:
-    """Set the ``fields`` of a newly chosen layer. ``seen`` keeps the id of the layer that they were last set for."""
-    context = panel.processing_context
-    layer = given_layer(wrapper.parameterValue(), context)
-    if layer is None:
-        seen.clear()
+    paths = [path for path in results.values() if isinstance(path, str) and path.lower().endswith(".html")]
+    if not paths:
         return
-    if seen.get("layer") == layer.id():  # Ticking "selected features only" also signals a change.
-        return
-    seen["layer"] = layer.id()
-    for field in fields:
-        if found := usual_fields(field, layer.fields().names()):
-            panel.wrappers[field.name].setParameterValue(found if field.multiple else found[0], context)
+    button = QPushButton(tr("Open the report") if len(paths) == 1 else tr("Open the reports"))
+    button.clicked.connect(lambda: [QDesktopServices.openUrl(QUrl.fromLocalFile(path)) for path in paths])
+    message = bar.createMessage(tr("Finished."))
+    message.layout().addWidget(button)
+    bar.pushWidget(message, Qgis.MessageLevel.Success, 0)
+    with suppress(ImportError, OSError):  # The reports then keep their labels.
+        from processing.core.ProcessingResults import resultsList
 
-
-def usual_fields(field: Field, names: Sequence[str]) -> list[str]:
-    """Those of a layer's field ``names`` that are usual for the parameter, the likeliest first.
-
-    If there is none, a parameter that goes ``by_word`` takes the only name with a usual word in it, as in ``pop2021``.
-    """
-    by_lower_case = {name.lower(): name for name in names}
-    exact = [by_lower_case[name] for name in field.usual if name in by_lower_case]
-    if exact or not field.by_word:
-        return exact
-    words = {name: {word.lower() for word in _WORD.findall(name)} for name in names}
-    near = [name for name in names if words[name] & set(field.usual) and not words[name] & _NO_AMOUNTS]
-    return near if len(near) == 1 else []
+        for entry in (each for each in resultsList.getResults() if each.filename in paths):
+            if title := re.search("<title>(.*?)</title>", Path(entry.filename).read_text(encoding="utf-8"), re.DOTALL):
+                # The viewer shows the name both as plain text and as HTML, and it may hold the name of a place.
+                entry.name = html.unescape(title[1]).replace("<", "\N{FULLWIDTH LESS-THAN SIGN}")
+        resultsList.resultAdded.emit()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -10,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from qgis.core import QgsProcessingContext, QgsProcessingFeedback
 
 from ..core.errors import InputError
-from .declare import Field, Parameter, Source
+from .declare import Field, Output, Parameter, Source
+from .messages import for_user, table_as_html_and_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,8 +32,8 @@ class Run(dict[str, Any]):
 
     Attributes
     ----------
-    inputs
-        The algorithm's declared inputs.
+    inputs, outputs
+        Those that the algorithm declares.
     given
         The inputs and outputs as QGIS handed them over, before any conversion.
     context, feedback
@@ -49,6 +49,7 @@ class Run(dict[str, Any]):
     """
 
     inputs: Sequence[Parameter]
+    outputs: Sequence[Output]
     given: dict[str, Any]
     context: QgsProcessingContext
     feedback: QgsProcessingFeedback
@@ -84,11 +85,11 @@ class Run(dict[str, Any]):
 
     def log(self, text: str) -> None:
         """Put a line in the log."""
-        self.feedback.pushInfo(text)
+        self.feedback.pushInfo(for_user(text, [*self.inputs, *self.outputs]))
 
     def warn(self, text: str) -> None:
         """Put a warning in the log."""
-        self.feedback.pushWarning(text)
+        self.feedback.pushWarning(for_user(text, [*self.inputs, *self.outputs]))
 
     def log_notes(self, result: Any) -> None:
         """Put the ``notes`` and ``warnings`` of one of the core's results in the log."""
@@ -99,9 +100,4 @@ class Run(dict[str, Any]):
 
     def log_table(self, table: pd.DataFrame, digits: int = 4) -> None:
         """Put a small table in the log, without its index."""
-
-        def number(value: float) -> str:
-            return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}"
-
-        text = table.to_string(index=False, na_rep="", float_format=number)
-        self.feedback.pushFormattedMessage(f"<pre>{html.escape(text)}</pre>", text)
+        self.feedback.pushFormattedMessage(*table_as_html_and_text(table, digits))

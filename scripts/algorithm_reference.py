@@ -37,7 +37,7 @@ def name(parameter):
 
 def kind(parameter):
     if isinstance(parameter, declare.Choice):
-        choices = (f"`{choice}`: {parameter.title(choice)}" for choice in parameter.choices)
+        choices = (f"`{choice}`: {title}" for choice, title in parameter.shown.items())
         return ("any of " if parameter.multiple else "") + "; ".join(choices)
     if isinstance(parameter, declare.Field):
         return f"field{'s' if parameter.multiple or parameter.in_parts else ''} of `{parameter.parent}`"

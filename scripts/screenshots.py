@@ -68,15 +68,10 @@ def layer_named(name):
     return QgsProject.instance().mapLayersByName(name)[0]
 
 
-def untick(*layers):
-    for layer in layers:
-        node = QgsProject.instance().layerTreeRoot().findLayer(layer)
+def untick(*nodes):
+    for node in nodes:
         node.setItemVisibilityChecked(False)
         node.setExpanded(False)
-
-
-def untick_results(results):
-    untick(*(result for result in results.values() if result in QgsProject.instance().mapLayers()))
 
 
 def zoom_to(layer, place):
@@ -104,18 +99,20 @@ def tutorial():
     window.resizeDocks([window.findChild(QDockWidget, "Layers")], [340], Qt.Orientation.Horizontal)
 
     run("sampledata")
-    untick_results(run("compare", "compare.png", VALIDATION="destinations"))
+    run("compare", "compare.png", VALIDATION="destinations")
+    tree = QgsProject.instance().layerTreeRoot()
+    untick(tree.children()[0])
 
     pharmacies = layer_named("pharmacies")
     pharmacies.selectByIds([next(pharmacies.getFeatures(f"id = '{CLOSED}'")).id()])  # as a click on the map does
     selected = QgsProcessingFeatureSourceDefinition(pharmacies.id(), selectedFeaturesOnly=True)
     closure = run("scenario", CLOSE_FEATURES=selected)
-    untick(pharmacies, layer_named("practices"))
+    untick(tree.findLayer(pharmacies), tree.findLayer(layer_named("practices")))
     zoom_to(pharmacies, CLOSED)
     save(window, "closure.png")
     save_first_page(closure["REPORT"], "report.png")
 
-    untick_results(closure)
+    untick(tree.children()[0])
     run("choosesites")
     iface.mapCanvas().zoomToFullExtent()
     save(window, "site.png")

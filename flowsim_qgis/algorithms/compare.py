@@ -7,7 +7,6 @@ from ...core.models.registry import MODELS, suited_to
 from ..algorithm import Run
 from ..declare import Choice, titles, tr
 from .shared import fitting
-from .shared.results import MODEL_OUTPUT
 
 
 class Compare(fitting.FittingAlgorithm):
@@ -17,8 +16,9 @@ class Compare(fitting.FittingAlgorithm):
         "Start here. Fits several models to your observed flows, tests them on flows that they have not seen, and "
         "writes the best one's flow lines and a report on how far to trust it.\n\n"
         "You need a layer of places with an id and a mass, such as population, and a table of flows between them. "
-        "With two periods or more, the last one is forecast. With one, groups of destinations are held out in turn."
-        "\n\nWith the saved model you can then forecast, or try a new site or a closure."
+        "If the flows have several periods, check that their field is set under Advanced.\n\n"
+        "For a forecast, test on the next period. For a question about sites, test on new destinations.\n\n"
+        "With the saved model you can then forecast, or try a new site or a closure."
     )
     SETTINGS = [
         Choice(
@@ -36,7 +36,7 @@ class Compare(fitting.FittingAlgorithm):
         )
     ]
     INPUTS = fitting.inputs(SETTINGS)
-    OUTPUTS = [replace(each, suggested=True) if each is MODEL_OUTPUT else each for each in fitting.OUTPUTS]
+    OUTPUTS = [replace(each, suggested=True) if each is fitting.MODEL else each for each in fitting.OUTPUTS]
 
     def model_names(self, run: Run) -> list[str]:
         return run["MODELS"] or []

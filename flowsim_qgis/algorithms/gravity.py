@@ -98,8 +98,8 @@ class FitGravity(fitting.FittingAlgorithm):
             advanced=True,
         ),
     ]
-    # The period makes room for the constraint, since by default nothing is forecast.
-    INPUTS = under_advanced(fitting.inputs(SETTINGS, validation="none"), "FLOW_PERIOD")
+    # The test makes room for the constraint, since by default there is none.
+    INPUTS = under_advanced(fitting.inputs(SETTINGS, validation="none"), "VALIDATION")
     OUTPUTS = [
         *fitting.OUTPUTS,
         Table(

@@ -94,20 +94,17 @@ class SampleData(FlowAlgorithm):
         return {"OUTPUT": write}
 
     def postProcessAlgorithm(self, context: QgsProcessingContext, feedback: QgsProcessingFeedback) -> dict[str, Any]:
-        from ..write.look import Look, Styler
+        from ..write.look import load_in_group
 
-        heights: dict[str, int] = {}
         if self._to_load and context.project():
             for position, name in enumerate(LAYERS):
                 # Opened here, since Processing would open it without its stored style.
                 layer = QgsVectorLayer(f"{self._to_load}|layername={name}", name, "ogr")
                 context.temporaryLayerStore().addMapLayer(layer)
                 details = QgsProcessingContext.LayerDetails(name, context.project())
-                details.forceName = True
-                details.layerSortKey = len(LAYERS) - position
+                details.forceName, details.layerSortKey = True, len(LAYERS) - position
                 context.addLayerToLoadOnCompletion(layer.id(), details)
-                styler = Styler(Look(), details.layerSortKey, heights)
-                context.layerToLoadOnCompletionDetails(layer.id()).setPostProcessor(styler)
+                load_in_group(context, [layer.id()], tr("Sample city"))
         return {}
 
 

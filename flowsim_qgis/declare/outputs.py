@@ -27,10 +27,12 @@ class Output(Parameter):
     """A result that is written somewhere.
 
     An ``optional`` one is written only when it is asked for. Any other goes to a temporary file if no path is given.
-    The dialog starts by asking for a ``suggested`` one, which a script must still name.
+    The dialog starts by asking for a ``suggested`` one, which a script must still name. For the progress bar,
+    ``effort`` is the usual time that writing it takes, where the computing takes 100.
     """
 
     suggested: bool = False
+    effort: float = 4
 
     @property
     def _default(self) -> str | None:

@@ -20,6 +20,9 @@ from ...core.errors import InputError
 from ...core.options import check_choice
 from .parameters import Parameter, one_text, tr
 
+# By name, since qgis_process has no use for widgets. The name starts with the plugin's folder, whatever that is.
+_WRAPPER = f"{__name__.rsplit('.', 2)[0]}.choice_widgets.TitledWrapper"
+
 
 @dataclass(kw_only=True)
 class Choice(Parameter):
@@ -39,16 +42,18 @@ class Choice(Parameter):
         if not isinstance(self.default, str | None):
             self.default = list(self.default)
 
-    def title(self, choice: str) -> str:
-        """What dialogs show for one of the ``choices``."""
-        return self.titles.get(choice, choice)
+    @property
+    def shown(self) -> dict[str, str]:
+        """What dialogs show for each of the ``choices``. The ``titles`` may hold others too."""
+        return {choice: self.titles.get(choice, choice) for choice in self.choices}
 
     def definition(self) -> QgsProcessingParameterDefinition:
         definition = super().definition()
-        names = "; ".join(f"{choice} = {self.title(choice)}" for choice in self.choices)
+        names = "; ".join(f"{choice} = {title}" for choice, title in self.shown.items())
         definition.setHelp(f"{self.help} {tr('In scripts:')} {names}.")
-        if self.multiple:  # QGIS's other widget for these opens a list of its own, which can show no titles.
-            definition.setMetadata({"widget_wrapper": {"useCheckBoxes": True, "columns": 2}})
+        # Two columns of check boxes would push the page's buttons out of sight.
+        look = {"titles": self.shown, "useCheckBoxes": self.multiple, "columns": 1}
+        definition.setMetadata({"widget_wrapper": {"class": _WRAPPER, **look}})
         return definition
 
     def _define(self) -> QgsProcessingParameterDefinition:

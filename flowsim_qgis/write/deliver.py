@@ -65,7 +65,12 @@ def stage_outputs(
             _write(staged, result, place_layers, flow_unit)
         return staged
 
-    return [staged for staged in runtime.in_steps(write, targets) if staged]
+    written = []
+    with runtime.steps(*(target.output.effort for target in targets), 1) as next_step:
+        for target in targets:
+            written.append(write(target))
+            next_step()
+    return [staged for staged in written if staged]
 
 
 def deliver(staged: Sequence[Staged], context: QgsProcessingContext, subject: str = "") -> dict[str, str]:
@@ -91,8 +96,7 @@ def deliver(staged: Sequence[Staged], context: QgsProcessingContext, subject: st
         for each in (each for each in staged if each.target.kind == "append"):
             _append(each, context)
     label_once([each.look for each in staged if _is_loaded(each.target)])
-    heights: dict[str, int] = {}
-    return {each.target.output.name: _announce(each, context, subject, heights) for each in staged}
+    return {each.target.output.name: _announce(each, context, subject) for each in staged}
 
 
 def _report_nothing(target: Target) -> None:
@@ -148,7 +152,7 @@ def _is_loaded(target: Target) -> bool:
     return is_new_layer and isinstance(given, QgsProcessingOutputLayerDefinition) and bool(given.destinationProject)
 
 
-def _announce(staged: Staged, context: QgsProcessingContext, subject: str, heights: dict[str, int]) -> str:
+def _announce(staged: Staged, context: QgsProcessingContext, subject: str) -> str:
     """The name by which Processing knows the result. It is also loaded and styled, if the user asked for that."""
     target, layer = staged.target, staged.layer
     if target.kind == "scratch" and layer is None:
@@ -165,7 +169,5 @@ def _announce(staged: Staged, context: QgsProcessingContext, subject: str, heigh
         details = QgsProcessingContext.LayerDetails(label, given.destinationProject, target.output.name, hint)
         details.forceName, details.layerSortKey = target.temporary, staged.look.height
         context.addLayerToLoadOnCompletion(known_as, details)
-        context.layerToLoadOnCompletionDetails(known_as).setPostProcessor(
-            Styler(staged.look, staged.look.height, heights)
-        )
+        context.layerToLoadOnCompletionDetails(known_as).setPostProcessor(Styler(staged.look))
     return known_as

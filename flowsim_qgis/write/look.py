@@ -1,15 +1,14 @@
-"""How a result looks on the map, and where it goes among the other layers of its run."""
+"""How a result looks on the map, and where it goes in the Layers panel."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, count
 
-from qgis import utils
 from qgis.core import (
     Qgis,
     QgsFeatureRenderer,
-    QgsLayerTree,
     QgsMapLayer,
     QgsProcessingContext,
     QgsProcessingFeedback,
@@ -58,13 +57,13 @@ def label_once(looks: Sequence[Look]) -> None:
 
 
 class Styler(QgsProcessingLayerPostProcessorInterface):
-    """Styles a layer once QGIS has loaded it. A run's stylers share the ``heights`` of its loaded layers, by id."""
+    """Gives a layer its look once QGIS has loaded it."""
 
     waiting: set[Styler] = set()  # QGIS keeps only the C++ half alive.
 
-    def __init__(self, look: Look, height: int, heights: dict[str, int]) -> None:
+    def __init__(self, look: Look) -> None:
         super().__init__()
-        self.look, self.height, self.heights = look, height, heights
+        self.look = look
         self.waiting.add(self)
 
     def postProcessLayer(
@@ -73,20 +72,16 @@ class Styler(QgsProcessingLayerPostProcessorInterface):
         if isinstance(layer, QgsVectorLayer):
             self.look.apply(layer)
             layer.triggerRepaint()
-        if project := layer.project():
-            self.heights[layer.id()] = self.height
-            stack(project.layerTreeRoot(), self.heights)
-            if utils.iface:  # The next run's layers load above the selected one, and QGIS 3.40 selects the lowest.
-                utils.iface.setActiveLayer(project.mapLayer(max(self.heights, key=self.heights.__getitem__)))
         self.waiting.discard(self)
 
 
-def stack(tree: QgsLayerTree, heights: Mapping[str, int]) -> None:
-    """Put the layers with these ids in order of height. QGIS 3.40 loads them upside down if a layer is selected."""
-    nodes = [node for node in tree.findLayers() if node.layerId() in heights]
-    in_order = sorted(nodes, key=lambda node: -heights[node.layerId()])
-    if nodes != in_order and all(node.parent() is nodes[0].parent() for node in nodes):
-        group = nodes[0].parent()
-        group.insertChildNodes(group.children().index(nodes[0]), [node.clone() for node in in_order])
-        for node in nodes:
-            group.removeChildNode(node)
+def load_in_group(context: QgsProcessingContext, layers: Iterable[str], name: str) -> None:
+    """Have those of the ``layers`` that load go into a new group, which QGIS makes at the top of the Layers panel.
+
+    Without a group they would go above whichever layer is selected. The ``name`` is numbered if it is taken, since
+    QGIS would reuse that group, even if it is switched off.
+    """
+    for layer in filter(context.willLoadLayerOnCompletion, layers):
+        details = context.layerToLoadOnCompletionDetails(layer)
+        names, tree = chain([name], (f"{name} ({number})" for number in count(2))), details.project.layerTreeRoot()
+        details.groupName = next(each for each in names if tree.findGroup(each) is None)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -68,11 +67,11 @@ class Target:
         return f"{self.text}|layername={self.layer}" if self.kind == "layer" else self.text
 
 
-def plan_targets(outputs: Sequence[Output], run: Run) -> list[Target]:
+def plan_targets(run: Run) -> list[Target]:
     """The outputs that were asked for. Refuses any that cannot be written, or would replace an input or another."""
     targets = []
     claimed = list(input_claims(run))
-    for output in outputs:
+    for output in run.outputs:
         if target := _parse(output, run.given.get(output.name), run.context):
             claims = []
             if target.kind == "database":

@@ -11,7 +11,7 @@ import pytest
 from qgis.core import QgsApplication, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtWidgets import QCheckBox, QComboBox, QLabel
 
-from flowsim.flowsim_qgis import dialog
+from flowsim.flowsim_qgis import dialog, suggestions
 from flowsim.flowsim_qgis.algorithms.shared.places import places
 
 _OPENED = []  # QGIS's dialog does not survive being collected while the project lives.
@@ -171,7 +171,7 @@ def test_a_choice_can_be_given_by_its_position(small, qgis_process):
 )
 def test_a_mass_is_suggested_by_a_word_in_its_name_unless_that_is_ambiguous(names, expected):
     (mass,) = (each for each in places() if each.name == "DESTINATION_MASS")
-    assert dialog.usual_fields(mass, names) == expected
+    assert suggestions.usual_fields(mass, names) == expected
 
 
 def test_the_dialog_is_found_by_its_name_in_qgis_4_2(monkeypatch):

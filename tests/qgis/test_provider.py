@@ -53,7 +53,7 @@ def test_labels_and_choices_are_plain_words(algorithm):
     shown = [each.description() for each in algorithm.parameterDefinitions()]
     for choice in (each for each in algorithm.INPUTS if isinstance(each, Choice)):
         assert set(choice.choices) <= set(choice.titles), f"{choice.name} needs its titles in declare/titles.py"
-        titles = [choice.title(name) for name in choice.choices]
+        titles = list(choice.shown.values())
         assert len(set(titles)) == len(titles)
         shown += titles
     assert [text for text in shown if "_" in text or len(text) > 80] == []

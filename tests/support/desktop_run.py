@@ -1,6 +1,6 @@
 """Run inside desktop QGIS (``--code``): the main job, twice, from its Toolbox dialog, with nothing filled in by hand.
 
-It writes what it saw to seen.json, and screenshots, in the working folder.
+It writes what it saw to seen.json, in the working folder.
 """
 
 import gc
@@ -11,9 +11,11 @@ import traceback
 from pathlib import Path
 
 import processing
+from processing.core.ProcessingResults import resultsList
 from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
 from qgis.core import QgsApplication, QgsProject
 from qgis.PyQt.QtCore import QEventLoop, QTimer
+from qgis.PyQt.QtWidgets import QPushButton, QTextEdit
 from qgis.utils import iface
 
 
@@ -31,21 +33,23 @@ def values(dialog):
 
 
 def main():
-    iface.mainWindow().resize(1400, 900)
     processing.runAndLoadResults("flowsim:sampledata", {"OUTPUT": str(Path("sample.gpkg").absolute())})
     seen = {"runs": [], "dialogs": []}
     dialog = processing.createAlgorithmDialog("flowsim:compare")
-    dialog.resize(1000, 1000)
     dialog.show()
-    wait(milliseconds=200)
-    dialog.grab().save("dialog.png")
     seen["preselected"] = values(dialog)
-    dialog.mainWidget().setParameters({"MODELS": ["gravity", "xgboost"]})
+    dialog.mainWidget().setParameters({"MODELS": ["gravity", "xgboost"], "MODEL": None, "FIRST_PERIOD": "2023"})
+    iface.setActiveLayer(QgsProject.instance().mapLayersByName("population")[0])
     for _ in range(2):
         dialog.runAlgorithm()
         wait(dialog.algorithmFinished)
         seen["runs"].append({name: dialog.results().get(name) for name in ("BEST_MODEL", "CPC", "REPORT")})
-    dialog.grab().save("log.png")
+    seen["viewer"] = [entry.name for entry in resultsList.getResults()]
+    seen["buttons"] = [button.text() for button in dialog.messageBar().findChildren(QPushButton) if button.isVisible()]
+    dialog.mainWidget().setParameters({"FLOW_PERIOD": None, "VALIDATION": "temporal"})
+    dialog.runAlgorithm()
+    wait(dialog.algorithmFinished)
+    seen["log"] = dialog.findChild(QTextEdit, "txtLog").toPlainText()
     dialog.hide()
     loaded = [node.layer() for node in QgsProject.instance().layerTreeRoot().findLayers()]
     seen["layers"] = [layer.name().partition(": ")[0] for layer in loaded]
@@ -53,7 +57,6 @@ def main():
     seen["lines"] = [(layer.featureCount(), layer.renderer().type()) for layer in lines]
     iface.mapCanvas().zoomToFullExtent()
     wait(iface.mapCanvas().mapCanvasRefreshed, 10_000)
-    iface.mainWindow().grab().save("map.png")
 
     repeated = processing.createAlgorithmDialog("flowsim:compare", without(seen["preselected"], "FLOW_PERIOD"))
     seen["repeated"] = values(repeated)

@@ -14,9 +14,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ....core import options, runtime
-from ....core.models.registry import MODELS, model_title
+from ....core.models.registry import MODELS, title_and_id
 from ...algorithm import FlowAlgorithm, Results, Run
-from ...declare import Change, Choice, Field, Flag, Flows, Lines, Number, Output, Parameter, Table, Value, titles, tr
+from ...declare import (
+    Change,
+    Choice,
+    Field,
+    Flag,
+    Flows,
+    Lines,
+    Number,
+    Output,
+    Parameter,
+    Table,
+    Value,
+    titles,
+    tr,
+    under_advanced,
+)
 from .flows import flow_data
 from .results import BEST_SCORES, MAX_LINES, MODEL_OUTPUT, REPORT, best_scores, place_output, together_outputs
 
@@ -26,6 +41,7 @@ if TYPE_CHECKING:
     from ....core import Comparison, FlowData
 
 _TOTALS_HELP = tr("Each place's observed and predicted total, and the error, in the last scored period.")
+MODEL = replace(MODEL_OUTPUT, effort=70)  # Saving fits the model again, and measures its errors.
 OUTPUTS: list[Output | Value] = [
     Lines(
         "OUTPUT",
@@ -66,7 +82,7 @@ OUTPUTS: list[Output | Value] = [
         "DESTINATION_TOTALS", tr("Error in destination totals"), _TOTALS_HELP, Change("error"), suggested=True
     ),
     *together_outputs(Flows("predicted"), Change("error"), Change("error")),
-    MODEL_OUTPUT,
+    MODEL,
     *BEST_SCORES,
 ]
 
@@ -85,7 +101,6 @@ VALIDATION = Choice(
     ),
     choices=options.VALIDATION,
     titles=titles.VALIDATION,
-    advanced=True,
 )
 _THRESHOLD_HELP = tr("The report also scores the flows above this size on their own.")
 # The other keywords of ``compare``.
@@ -144,9 +159,10 @@ DATA = [*flow_data(), *SEGMENTS]  # the keywords of ``FlowData``
 
 
 def inputs(settings: Sequence[Parameter], validation: str = options.VALIDATION[0]) -> list[Parameter]:
-    """The main data, an algorithm's own ``settings``, the test, which is ``validation`` by default, and the rest."""
+    """The main data, the test, which is ``validation`` by default, an algorithm's own ``settings``, and the rest."""
     main, rest = ([each for each in DATA if each.advanced == advanced] for advanced in (False, True))
-    return [*main, *settings, replace(VALIDATION, default=validation), *rest, *TEST_SETTINGS, KEEP_SMALL_COUNTS]
+    main = under_advanced(main, "FLOW_PERIOD")  # It makes room for the test, and is the first under Advanced.
+    return [*main, replace(VALIDATION, default=validation), *settings, *rest, *TEST_SETTINGS, KEEP_SMALL_COUNTS]
 
 
 def describe_models(names: Iterable[str]) -> str:
@@ -249,10 +265,10 @@ def _log_scores(run: Run, comparison: Comparison) -> None:
     if comparison.scheme == "none":
         run.log(tr("No model was tested. Skill on the flows that were fitted:"))
     else:
-        run.log(tr("Skill on held-out flows (VALIDATION={}), best first:").format(comparison.scheme))
+        run.log(tr("Skill on held-out flows ({}), best first:").format(titles.VALIDATION[comparison.scheme].lower()))
     metrics = list(dict.fromkeys([comparison.rank_by, "cpc", "r2", "rmse", "mae", "bias"]))
     scores = comparison.scores.pooled(comparison.sample).loc[comparison.ranking, metrics]
-    run.log_table(scores.reset_index().assign(title=list(map(model_title, comparison.ranking))))
+    run.log_table(scores.rename(title_and_id).reset_index())
     if isinstance(comparison, SegmentedResult):
         run.log(tr("Those scores are for the sum of the segments. By segment, beside a share of one pooled model:"))
         run.log_table(comparison.segment_scores())

@@ -13,8 +13,6 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QSize
 
-from flowsim.flowsim_qgis.write.look import stack
-
 TEMPORARY = dict.fromkeys(["OUTPUT", "ORIGIN_TOTALS", "DESTINATION_TOTALS", "PAIRS"], "TEMPORARY_OUTPUT")
 
 
@@ -71,11 +69,13 @@ def test_polygons_load_under_lines(load, town):
     assert [layer.geometryType().name for layer in layers] == ["Line", "Polygon", "Polygon", "Null"]
 
 
-def test_layers_that_loaded_upside_down_are_put_in_order(load):
-    project = QgsProject.instance()
-    layers = {name: project.addMapLayer(QgsVectorLayer("Point", name, "memory")) for name in ("old", "top", "bottom")}
-    stack(project.layerTreeRoot(), {layers["top"].id(): 2, layers["bottom"].id(): 1})
-    assert [node.layer().name() for node in project.layerTreeRoot().findLayers()] == ["top", "bottom", "old"]
+def test_each_run_loads_into_a_new_group_at_the_top(load, town):
+    tree = QgsProject.instance().layerTreeRoot()
+    tree.addGroup("Mine")
+    for _ in range(2):
+        load("allocate", town | {"OUTPUT": "TEMPORARY_OUTPUT"})
+    groups = [(group.name(), len(group.children())) for group in tree.children()]
+    assert groups == [("Allocate flows: Huff model (2)", 1), ("Allocate flows: Huff model", 1), ("Mine", 0)]
 
 
 def test_a_stored_layer_labels_its_largest_places_and_all_when_zoomed_in(town, tmp_path):
