@@ -9,7 +9,7 @@ Other packages import these names from here, and the measuring of distances from
 from .hashing import hash_to_unit_interval
 from .outlines import Outlines
 from .pair_frames import joined, line_frame, line_table, name_fields, pair_frame, time_fields
-from .pairtable import PairTable, pair_codes, union
+from .pairtable import PairTable, pair_codes, pair_ends, union
 from .period_flows import Holdout, PeriodFlows
 from .places import Places
 from .predictors import cache_by_block, mean_distance, place_totals, summed, travel_terms

@@ -79,12 +79,12 @@ class Geometry(Memo):
             return np.asarray(Geod(ellps="WGS84").inv(lon0, lat0, lon1, lat1)[2]) / 1000
         squares = np.zeros(np.broadcast_shapes(i.shape, j.shape))
         for start, end in zip(self.starts.T, self.ends.T, strict=True):
-            squares += np.square(start[i] - end[j])
+            squares += np.square(start.take(i) - end.take(j))
         return self._km(np.sqrt(squares, out=squares))
 
     def _km(self, chord: np.ndarray) -> np.ndarray:
         if self.metric != "planar":
-            np.arcsin(np.minimum(chord, 1.0, out=chord), out=chord)
+            np.arcsin(chord.clip(0.0, 1.0, out=chord), out=chord)
             chord *= 2 * EARTH_RADIUS
         return chord
 
@@ -95,19 +95,22 @@ class Geometry(Memo):
         """How far apart ``starts`` and ``ends`` can lie for places up to ``km`` apart, with a small margin."""
         return self._chord(km * _FLATTENING_MARGIN)
 
+    def _placed(self, side: str) -> np.ndarray:
+        """The places of one side that have a position."""
+        if side == "origin":
+            return np.flatnonzero(np.isfinite(self.starts).all(axis=1))
+        return np.flatnonzero(np.isfinite(self.ends).all(axis=1) & ~self.destinations.remote)
+
     def _tree(self, side: str) -> tuple[KDTree, np.ndarray]:
         """A search tree of one side's places that have a position, and which places those are."""
         from scipy.spatial import KDTree
 
-        points = self.starts if side == "origin" else self.ends
-        placed = np.isfinite(points).all(axis=1)
-        if side == "destination":
-            placed &= ~self.destinations.remote
-        return self.cached(side, lambda: (KDTree(points[placed]), np.flatnonzero(placed)))
+        points, placed = self.starts if side == "origin" else self.ends, self._placed(side)
+        return self.cached(side, lambda: (KDTree(points[placed]), placed))
 
     def nearest(self) -> np.ndarray:
         """Each origin's least positive distance, or NaN where it has none."""
-        (_, origins), (tree, destinations) = self._tree("origin"), self._tree("destination")
+        origins, (tree, destinations) = self._placed("origin"), self._tree("destination")
         here = tree.query_ball_point(self.starts[origins], self._chord(SAME_SPOT), return_length=True)
         nearest = np.full(len(self.starts), np.nan)
         for count in np.unique(here[here < len(destinations)]):

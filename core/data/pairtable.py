@@ -21,6 +21,12 @@ def pair_codes(i: ArrayLike, j: ArrayLike, width: int) -> np.ndarray:
     return np.asarray(np.multiply(i, width, dtype=np.int64) + j)
 
 
+def pair_ends(codes: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """The origins and destinations of some ``pair_codes``. ``np.divmod`` takes ten times as long."""
+    i = codes // width
+    return i, codes - i * width
+
+
 @dataclass(eq=False)
 class PairTable(Stored):
     """A sparse origins-by-destinations matrix in which a listed zero differs from no entry.
@@ -60,7 +66,7 @@ class PairTable(Stored):
     @property
     def j(self) -> np.ndarray:
         """Each entry's destination."""
-        return self.codes - self.i * self.shape[1]
+        return pair_ends(self.codes, self.shape[1])[1]
 
     @property
     def starts(self) -> np.ndarray:
@@ -99,7 +105,9 @@ class PairTable(Stored):
     def lists_both_ways(self) -> bool:
         """Whether any two places of a square table have an entry in each direction. It stops at the first."""
         parts = (self.select(slice(start, start + _CHUNK)) for start in range(0, len(self), _CHUNK))
-        return any(self.has(np.sort((part.j * self.shape[1] + part.i)[part.i < part.j])).any() for part in parts)
+        return any(
+            self.has(np.sort(pair_codes(part.j, part.i, self.shape[1])[part.i < part.j])).any() for part in parts
+        )
 
     def sum_by(self, side: str) -> np.ndarray:
         """The sum of each place on the side ``origin`` or ``destination``."""

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,6 +32,18 @@ class Holdout:
             return self.destinations[pairs.j]
         draw = hash_to_unit_interval(pairs.codes, self.salt)
         return (draw >= self.band[0]) & (draw < self.band[1])
+
+    def key(self) -> Hashable:
+        """Equal for holdouts that hide the same pairs."""
+        masks = (None if mask is None else mask.tobytes() for mask in (self.origins, self.destinations))
+        return *masks, self.band, self.salt
+
+
+class _Coverage(NamedTuple):
+    """How many ``pairs`` of a period are usable, and by side which ``places`` have one."""
+
+    pairs: int
+    places: dict[str, np.ndarray]
 
 
 @dataclass(eq=False)
@@ -86,15 +100,12 @@ class PeriodFlows(Memo):
     @property
     def usable_count(self) -> int:
         """How many pairs are ``usable``."""
-        return self.cached("usable_count", lambda: int(sum(map(np.count_nonzero, self.snapshot.map(self.usable)))))
+        return self._coverage().pairs
 
     def usable_from_other_period(self, pairs: Pairs) -> np.ndarray:
         """As ``usable``, for any pairs of the same places, such as those of another period."""
         snapshot = self.snapshot
-        here = Pairs(snapshot, pairs.i, pairs.j, pairs.rows)
-        same_open = (np.array_equal(pairs.snapshot.side(side).exists, snapshot.side(side).exists) for side in SIDES)
-        if pairs.snapshot.travel_costs is snapshot.travel_costs and all(same_open):
-            here.cached("measured", lambda: (pairs.distance, pairs.valid))
+        here = pairs.in_snapshot(snapshot)
         if snapshot.only_pairs is None:
             return self.usable(here)
         listed = PairTable(snapshot.shape, snapshot.only_pairs, np.broadcast_to(1.0, snapshot.only_pairs.shape))
@@ -108,8 +119,7 @@ class PeriodFlows(Memo):
         kept.segments = {name: segment.without(holdout) for name, segment in self.segments.items()}
         kept.pooled = self.pooled and self.pooled.without(holdout)
         if withheld := self.withheld:
-            listed = Pairs(self.snapshot, *np.divmod(withheld.codes, withheld.shape[1]))
-            kept.withheld = withheld.select(~holdout.covers(listed))
+            kept.withheld = withheld.select(~holdout.covers(self.snapshot.listed(withheld.codes)))
         return kept
 
     def has_withheld(self, side: str, *, above_zero: bool = False) -> np.ndarray:
@@ -118,25 +128,41 @@ class PeriodFlows(Memo):
         if withheld is None:
             return np.zeros(size, bool)
         codes = withheld.codes[withheld.is_withheld & ((withheld.low > 0) | (not above_zero))]
-        return np.bincount(np.divmod(codes, withheld.shape[1])[SIDES.index(side)], minlength=size) > 0
+        return np.bincount(self.snapshot.listed(codes).end(side), minlength=size) > 0
 
     def places_with_data(self, side: str) -> np.ndarray:
         """Which places of the side ``origin`` or ``destination`` have a pair whose flow is known, zero or not."""
-        return self.cached("places_with_data", self._places_with_data)[side]
+        return self._coverage().places[side]
 
-    def _places_with_data(self) -> dict[str, np.ndarray]:
+    def usable_key(self) -> Hashable:
+        """Equal for periods whose usable pairs differ only by the places that exist, for as long as they last."""
+        snapshot = self.snapshot
+        tables = id(snapshot.travel_costs), id(snapshot.only_pairs), id(self.unknown) if len(self.unknown) else None
+        unobserved = tuple((side, places.tobytes()) for side, places in self.unobserved.items())
+        hidden = tuple(holdout.key() for holdout in self.holdouts)
+        return tables, snapshot.intrazonal, snapshot.destinations.remote.tobytes(), unobserved, hidden
+
+    def _coverage(self) -> _Coverage:
+        """It takes a pass over the pairs, which periods share unless they have lists of pairs of their own."""
+        snapshot = self.snapshot
+        if snapshot.only_pairs is not None or len(self.unknown):
+            return self.cached("coverage", self._find_coverage)
+        key = "coverage", self.usable_key(), *(snapshot.side(side).exists.tobytes() for side in SIDES)
+        return snapshot.travel_costs.cached(key, self._find_coverage)
+
+    def _find_coverage(self) -> _Coverage:
         origins, destinations = (np.zeros(size, bool) for size in self.snapshot.shape)
 
-        def mark(pairs: Pairs) -> None:
+        def mark_and_count(pairs: Pairs) -> int:
             usable = self.usable(pairs)
             if pairs.is_grid:
                 origins[pairs.rows] = usable.any(axis=1)
                 destinations[usable.any(axis=0)] = True
             else:
                 origins[pairs.i[usable]], destinations[pairs.j[usable]] = True, True
+            return int(np.count_nonzero(usable))
 
-        list(self.snapshot.map(mark))
-        return {"origin": origins, "destination": destinations}
+        return _Coverage(sum(self.snapshot.map(mark_and_count)), {"origin": origins, "destination": destinations})
 
     def totals(self, side: str) -> np.ndarray:
         """Each place's sum of the flows that a fit may use."""

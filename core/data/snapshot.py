@@ -12,7 +12,7 @@ import numpy as np
 from ..memo import Memo
 from ..runtime import parallel
 from ..stored import Stored, file_keys
-from .pairtable import PairTable, pair_codes
+from .pairtable import PairTable, pair_codes, pair_ends
 from .places import Places
 from .travel_costs import TravelCosts
 
@@ -85,8 +85,7 @@ class Snapshot(Stored, Memo):
         if sparse_pairs is None:
             return Pairs(self, np.arange(rows.start, rows.stop)[:, None], np.arange(width)[None, :], rows)
         first, last = np.searchsorted(sparse_pairs, pair_codes([rows.start, rows.stop], 0, width))
-        i, j = np.divmod(sparse_pairs[first:last], width)
-        return Pairs(self, i, j, rows)
+        return Pairs(self, *pair_ends(sparse_pairs[first:last], width), rows)
 
     def map(self, work: Callable[[Pairs], R], *, progress: bool = False, size: int | None = None) -> Iterator[R]:
         """``work`` on every block, in order, on threads."""
@@ -94,7 +93,11 @@ class Snapshot(Stored, Memo):
 
     def pairs(self, table: PairTable) -> Pairs:
         """The flat list of a table's pairs."""
-        return Pairs(self, *np.divmod(table.codes, self.shape[1]))
+        return self.listed(table.codes)
+
+    def listed(self, codes: np.ndarray) -> Pairs:
+        """The flat list of the pairs with some ``codes``."""
+        return Pairs(self, *pair_ends(codes, self.shape[1]))
 
     def ends_exist(self, pairs: Pairs) -> np.ndarray:
         """Which of ``pairs``, which may be another snapshot's, have both of their places open in this one."""
@@ -205,8 +208,16 @@ class Pairs(Memo):
         """The origins and destinations of the pairs at flat positions ``at``."""
         if not self.is_grid:
             return self.i[at], self.j[at]
-        row = at // self.shape[1]
-        return self.i[row, 0], at - row * self.shape[1]
+        row, j = pair_ends(at, self.shape[1])
+        return self.i[:, 0].take(row), j
+
+    def in_snapshot(self, snapshot: Snapshot) -> Pairs:
+        """These pairs in another snapshot of the same places. They are not measured again if that changes nothing."""
+        pairs, own = Pairs(snapshot, self.i, self.j, self.rows), self.snapshot
+        same_open = (np.array_equal(own.side(side).exists, snapshot.side(side).exists) for side in SIDES)
+        if own.travel_costs is snapshot.travel_costs and all(same_open):
+            pairs.cached("measured", lambda: (self.distance, self.valid))
+        return pairs
 
     def select(self, which: np.ndarray, snapshot: Snapshot | None = None) -> Pairs:
         """The flat list of the pairs that a mask picks, or of those at flat positions ``which``.

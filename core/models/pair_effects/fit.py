@@ -133,7 +133,7 @@ def _pair_table(observed: list[PeriodFlows], fitted: PairTable, symmetric: bool)
     if absent_is_zero:  # Those that are unknown in the last period, less those that were known before.
         codes = union(rare(observed[-1]))
         for period in observed[:-1]:
-            codes = codes[~period.usable_from_other_period(Pairs(period.snapshot, *np.divmod(codes, fitted.shape[1])))]
+            codes = codes[~period.usable_from_other_period(period.snapshot.listed(codes))]
     else:
         codes = union([part for period in observed for part in rare(period)])
     listed, unlisted = (np.nan, -np.inf) if absent_is_zero else (-np.inf, np.nan)

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from markets import km
 from pyproj import Geod
-from worlds import data, world
+from worlds import TRAITS, data, world
 
 from flowsim.core import FlowData
-from flowsim.core.data import Pairs
+from flowsim.core.data import Holdout, Pairs
 from flowsim.core.models.lookup import as_model
 from flowsim.core.models.registry import MODELS
 
@@ -88,3 +88,14 @@ def test_every_model_predicts_the_same_for_blocks_and_for_lists(traits):
         np.testing.assert_allclose(
             from_list(flows.snapshot, predict), from_blocks(flows.snapshot, predict), 1e-4, err_msg=name
         )
+
+
+@pytest.mark.parametrize("trait", ["open and close", "unknown flows", "listed only", "changing costs", "cut-off"])
+def test_each_period_and_fold_counts_its_own_usable_pairs(trait):
+    flows = data(**TRAITS[trait])
+    holdouts = [Holdout(destinations=np.arange(8) == hidden) for hidden in (1, 2)] + [Holdout(band=(0, 0.5))]
+    for period in (each for part in (flows, *map(flows.without, holdouts)) for each in part.observed):
+        usable = from_blocks(period.snapshot, period.usable) == 1
+        assert period.usable_count == usable.sum()
+        assert period.places_with_data("origin").tolist() == usable.any(axis=1).tolist()
+        assert period.places_with_data("destination").tolist() == usable.any(axis=0).tolist()
