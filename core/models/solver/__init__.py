@@ -4,7 +4,8 @@ In reading order:
 
 - ``terms`` names the explanatory variables. ``design`` states the model and its notation, and ``blocks`` cuts its pairs
   into pieces that fit in memory.
-- ``families`` holds the likelihoods. Each sums its derivatives in one pass over the blocks, with ``hessian``.
+- ``families`` holds the likelihoods. Each sums its derivatives in one pass over the blocks, with ``hessian`` and
+  ``products``.
 - ``solver`` maximises a likelihood. ``step`` finds each of its steps, and ``linear`` solves the equations for that.
 - ``problem`` sets up a fit, and ``estimation`` runs it. ``inference`` and ``default_errors`` give its standard errors,
   ``goodness`` its measures of fit, and ``effects`` extends its place effects to other places and periods.

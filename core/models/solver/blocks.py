@@ -9,45 +9,8 @@ from typing import Any, Self
 import numpy as np
 
 from ...data import Pairs, PairTable, PeriodFlows, Predictor
+from .products import times
 from .terms import pair_values
-
-STRIP = 1 << 17  # entries of a matrix that are multiplied at a time
-
-
-def times(vectors: np.ndarray, matrix: Any) -> np.ndarray:
-    """``vectors @ matrix`` over the last axis, for a dense or a sparse matrix."""
-    if vectors.dtype != matrix.dtype:  # A float32 matrix must not be copied to float64.
-        size = np.abs(vectors).max(axis=-1, keepdims=True) + 1e-300
-        return times((vectors / size).astype(matrix.dtype), matrix) * size
-    flat = vectors.reshape(-1, vectors.shape[-1])
-    if not isinstance(matrix, np.ndarray):
-        product = (matrix.T @ flat.T).T
-    elif len(flat) <= 3:  # A matrix product would first copy the matrix.
-        product = _by_strips(flat, matrix)
-    else:
-        product = flat @ matrix
-    return product.reshape(*vectors.shape[:-1], matrix.shape[1])
-
-
-def _by_strips(vectors: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """``vectors @ matrix``, a strip of the matrix at a time.
-
-    A strip stays in the processor's cache for all vectors, and is too small for BLAS to start threads beside ours.
-    """
-    if matrix.size <= STRIP:
-        return np.array([vector @ matrix for vector in vectors])
-    product = np.zeros((len(vectors), matrix.shape[1]), matrix.dtype)
-    by_rows = matrix.flags.c_contiguous
-    stored = matrix if by_rows else matrix.T
-    height = max(1, STRIP // stored.shape[1])
-    for start in range(0, len(stored), height):
-        span = slice(start, start + height)
-        for vector, sums in zip(vectors, product, strict=True):
-            if by_rows:
-                sums += vector[span] @ stored[span]
-            else:
-                sums[span] = stored[span] @ vector
-    return product
 
 
 class PairBlock:
@@ -115,7 +78,7 @@ class PairBlock:
     def sums(self, side: int, values: np.ndarray) -> np.ndarray:
         """The sums for each of the block's origins, or for each destination."""
         if self.is_grid:
-            return values.sum(axis=1 - side, dtype=float)
+            return times(np.ones(self.shape[1 - side], values.dtype), values if side else values.T)
         return np.bincount(self.j if side else self.i, values, self.width if side else self.height)
 
     def maxima(self, side: int, values: np.ndarray) -> np.ndarray:

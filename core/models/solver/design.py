@@ -160,11 +160,8 @@ def lay_out(
 
     With ``shared``, periods that have the same pairs form one group. ``offsets``, if given, has one for each period.
     """
-    alike: dict[Hashable, list[int]] = {}
-    for index, period in enumerate(observed):
-        alike.setdefault(_group_key(period) if shared and not offsets else index, []).append(index)
     groups = []
-    for periods in alike.values():
+    for periods in alike_periods(observed) if shared and not offsets else [[index] for index in range(len(observed))]:
         first = observed[periods[0]]
         snapshot = first.snapshot if len(periods) == 1 else _union([observed[index].snapshot for index in periods])
         offset = offsets[periods[0]] if offsets else None
@@ -181,13 +178,12 @@ def lay_out(
     return Design(groups, [period.flows for period in observed], totals, active, values, has_effects)
 
 
-def _group_key(observed: PeriodFlows) -> Hashable:
-    """Equal for periods whose usable pairs differ only by the places that exist."""
-    snapshot = observed.snapshot
-    unknown = id(observed.unknown) if len(observed.unknown) else None
-    remote = snapshot.destinations.remote.tobytes()
-    hidden = observed.holdouts, *((side, places.tobytes()) for side, places in observed.unobserved.items())
-    return id(snapshot.travel_costs), id(snapshot.only_pairs), snapshot.intrazonal, remote, unknown, hidden
+def alike_periods(observed: list[PeriodFlows]) -> list[list[int]]:
+    """The positions of the periods, in groups whose usable pairs differ only by the places that exist."""
+    alike: dict[Hashable, list[int]] = {}
+    for index, period in enumerate(observed):
+        alike.setdefault(period.usable_key(), []).append(index)
+    return list(alike.values())
 
 
 def _union(snapshots: list[Snapshot]) -> Snapshot:

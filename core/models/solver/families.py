@@ -146,7 +146,7 @@ class Poisson(Family):
     def scores(self, eta: np.ndarray, block: PairBlock, period: int) -> np.ndarray:
         scores = np.negative(np.exp(eta, out=eta), out=eta)
         at, flows = block.locate(self.design.flows[period])
-        scores.ravel()[at] += flows
+        np.add.at(scores.ravel(), at, flows.astype(scores.dtype))
         return scores
 
     def evaluate(self, point: Point, low_precision: bool = False) -> State:
@@ -165,7 +165,7 @@ class Poisson(Family):
         origin's largest value is 1. Even the steepest decay thus stays within the range of floating point.
         """
         design, is_first_pass = self.design, self._statistics is None
-        hessian = HessianSums(design, self.kernels)
+        hessian = HessianSums(design, self.kernels, low_precision)
         statistics = self._statistics or replace(design.zero(), effects=design.totals)
         of_origins, of_destinations = (design.place_part(point, side) for side in (0, 1))
         shifts, right = {}, {}
@@ -185,7 +185,7 @@ class Poisson(Family):
                 row_shift = np.where(top > -np.inf, top, block.dtype(0))
                 eta -= row_shift[block.i]
                 if low_precision:
-                    np.maximum(eta, np.log(np.float32(MIN_FLOAT32_KERNEL)), out=eta)
+                    eta.clip(np.log(np.float32(MIN_FLOAT32_KERNEL)), np.float32(0), out=eta)
 
                 def row_factors(sums: np.ndarray) -> np.ndarray:
                     if design.has_effects[0]:

@@ -56,7 +56,7 @@ def _flow_sum(periods: list[PairTable]) -> FlowSum:
     for flows in periods:
         for start in range(0, len(flows), CHUNK):
             chunk = flows.values[start : start + CHUNK]
-            whole = np.minimum(chunk, MAX_TALLIED_FLOW).astype(np.intp)
+            whole = chunk.clip(0, MAX_TALLIED_FLOW).astype(np.intp)
             rest = np.flatnonzero(whole != chunk)
             whole[rest] = 0
             repeats += np.bincount(whole, minlength=len(repeats))

@@ -16,6 +16,7 @@ import numpy as np
 
 from ...data import PeriodFlows, Predictor, Snapshot, ratio
 from .decay import DecayCurve, measured_cost
+from .design import alike_periods
 from .problem import sampled_runs
 from .shift import FIRST_SHIFT, MAX_SHIFT, MIN_SHIFT
 from .support import MAX_LOG_FLOW
@@ -90,20 +91,28 @@ def _add_up(
     places = len(observed[0].snapshot.side(side)) if side else 1
     undecayed, totals, flows, log_costs, counts = np.zeros(places * BANDS), np.zeros(places), *np.zeros((3, BANDS))
     positive, runs = 0, sampled_runs(observed, SAMPLE_PAIRS, SAMPLE_ORIGINS) or observed[0].snapshot.runs()
-    for index, period in enumerate(observed):
-        predict = log_undecayed(period.snapshot, index)
-        for pairs in map(period.snapshot.block, runs):
-            weights = np.exp(np.minimum(predict(pairs), MAX_LOG_FLOW))
-            at = np.flatnonzero(period.usable(pairs) & ~pairs.intrazonal & ~pairs.remote & (weights > 0))
-            log_cost = np.log(np.maximum(measured_cost(pairs).take(at) / typical, LEAST_COST))
-            band = np.minimum((log_cost - np.log(LEAST_COST)) / BAND_WIDTH, BANDS - 1).astype(np.intp)
-            place = np.broadcast_to(pairs.end(side) if side else 0, pairs.shape).ravel()[at]
-            flow = pairs.lookup(period.flows).take(at)
-            undecayed += np.bincount(place * BANDS + band, weights.take(at), len(undecayed))
-            totals += np.bincount(place, flow, places)
-            for sums, values in ((flows, flow), (log_costs, log_cost), (counts, None)):
-                sums += np.bincount(band, values, BANDS)
-            positive += int(np.count_nonzero(flow))
+    predictors = [log_undecayed(period.snapshot, index) for index, period in enumerate(observed)]
+    for alike in alike_periods(observed):
+        for rows in runs:
+            pairs = observed[alike[0]].snapshot.block(rows)
+            # A band is the same in all these periods, so they are added up pair by pair first.
+            weights, flow, count = np.zeros((3, *pairs.shape))
+            for index in alike:
+                period, pairs = observed[index], pairs.in_snapshot(observed[index].snapshot)
+                weight = np.exp(predictors[index](pairs).clip(-np.inf, MAX_LOG_FLOW))
+                is_counted = period.usable(pairs) & ~pairs.intrazonal & ~pairs.remote & (weight > 0)
+                of_period = pairs.lookup(period.flows) * is_counted
+                np.add(weights, weight, out=weights, where=is_counted)
+                flow += of_period
+                count += is_counted
+                positive += int(np.count_nonzero(of_period > 0))
+            log_cost = np.log((measured_cost(pairs).ravel() / typical).clip(LEAST_COST, np.inf))
+            band = ((log_cost - np.log(LEAST_COST)) / BAND_WIDTH).clip(0, BANDS - 1).astype(np.intp)
+            place = np.broadcast_to(pairs.end(side) if side else 0, pairs.shape).ravel()
+            undecayed += np.bincount(place * BANDS + band, weights.ravel(), len(undecayed))
+            totals += pairs.sum_by(side, flow) if side else flow.sum()
+            for sums, values in ((flows, flow), (log_costs, log_cost * count.ravel()), (counts, count)):
+                sums += np.bincount(band, values.ravel(), BANDS)
     used, weight = counts > 0, pair_weight * ratio(positive, totals.sum(), otherwise=0.0)
     table = undecayed.reshape(places, BANDS)[totals > 0][:, used]
     table /= table.sum(axis=1, keepdims=True)

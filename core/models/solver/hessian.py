@@ -13,10 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...errors import NotApplicableError
-from .blocks import PairBlock, PeriodGroup, times
+from .blocks import PairBlock, PeriodGroup
 from .design import BySide, Design
+from .products import times
 
-MIN_FLOAT32_PAIRS = 4_000_000  # From this size kernels are float32. They steer the steps, and never set where they end.
+# From this size kernels are float32 in full precision too. They steer the steps, and never set where they end.
+MIN_FLOAT32_PAIRS = 4_000_000
 MAX_KERNEL_ENTRIES = 600_000_000
 MIN_FLOAT32_KERNEL = 1e-30  # This floor keeps out subnormal numbers, which are slow.
 
@@ -35,10 +37,21 @@ class Kernels:
                 f"Balancing both sides holds {design.size * count:,} pairs in memory, and the limit is "
                 f"{MAX_KERNEL_ENTRIES:,}. Set MAX_DISTANCE, use fewer periods, or constrain one side."
             )
-        self.is_float32 = design.size >= MIN_FLOAT32_PAIRS and group.is_grid
-        shape, dtype = group.observed.snapshot.shape, np.float32 if self.is_float32 else np.float64
-        self._grids = [np.empty(shape, dtype) for _ in range(count) if group.is_grid]
+        self._shape = group.observed.snapshot.shape
+        dtype = np.float32 if design.size >= MIN_FLOAT32_PAIRS else np.float64
+        self._memory = [np.empty(group.size, dtype) for _ in range(count) if group.is_grid]
+        self._grids: list[np.ndarray] = []
         self._sparse: list[dict[int, Any]] = [{} for _ in range(count)]  # each block's matrix, by its first origin
+
+    def start_pass(self, low_precision: bool) -> None:
+        """Make ready for ``put``. A pass in low precision uses the same memory as float32."""
+        memory = [each.view(np.float32)[: each.size] if low_precision else each for each in self._memory]
+        self._grids = [each.reshape(self._shape) for each in memory]
+
+    @property
+    def is_float32(self) -> bool:
+        """Whether the latest pass holds them in float32."""
+        return any(grid.dtype == np.float32 for grid in self._grids)
 
     def put(self, block: PairBlock, kernel: np.ndarray) -> None:
         """Keep one block's part."""
@@ -85,8 +98,10 @@ class HessianSums:
         A and B, and the kernel of each group. They give w itself, which ties the two sides' effects to each other.
     """
 
-    def __init__(self, design: Design, kernels: dict[PeriodGroup, Kernels]) -> None:
+    def __init__(self, design: Design, kernels: dict[PeriodGroup, Kernels], low_precision: bool = False) -> None:
         self.design, self.kernels = design, kernels
+        for each in kernels.values():
+            each.start_pass(low_precision)
         self.has_float32_kernels = any(each.is_float32 for each in kernels.values())
         self.weights = [np.zeros(active.shape) for active in design.active]
         self.cross = [np.zeros((design.term_count, *active.shape)) for active in design.active]

@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .blocks import PairBlock, PeriodGroup, times
+from ...data import pair_ends
+from .blocks import PairBlock, PeriodGroup
 from .connected import count_connected
 from .design import BySide, Design, Tolerance
 from .families import Poisson
+from .products import times
 from .solver import Solver
 
 CLUSTERS = {"origin": "origins", "destination": "destinations", "both": "origins or destinations", "pair": "pairs"}
@@ -187,7 +189,7 @@ class Scores:
             values *= kernel
         for period in periods:
             at, flows = block.locate(design.flows[period])
-            i, j = np.divmod(at, block.width)
+            i, j = pair_ends(at, block.width)
             residuals.ravel()[at] += flows
             for values, u, v in zip(scores, *self.partialled, strict=True):
                 values.ravel()[at] += flows * (u[period, block.rows][i] + v[period][j])

@@ -21,9 +21,9 @@ import numpy as np
 
 from ...data import ratio
 from ...runtime import checkpoint
-from .blocks import times
 from .design import BySide
 from .hessian import HessianSums
+from .products import times
 
 Preconditioner = Callable[[np.ndarray], np.ndarray]
 
@@ -111,7 +111,7 @@ class EffectEquations:
         if not self.kernels:
             return [origins.solve(y[0]), destinations.solve(y[1])], np.zeros_like(y[1])
         x_d = start * destinations.free
-        x_o = origins.solve(y[0] - self._couple(0, x_d) if x_d.any() else y[0])
+        x_o = origins.solve(y[0] - self._couple(0, x_d))
         residual = y[1] - destinations.apply(x_d) - self._couple(1, x_o)
         factorise_at, tolerance = self._iterations_before_factorising(), tolerance.copy()
         directions, norms = np.zeros_like(x_d), np.full(len(x_d), np.inf)  # An infinite norm restarts a direction.
@@ -143,6 +143,11 @@ class EffectEquations:
         """W (for ``side`` 0) or W' (for 1) times the other side's ``vectors``."""
         here, there = self.sides[side], self.sides[1 - side]
         result = np.zeros((len(vectors), *here.free.shape))
+        nonzero = vectors.any(axis=(1, 2))
+        if not nonzero.all():
+            if nonzero.any():
+                result[nonzero] = self._couple(side, vectors[nonzero])
+            return result
         for periods, matrices in self.kernels:
             kernel, *times_decay = (matrix if side else matrix.T for matrix in matrices)
             mine, theirs = self.hessian.factors[side][periods], self.hessian.factors[1 - side][periods]

@@ -19,8 +19,8 @@ The passes over the pairs run in one of two precisions, which ``State.low_precis
 Only a state in full precision can count as converged. The exception is an ``approximate`` fit, which is wanted only as
 a starting point: it stays in low precision when the maximum is near, and may end there.
 
-A pass leaves its *kernels*, the fitted flows of all pairs, for the step that follows. In the largest problems those are
-kept in float32 in either precision, to save memory (``has_float32_kernels``). The sums are then still float64.
+A pass leaves its *kernels*, the fitted flows of all pairs, for the step that follows. They have the pass's precision,
+but in the largest problems they are always float32, to save memory (``has_float32_kernels``).
 """
 
 from __future__ import annotations

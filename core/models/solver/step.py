@@ -27,7 +27,7 @@ from .families import Family, LogNormal, Poisson, State
 from .linear import NO_DAMPING, Damping, EffectEquations, Preconditioner, independent
 
 FORCING, MAX_FORCING = 0.1, 0.01  # see NewtonSystem.step
-MIN_TERM_TOLERANCE = Tolerance(small=1e-7, large=1e-4)
+MIN_TERM_TOLERANCE = Tolerance(small=1e-7, large=2e-5)
 MIN_FLOAT32_TERM_TOLERANCE = 1e-6  # float32 kernels give no more digits than this
 MIN_GRADIENT_TOLERANCE = Tolerance(small=1e-12, large=2e-8)
 MAX_TERM_MOVE, MAX_SLOPE_MOVE = 50, 3  # At a damping scale of 1, damping alone keeps moves to about these.

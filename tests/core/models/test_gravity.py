@@ -111,13 +111,15 @@ def test_hidden_pairs_are_left_out_of_the_fit(constraint):
     np.testing.assert_allclose(found, expected.params[found.index], rtol=1e-7)
 
 
-@pytest.mark.parametrize("constraint", CONSTRAINED_SIDES)
-def test_the_short_cuts_for_large_data_change_no_result(constraint, monkeypatch):
+@pytest.mark.parametrize(
+    ("constraint", "float32_from"), [*((constraint, 0) for constraint in CONSTRAINED_SIDES), ("doubly", np.inf)]
+)
+def test_the_short_cuts_for_large_data_change_no_result(constraint, float32_from, monkeypatch):
     _, data = case(2, origins=170, same=True, periods=2)
     exact = Gravity(constraint).fit(data)
     for name, value in {"MAX_SMALL_PAIRS": 0, "BLOCK": 1000, "MAX_CACHED_BYTES": 1e5}.items():
         monkeypatch.setattr(design, name, value)
-    monkeypatch.setattr(hessian, "MIN_FLOAT32_PAIRS", 0)
+    monkeypatch.setattr(hessian, "MIN_FLOAT32_PAIRS", float32_from)
     quick = Gravity(constraint).fit(data)
     np.testing.assert_allclose(quick.coefficients_["estimate"], exact.coefficients_["estimate"], rtol=1e-6)
     np.testing.assert_allclose(quick.coefficients_["std_error"], exact.coefficients_["std_error"], rtol=1e-3)
