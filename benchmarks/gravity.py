@@ -2,14 +2,23 @@
 
 FlowSim starts from the places and the positive flows, so joining them and measuring distances is in its time. A peer
 starts from its finished table of all pairs, whose making is not timed. Every tool may use all cores, and first fits a
-small case, so that no import or compilation is timed. Errors are robust, but for spint, which has only classical ones.
+small case, so that no import or compilation is timed. FlowSim's errors are its default ones, clustered by origin and by
+destination. The peers' are robust, which takes less work, but for spint, which has only classical ones.
 
-``GRAVITY_CASES`` (words of the cases' names) and ``GRAVITY_PEERS``, with commas between them, narrow the run.
+A ratio is a tool's figure over FlowSim's. The peak memory includes each environment's libraries, and the added memory
+is its rise after the small case.
+
+``GRAVITY_CASES`` (words of the cases' names) and ``GRAVITY_PEERS``, with commas between them, narrow the run::
+
+    GRAVITY_CASES=1000,3000 GRAVITY_PEERS=fereg make bench ONLY=gravity
 """
 
 from __future__ import annotations
 
 import os
+import re
+import resource
+import sys
 from typing import Any
 
 import numpy as np
@@ -69,7 +78,8 @@ def prepare(name: str) -> None:
 
 def load(name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     places, flows = (
-        pd.DataFrame(dict(np.load(scratch("gravity") / f"{name}_{kind}.npz"))) for kind in ("places", "flows")
+        pd.DataFrame(dict(np.load(scratch("gravity") / f"{name}_{kind}.npz")), copy=False)
+        for kind in ("places", "flows")
     )
     return places, flows
 
@@ -89,6 +99,11 @@ def all_pairs(name: str, decay: str) -> pd.DataFrame:
     )
 
 
+def peak_mb() -> float:
+    """The most memory that this process has held so far."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
 def flowsim(name: str, decay: str, constraint: str) -> dict[str, Any]:
     from flowsim.core import FlowData, Gravity
 
@@ -98,10 +113,10 @@ def flowsim(name: str, decay: str, constraint: str) -> dict[str, Any]:
         return Gravity(constraint, decay).fit(data).coefficients_.iloc[-1]
 
     fit(*load("100"))
-    tables = load(name)
+    before, tables = peak_mb(), load(name)
     with timed():
         found = fit(*tables)
-    return {"decay": found["estimate"], "error": found["std_error"]}
+    return {"decay": found["estimate"], "error": found["std_error"], "added": peak_mb() - before}
 
 
 def peer(tool: str, name: str, decay: str) -> dict[str, Any]:
@@ -134,10 +149,10 @@ def peer(tool: str, name: str, decay: str) -> dict[str, Any]:
         return model.coef().iloc[0], model.se().iloc[0]
 
     fit(ready("100"))
-    data = ready(name)
+    before, data = peak_mb(), ready(name)
     with timed():
         estimate, error = fit(data)
-    return {"decay": estimate, "error": error}
+    return {"decay": estimate, "error": error, "added": peak_mb() - before}
 
 
 def rows(name: str, decay: str, constraint: str, tools: list[str]) -> list[dict[str, Any]]:
@@ -153,20 +168,26 @@ def rows(name: str, decay: str, constraint: str, tools: list[str]) -> list[dict[
     for tool, run in runs.items():
         row = {"Case": f"{name}, {decay}", "Positive flows": flows, "Tool": tool, **run.cells()}
         if not (run.failure or ours.failure):
+            row["Added memory (MB)"] = run.result["added"]
             row |= {"Decay": f"{run.result['decay']:.7f}", "Standard error": run.result["error"]}
             row |= {"Time ratio": run.seconds / ours.seconds, "Memory ratio": run.peak_mb / ours.peak_mb}
+            row["Added memory ratio"] = run.result["added"] / max(ours.result["added"], 1.0)
             row["Relative difference"] = abs(run.result["decay"] / ours.result["decay"] - 1)
         found.append(row)
     return found
 
 
+def is_chosen(variable: str, name: str) -> bool:
+    """Whether an environment variable lists a name or one of its words, or is not set."""
+    words = os.environ.get(variable)
+    return not words or not set(words.split(",")).isdisjoint([name, *re.split("[_, ]+", name)])
+
+
 def main() -> None:
-    words = os.environ.get("GRAVITY_CASES", "").split(",")
-    tools = os.environ.get("GRAVITY_PEERS", "fereg,pyfixest,spint,statsmodels").split(",")
     prepare("100")
     cases = [(name, decay) for name, decay in DOUBLY if name not in YEARS or (REAL_DATA / name).exists()]
-    cases = [(name, decay) for name, decay in cases if words == [""] or set(words) & {name, *name.split("_")}]
-    peers = [tool for tool in ("fereg", "pyfixest", "spint") if tool in tools]
+    cases = [(name, decay) for name, decay in cases if is_chosen("GRAVITY_CASES", name)]
+    peers = [tool for tool in ("fereg", "pyfixest", "spint") if is_chosen("GRAVITY_PEERS", tool)]
     table("Doubly constrained Poisson", [row for case in cases for row in rows(*case, "doubly", peers)])
-    if "statsmodels" in tools:
+    if is_chosen("GRAVITY_PEERS", "statsmodels"):
         table("Unconstrained Poisson", rows("1000", "power", "none", ["statsmodels"]))

@@ -1,7 +1,8 @@
 """Three-way PPML beside fereg and pyfixest: effects for origin and period, destination and period, and pair.
 
 As in ``gravity``, FlowSim's time includes joining its tables, and a peer starts from its finished table. Both
-directions share a pair effect, and errors are clustered by it.
+directions share a pair effect, and errors are clustered by it. ``GRAVITY_CASES`` and ``GRAVITY_PEERS`` narrow this run
+too.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarks.gravity import LIMITS, PEERS
+from benchmarks.gravity import LIMITS, PEERS, is_chosen
 from benchmarks.harness import REAL_DATA, call, peer_python, table, timed
 
 TRADE = {"trade, every fourth year": 4, "trade, every year": 1}
@@ -70,9 +71,12 @@ def peer(tool: str, case: str) -> dict[str, Any]:
 def main() -> None:
     found = []
     for case in [*(TRADE if (REAL_DATA / "world_trade").exists() else ()), "400 synthetic places"]:
+        if not is_chosen("GRAVITY_CASES", case):
+            continue
         runs = {"FlowSim": call(flowsim, case, **LIMITS)}
         for tool in ("fereg", "pyfixest"):
-            runs[tool] = call(peer, tool, case, python=peer_python("gravity", *PEERS), **LIMITS)
+            if is_chosen("GRAVITY_PEERS", tool):
+                runs[tool] = call(peer, tool, case, python=peer_python("gravity", *PEERS), **LIMITS)
         for tool, run in runs.items():
             ratio = {"Time ratio": run.seconds / runs["FlowSim"].seconds}
             found.append({"Case": case, "Tool": tool, **run.cells(), **run.result, **ratio})
