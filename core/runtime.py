@@ -216,7 +216,10 @@ def parallel(work: Callable[[T], R], items: Sequence[T], *, progress: bool = Fal
 
 
 def ahead(items: Iterator[T]) -> Iterator[T]:
-    """``items``, none of them None, each made on another thread while the one before is in use."""
+    """``items``, none of them None, each made while the one before is in use, if there is a second thread for that."""
+    if threads() == 1:
+        yield from items
+        return
     following: Callable[[], T | None] = partial(copy_context().run, next, items, None)
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(following)

@@ -74,7 +74,7 @@ class Features(Stored):
         for column, values in zip(matrix, columns.values(), strict=True):
             column[:] = values
             column *= np.abs(column) >= self.noise
-        return np.ascontiguousarray(matrix.T)
+        return matrix.T
 
     def _terms(self, snapshot: Snapshot, side: str) -> dict[str, np.ndarray]:
         places = snapshot.side(side)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from ...blas import single_threaded
 from ...data import SIDES, Holdout, Pairs, Predictor, Snapshot
 from ...errors import NotApplicableError
 from ...fitting import Model
@@ -110,7 +111,7 @@ class History(Model):
         # A destination's total responds to what happens at its own origins. In files of version 1 it does not.
         self.follows_origins_ = True
         self._holdouts = train.observed[-1].holdouts  # Only a fold has any, and a fold is never saved.
-        with steps(1, 6, 3) as next_step:
+        with single_threaded(), steps(1, 6, 3) as next_step:
             self.gravity_ = Gravity().shared_fit(train)
             self.panel_ = Panel(train)
             next_step()

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ...blas import single_threaded
 from ...data import Pairs, Predictor, Snapshot
 from ...data.calendar import DAYS_OF_YEAR, WEEK, day_of_year
 from ...data.snapshot import BLOCK
@@ -16,7 +17,7 @@ from ...stored import file_keys
 from ..features.basic import NOISE, Columns, Features
 from ..features.recency import ages
 from ..gravity import Gravity
-from ..learners.base import INNER_FOLDS, Learner, Rows
+from ..learners.base import INNER_FOLDS, Learner, Rows, chunks
 from ..solver.decay import measured_cost
 from .sampling import SampledPairs, TrainingSample, draw_sample
 
@@ -24,7 +25,7 @@ SKIP_FROM = 200_000  # pairs in a period. With fewer, skipping some would save n
 MAX_SKIPPED_FLOW = 0.05  # as a share of the observed flow
 MAX_SKIPPED_OVERLAP = 0.0005  # Σ min(observed, predicted), as a share of the observed flow. It bounds the loss of CPC.
 _GRAVITY_FLOOR = 1e-9  # as a share of the smallest flow. It keeps the logarithm of the gravity prediction finite.
-_CHUNK = 1 << 16  # rows in one thread's job
+_PAIRS_AT_ONCE = 1 << 16  # in one thread's job
 
 
 class LearnedModel(Model):
@@ -74,7 +75,7 @@ class LearnedModel(Model):
 
     def _fit(self, train: FlowData) -> None:
         learner, gravity = self._learner(train), self._gravity_model()
-        with steps(4, 3, 1, 5, 6, 1) as next_step:
+        with single_threaded(), steps(4, 3, 1, 5, 6, 1) as next_step:
             self.gravity_ = None if gravity is None else gravity.shared_fit(train)
             smallest_flow = min(observed.flows.values.min(initial=np.inf) for observed in train.observed)
             self.min_gravity_ = 1.0 if gravity is None else _GRAVITY_FLOOR * float(smallest_flow)
@@ -99,12 +100,12 @@ class LearnedModel(Model):
         in_steps(self._bind, snapshots)
 
         def rows(parts: list[SampledPairs]) -> Rows:
-            chunks = [
+            lists = [
                 (snapshot, part.i[at], part.j[at])
                 for snapshot, part in zip(snapshots, parts, strict=True)
-                for at in _chunks(len(part.i))
+                for at in chunks(len(part.i), _PAIRS_AT_ONCE)
             ]
-            return Rows.joined(list(parallel(lambda chunk: self.rows(Pairs(*chunk)), chunks)))
+            return Rows.joined(list(parallel(lambda pairs: self.rows(Pairs(*pairs)), lists)))
 
         fit = rows(sample.fit)
         return replace(fit, fold=_inner_fold(train, sample.fit)), rows(sample.check)
@@ -144,7 +145,7 @@ class LearnedModel(Model):
         The last two are estimated as weighted sums over the check sample, which has a part for each period.
         """
         sample, period, gravity = SampledPairs.joined(parts), _period_of_rows(parts), np.exp(rows.offset)
-        predicted = np.concatenate(list(parallel(lambda at: self.learner_.predict(rows.take(at)), _chunks(len(rows)))))
+        predicted = rows.map(self.learner_.predict, _PAIRS_AT_ONCE)
         self.skip_below_ = _skip_threshold(sample, gravity, predicted) if train.snapshot.size > SKIP_FROM else 0.0
         skipped = gravity < self.skip_below_
         self.skipped_factor_ = _skipped_factor(sample, gravity, skipped)
@@ -184,7 +185,7 @@ class LearnedModel(Model):
 
     def _in_blocks(self, work: Callable[[Pairs], dict[str, np.ndarray]], pairs: Pairs) -> dict[str, np.ndarray]:
         """The columns that ``work`` gives for a long flat list of pairs, computed in blocks on threads."""
-        snapshot, blocks = pairs.snapshot, _chunks(len(pairs.i), BLOCK)
+        snapshot, blocks = pairs.snapshot, chunks(len(pairs.i), BLOCK)
         self._bind(snapshot)
         parts = list(parallel(lambda at: work(Pairs(snapshot, pairs.i[at], pairs.j[at])), blocks))
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -228,11 +229,6 @@ def _least_cost(train: FlowData, sample: TrainingSample) -> float:
     periods = zip(train.observed, sample.fit, strict=True)
     least = min(_trip_cost(Pairs(period.snapshot, part.i, part.j)).min(initial=np.inf) for period, part in periods)
     return float(least) * (1 - NOISE) if np.isfinite(least) else 0.0
-
-
-def _chunks(count: int, size: int = _CHUNK) -> list[np.ndarray]:
-    """The positions from 0 to ``count``, in one or more runs of up to ``size``."""
-    return np.array_split(np.arange(count), 1 + count // size)
 
 
 def _period_of_rows(parts: list[SampledPairs]) -> np.ndarray:

@@ -89,7 +89,7 @@ class BoostedLearner(Learner):
 
     def _tree_rows(self, rows: Rows) -> Rows:
         """The rows for the trees, with the regression's prediction in place of gravity's."""
-        linear = self.linear_.predict(self._linear_rows(rows))
+        linear = rows.map(lambda chunk: self.linear_.predict(self._linear_rows(chunk)))
         return replace(_without(rows, LEAKY_SUFFIX), offset=np.log(np.maximum(linear, 1e-300)))
 
     def predict(self, rows: Rows) -> np.ndarray:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from ...errors import InputError, NotApplicableError
 from ...options import ENSEMBLES, MAX_ENSEMBLES, MAX_STIXELS, TIME_AXIS, check_choice, check_whole
-from ...runtime import checkpoint, distributed, steps
+from ...runtime import checkpoint, distributed, parallel, steps
 from ...stored import Stored, file_keys
 from .base import Estimator, Learner, Rows, as_learner, settings_table
 from .stixels import Plane, Quadtree, RowGroups, windows
@@ -133,20 +133,25 @@ class AdaSTEMLearner(Learner, StixelSettings):
         """
         groups = self._groups(rows)
         covered = self._is_covered(groups)
-        total, squares, count = np.zeros((3, len(rows)))
-        with _one_openmp_thread():
-            for _, tilings in groupby(self.tilings_, lambda tiling: tiling.ensemble):
-                values, window_count = np.zeros((2, len(rows)))
+
+        def of_ensemble(tilings: list[Tiling]) -> tuple[np.ndarray, np.ndarray]:
+            """One ensemble's value for each row, and whether it has one."""
+            values, window_count = np.zeros((2, len(rows)))
+            with _one_openmp_thread():
                 for tiling in tilings:
                     checkpoint()
                     for cell, at in groups.by_cell(tiling.tree, covered & self._during(tiling, groups)).items():
                         fit = tiling.fits[cell]
                         values[at] += value(fit, rows.take(at)) if isinstance(fit, Learner) else fit
                         window_count[at] += 1
-                values /= np.maximum(window_count, 1)
-                total += values
-                squares += values * values
-                count += window_count > 0
+            return values / np.maximum(window_count, 1), window_count > 0
+
+        ensembles = [list(tilings) for _, tilings in groupby(self.tilings_, lambda tiling: tiling.ensemble)]
+        total, squares, count = np.zeros((3, len(rows)))
+        for values, has_value in parallel(of_ensemble, ensembles):
+            total += values
+            squares += values * values
+            count += has_value
         fallback = count == 0
         mean = total / np.maximum(count, 1)
         spread = np.sqrt(np.maximum(squares - total * mean, 0) / np.where(count > 1, count - 1, np.nan))

@@ -10,16 +10,21 @@ import numpy as np
 import pandas as pd
 
 from ...errors import InputError
+from ...runtime import parallel
 from ...stored import Stored
 
 INNER_FOLDS = 5
 MAX_LOG = 200.0  # Logarithms of flows and of odds are capped at this, so that nothing overflows.
 CERTAIN = 100.0  # the log odds of what always happens. Its negative is also the logarithm of no flow.
+CHUNK = 1 << 13  # rows in one thread's job. Their features stay in the processor's cache.
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Pairs as a learner sees them. Every array has one entry for each row."""
+    """Pairs as a learner sees them. Every array has one entry for each row.
+
+    ``features`` lies in memory column by column, since that is how it is made, selected from and regressed on.
+    """
 
     features: np.ndarray  # float32 and finite, with a column for each of ``names``
     names: list[str]
@@ -30,6 +35,9 @@ class Rows:
     season: np.ndarray  # from 0 to seasons - 1
     seasons: int  # 365 for hours and days, 52 for weeks, 12 for months, 4 for quarters, else 1
     fold: np.ndarray | None = None  # Only training rows have this: the inner fold, from 0 to INNER_FOLDS - 1.
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "features", np.asfortranarray(self.features))
 
     def __len__(self) -> int:
         return len(self.offset)
@@ -50,13 +58,29 @@ class Rows:
         """log(g + floor). Where only positive flows are fitted, none is expected to be less than the smallest."""
         return np.log(np.exp(self.offset) + floor) if floor else self.offset
 
-    def take(self, which: np.ndarray) -> Self:
-        """The rows that a mask or a list of positions picks."""
+    def take(self, which: np.ndarray | slice) -> Self:
+        """The rows that a mask, a slice or a list of positions picks."""
+        if isinstance(which, slice):
+            return self._with_arrays(lambda name: getattr(self, name)[which])
         at = np.flatnonzero(which) if which.dtype == bool else which
-        return self._with_arrays(lambda name: getattr(self, name).take(at, axis=0))
+        return self._with_arrays(lambda name: take_rows(getattr(self, name), at))
+
+    def map(self, work: Callable[[Self], np.ndarray], size: int = CHUNK) -> np.ndarray:
+        """The value that ``work`` gives for each row, computed on threads in chunks of ``size``."""
+        return np.concatenate(list(parallel(lambda at: work(self.take(at)), chunks(len(self), size))))
 
     def _with_arrays(self, array: Callable[[str], Any]) -> Self:
         return replace(self, **{name: array(name) for name, old in vars(self).items() if isinstance(old, np.ndarray)})
+
+
+def chunks(count: int, size: int = CHUNK) -> list[slice]:
+    """The positions from 0 to ``count``, in one or more runs of up to ``size``."""
+    return [slice(start, start + size) for start in range(0, max(count, 1), size)]
+
+
+def take_rows(values: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """``values[at]``, but quicker for a matrix that lies in memory column by column, as the result does too."""
+    return values.T.take(at, axis=-1).T
 
 
 class Learner(Stored):

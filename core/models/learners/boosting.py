@@ -1,9 +1,15 @@
-"""One run of XGBoost from a given start, with early stopping."""
+"""Runs of XGBoost from a given start, with early stopping.
+
+XGBoost is always held to one thread. Its own threads are OpenMP's, which spin while they wait for each other, and so
+take several times the work from a machine that is busy. Only an environment variable stops that, and only if it is set
+before OpenMP is loaded, which a plugin cannot ensure. So runs go side by side on FlowSim's threads instead.
+"""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
@@ -11,7 +17,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 import numpy as np
 
 from ...errors import InputError
-from ...runtime import checkpoint, threads
+from ...runtime import ahead, checkpoint
+from .base import take_rows
 
 if TYPE_CHECKING:
     from xgboost import Booster, DMatrix
@@ -21,7 +28,6 @@ Settings = dict[str, Any]
 PATIENCE = 2.4  # Boosting stops after this / (learning rate) rounds without a gain,
 PATIENCE_SHARE = 0.25  # or after this share of the rounds so far, if that is more. A long, slow fall has long pauses.
 MIN_GAIN = 1e-3  # A round is a gain if it lowers the loss by this share.
-MIN_THREADED_VALUES = 100_000  # Fewer feature values gain nothing from threads, which spin while the machine is busy.
 MAX_BINNING_ROWS = 30_000  # Finding the histogram's bins is slow, and this many rows find the same ones.
 
 
@@ -39,7 +45,7 @@ class Problem:
         """The rows that a mask picks."""
         at = np.flatnonzero(which)
         arrays = (self.features, self.start, self.target, self.weight)
-        return Problem(self.objective, *(values.take(at, axis=0) for values in arrays))
+        return Problem(self.objective, *(take_rows(values, at) for values in arrays))
 
     @cached_property
     def _saturated(self) -> np.ndarray:
@@ -62,12 +68,13 @@ class Problem:
 
 
 class Run(NamedTuple):
-    """The trees up to the best round, and the losses from round 0 on."""
+    """The trees up to the best round and, of a run that stopped early, the losses from round 0 on."""
 
     booster: Booster | None  # None where no tree helped
     rounds: int
-    training: list[float]
-    validation: Sequence[float] = ()  # empty for a run with no validation rows
+    training: Sequence[float] = ()
+    validation: Sequence[float] = ()
+    held_out_margin: np.ndarray | None = None  # of the validation rows, from trees that had not seen them
 
     def importance(self) -> np.ndarray:
         """Each feature's share of the trees' gain, for a run that has trees."""
@@ -78,46 +85,113 @@ class Run(NamedTuple):
         return gain / max(gain.sum(), 1e-300)
 
 
-def boost(
-    settings: Settings, rounds: int, training: Problem, validation: Problem | None = None, min_rounds: int = 0
+class _Trees:
+    """Trees that grow on the first of ``problems``. The others are only predicted."""
+
+    def __init__(self, settings: Settings, *problems: Problem) -> None:
+        import xgboost
+
+        self.has_dropout = settings["booster"] == "dart" or any("drop" in name for name in settings)
+        if tuple(map(int, xgboost.__version__.split(".")[:2])) >= (3, 4):
+            settings = settings | {"booster": "gbtree"}  # From this version on, gbtree takes dart's settings itself.
+        self.problems, self.count = problems, 0
+        self.matrices = _matrices(problems, max_bin=settings.get("max_bin", 256), nthread=1)
+        # The start replaces the base score, and estimating one can fail on a few rows.
+        self.booster = xgboost.Booster(settings | {"nthread": 1, "base_score": 0.5}, self.matrices)
+
+    def grow_to(self, count: int) -> None:
+        """Add trees until there are ``count``."""
+        while self.count < count:
+            self.booster.update(self.matrices[0], self.count)
+            self.count += 1
+
+    def losses(self) -> list[float]:
+        """Each problem's loss with the trees so far."""
+        margins = (self.booster.predict(matrix, output_margin=True) for matrix in self.matrices)
+        return list(map(Problem.loss, self.problems, margins))
+
+    def first(self, count: int) -> Booster | None:
+        """The first ``count`` trees, if that is any."""
+        if not count:
+            return None
+        return _without_dropout(self.booster[:count]) if self.has_dropout else self.booster[:count]
+
+
+def boost(settings: Settings, rounds: int, problem: Problem) -> Run:
+    """Add ``rounds`` trees."""
+    with _refusals_explained():
+        trees = _Trees(settings, problem)
+        for done in range(1, rounds + 1):
+            trees.grow_to(done)
+            checkpoint(done / rounds)
+        return Run(trees.first(rounds), rounds)
+
+
+def boost_until_no_gain(
+    settings: Settings, rounds: int, problem: Problem, held_out: np.ndarray, *, min_rounds: int = 0, refit: bool = False
 ) -> Run:
-    """Add ``rounds`` trees. With ``validation``, stop once its loss no longer falls, but keep ``min_rounds``."""
+    """Add up to ``rounds`` trees, and stop once the loss of the rows ``held_out`` no longer falls.
+
+    At least ``min_rounds`` are kept. With ``refit``, the result has as many trees that were grown on all the rows. The
+    best round so far never falls, so those are grown at the same time, up to that round.
+    """
+    # Runs that take turns on one thread would otherwise share XGBoost's random numbers.
+    settings = settings | {"seed_per_iteration": True}
+    training, validation = problem.take(~held_out), problem.take(held_out)
+    losses = [[training.loss(training.start), validation.loss(validation.start)]]
+    patience = max(3, round(PATIENCE / settings["learning_rate"]))
+
+    def best_rounds(trees: _Trees) -> Iterator[int]:
+        best = last_gain = 0
+        for done in range(1, rounds + 1):
+            trees.grow_to(done)
+            losses.append(trees.losses())
+            loss, best_loss, loss_at_gain = (losses[at][1] for at in (done, best, last_gain))
+            best = done if done <= min_rounds or loss < best_loss else best
+            last_gain = done if done <= min_rounds or loss < loss_at_gain * (1 - MIN_GAIN) else last_gain
+            yield best
+            if done - last_gain >= max(patience, PATIENCE_SHARE * last_gain):
+                return
+
+    with _refusals_explained():
+        validated = _Trees(settings, training, validation)
+        final = _Trees(settings, problem) if refit else validated
+        for done, best in enumerate(ahead(best_rounds(validated)) if refit else best_rounds(validated), 1):
+            final.grow_to(best)
+            checkpoint(done / (done + 3 * patience))
+        booster = validated.first(best)
+        margin = margin_of(booster, validation.features, validation.start)
+        training_loss, validation_loss = np.transpose(losses).tolist()
+        return Run(final.first(best) if refit else booster, best, training_loss, validation_loss, margin)
+
+
+def margin_of(booster: Booster | None, features: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """``start`` plus the sum of the trees. It is added here, since XGBoost would round it to float32."""
+    if booster is None or not len(start):
+        return start
+    zeros = np.zeros(len(start), np.float32)
+    return start + booster.inplace_predict(features, predict_type="margin", base_margin=zeros)
+
+
+def loaded(trees: bytes) -> Booster:
+    """The booster that ``save_raw`` gave these bytes for."""
     import xgboost
 
-    threads_used = threads() if training.features.size > MIN_THREADED_VALUES else 1
-    dropout = settings["booster"] == "dart" or any("drop" in name for name in settings)
-    if tuple(map(int, xgboost.__version__.split(".")[:2])) >= (3, 4):
-        settings = settings | {"booster": "gbtree"}  # From this version on, gbtree takes dart's settings itself.
-    problems = [training] if validation is None else [training, validation]
-    losses = [[problem.loss(problem.start)] for problem in problems]
-    patience = max(3, round(PATIENCE / settings["learning_rate"]))
-    best_round = last_gain = 0
+    return xgboost.Booster({"nthread": 1}, model_file=bytearray(trees))
+
+
+@contextmanager
+def _refusals_explained() -> Iterator[None]:
+    from xgboost.core import XGBoostError
+
     try:
-        matrices = _matrices(problems, max_bin=settings.get("max_bin", 256), nthread=threads_used)
-        # The start replaces the base score, and estimating one can fail on a few rows.
-        booster = xgboost.Booster(settings | {"nthread": threads_used, "base_score": 0.5}, matrices)
-        for done in range(1, rounds + 1):
-            booster.update(matrices[0], done - 1)
-            checkpoint(done / rounds if validation is None else done / (done + 3 * patience))
-            if validation is None:
-                best_round = done
-                continue
-            for problem, matrix, history in zip(problems, matrices, losses, strict=True):
-                history.append(problem.loss(booster.predict(matrix, output_margin=True)))
-            _, loss = losses
-            best_round = done if done <= min_rounds or loss[done] < loss[best_round] else best_round
-            last_gain = done if done <= min_rounds or loss[done] < loss[last_gain] * (1 - MIN_GAIN) else last_gain
-            if done - last_gain >= max(patience, PATIENCE_SHARE * last_gain):
-                break
-    except xgboost.core.XGBoostError as error:
+        yield
+    except XGBoostError as error:
         reason = str(error).split("Stack trace")[0].strip()
         raise InputError(f"XGBoost refused its settings. Check XGB_PARAMS and GRID. It said: {reason}") from None
-    if not best_round:
-        return Run(None, 0, *losses)
-    return Run(_without_dropout(booster[:best_round]) if dropout else booster[:best_round], best_round, *losses)
 
 
-def _matrices(problems: list[Problem], **settings: int) -> list[DMatrix]:
+def _matrices(problems: Sequence[Problem], **settings: int) -> list[DMatrix]:
     """The problems in XGBoost's form, all with the bins of the first. Weighted bins would all go to the zeros."""
     from xgboost import QuantileDMatrix
 
@@ -144,8 +218,6 @@ def _without_dropout(booster: Booster) -> Booster:
 
     Check this first if dart's predictions change with a new XGBoost.
     """
-    import xgboost
-
     model = json.loads(booster.save_raw("json"))
     stored = model["learner"]["gradient_booster"]
     plain = stored.get("gbtree", stored)
@@ -154,4 +226,4 @@ def _without_dropout(booster: Booster) -> Booster:
         nodes = zip(tree["split_conditions"], tree["left_children"], strict=True)
         tree["split_conditions"] = [value * weight if child < 0 else value for value, child in nodes]
     model["learner"]["gradient_booster"] = plain | {"name": "gbtree"}
-    return xgboost.Booster(model_file=bytearray(json.dumps(model), "ascii"))
+    return loaded(json.dumps(model).encode())

@@ -1,19 +1,30 @@
 """Poisson and logistic regression that stay sane on a few dozen rows."""
 
 from dataclasses import dataclass
-from typing import Self
+from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from ...errors import InputError
 from ...options import check_choice
+from ...runtime import parallel
 from ...stored import file_keys
-from .base import CERTAIN, MAX_LOG, Learner, Rows
+from .base import CERTAIN, MAX_LOG, Learner, Rows, chunks
 
 _MAX_STEPS = 50
 _MAX_HALVINGS = 30  # of one step
 _MAX_CHANGE = 5  # of a standardised coefficient in one step
 _TOLERANCE = 1e-7  # on the gain that a Newton step promises, as a share of the information
+
+
+class _Chunk(NamedTuple):
+    """Some rows of a regression."""
+
+    design: np.ndarray  # a row of ones, and one for each standardised term
+    offset: np.ndarray
+    weight: np.ndarray
+    observed: np.ndarray  # weight · target
 
 
 @dataclass(eq=False)
@@ -44,21 +55,27 @@ class GLMLearner(Learner):
     def fit(self, rows: Rows, target: np.ndarray, weight: np.ndarray) -> Self:
         """Standardise the terms that vary, and maximise the penalised likelihood."""
         self.floor_ = float(target.min()) if self.family == "poisson" else 0.0
-        terms = self._terms(rows)
-        low, high = terms.min(axis=1), terms.max(axis=1)
+        offset = rows.floored_offset(self.floor_)
+        low, high = (np.append(end(rows.features, axis=0), end(offset)).astype(float) for end in (np.min, np.max))
         varies = high - low > 1e-6 * np.maximum(np.abs(low), np.abs(high))  # by more than float32 rounding
         varies[-1] &= self.fits_gravity
-        design = np.ones((1 + varies.sum(), len(rows)))
-        design[1:] = terms[varies]
-        centre = design[1:].mean(axis=1)
-        design[1:] -= centre[:, None]
-        scale = np.sqrt(np.einsum("ij,ij->i", design[1:], design[1:]) / len(rows))
-        design[1:] /= scale[:, None]
+        centre = np.append(rows.features.mean(axis=0, dtype=float), offset.mean(dtype=float))[varies]
 
-        solution = self._solve(design, terms[-1], target, weight)
-        corrections = np.einsum("i,ij->j", solution, design)
+        def centred(at: slice) -> _Chunk:
+            terms = _terms(rows.features[at], offset[at])[varies]
+            design = np.ones((1 + len(terms), terms.shape[1]))
+            np.subtract(terms, centre[:, None], out=design[1:])
+            return _Chunk(design, offset[at], weight[at], weight[at] * target[at])
+
+        parts = list(parallel(centred, chunks(len(rows))))
+        scale = np.sqrt(sum(np.einsum("ij,ij->i", part.design[1:], part.design[1:]) for part in parts) / len(rows))
+        for part in parts:
+            part.design[1:] /= scale[:, None]
+
+        solution = self._solve(parts, offset, target, weight)
+        corrections = np.concatenate([np.einsum("i,ij->j", solution, part.design) for part in parts])
         self.lowest_, self.highest_ = float(corrections.min()), float(corrections.max())
-        slopes = np.zeros(len(terms))
+        slopes = np.zeros(len(varies))
         slopes[varies] = solution[1:] / scale
         self.intercept_ = float(solution[0] - slopes[varies] @ centre)
         self.terms_ = np.stack([slopes, low, high])  # One array, since a model file may hold thousands of these.
@@ -73,7 +90,7 @@ class GLMLearner(Learner):
     def predict(self, rows: Rows) -> np.ndarray:
         """The expected flow, or the chance of any."""
         slopes, low, high = self.terms_
-        terms = self._terms(rows)
+        terms = _terms(rows.features, rows.floored_offset(self.floor_))
         start = terms[-1] + self.intercept_
         np.clip(terms, low[:, None], high[:, None], out=terms)
         correction = np.einsum("i,ij->j", slopes, terms)
@@ -81,55 +98,40 @@ class GLMLearner(Learner):
         odds = np.exp(np.minimum(start + correction, MAX_LOG))
         return odds if self.family == "poisson" else odds / (1 + odds)
 
-    def _terms(self, rows: Rows) -> np.ndarray:
-        """The features and log g, a row for each."""
-        terms = np.empty((rows.features.shape[1] + 1, len(rows)))
-        terms[:-1] = rows.features.T
-        terms[-1] = rows.floored_offset(self.floor_)
-        return terms
-
-    def _solve(self, design: np.ndarray, offset: np.ndarray, target: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        """The coefficients of the rows of ``design``, by Newton's method with step halving.
+    def _solve(self, parts: list[_Chunk], offset: np.ndarray, target: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """The coefficients of the design's rows, by Newton's method with step halving.
 
         With η = offset + b·x, the loss is λ|b|²/2 - Σ w · (y·η - A(η)). The cumulant A is exp(η) for the Poisson family
         and log(1 + exp(η)) for the logistic one. See McCullagh and Nelder (1989), Generalized Linear Models.
         """
         poisson = self.family == "poisson"
-        observed = weight * target
-        total, count = observed.sum(), np.count_nonzero(target)
+        total, count = (weight * target).sum(), np.count_nonzero(target)
         information = total if poisson else total * (1 - total / weight.sum())
-        solution = np.zeros(len(design))
+        solution = np.zeros(len(parts[0].design))
         if count == 0 or (not poisson and count == len(target)):
             solution[0] = CERTAIN if count else -CERTAIN  # The likelihood has no maximum: the answer is 0 or 1.
             return solution
         informative_rows = count if poisson else min(count, len(target) - count)
-        ridge = np.full(len(design), self.penalty * information / informative_rows)
+        ridge = np.full(len(solution), self.penalty * information / informative_rows)
         ridge[0] = 1e-12 * information  # The intercept is as good as free.
 
-        def evaluate(solution: np.ndarray) -> tuple[float, np.ndarray]:
-            """The loss, and each row's expected target."""
-            # einsum, since BLAS would start threads of its own for sums that are too short to gain from them.
-            linear = np.minimum(offset + np.einsum("i,ij->j", solution, design), MAX_LOG)
-            odds = np.exp(linear)
-            cumulant, mean = (odds, odds) if poisson else (np.log1p(odds), odds / (1 + odds))
-            likelihood = np.einsum("i,i", observed, linear) - np.einsum("i,i", weight, cumulant)
-            return float(ridge @ solution**2 / 2 - likelihood), mean
+        def evaluate(solution: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+            """The loss, minus its gradient, and its curvature."""
+            likelihood, score, fisher = map(sum, zip(*parallel(partial(_likelihood, poisson, solution), parts)))
+            return ridge @ solution**2 / 2 - likelihood, score - ridge * solution, fisher + np.diag(ridge)
 
         if poisson:
             solution[0] = np.log(total / (weight * np.exp(offset)).sum())
         else:
             solution[0] = np.log(total / (weight.sum() - total)) - np.average(offset, weights=weight)
-        loss, mean = evaluate(solution)
+        loss, gradient, curvature = evaluate(solution)
         for _ in range(_MAX_STEPS):
-            expected = weight * mean
-            gradient = np.einsum("ij,j->i", design, observed - expected) - ridge * solution
-            curvature = (design * (expected if poisson else expected * (1 - mean))) @ design.T + np.diag(ridge)
             step = np.linalg.solve(curvature, gradient)
             if gradient @ step < _TOLERANCE * information and np.abs(step).max() < 1:
                 return solution + step
             step *= min(1.0, _MAX_CHANGE / np.abs(step).max())
             for _ in range(_MAX_HALVINGS):
-                trial, mean = evaluate(solution + step)
+                trial, gradient, curvature = evaluate(solution + step)
                 if trial <= loss:
                     break
                 step /= 2
@@ -137,3 +139,20 @@ class GLMLearner(Learner):
                 break
             solution, loss = solution + step, trial
         return solution
+
+
+def _terms(features: np.ndarray, offset: np.ndarray) -> np.ndarray:
+    """The features and log g, a row for each."""
+    return np.concatenate([features.T, offset[None]], dtype=float)
+
+
+def _likelihood(poisson: bool, solution: np.ndarray, part: _Chunk) -> tuple[float, np.ndarray, np.ndarray]:
+    """A chunk's log-likelihood, the gradient of that (the score), and its Fisher information."""
+    # einsum, since BLAS may start threads of its own for sums that are too short to gain from them.
+    linear = np.minimum(part.offset + np.einsum("i,ij->j", solution, part.design), MAX_LOG)
+    odds = np.exp(linear)
+    cumulant, mean = (odds, odds) if poisson else (np.log1p(odds), odds / (1 + odds))
+    expected = part.weight * mean
+    weighted = part.design * np.sqrt(expected if poisson else expected * (1 - mean))
+    likelihood = np.einsum("i,i", part.observed, linear) - np.einsum("i,i", part.weight, cumulant)
+    return likelihood, np.einsum("ij,j->i", part.design, part.observed - expected), weighted @ weighted.T

@@ -4,7 +4,7 @@ import warnings
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from ...options import BOOSTER, check_choice
 from ...runtime import distributed, steps
 from ...stored import file_keys
 from .base import CERTAIN, INNER_FOLDS, MAX_LOG, Learner, Rows, settings_table
-from .boosting import Problem, Run, Settings, boost
+from .boosting import Problem, Run, Settings, boost, boost_until_no_gain, loaded, margin_of
 from .glm import GLMLearner
 
 _OBJECTIVES = {"poisson": "count:poisson", "lognormal": "reg:squarederror", "binary": "binary:logistic"}
@@ -70,7 +70,7 @@ class XGBoostLearner(Learner):
     same_pairs: bool = False
     seed: int = 0
 
-    _booster = None  # ``trees_`` as XGBoost's own object, made on first use
+    _booster = None  # ``trees_`` as XGBoost's own object. A model from a file makes it on first use.
 
     def __post_init__(self) -> None:
         check_choice("objective", self.objective, list(_OBJECTIVES))
@@ -128,7 +128,7 @@ class XGBoostLearner(Learner):
             else:
                 run = boost(settings, rounds, problem)
         if run.booster is not None:
-            self.trees_ = bytes(run.booster.save_raw("ubj"))
+            self.trees_, self._booster = bytes(run.booster.save_raw("ubj")), run.booster
             table = pd.DataFrame({"feature": self.names_, "importance": 0.0, "dropped": True})
             table.loc[self.kept_, "importance"], table.loc[self.kept_, "dropped"] = run.importance(), False
             self.tables_["importance"] = table.sort_values("importance", ascending=False, ignore_index=True)
@@ -139,24 +139,25 @@ class XGBoostLearner(Learner):
         """Choose the rounds, and the features if asked to, on the inner split. Then fit them to all rows."""
         held_out = rows.in_fold(0)
         min_rounds = round(_MIN_LENGTH_FOR_SAME_PAIRS / settings["learning_rate"]) if self.same_pairs else 0
-        validated = partial(_validated_run, settings, rounds, held_out=held_out, min_rounds=min_rounds)
-        with steps(3, 2) as next_step:
-            run = validated(problem)
-            if not run.validation:
-                return run
-            if self.drop_features and run.booster is not None:
-                useful = np.flatnonzero(run.importance() >= _MIN_IMPORTANCE)
-                fewer = replace(problem, features=problem.features[:, useful])
-                trial = validated(fewer) if 0 < len(useful) < len(self.kept_) else None
-                if trial is not None and min(trial.validation) <= min(run.validation) * (1 + _HARMLESS_LOSS):
-                    run, problem, self.kept_ = trial, fewer, useful
-            self._inner_prediction = self._mean(run.booster, problem.features[held_out], problem.start[held_out])
-            losses = {"round": np.arange(len(run.training)), "training": run.training, "validation": run.validation}
-            self.tables_["rounds"] = pd.DataFrame({"part": self.objective} | losses)
-            next_step()
-            # A last period that was held out holds what a forecast needs most, so it must be fitted in the end.
-            refit = len(rows) < _REFIT_BELOW or rows.time[held_out].min() > rows.time[~held_out].max()
-            return boost(settings, run.rounds, problem) if run.rounds and refit else run
+        if not _can_validate(held_out):
+            few_rounds = max(1, round(_LENGTH_WITHOUT_STOPPING / settings["learning_rate"]))
+            return boost(settings, min(rounds, few_rounds), problem)
+        # A last period that was held out holds what a forecast needs most, so it must be fitted in the end.
+        refit = len(rows) < _REFIT_BELOW or rows.time[held_out].min() > rows.time[~held_out].max()
+        validated = partial(
+            boost_until_no_gain, settings, rounds, held_out=held_out, min_rounds=min_rounds, refit=refit
+        )
+        run = validated(problem)
+        if self.drop_features and run.booster is not None:
+            useful = np.flatnonzero(run.importance() >= _MIN_IMPORTANCE)
+            if 0 < len(useful) < len(self.kept_):
+                trial = validated(replace(problem, features=problem.features[:, useful]))
+                if min(trial.validation) <= min(run.validation) * (1 + _HARMLESS_LOSS):
+                    run, self.kept_ = trial, useful
+        self._inner_prediction = self._mean(cast(np.ndarray, run.held_out_margin))
+        losses = {"round": np.arange(len(run.training)), "training": run.training, "validation": run.validation}
+        self.tables_["rounds"] = pd.DataFrame({"part": self.objective} | losses)
+        return run
 
     def _fit_start(self, rows: Rows, target: np.ndarray, weight: np.ndarray) -> Problem | None:
         """Fit the margin without trees, and return what is left to boost: nothing, if the target never varies."""
@@ -194,13 +195,8 @@ class XGBoostLearner(Learner):
         features = np.concatenate([rows.features, rows.offset[:, None]], axis=1, dtype=np.float32)
         return features if len(self.kept_) == features.shape[1] else features[:, self.kept_]
 
-    def _mean(self, booster: Any, features: np.ndarray, start: np.ndarray) -> np.ndarray:
-        """The expected target, from the trees of ``booster`` (which may be None) on top of ``start``."""
-        margin = start
-        if booster is not None and len(start):
-            # The start is added here, since XGBoost would round it to float32.
-            zeros = np.zeros(len(start), np.float32)
-            margin = start + booster.inplace_predict(features, predict_type="margin", base_margin=zeros)
+    def _mean(self, margin: np.ndarray) -> np.ndarray:
+        """The expected target."""
         odds = np.exp(np.minimum(margin, MAX_LOG), dtype=float)
         return odds / (1 + odds) if self.objective == "binary" else odds * self.unit_
 
@@ -219,8 +215,11 @@ class XGBoostLearner(Learner):
 
     def _search(self, problem: Problem, rows: Rows) -> Settings:
         """The grid point with the least loss in k-fold cross-validation."""
-        points, folds = self._grid_points(), [rows.in_fold(fold) for fold in range(INNER_FOLDS)]
-        scores = np.array(distributed(partial(_cross_validate, problem, folds), [self._settings(p) for p in points]))
+        points, folds = self._grid_points(), list(filter(_can_validate, map(rows.in_fold, range(INNER_FOLDS))))
+        if not folds:
+            raise InputError("There are too few pairs to search a GRID by cross-validation. Leave it out.")
+        jobs = list(product(map(self._settings, points), folds))
+        scores = np.reshape(distributed(partial(_validation_loss, problem), jobs, threaded=True), (len(points), -1))
         best = int(scores.mean(axis=1).argmin())
         table = pd.DataFrame(points).assign(score=scores.mean(axis=1), score_std=scores.std(axis=1))
         self.tables_["grid"] = table.assign(chosen=table.index == best)
@@ -229,11 +228,8 @@ class XGBoostLearner(Learner):
     def predict(self, rows: Rows) -> np.ndarray:
         """The expected flow, or the chance of any."""
         if self._booster is None and self.trees_:
-            import xgboost
-
-            # Blocks are predicted on threads, one each.
-            self._booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(self.trees_))
-        return self._mean(self._booster, self._features(rows), self._start(rows))
+            self._booster = loaded(self.trees_)
+        return self._mean(margin_of(self._booster, self._features(rows), self._start(rows)))
 
     def inner_prediction(self, rows: Rows, target: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """The prediction of the run that stopped early, which saves a fit."""
@@ -244,18 +240,13 @@ class XGBoostLearner(Learner):
         return self.tables_
 
 
-def _validated_run(settings: Settings, rounds: int, problem: Problem, held_out: np.ndarray, min_rounds: int = 0) -> Run:
-    """A run that stops early on the rows ``held_out``, or a short one on all rows if either side has too few."""
-    if min(held_out.sum(), (~held_out).sum()) < _MIN_ROWS:
-        few_rounds = max(1, round(_LENGTH_WITHOUT_STOPPING / settings["learning_rate"]))
-        return boost(settings, min(rounds, few_rounds), problem)
-    return boost(settings, rounds, problem.take(~held_out), problem.take(held_out), min_rounds)
+def _can_validate(held_out: np.ndarray) -> bool:
+    """Whether a split has enough rows on each side to stop early on."""
+    return bool(min(held_out.sum(), (~held_out).sum()) >= _MIN_ROWS)
 
 
-def _cross_validate(problem: Problem, folds: list[np.ndarray], point: tuple[Settings, int]) -> list[float]:
-    """The loss of a grid point's settings and rounds on each fold that is large enough to give one."""
-    runs = [_validated_run(*point, problem, held_out) for held_out in folds]
-    scores = [run.validation[run.rounds] for run in runs if run.validation]
-    if not scores:
-        raise InputError("There are too few pairs to search a GRID by cross-validation. Leave it out.")
-    return scores
+def _validation_loss(problem: Problem, job: tuple[tuple[Settings, int], np.ndarray]) -> float:
+    """The loss on one fold, with one grid point's settings and most rounds."""
+    (settings, rounds), held_out = job
+    run = boost_until_no_gain(settings, rounds, problem, held_out)
+    return run.validation[run.rounds]

@@ -1,10 +1,16 @@
 """The XGBoost learner's grid search, early stopping and dropping of features."""
 
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from worlds import rows_of
 
+from flowsim.core.models.learners.boosting import Problem, boost, boost_until_no_gain
 from flowsim.core.models.learners.xgb import XGBoostLearner
+from flowsim.core.runtime import Monitor, monitored
 
 pytestmark = pytest.mark.usefixtures("frugal")
 
@@ -42,3 +48,33 @@ def test_noise_has_no_importance_and_can_be_dropped(interaction, drop):
     assert table["importance"][["x0", "x1"]].sum() == pytest.approx(1, abs=0.01)
     assert set(table.index[table["dropped"]]) == ({"x2", "gravity"} if drop else set())
     assert learner.predict(rows) == pytest.approx(np.where(target > 12, 30, 2), rel=0.35)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("chance", [{"subsample": 0.6, "colsample_bynode": 0.7}, {"booster": "dart", "rate_drop": 0.3}])
+def test_a_refit_that_keeps_pace_with_early_stopping_equals_a_later_one(interaction, chance, threads):
+    rows, target, weight = interaction
+    problem = Problem("poisson", rows.features, np.full(600, 2.0), target, weight)
+    settings = {"objective": "count:poisson", "booster": "gbtree", "learning_rate": 0.5, "seed": 3} | chance
+    with monitored(Monitor(threads=threads)):
+        run = boost_until_no_gain(settings, 40, problem, rows.in_fold(0), refit=True)
+    later = boost(settings | {"seed_per_iteration": True}, run.rounds, problem)
+    assert run.rounds > 3 and run.booster.save_raw() == later.booster.save_raw()
+    assert run.validation == boost_until_no_gain(settings, 40, problem, rows.in_fold(0)).validation
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It lists the threads in /proc.")
+def test_xgboost_starts_no_thread_of_its_own():
+    features = np.random.RandomState(0).normal(size=(40_000, 3))
+    rows, target = rows_of(features), np.exp(features[:, 0]).round()
+    learner = XGBoostLearner(rounds=3)
+    learner.clone().fit(rows.take(slice(100)), target[:100], np.ones(100))  # Importing a library may start threads.
+
+    def started():
+        before = set(os.listdir("/proc/self/task"))
+        with monitored(Monitor(threads=1)):
+            learner.fit(rows, target, np.ones(len(rows))).predict(rows)
+        return set(os.listdir("/proc/self/task")) - before
+
+    with ThreadPoolExecutor(1) as pool:  # OpenMP keeps threads for each caller, and a new one has none yet.
+        assert not pool.submit(started).result()
