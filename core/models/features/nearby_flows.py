@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from threading import Lock
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
@@ -30,6 +31,7 @@ from ...data import (
 from ...data.geometry import unit_vectors
 from ...fitting import Model
 from ...inputs.flowdata import FlowData
+from ...memo import Memo
 from ...runtime import parallel
 from ...stored import file_keys
 from .basic import Columns, Features
@@ -44,11 +46,12 @@ WIDTHS = (1, 3)  # A neighbour's weight falls by a factor e over this many ranks
 OTHER_SIDE_WIDTH = 2
 NEIGHBOURS_PER_WIDTH = 3
 ROWS_AT_ONCE = 512  # of a sparse product. The whole of it at once takes more memory and more time.
+_INDEX = np.int32  # of sparse matrices. SciPy widens it for a product that needs more.
 # The side whose neighbours can stand in for a held-out place. Any other kind of validation uses both sides.
 NEIGHBOUR_SIDES_BY_SCHEME = {"destinations": ["destination"], "origins": ["origin"], "spatial": ["origin"]}
 
 
-class NearbyFlowFeatures(Features):
+class NearbyFlowFeatures(Features, Memo):
     """The ``spatial`` features, the log ratios of observed to expected flow near each pair (see ``SideRatios``), and
     each end's expected total and position. The ``base`` model gives the expected flows.
 
@@ -86,23 +89,32 @@ class NearbyFlowFeatures(Features):
     def bind(self, snapshot: Snapshot) -> Callable[[Pairs], Columns]:
         """As ``Features.bind``."""
         spatial = self.spatial.bind(snapshot)
-        # Periods with the same travel costs share their ratios. The costs outlive a run, so the key is a weak one.
-        by_features: WeakKeyDictionary = snapshot.travel_costs.cached(NearbyFlowFeatures, WeakKeyDictionary)
-        if self not in by_features:
-            by_features[self] = AllRatios(self, snapshot)
-        ratios = by_features[self]
+        self._ratios(snapshot)
         predict = self.base.predictor(snapshot)
         totals = snapshot.cached((NearbyFlowFeatures, self.base), lambda: _expected_totals(snapshot, predict))
         positions = {side: np.nan_to_num([snapshot.side(side).lon, snapshot.side(side).lat]) for side in SIDES}
 
         def columns(pairs: Pairs) -> Columns:
-            found = spatial(pairs) | ratios.columns(pairs)
+            found = spatial(pairs) | self._ratios(snapshot).columns(pairs)
             for side in SIDES:
                 found[f"{side}_expected_total"] = totals[side][pairs.end(side)]
                 found[f"{side}_longitude"], found[f"{side}_latitude"] = positions[side][:, pairs.end(side)]
             return found
 
         return columns
+
+    def _ratios(self, snapshot: Snapshot) -> AllRatios:
+        """Periods with the same travel costs share their ratios, which go when those costs do."""
+        with self.cached("lock", Lock):
+            by_costs: WeakKeyDictionary = self.cached(AllRatios, WeakKeyDictionary)
+            if snapshot.travel_costs not in by_costs:
+                by_costs[snapshot.travel_costs] = AllRatios(self, snapshot)
+            return by_costs[snapshot.travel_costs]
+
+    def free_memory(self) -> None:
+        """Drop the ratios, which may take hundreds of megabytes. A later prediction makes them again."""
+        with self.cached("lock", Lock):
+            self.cached(AllRatios, WeakKeyDictionary).clear()
 
     def time(self, snapshot: Snapshot) -> float:
         """As ``Features.time``."""
@@ -147,7 +159,8 @@ class Neighbours:
             row, column = np.nonzero(is_other & (rank < wanted))
             entries.append((np.exp(-(rank[row, column] + itself) / width), on_map[row], nearest[row, column]))
         weights, rows, columns = map(np.concatenate, zip(*entries, strict=True))
-        return csr_array((weights.astype(self.precision), (rows, columns)), (len(places), len(trained)))
+        positions = rows.astype(_INDEX), columns.astype(_INDEX)
+        return csr_array((weights.astype(self.precision), positions), (len(places), len(trained)))
 
 
 class SideRatios:
@@ -174,15 +187,17 @@ class SideRatios:
         matrix.data.imag *= np.exp(_log_ratio(totals))[matrix.indices]
         weights = {width: this_side.weights(width, itself=False) for width in WIDTHS}
         self.near_totals = {width: _log_ratio(weights[width] @ totals) for width in WIDTHS}
-        near = {width: matrix @ weights[width].T for width in WIDTHS}
-        self.near = {width: self._ratios(renumber, near[width]) for width in WIDTHS}
-        self.around = self._ratios(other_side.weights(OTHER_SIDE_WIDTH, itself=True), near[max(WIDTHS)])
+        self.near = {}
+        for width in sorted(WIDTHS):
+            near = matrix @ weights[width].T
+            self.near[width] = self._ratios(renumber, near)
+        self.around = self._ratios(other_side.weights(OTHER_SIDE_WIDTH, itself=True), near)  # at the widest
 
     def _matrix(self, table: PairTable) -> csr_array:
         """A table as a new matrix with a row for each place of the other side, and a column for each of this side."""
         from scipy.sparse import csr_array
 
-        matrix = csr_array((table.values, table.j, table.starts), table.shape)
+        matrix = csr_array((table.values, table.j.astype(_INDEX), table.starts.astype(_INDEX)), table.shape)
         return matrix.copy() if self.side == "destination" else matrix.T.tocsr()
 
     def _ratios(self, weights: csr_array, sums: csr_array) -> PairTable:
@@ -196,10 +211,12 @@ class SideRatios:
             return part.tocsc().tocsr() if self.side == "destination" else part
 
         matrix = vstack(list(parallel(some_rows, range(0, weights.shape[0], ROWS_AT_ONCE))), "csr")
-        by_origin = matrix if self.side == "destination" else matrix.T.tocsr()
-        height, width = by_origin.shape
-        row_codes = np.repeat(np.arange(height, dtype=np.int64) * width, np.diff(by_origin.indptr))
-        return PairTable(by_origin.shape, row_codes + by_origin.indices, by_origin.data)
+        if self.side == "origin":
+            matrix = matrix.T.tocsr()
+        height, width = matrix.shape
+        codes = np.repeat(pair_codes(np.arange(height), 0, width), np.diff(matrix.indptr))
+        codes += matrix.indices
+        return PairTable(matrix.shape, codes, matrix.data)
 
     def columns(self, pairs: Pairs, own: np.ndarray) -> Columns:
         """The features of ``pairs``, whose ``own`` flows are left out of the totals at their other ends."""
@@ -214,7 +231,7 @@ class SideRatios:
 
 
 class AllRatios:
-    """All the log ratios, for a snapshot's places. It must keep no reference to ``features``, its key in the cache."""
+    """All the log ratios, for a snapshot's places. It must not refer to the travel costs, its key in a cache."""
 
     def __init__(self, features: NearbyFlowFeatures, snapshot: Snapshot) -> None:
         observed = features.observed.values.astype(features.precision)

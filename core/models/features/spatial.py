@@ -1,8 +1,9 @@
 """Features of what lies around each end of a pair: how much is nearer, and how much is in reach."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -26,6 +27,10 @@ class _Profile(NamedTuple):
     log_rank: np.ndarray  # by place and band: the log of the number of places that are nearer
     mass_nearer: np.ndarray  # by place and band: their mass
     log_accessibility: np.ndarray  # by decay and place
+
+
+class _Profiles(dict[str, _Profile]):
+    """By side. Unlike a plain dict, it can be held weakly."""
 
 
 class SpatialFeatures(Features):
@@ -59,7 +64,7 @@ class SpatialFeatures(Features):
         """As ``Features.bind``."""
         plain = super().bind(snapshot)
         key = SpatialFeatures, self.low, self.high, self.precision
-        profiles = snapshot.cached(key, lambda: self._profiles(snapshot))
+        profiles = snapshot.cached(key, lambda: self._shared_profiles(_with_unlisted_pairs(snapshot), key))
         mass = {side: snapshot.side(side).mass.astype(self.precision) for side in SIDES}
         centred_mass = {side: np.log(mass[side]) - mean for side, mean in zip(SIDES, self.mean_log_masses, strict=True)}
 
@@ -84,15 +89,24 @@ class SpatialFeatures(Features):
         position = (pairs.log_distance - self.low) * (BANDS / (self.high - self.low))
         return np.clip(position, 0, BANDS - 1, out=position).astype(np.intp)
 
-    def _profiles(self, snapshot: Snapshot) -> dict[str, _Profile]:
+    def _shared_profiles(self, snapshot: Snapshot, settings: Hashable) -> _Profiles:
+        """Periods with the same costs, places and masses share their profiles, for as long as one of them is in use."""
+        if snapshot.only_pairs is not None:
+            return self._profiles(snapshot)
+        in_use: WeakValueDictionary = snapshot.travel_costs.cached(SpatialFeatures, WeakValueDictionary)
+        arrays = (values for side in map(snapshot.side, SIDES) for values in (side.exists, side.mass, side.remote))
+        key = settings, snapshot.intrazonal, *(values.tobytes() for values in arrays)
+        return in_use.get(key) or in_use.setdefault(key, self._profiles(snapshot))
+
+    def _profiles(self, snapshot: Snapshot) -> _Profiles:
         """Each side's profile, from one pass over the pairs."""
         sums = {side: np.zeros((2, len(snapshot.side(side)), BANDS)) for side in SIDES}
         size = max(BLOCK, snapshot.shape[1] * BANDS)  # Each block returns a histogram for every destination.
-        for histograms in _with_unlisted_pairs(snapshot).map(self._histograms, progress=True, size=size):
+        for histograms in snapshot.map(self._histograms, progress=True, size=size):
             for side, (places, histogram) in histograms.items():
                 sums[side][:, places] += histogram
         decay_by_band = np.exp(-np.outer(DECAYS, (np.arange(BANDS) + 0.5) * (self.high - self.low) / BANDS))
-        profiles = {}
+        profiles = _Profiles()
         for side, (count, mass) in sums.items():
             # The smallest mass in the farthest band keeps the logarithm finite where nothing is in reach.
             floor = decay_by_band[:, -1:] * snapshot.side(OTHER_SIDE[side]).mass.min()

@@ -146,7 +146,9 @@ class History(Model):
             return from_one_period(train.observed[latest], self.gravity_, samples[latest])
         tests = {train.observed[index].snapshot: samples[index] for index in range(-count, 0)}
         prior = BoostedGravity().shared_fit(_for_forecasts(earlier))
-        return from_forecasts(self.panel_, prior, tests, train.observed[latest])
+        shrinkage = from_forecasts(self.panel_, prior, tests, train.observed[latest])
+        prior.free_memory()
+        return shrinkage
 
     def _fit_totals(self, train: FlowData) -> None:
         """Fit one smoother to the overall total, and one for each side to the places' shares of that total."""

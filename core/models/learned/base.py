@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -61,13 +62,15 @@ class LearnedModel(Model):
         factors_="period_factors_",
     )
 
+    REMEMBERED_PAIRS: ClassVar[int] = 0  # For so many pairs of a period, the learner's output is kept for a later pass.
+
     def _learner(self, train: FlowData) -> Learner:
         """The unfitted learner. It may raise ``NotApplicableError`` for data that does not suit the model."""
         raise NotImplementedError
 
     def _features(self, train: FlowData) -> Features:
         """What the learner is told of each pair."""
-        return train.cached("features", lambda: Features(train))
+        return Features(train)
 
     def _gravity_model(self) -> Model | None:
         """The unfitted model whose prediction the learner corrects, if any."""
@@ -87,28 +90,24 @@ class LearnedModel(Model):
             next_step()
             self.features_ = self._features(train)
             next_step()
-            rows, check_rows = train.cached((self.features_, self.gravity_), lambda: self._sample_rows(train, sample))
-            next_step()
             weights = [part.weight * recency for part, recency in zip(sample.fit, sample.recency, strict=True)]
-            self.learner_ = learner.fit(rows, SampledPairs.joined(sample.fit).flow, np.concatenate(weights))
+            rows = replace(self._sample_rows(train, sample.fit), fold=_inner_fold(train, sample.fit))
             next_step()
-            self._match_totals(train, check_rows, sample.check)
+            self.learner_ = learner.fit(rows, SampledPairs.joined(sample.fit).flow, np.concatenate(weights))
+            del rows  # before as many again are made
+            next_step()
+            self._match_totals(train, sample.check)
 
-    def _sample_rows(self, train: FlowData, sample: TrainingSample) -> tuple[Rows, Rows]:
-        """The rows of ``sample.fit``, with their inner folds, and those of ``sample.check``."""
+    def _sample_rows(self, train: FlowData, parts: list[SampledPairs]) -> Rows:
+        """The rows of a sample that has a part for each period."""
         snapshots = [observed.snapshot for observed in train.observed]
         in_steps(self._bind, snapshots)
-
-        def rows(parts: list[SampledPairs]) -> Rows:
-            lists = [
-                (snapshot, part.i[at], part.j[at])
-                for snapshot, part in zip(snapshots, parts, strict=True)
-                for at in chunks(len(part.i), _PAIRS_AT_ONCE)
-            ]
-            return Rows.joined(list(parallel(lambda pairs: self.rows(Pairs(*pairs)), lists)))
-
-        fit = rows(sample.fit)
-        return replace(fit, fold=_inner_fold(train, sample.fit)), rows(sample.check)
+        lists = [
+            (snapshot, part.i[at], part.j[at])
+            for snapshot, part in zip(snapshots, parts, strict=True)
+            for at in chunks(len(part.i), _PAIRS_AT_ONCE)
+        ]
+        return Rows.joined(list(parallel(lambda pairs: self.rows(Pairs(*pairs)), lists)))
 
     def _bind(self, snapshot: Snapshot) -> tuple[Callable[[Pairs], Columns], Predictor]:
         """The functions from pairs of ``snapshot`` to their features, and to their gravity prediction.
@@ -138,12 +137,13 @@ class LearnedModel(Model):
             seasons=seasons,
         )
 
-    def _match_totals(self, train: FlowData, rows: Rows, parts: list[SampledPairs]) -> None:
+    def _match_totals(self, train: FlowData, parts: list[SampledPairs]) -> None:
         """Choose the pairs to skip, and the factors that make each period's predicted total the observed one.
 
         A period's factor is (observed total - total of the skipped pairs) / the learner's total on the other pairs.
         The last two are estimated as weighted sums over the check sample, which has a part for each period.
         """
+        rows = self._sample_rows(train, parts)
         sample, period, gravity = SampledPairs.joined(parts), _period_of_rows(parts), np.exp(rows.offset)
         predicted = rows.map(self.learner_.predict, _PAIRS_AT_ONCE)
         self.skip_below_ = _skip_threshold(sample, gravity, predicted) if train.snapshot.size > SKIP_FROM else 0.0
@@ -167,18 +167,29 @@ class LearnedModel(Model):
         # A forecast takes the last period's factor or, with months or quarters, the mean of the last year's.
         latest = factors[-min(self.last_year_, snapshot.seasons) :]
         factor = factors[period] if period < len(factors) else latest.mean()
+        remembered: dict[tuple[int, bytes], np.ndarray] = {}  # by a block's first origin and its wanted pairs
+
+        def learned(chosen: Pairs, gravity: np.ndarray) -> np.ndarray:
+            flows = factor * self.learner_.predict(self.rows(chosen, gravity))
+            if not self.least_cost_:
+                return flows
+            trust = np.minimum(_trip_cost(chosen) / self.least_cost_, 1.0)
+            return trust * flows + (1 - trust) * gravity
 
         def predict(pairs: Pairs) -> np.ndarray:
             gravity = gravity_of(pairs)
             predicted = gravity * self.skipped_factor_
-            at = np.flatnonzero(pairs.valid & (gravity >= self.skip_below_))
-            if len(at):
-                chosen, start = pairs.select(at, snapshot), gravity.take(at)
-                learned = factor * self.learner_.predict(self.rows(chosen, start))
-                if self.least_cost_ > 0:
-                    trust = np.minimum(_trip_cost(chosen) / self.least_cost_, 1.0)
-                    learned = trust * learned + (1 - trust) * start
-                np.put(predicted, at, learned)
+            wanted = pairs.valid & (gravity >= self.skip_below_)
+            if pairs.snapshot is not snapshot:  # It may have places that have closed since.
+                wanted &= snapshot.ends_exist(pairs)
+            at = np.flatnonzero(wanted)
+            block = (pairs.rows.start, np.packbits(wanted).tobytes()) if pairs.rows and self.REMEMBERED_PAIRS else None
+            if block in remembered:
+                np.put(predicted, at, remembered[block])
+            elif len(at):
+                np.put(predicted, at, flows := learned(pairs.select(at, snapshot), gravity.take(at)))
+                if block and sum(map(len, list(remembered.values()))) + len(at) <= self.REMEMBERED_PAIRS:
+                    remembered[block] = flows
             return predicted
 
         return predict

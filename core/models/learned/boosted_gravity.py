@@ -1,7 +1,7 @@
 """Gravity with a richer form, corrected by the flows around each pair and then by trees."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import pandas as pd
@@ -145,9 +145,15 @@ class BoostedGravity(LearnedModel):
     1.0
     """
 
+    REMEMBERED_PAIRS = 4_000_000  # ``History`` reads them once to balance them, and again to predict.
+
     @property
     def learns_only_means(self) -> bool:
         return True
+
+    def free_memory(self) -> None:
+        """Drop what a prediction can work out again. Call it on a fit that is unlikely to be asked for more."""
+        cast(NearbyFlowFeatures, self.features_).free_memory()
 
     def _gravity_model(self) -> Model:
         return RichGravity()

@@ -94,7 +94,7 @@ class _Trees:
         self.has_dropout = settings["booster"] == "dart" or any("drop" in name for name in settings)
         if tuple(map(int, xgboost.__version__.split(".")[:2])) >= (3, 4):
             settings = settings | {"booster": "gbtree"}  # From this version on, gbtree takes dart's settings itself.
-        self.problems, self.count = problems, 0
+        self.count = 0
         self.matrices = _matrices(problems, max_bin=settings.get("max_bin", 256), nthread=1)
         # The start replaces the base score, and estimating one can fail on a few rows.
         self.booster = xgboost.Booster(settings | {"nthread": 1, "base_score": 0.5}, self.matrices)
@@ -105,10 +105,9 @@ class _Trees:
             self.booster.update(self.matrices[0], self.count)
             self.count += 1
 
-    def losses(self) -> list[float]:
-        """Each problem's loss with the trees so far."""
-        margins = (self.booster.predict(matrix, output_margin=True) for matrix in self.matrices)
-        return list(map(Problem.loss, self.problems, margins))
+    def margins(self) -> list[np.ndarray]:
+        """Each problem's start plus the trees so far."""
+        return [self.booster.predict(matrix, output_margin=True) for matrix in self.matrices]
 
     def first(self, count: int) -> Booster | None:
         """The first ``count`` trees, if that is any."""
@@ -138,39 +137,33 @@ def boost_until_no_gain(
     # Runs that take turns on one thread would otherwise share XGBoost's random numbers.
     settings = settings | {"seed_per_iteration": True}
     training, validation = problem.take(~held_out), problem.take(held_out)
-    losses = [[training.loss(training.start), validation.loss(validation.start)]]
+    training_loss, loss = [training.loss(training.start)], [validation.loss(validation.start)]
     patience = max(3, round(PATIENCE / settings["learning_rate"]))
 
-    def best_rounds(trees: _Trees) -> Iterator[int]:
-        best = last_gain = 0
+    def best_so_far(trees: _Trees) -> Iterator[tuple[int, np.ndarray]]:
+        """After each round, the best round and its margin of the rows held out."""
+        best, best_margin, last_gain = 0, validation.start, 0
         for done in range(1, rounds + 1):
             trees.grow_to(done)
-            losses.append(trees.losses())
-            loss, best_loss, loss_at_gain = (losses[at][1] for at in (done, best, last_gain))
-            best = done if done <= min_rounds or loss < best_loss else best
-            last_gain = done if done <= min_rounds or loss < loss_at_gain * (1 - MIN_GAIN) else last_gain
-            yield best
+            training_margin, margin = trees.margins()
+            training_loss.append(training.loss(training_margin))
+            loss.append(validation.loss(margin))
+            if done <= min_rounds or loss[done] < loss[best]:
+                best, best_margin = done, margin
+            if done <= min_rounds or loss[done] < loss[last_gain] * (1 - MIN_GAIN):
+                last_gain = done
+            yield best, best_margin
             if done - last_gain >= max(patience, PATIENCE_SHARE * last_gain):
                 return
 
     with _refusals_explained():
         validated = _Trees(settings, training, validation)
         final = _Trees(settings, problem) if refit else validated
-        for done, best in enumerate(ahead(best_rounds(validated)) if refit else best_rounds(validated), 1):
+        for done, found in enumerate(ahead(best_so_far(validated)) if refit else best_so_far(validated), 1):
+            best, best_margin = found
             final.grow_to(best)
             checkpoint(done / (done + 3 * patience))
-        booster = validated.first(best)
-        margin = margin_of(booster, validation.features, validation.start)
-        training_loss, validation_loss = np.transpose(losses).tolist()
-        return Run(final.first(best) if refit else booster, best, training_loss, validation_loss, margin)
-
-
-def margin_of(booster: Booster | None, features: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """``start`` plus the sum of the trees. It is added here, since XGBoost would round it to float32."""
-    if booster is None or not len(start):
-        return start
-    zeros = np.zeros(len(start), np.float32)
-    return start + booster.inplace_predict(features, predict_type="margin", base_margin=zeros)
+        return Run(final.first(best), best, training_loss, loss, best_margin)
 
 
 def loaded(trees: bytes) -> Booster:

@@ -1,5 +1,6 @@
 """Gradient-boosted trees that correct the gravity prediction."""
 
+import math
 import warnings
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,7 +15,7 @@ from ...options import BOOSTER, check_choice
 from ...runtime import distributed, steps
 from ...stored import file_keys
 from .base import CERTAIN, INNER_FOLDS, MAX_LOG, Learner, Rows, settings_table
-from .boosting import Problem, Run, Settings, boost, boost_until_no_gain, loaded, margin_of
+from .boosting import Problem, Run, Settings, boost, boost_until_no_gain, loaded
 from .glm import GLMLearner
 
 _OBJECTIVES = {"poisson": "count:poisson", "lognormal": "reg:squarederror", "binary": "binary:logistic"}
@@ -101,11 +102,11 @@ class XGBoostLearner(Learner):
             settings[_ALIASES.get(name.lower(), name.lower())] = value
         check_choice("booster", settings["booster"], BOOSTER)
         for name in ("learning_rate", "max_depth", "rounds"):
-            if not isinstance(settings[name], int | float) or not settings[name] > 0:
+            if not isinstance(settings[name], int | float) or not 0 < settings[name] < np.inf:
                 raise InputError(f"{name.upper()} is {settings[name]!r}, but must be a positive number.")
         if settings["booster"] == "dart":
             settings.setdefault("rate_drop", 0.1)  # With XGBoost's 0, dart is a slow gbtree.
-        rounds = int(settings.pop("rounds"))
+        rounds = math.ceil(settings.pop("rounds"))
         return _REGULARISATION | settings | {"objective": _OBJECTIVES[self.objective], "tree_method": "hist"}, rounds
 
     def fit(self, rows: Rows, target: np.ndarray, weight: np.ndarray) -> Self:
@@ -229,7 +230,12 @@ class XGBoostLearner(Learner):
         """The expected flow, or the chance of any."""
         if self._booster is None and self.trees_:
             self._booster = loaded(self.trees_)
-        return self._mean(margin_of(self._booster, self._features(rows), self._start(rows)))
+        margin = self._start(rows)
+        if self._booster is not None and len(rows):
+            # The start is added here, since XGBoost would round it to float32.
+            zeros = np.zeros(len(rows), np.float32)
+            margin += self._booster.inplace_predict(self._features(rows), predict_type="margin", base_margin=zeros)
+        return self._mean(margin)
 
     def inner_prediction(self, rows: Rows, target: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """The prediction of the run that stopped early, which saves a fit."""

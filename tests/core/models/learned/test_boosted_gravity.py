@@ -1,5 +1,7 @@
 """Boosted gravity where the origins are the destinations."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -83,3 +85,20 @@ def test_another_systems_last_bits_change_no_feature(monkeypatch, scheme):
     there = rows()
     np.testing.assert_array_equal(there.features, here.features)
     np.testing.assert_allclose(there.offset, here.offset, atol=1e-12)
+
+
+def test_what_is_remembered_shared_or_freed_changes_no_prediction():
+    places, flows = grid()
+    data = data_of(places, flows)
+    model, closed = BoostedGravity().fit(data), np.arange(COUNT) == 15
+    predict, whole = model.predictor(data.snapshot), slice(0, COUNT)
+    predict(data.snapshot.without(closed, closed).block(whole))
+    found = predict(data.snapshot.block(whole))
+    model.free_memory()
+    assert np.array_equal(predict(data.snapshot.block(whole)), found)
+    assert np.array_equal(predict(Pairs(data.snapshot, *np.nonzero(flows))), found[flows > 0])
+
+    # A period with the same costs and other masses must not take the first one's surroundings.
+    heavier = data_of(places.assign(mass=np.where(closed, 9000, 777)), flows).snapshot
+    same_costs = replace(heavier, travel_costs=data.snapshot.travel_costs)
+    assert np.array_equal(*(model.predictor(each)(each.block(whole)) for each in (heavier, same_costs)))
