@@ -73,13 +73,16 @@ def _pooled_flows(segment: PeriodFlows) -> PairTable:
 
 
 def _trip_size(train: FlowData) -> float:
-    """The flow that one trip adds. Sums of several segments hide it, so the segment's own flows may show less."""
+    """The flow that one trip adds. Sums of several segments hide it, so the segment's own flows may show less.
+
+    It is 1 where counts were spread for a model file, however small their shares are.
+    """
 
     def least() -> float:
         fullest = (max((each.flows for each in data.observed), key=len) for data in (train, train.pooled()))
         return min(min(trip_sizes(flows)["origin"], _count_step(flows.values)) for flows in fullest if len(flows))
 
-    return train.cached("trip_size", least)
+    return 1.0 if train.has_spread_counts else train.cached("trip_size", least)
 
 
 def _count_step(flows: np.ndarray) -> float:

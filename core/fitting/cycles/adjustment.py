@@ -57,8 +57,8 @@ class Adjustment:
         return self.blocks[-1].cached((Adjustment, train.scheme, train.seed), adjusted)
 
     def average_flows(self, train: FlowData) -> FlowData:
-        """``train`` with the ``average`` as its only period."""
-        return train.with_flows([self.average()], train.geography)
+        """``train``, which has the same periods as ``observed``, with their ``average`` as its only one."""
+        return train.with_flows([replace(self, observed=train.observed).average()], train.geography)
 
     def average(self) -> PeriodFlows:
         """The mean period of the last whole cycle, corrected for any of its periods that are missing or holidays."""
@@ -76,12 +76,12 @@ def cycles_shown(observed: list[PeriodFlows]) -> list[str]:
 
 def adjustment_of(train: FlowData) -> Adjustment | None:
     """None if models are to be fitted on the flows as they are."""
-    observed = train.observed
+    observed, is_spread = train.observed, train.has_spread_counts
     if not train.follows_cycles or observed[-1].holdouts:
         return None
-    if 0 < train.settled < len(observed) and (earlier := _estimated(observed[: train.settled])):
+    if 0 < train.settled < len(observed) and (earlier := _estimated(observed[: train.settled], is_spread)):
         return _extended(earlier, observed)
-    return _estimated(observed)
+    return _estimated(observed, is_spread)
 
 
 def closures_of(train: FlowData) -> Closures:
@@ -95,11 +95,12 @@ def closures_of(train: FlowData) -> Closures:
     return train.cached(Closures, find)
 
 
-def _estimated(observed: list[PeriodFlows]) -> Adjustment | None:
-    return observed[-1].cached((_estimate, tuple(observed)), lambda: _estimate(observed))
+def _estimated(observed: list[PeriodFlows], has_spread_counts: bool = False) -> Adjustment | None:
+    key = _estimate, tuple(observed), has_spread_counts
+    return observed[-1].cached(key, lambda: _estimate(observed, has_spread_counts))
 
 
-def _estimate(observed: list[PeriodFlows]) -> Adjustment | None:
+def _estimate(observed: list[PeriodFlows], has_spread_counts: bool) -> Adjustment | None:
     if not possible_cycles(starts_of(observed)):
         return None
     recent = _recent(observed)
@@ -107,7 +108,8 @@ def _estimate(observed: list[PeriodFlows]) -> Adjustment | None:
     possible, gap = possible_cycles(series.starts), usual_gap(series.starts)
     if np.count_nonzero(series.totals) < 4:
         return None
-    unit = min(1.0, float(series.totals.sum()) / sum(len(period.flows) for period in recent))
+    mean_flow = float(series.totals.sum()) / sum(len(period.flows) for period in recent)
+    unit = 1.0 if has_spread_counts else min(1.0, mean_flow)  # A trip adds 1, however thinly it was spread.
     total, evidence = Total.fit(series, unit, possible)
     patterns = _patterns(recent, possible, total)
     # A cycle stays if the pattern shows it, or flow stops at some time in each, or the total is much likelier with it.

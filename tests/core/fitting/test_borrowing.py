@@ -7,6 +7,7 @@ from flowsim.core import Gravity
 from flowsim.core.data import Pairs
 from flowsim.core.fitting import Validation
 from flowsim.core.fitting.borrowing import borrowed_weight, with_borrowed_flows
+from flowsim.core.modelfile.disclosure import Protection
 from tests.support.modes import modes
 
 pytestmark = pytest.mark.usefixtures("frugal")
@@ -39,6 +40,11 @@ def test_a_segment_borrows_less_with_more_trips_and_if_it_differs_but_not_in_ano
     )
     assert weights["few"] > max(weights["more"], weights["odd"]) > weights["many"] == 0
     assert in_tonnes == pytest.approx(weights)
+
+
+def test_a_thin_segment_borrows_for_a_model_file_too():
+    data = modes().data()
+    assert borrowed_weight(Protection(data).flows(data.segment("taxi"))) > 0.2  # Its 25 trips are on hundreds of pairs.
 
 
 def test_a_large_segment_between_few_places_does_not_borrow():
