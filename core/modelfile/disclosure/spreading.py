@@ -13,6 +13,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -59,19 +60,19 @@ class Spreader:
             return shares
         classes, counted = map(self._classifier(disclosed.large, before), (shares, self.hidden.flows))
         observed = [np.bincount(each, self.hidden.flows.values, CLASSES) for each in counted]
-        factors, fitted = np.ones((len(classes), CLASSES)), shares
+        factors, scaling = np.ones((len(classes), CLASSES)), _Scaling(shares, disclosed.remainders)
+        fitted = values = shares.values
         for _ in range(FEW_ROUNDS):
-            fitted = _scaled(fitted, disclosed.remainders)
+            fitted = scaling.scaled(fitted)
             for factor, of_pairs, flows in zip(factors, classes, observed, strict=True):
-                better = _factors(flows, np.bincount(of_pairs, fitted.values, CLASSES) / factor)
-                fitted.values *= (better / factor)[of_pairs]
+                better = _factors(flows, np.bincount(of_pairs, fitted, CLASSES) / factor)
+                fitted *= (better / factor)[of_pairs]
                 factor[:] = better
         for factor, of_pairs in zip(_rounded(factors), classes, strict=True):
-            shares.values *= factor[of_pairs]
+            values = values * factor[of_pairs]
         for _ in range(FEW_ROUNDS):
-            shares = _scaled(shares, disclosed.remainders)
-            shares.values = shares.values.clip(max=MAX_SHARE)
-        return _balanced(shares, disclosed.remainders)
+            values = scaling.scaled(values).clip(max=MAX_SHARE)
+        return replace(shares, values=scaling.balanced(values))
 
     def _first_shares(self, remainders: BySide) -> PairTable:
         """Rough shares from the remainders and the distance alone, on all pairs that can take one or on a sample.
@@ -117,15 +118,17 @@ class Spreader:
 
         snapshot = self.snapshot
         is_large = csr_array((np.ones(len(large), np.int8), large.j, large.starts), large.shape)
-        products = _neighbours(snapshot.origins) @ is_large, is_large @ _neighbours(snapshot.destinations).T
-        nearby = [_table(product) for product in products]
+        origins, destinations = (
+            each.cached(_neighbours, partial(_neighbours, each)) for each in map(snapshot.side, SIDES)
+        )
+        nearby = _table(origins @ is_large), _table(is_large @ destinations.T)
 
         def classes(table: PairTable) -> list[np.ndarray]:
             checkpoint()
             pairs = snapshot.pairs(table)
             found = [_distance_band(pairs), _size_class(1 + before.at(table.codes))]
             if snapshot.travel_costs.same_places:
-                found.append(_size_class(1 + large.at(pairs.j * table.shape[1] + pairs.i)))
+                found.append(_size_class(1 + large.at(pair_codes(pairs.j, pairs.i, table.shape[1]))))
             return found + [counts.at(table.codes).astype(np.int8) for counts in nearby]
 
         return classes
@@ -142,30 +145,38 @@ def drawn_counts(shares: PairTable, remainders: BySide, seed: int) -> PairTable:
     if counts.values.all():  # A hurdle cannot be fitted without a zero.
         can_be_spared = np.flatnonzero((np.bincount(shares.i)[shares.i] > 1) & (np.bincount(shares.j)[shares.j] > 1))
         counts.values[can_be_spared[np.argsort(shares.values[can_be_spared])[:1]]] = 0
-    return _scaled(counts.select(counts.values > 0), remainders)
+    counts = counts.select(counts.values > 0)
+    return replace(counts, values=_Scaling(counts, remainders).scaled(counts.values))
 
 
-def _scaled(shares: PairTable, totals: BySide) -> PairTable:
-    """``shares`` after some sweeps of scaling to the places' totals. The origins' are met, and the others' nearly."""
-    from scipy.sparse import csr_array
+class _Scaling:
+    """Scales any values on the pairs of a table to the places' ``totals``."""
 
-    checkpoint()
-    matrix = csr_array((shares.values, shares.j, shares.starts), shares.shape)
-    transposed, by_origin = matrix.T, np.ones(shares.shape[0])
-    for _ in range(SWEEPS):
-        by_destination = ratio(totals["destination"], transposed @ by_origin, otherwise=1)
-        by_origin = ratio(totals["origin"], matrix @ by_destination, otherwise=1)
-    factors = np.repeat(by_origin, np.diff(matrix.indptr)) * by_destination[matrix.indices]
-    return replace(shares, values=shares.values * factors)
+    def __init__(self, pairs: PairTable, totals: BySide) -> None:
+        from scipy.sparse import csr_array
 
+        self._i, self._j, self._totals = pairs.i, pairs.j, totals
+        self._matrix = csr_array((np.empty(len(pairs)), self._j, pairs.starts), pairs.shape)
+        self._transposed = self._matrix.T
 
-def _balanced(shares: PairTable, totals: BySide) -> PairTable:
-    """``shares`` scaled until they meet both sides' totals, or until that has taken too long."""
-    for _ in range(MAX_ROUNDS):
-        shares = _scaled(shares, totals)
-        if np.abs(shares.by_destination() - totals["destination"]).max() < TOLERANCE:
-            break
-    return shares
+    def scaled(self, values: np.ndarray) -> np.ndarray:
+        """``values`` after some sweeps. The origins' totals are met, and the destinations' nearly."""
+        checkpoint()
+        self._matrix.data = self._transposed.data = values
+        by_origin = np.ones(self._matrix.shape[0])
+        for _ in range(SWEEPS):
+            by_destination = ratio(self._totals["destination"], self._transposed @ by_origin, otherwise=1)
+            by_origin = ratio(self._totals["origin"], self._matrix @ by_destination, otherwise=1)
+        return np.asarray(values * (by_origin[self._i] * by_destination[self._j]))
+
+    def balanced(self, values: np.ndarray) -> np.ndarray:
+        """``values`` scaled until they meet both sides' totals, or until that has taken too long."""
+        wanted = self._totals["destination"]
+        for _ in range(MAX_ROUNDS):
+            values = self.scaled(values)
+            if np.abs(np.bincount(self._j, values, len(wanted)) - wanted).max() < TOLERANCE:
+                break
+        return values
 
 
 def _factors(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
