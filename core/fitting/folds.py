@@ -1,6 +1,9 @@
 """Which flows are held out from which fit. Which places and pairs those are depends on ids, positions and the seed."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -13,6 +16,9 @@ from .cycles import adjustment_of, tested_cycle
 
 _INNER_PARTS = 5  # An inner fold holds out a fifth of the training data.
 _MIN_INNER_PLACES = 10  # With fewer places, an inner split holds out pairs instead.
+_ENOUGH_PLACES = 100  # ``new_place_folds`` makes no more folds once this many places of a side have been held out.
+_MIN_PLACE_FOLDS, _MAX_PLACE_FOLDS = 3, 5  # With few places, three folds save fits, and give slightly larger errors.
+_FEW_PLACES = 8  # So few are hidden on both sides one at a time, or too few pairs would be left to fit.
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +110,30 @@ class Validation:
         return folds
 
 
+def new_place_folds(data: FlowData, sides: Sequence[str]) -> list[Fold]:
+    """Folds that hide some places in the last period, with a test for each of ``sides``. A new place has no past.
+
+    Give both sides only if they are the same places. A place is then hidden as an origin and as a destination at once.
+    """
+    data = data.slice_periods(-1, None)
+    places = {side: mask for side in sides if (mask := _candidates(data, side)).sum() >= _MIN_PLACE_FOLDS}
+    if not places:
+        return []
+    masks = list(places.values())
+    fewest = min(int(mask.sum()) for mask in masks)
+    count = max(_MIN_PLACE_FOLDS, min(_MAX_PLACE_FOLDS, fewest // _ENOUGH_PLACES))
+    if len(places) == 2 and fewest <= _FEW_PLACES:
+        count = fewest
+    # Places that serve on one side alone are dealt out by themselves, so that each group has some of both sides.
+    group = (count * np.minimum(_ranks(masks[-1], data.seed), _ranks(masks[0] & ~masks[-1], data.seed))).astype(int)
+
+    def fold(hidden: np.ndarray) -> Fold:
+        holdouts = [_holdout(side, hidden) for side in places]
+        return Fold(reduce(FlowData.without, holdouts, data), [TestSet(data.observed[0], 0, each) for each in holdouts])
+
+    return [fold(group == number) for number in range(min(count, math.ceil(_ENOUGH_PLACES * count / fewest)))]
+
+
 def inner_folds(train: FlowData, count: int = 1) -> list[Fold]:
     """Up to ``count`` folds inside the training data, of the kind that the fit itself faces where that is possible."""
     if train.scheme == "temporal" and len(train.observed) > 1:
@@ -169,7 +199,11 @@ def _holdouts(data: FlowData, scheme: str, count: int, salt: int) -> list[Holdou
     else:
         group = (_ranks(places, salt) * count).astype(int)
         masks = [group == fold for fold in range(count)]
-    return [Holdout(origins=mask) if side == "origin" else Holdout(destinations=mask) for mask in masks]
+    return [_holdout(side, mask) for mask in masks]
+
+
+def _holdout(side: str, places: np.ndarray) -> Holdout:
+    return Holdout(origins=places) if side == "origin" else Holdout(destinations=places)
 
 
 def _spatial_blocks(origins: Places, chosen: np.ndarray, count: int, salt: int) -> list[np.ndarray]:

@@ -13,30 +13,29 @@ from typing import NamedTuple
 from ..data import SIDES, Snapshot
 from ..errors import InputError
 from ..fitting import (
+    Adjustment,
     Cycles,
     Evaluation,
     Fold,
     Model,
     TestSet,
     Validation,
-    adjustment_of,
     closures_of,
     filled,
     filled_period,
+    new_place_folds,
 )
 from ..inputs.flowdata import FlowData
 from ..runtime import in_steps, log, steps
 from .changes import BySide, has_masses_of, recent_changes, stayed_open
 from .counting import missed_flow
-from .errors import IntervalErrors
+from .errors import HeldOutErrors, IntervalErrors
 from .pooling import forecast_errors, new_place_errors
 from .reservoir import ErrorReservoir
 
 FORECAST_DATES = 3  # One date would show only once how well the model foresees a rise or fall of all flows.
 CYCLE_DATES = 13  # the most dates in a cycle. In a week of hours they are 13 hours apart, so at all times of the day.
 MAX_PAIRS_FOR_EXTRA_DATES = 200_000  # With more pairs in a period, only one date and the comparison's are tested.
-ENOUGH_PLACES = 100  # No more folds are fitted once this many places of a side have been held out.
-MIN_FOLDS, MAX_FOLDS = 3, 5  # With few places, three folds save fits, and give slightly wider intervals.
 FOLD_SALT = 7919  # a prime, so that each fold and period draws another sample of pairs
 
 
@@ -47,56 +46,100 @@ class _Trial(NamedTuple):
     with_old_masses: bool = False  # whether it must forecast with the places of its last training period
 
 
-def measure_errors(
+class ForecastTests(NamedTuple):
+    """The ``errors`` of past forecasts, which have none of new places yet."""
+
+    errors: IntervalErrors
+    deviance_ratio: float = math.nan  # the forecaster's over that of the last flows, at the shortest lead
+
+
+class NewPlaceTests(NamedTuple):
+    """The errors on held-out places."""
+
+    by_side: dict[str, HeldOutErrors]  # of the model
+    by_pull: HeldOutErrors | None  # of the rule by which a scenario places a new destination
+    missed_flow: float  # see ``counting``
+
+
+def measure_forecasts(
     data: FlowData,
-    model: Model,
-    pull: Model,
+    cycles: Cycles | None,
     validation: Validation,
     fitted: Sequence[Fold],
     forecaster: Model,
     persistence: Model,
-) -> IntervalErrors:
-    """Run the kinds of test that ``IntervalErrors`` lists.
+) -> ForecastTests:
+    """Test the ``forecaster``, and ``persistence``, which repeats the last flows.
 
-    ``model`` is the model to be saved, and ``pull`` is the rule by which a scenario places a new destination.
     ``fitted`` holds any folds of ``validation`` that a comparison has fitted already, and whose fits are to be reused.
-    Forecasts are tested with ``forecaster``, and with ``persistence``, which repeats the last flows.
     """
-    errors, adjustment = IntervalErrors(), adjustment_of(filled(data))
-    cycles = adjustment.cycles if adjustment else None
-    with steps(45, 27.5, 27.5) as next_step:
-        if data.snapshot.period is not None:
-            log("Measuring forecast errors, for the intervals")
-            folds = (
-                _cycle_folds(data, validation, fitted, cycles) if cycles else _forecast_folds(data, validation, fitted)
-            )
-            trials = {"model": _Trial(forecaster), "persistence": _Trial(persistence)}
-            if masses_change := any(_masses_differ(fold.train.snapshot, data.snapshot) for fold in folds):
-                trials["old masses"] = _Trial(forecaster, with_old_masses=True)
-            reservoirs = _run_tests(trials, folds, fitted, _stayed_open)
-            changes = [] if cycles else recent_changes(data.observed)
-            found = {
-                name: forecast_errors(tests, changes, data.snapshot, masses_change and name == "model", cycles)
-                for name, tests in reservoirs.items()
-            }
-            errors = IntervalErrors(found["model"], found.get("old masses"), found["persistence"])
-        closures = closures_of(data)
-        if adjustment:  # Places are held out of an average period, since the last one may be a quiet hour.
-            data, fitted = adjustment.average_flows(data), []
-        still_open = {side: data.snapshot.side(side).among(getattr(closures, f"{side}s")) < 0 for side in SIDES}
-        for side, models in (("origin", {"model": model}), ("destination", {"model": model, "pull": pull})):
-            next_step()
-            log(f"Measuring errors on held-out {side}s, for the intervals")
-            trials = {name: _Trial(each) for name, each in models.items()}
-            reservoirs = _run_tests(trials, _place_folds(data, validation, fitted, side), fitted, lambda *_: still_open)
-            if on_new_places := new_place_errors(reservoirs["model"], side):
-                errors.new_places[side] = on_new_places
-                if len(data.observed) == 1 and not cycles:
-                    missed = missed_flow([test.pairs.outcomes for test in reservoirs["model"]])
-                    errors.forecast.missed_flow = errors.persistence.missed_flow = missed
-            if "pull" in models:
-                errors.new_sites_by_pull = new_place_errors(reservoirs["pull"], side)
-    return errors
+    if data.snapshot.period is None:
+        return ForecastTests(IntervalErrors())
+    log("Measuring forecast errors, for the intervals")
+    folds = _cycle_folds(data, validation, fitted, cycles) if cycles else _forecast_folds(data, validation, fitted)
+    trials = {"model": _Trial(forecaster), "persistence": _Trial(persistence)}
+    if masses_change := any(_masses_differ(fold.train.snapshot, data.snapshot) for fold in folds):
+        trials["old masses"] = _Trial(forecaster, with_old_masses=True)
+    reservoirs = _run_tests(trials, folds, fitted, _stayed_open)
+    changes = [] if cycles else recent_changes(data.observed)
+    found = {
+        name: forecast_errors(tests, changes, data.snapshot, masses_change and name == "model", cycles)
+        for name, tests in reservoirs.items()
+    }
+    errors = IntervalErrors(found["model"], found.get("old masses"), found["persistence"])
+    return ForecastTests(errors, _deviance_ratio(reservoirs["model"], reservoirs["persistence"]))
+
+
+def measure_new_places(
+    data: FlowData,
+    adjustment: Adjustment | None,
+    validation: Validation,
+    fitted: Sequence[Fold],
+    model: Model,
+    pull: Model,
+) -> NewPlaceTests:
+    """Test the ``model`` on held-out origins and destinations, and the rule ``pull`` on held-out destinations.
+
+    Where the origins are the destinations, a new place has no flow either way. So it is hidden on both sides at once.
+    Otherwise its flows in reverse would help to predict it, and the intervals would be too narrow.
+    """
+    log("Measuring errors on held-out places, for the intervals")
+    closures, scheme = closures_of(data), validation.scheme_for(data)
+    still_open = {side: data.snapshot.side(side).among(getattr(closures, f"{side}s")) < 0 for side in SIDES}
+    # The fits must stop and tune as the saved one did, or their errors would not be its errors.
+    data = validation.whole(data)
+    if adjustment:  # Places are held out of an average period, since the last one may be a quiet hour.
+        data, fitted = adjustment.average_flows(filled(data)), []
+
+    def folds_of(side: str) -> list[Fold]:
+        if scheme == f"{side}s" and fitted:
+            return [Fold(fold.train, fold.tests[-1:]) for fold in fitted]
+        return new_place_folds(data, [side])
+
+    def run(tested: Model, folds: list[Fold]) -> list[ErrorReservoir]:
+        return _run_tests({"model": _Trial(tested)}, folds, fitted, lambda *_: still_open)["model"]
+
+    site_folds = folds_of("destination")
+    with steps(5, 1) as next_step:
+        tests = run(
+            model, new_place_folds(data, SIDES) if data.geography.same_places else folds_of("origin") + site_folds
+        )
+        next_step()
+        by_pull = new_place_errors(run(pull, site_folds), "destination")
+    by_side, missed = {}, 0.0
+    for side in SIDES:
+        of_side = [test for test in tests if test.new_side == side]
+        if errors := new_place_errors(of_side, side):
+            by_side[side], missed = errors, missed_flow([test.pairs.outcomes for test in of_side])
+    return NewPlaceTests(by_side, by_pull, missed)
+
+
+def _deviance_ratio(tests: list[ErrorReservoir], others: list[ErrorReservoir]) -> float:
+    """The deviance of ``tests`` at their shortest lead, over that of the same ones among ``others``. NaN with none."""
+    lead = min((test.lead for test in tests), default=None)
+    own = {test.start: test.deviance for test in tests if test.lead == lead}
+    other = sum(test.deviance for test in others if test.lead == lead and test.start in own)
+    return sum(own.values()) / other if other > 0 else math.nan
 
 
 def _forecast_folds(data: FlowData, validation: Validation, fitted: Sequence[Fold]) -> list[Fold]:
@@ -124,21 +167,6 @@ def _cycle_folds(data: FlowData, validation: Validation, fitted: Sequence[Fold],
         later = data.observed[len(fold.train.observed) :]
         folds.append(Fold(fold.train, [TestSet(later[lead - 1], lead) for lead in leads if lead <= len(later)]))
     return [Fold(fold.train, [test for test in fold.tests if len(test.observed.flows)]) for fold in folds]
-
-
-def _place_folds(data: FlowData, validation: Validation, fitted: Sequence[Fold], side: str) -> list[Fold]:
-    """Folds that hide places of one side in the last period. A new place has no past, so one period is enough."""
-    scheme, data = validation.scheme_for(data), validation.whole(data)
-    if scheme == f"{side}s" and fitted:
-        return [Fold(fold.train, fold.tests[-1:]) for fold in fitted]
-    places = int(data.snapshot.side(side).exists.sum())
-    if places < MIN_FOLDS:
-        return []
-    count = max(MIN_FOLDS, min(MAX_FOLDS, places // ENOUGH_PLACES))
-    folds = Validation(f"{side}s", folds=count, seed=data.seed).split(data.slice_periods(-1, None))
-    needed = math.ceil(ENOUGH_PLACES * len(folds) / places)
-    # The fits must stop and tune as the saved one did, or their errors would not be its errors.
-    return [Fold(fold.train.with_validation(data.scheme, data.seed), fold.tests) for fold in folds[:needed]]
 
 
 def _masses_differ(before: Snapshot, after: Snapshot) -> bool:

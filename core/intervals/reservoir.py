@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import kl_div
 
 from ..data import SIDES, hash_to_unit_interval, pair_codes
 from ..fitting import Batch, TestSet
@@ -42,6 +43,7 @@ class BatchSummary(NamedTuple):
     candidates: PairSample
     totals: BySide  # as ``ErrorReservoir._totals``
     common_flow: float
+    deviance: float
 
 
 class ErrorReservoir:
@@ -61,26 +63,32 @@ class ErrorReservoir:
     ----------
     start, lead : float
         The time of the last training period, and how far after it the test is. The lead is 0 for held-out places.
+    new_side : str or None
+        The side whose places were held out, if any were.
     pairs : PairSample
         The sample.
     common_flow : float
         The sum of min(predicted, observed) over all the tested pairs, for the common part of commuters (CPC).
+    deviance : float
+        Half the Poisson deviance of those pairs. The mean flow of a pair is first added to every value, so that a
+        prediction of zero has a finite error. The expected flow still scores best, which is not so with the CPC.
     """
 
     def __init__(self, test: TestSet, start: float, stayed: BySide, mean_flow: float, salt: int) -> None:
-        self.start, self.common_flow, self._stayed = start, 0.0, stayed
+        self.start, self.common_flow, self.deviance, self._stayed = start, 0.0, 0.0, stayed
         self.lead = round(test.observed.snapshot.time - start, LEAD_DECIMALS) if test.lead else 0.0
         self.pairs = PairSample(np.empty(0), np.empty(0), np.empty(0, int), np.empty(0))
         # By side: [with the places that stayed open, with all places] × [predicted, observed] × place
         self._totals = {side: np.zeros((2, 2, len(stayed[side]))) for side in SIDES}
         self._mean_flow, self._salt = mean_flow, salt
-        self._holds_out_destinations = test.holdout is not None and test.holdout.destinations is not None
+        self._mean_of_all = test.observed.flows.values.sum() / max(test.observed.snapshot.size, 1)
+        self.new_side = test.holdout and ("origin" if test.holdout.destinations is None else "destination")
         self._max_draw = np.ones(BINS)  # Once a bin is full, a pair with a higher draw than this cannot enter it.
 
     def summarise(self, batch: Batch) -> BatchSummary:
         """Reduce a batch of one model's predictions to what ``fill`` needs. This may run on any thread."""
         (predicted,), observed, snapshot = batch.predicted.values(), batch.observed, batch.snapshot
-        if self._holds_out_destinations and snapshot.destinations.remote.any():
+        if self.new_side == "destination" and snapshot.destinations.remote.any():
             # A fit without the remote destinations cannot predict them, which says nothing about a new local site.
             is_local = ~snapshot.destinations.remote[batch.destination]
             predicted, observed = predicted * is_local, observed * is_local
@@ -93,13 +101,15 @@ class ErrorReservoir:
         codes = pair_codes(batch.origin, batch.destination, snapshot.shape[1])
         pairs = PairSample(predicted, observed, self._size_bins(predicted), hash_to_unit_interval(codes, self._salt))
         candidates = pairs.take(np.flatnonzero(stayed & (pairs.draw <= self._max_draw[pairs.size_bin])))
-        return BatchSummary(candidates, totals, float(np.minimum(*parts[0]).sum()))
+        deviance = kl_div(parts[0].observed + self._mean_of_all, parts[0].predicted + self._mean_of_all)
+        return BatchSummary(candidates, totals, float(np.minimum(*parts[0]).sum()), float(deviance.sum()))
 
     def fill(self, batches: Iterable[BatchSummary]) -> None:
         """Take in all the batches of the test."""
         for batch in batches:
             self._totals = {side: self._totals[side] + batch.totals[side] for side in SIDES}
             self.common_flow += batch.common_flow
+            self.deviance += batch.deviance
             self.pairs = PairSample(*map(np.concatenate, zip(self.pairs, batch.candidates, strict=True)))
             if len(self.pairs.draw) > BINS * PAIRS_PER_BIN:
                 self._keep_lowest_draws()

@@ -1,6 +1,7 @@
 """From a comparison to what a model file holds: the refitted models, and their errors on held-out flows."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,8 +10,7 @@ from ...errors import NotApplicableError
 from ...fitting import Model, adjustment_of, filled
 from ...inputs.flowdata import FlowData
 from ...intervals.counting import flow_unit
-from ...intervals.errors import IntervalErrors
-from ...intervals.measure import measure_errors
+from ...intervals.measure import ForecastTests, measure_forecasts, measure_new_places
 from ...modelfile.disclosure import OnProtectedFlows, Protection, shareable_warnings
 from ...modelfile.past_totals import PastTotals
 from ...modelfile.saved import Forecaster, LastFlows, SavedModel, XGBoostCheck
@@ -47,21 +47,26 @@ def saved_model(comparison: ComparisonResult, all_data: FlowData, protection: Pr
         pull_model = PullModel.fit(adjustment.flows(stored) if adjustment else stored, decay)
     with stage(0.2, 0.3):
         name, rival = _forecasting_model(comparison, model, fit)
-    with stage(0.3, 1):
-        tested, folds, forecasters = data, comparison.evaluation.folds, (for_file(rival), for_file(Pivot()))
-        if protection:
-            tested, folds = protection.flows(all_data, drawn=True), protection.forecast_folds(folds)
-        sites = NewSites(decay)
-        errors = measure_errors(tested, comparison.tested(), sites, comparison.validation, folds, *forecasters)
+    tested, validation, folds = data, comparison.validation, comparison.evaluation.folds
+    if protection:
+        tested, folds = protection.flows(all_data, drawn=True), protection.forecast_folds(folds)
+    with stage(0.3, 0.6):
+        cycles = adjustment.cycles if adjustment else None
+        forecasts = measure_forecasts(tested, cycles, validation, folds, for_file(rival), for_file(Pivot()))
+    with stage(0.6, 1):
+        new_places = measure_new_places(tested, adjustment, validation, folds, comparison.tested(), NewSites(decay))
+    errors = replace(forecasts.errors, new_places=new_places.by_side, new_sites_by_pull=new_places.by_pull)
     if len(data.observed) == 1:
         errors.persistence.flow_unit = 1.0 if protection else flow_unit(data.observed[0].flows.values)
         errors.forecast.flow_unit = errors.persistence.flow_unit if isinstance(rival, History) else None
-    forecaster = _forecaster(comparison, name, rival, errors)
+        errors.forecast.missed_flow = errors.persistence.missed_flow = new_places.missed_flow
+    forecaster = _forecaster(comparison, name, rival, forecasts)
     log(forecaster.reason)
 
     places = {side: data.snapshot.side(side).keys[_ever_had_data(data.observed, side)] for side in SIDES}
-    cycles = adjustment.cycles if adjustment and adjustment.cycles.names else None
-    last = LastFlows.of(adjustment.average() if adjustment and cycles else stored.observed[-1], cycles)
+    last = LastFlows.of(stored.observed[-1])
+    if adjustment and adjustment.cycles.names:
+        last = LastFlows.of(adjustment.average(), adjustment.cycles)
     last = last.with_estimates(data.observed[-1].withheld, protection is not None)
     saved = SavedModel(best, model, stored.geography, pull_model, errors, places, last, forecaster=forecaster)
     # A segment's flow may have ended.
@@ -95,16 +100,22 @@ def _is_only_choice(comparison: ComparisonResult) -> bool:
     return len(comparison.models) + len(comparison.evaluation.skipped) == 1
 
 
-def _forecaster(comparison: ComparisonResult, name: str, model: Model, errors: IntervalErrors) -> Forecaster:
-    """Choose between ``model`` and the last observed flows, by their held-out forecasts one period ahead."""
-    evidence, is_better = "No forecast could be tested.", isinstance(model, History)
+def _forecaster(comparison: ComparisonResult, name: str, model: Model, tests: ForecastTests) -> Forecaster:
+    """Choose between ``model`` and the last observed flows, by their held-out forecasts one period ahead.
+
+    The last flows must win on both the CPC and the deviance. Where most pairs have no trip, the CPC is higher for whole
+    trips than even for the true expected flows, which are what a forecast is to give.
+    """
+    errors, evidence, is_better = tests.errors, "No forecast could be tested.", isinstance(model, History)
     if errors.forecast.by_lead and errors.persistence.by_lead:
         own, repeated = errors.forecast.by_lead[0].cpc, errors.persistence.by_lead[0].cpc
         evidence = f"In held-out forecasts, {name} had a CPC of {own:.3f}, and repeating the last flows {repeated:.3f}."
+        if own < repeated and tests.deviance_ratio < 1:
+            evidence += f" But CPC favours whole trips over expected flows, and {name} had the lower deviance."
         # Repeated flows ignore growth, which costs little at a lead of one period and much at longer ones. So where
         # masses change, history is kept once it has more than two periods to learn their effect from.
         follows_masses = isinstance(model, History) and errors.with_old_masses and len(errors.forecast.by_lead) > 1
-        is_better = own >= repeated or bool(follows_masses)
+        is_better = own >= repeated or tests.deviance_ratio < 1 or bool(follows_masses)
     title = title_and_id(name)
     if _is_only_choice(comparison):
         advice = "" if is_better else " PIVOT starts from the last observed flows instead."

@@ -6,7 +6,8 @@ from scipy.optimize import linprog
 from worlds import data, world
 
 from flowsim.core import FlowData, InputError, compare
-from flowsim.core.fitting.folds import Validation, inner_draw, inner_folds
+from flowsim.core.fitting.folds import Validation, inner_draw, inner_folds, new_place_folds
+from tests.support.modes import modes
 
 WITHIN_PERIODS = ("origins", "destinations", "spatial", "pairs")
 
@@ -107,3 +108,14 @@ def test_inner_folds_are_of_the_outer_kind_and_lie_in_the_training_data(scheme):
 def test_impossible_settings_are_named(settings, traits, message):
     with pytest.raises(InputError, match=message):
         compare(data(**traits), ["gravity"], **settings)
+
+
+@pytest.mark.parametrize(("places", "count"), [(5, 5), (12, 3)])
+def test_a_new_place_is_hidden_on_both_sides_and_every_place_of_a_few_is_tested_once(places, count):
+    flows = modes(places).data(flow_segment=None)
+    folds, pairs = new_place_folds(flows, ["origin", "destination"]), grid(flows)
+    assert len(folds) == count and (sum(fold.tests[0].holdout.origins for fold in folds) == 1).all()
+    for fold in folds:
+        new = fold.tests[0].holdout.origins
+        assert np.array_equal(new, fold.tests[1].holdout.destinations)
+        assert np.array_equal(fold.train.observed[0].usable(pairs), pairs.valid & np.outer(~new, ~new))

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from flowsim.core import FlowData, InputError, compare, predict
+from tests.support.modes import modes
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +61,21 @@ def test_new_places_fall_in_their_intervals():
     totals = forecast.destination_totals[110:]
     assert 0.85 <= covered(pairs, pairs["flow"]).mean() <= 0.99
     assert covered(totals, pairs.groupby("destination")["flow"].sum().to_numpy()).mean() >= 0.75
+
+
+def test_a_new_zone_is_not_tested_with_its_flows_in_reverse():
+    """Each two zones have a tie of their own, which only the flow in the other direction could show."""
+    world = modes(48, years=2, sizes={"car": (1e6, -1)})
+    i, j = (world.trips[end].map(lambda name: int(name[1:])) for end in ("from", "to"))
+    ties = np.random.default_rng(0).lognormal(0, 0.7, (48, 48))[np.minimum(i, j), np.maximum(i, j)]
+    trips = world.trips.assign(trips=world.trips["trips"] * ties)
+    known = world.data(trips[(i < 40) & (j < 40)], origins=world.zones[:40], flow_segment=None)
+    forecast = predict(compare(known, ["boosted_gravity"]), origins=world.zones)
+    new = trips[((i >= 40) | (j >= 40)) & (trips["year"] == 2021)].rename(
+        columns={"from": "origin", "to": "destination"}
+    )
+    pairs = forecast.pairs.merge(new)
+    assert 0.85 <= covered(pairs, pairs["trips"]).mean() <= 0.97
 
 
 @pytest.mark.parametrize("years", [1, 3])

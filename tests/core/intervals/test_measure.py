@@ -11,7 +11,7 @@ from flowsim.core import Gravity
 from flowsim.core.fitting.evaluation import Evaluation
 from flowsim.core.fitting.folds import Validation
 from flowsim.core.intervals import reservoir
-from flowsim.core.intervals.measure import measure_errors
+from flowsim.core.intervals.measure import measure_forecasts, measure_new_places
 from flowsim.core.models.baselines import Persistence
 
 
@@ -54,7 +54,7 @@ def test_each_folds_training_data_is_freed_before_the_next_is_fitted():
             earlier.append(weakref.ref(train))
             super()._fit(train)
 
-    measure_errors(
-        markets.data().for_one_run(), Watched(), Gravity("production"), Validation("none"), [], Watched(), Persistence()
-    )
+    data, validation = markets.data().for_one_run(), Validation("none")
+    measure_forecasts(data, None, validation, [], Watched(), Persistence())
+    measure_new_places(data, None, validation, [], Watched(), Gravity("production"))
     assert len(alive) == 2 + 3 + 3 and not any(alive)  # two forecast dates, and three folds of each side

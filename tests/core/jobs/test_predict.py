@@ -94,6 +94,15 @@ def test_the_last_flows_are_the_forecast_when_no_model_does_better(inputs, valid
     np.testing.assert_allclose(matrix(forecast), last_flows(inputs))
 
 
+def test_sparse_counts_are_not_repeated_for_their_better_cpc():
+    inputs, rng = markets.market(towns=40, shops=30), np.random.default_rng(0)
+    means = inputs["flows"].groupby(["origin", "destination"])["flow"].transform("mean") / 150
+    models = ["gravity", "gravity_production"]
+    result = compare(FlowData(**inputs | {"flows": inputs["flows"].assign(flow=rng.poisson(means))}), models)
+    forecast = predict(result)
+    assert forecast.model == result.best and "CPC favours whole trips" in " ".join(forecast.notes)
+
+
 def test_the_last_flows_bring_their_own_ranges_and_give_way_where_they_cannot_serve(inputs):
     result = compare(FlowData(**inputs), ["gravity", "gravity_production"])
     pd.testing.assert_frame_equal(predict(result).pairs, predict(result, pivot=True).pairs)
