@@ -165,8 +165,11 @@ def _serial_dates(texts: list[str], where: str, notes: list[str]) -> list[Period
 
 
 def _numbered(texts: list[str]) -> list[Period]:
-    """Periods that are all numbers, or all one word and a number (``wave 9``). Empty if they are anything else."""
-    plain = [re.sub(r"^(\d+)[.,]0+$|^([12])[., ]([089]\d\d)$", r"\1\2\3", text.rstrip("*")) for text in texts]
+    """Periods that are all numbers, or all one word and a number (``wave 9``). Empty if they are anything else.
+
+    So it is for numbers that spell dates, such as 20180331 and 2018.10, which ``_calendar`` reads.
+    """
+    plain = _without_separators([text.rstrip("*") for text in texts])
     if all(re.fullmatch(r"-?\d{1,15}", text) for text in plain):
         if all(re.fullmatch(_YEAR + r"(0[1-9]|1[0-2])", text) for text in plain):
             return [_part(int(text), int(text[:4]), int(text[4:]), 1) for text in plain]
@@ -184,6 +187,14 @@ def _numbered(texts: list[str]) -> list[Period]:
     if len(words) == len(texts) and len({word[1].lower() for word in words}) == 1 and not _month(words[0][1]):
         return [_part(word[0], int(word[2]), 1, 12) for word in words]
     return []
+
+
+def _without_separators(texts: list[str]) -> list[str]:
+    """Whole numbers as bare digits. 2.000 is a year beside 1.999 or 2.001, and otherwise 2."""
+    are_years = all(re.fullmatch(r"[12][., ]?[089]\d\d", text) for text in texts)
+    if are_years and not all(text.endswith((".000", ",000")) for text in texts):
+        return [text[0] + text[-3:] for text in texts]
+    return [re.sub(r"^(\d+)[.,]0+$", r"\1", text) for text in texts]
 
 
 def _part(label: Label, year: int, number: int, months: int) -> Period:
