@@ -37,6 +37,15 @@ class LayerRole(NamedTuple):
     renames: bool = False
 
 
+class Context(NamedTuple):
+    """How and for which period a layer is read, and where the notes on it go."""
+
+    placing: Placing
+    notation: Notation
+    period: Period | None
+    notes: list[str]
+
+
 class _Rows(NamedTuple):
     """One row for each added place. What ``columns`` and ``terms`` lack was not given."""
 
@@ -91,7 +100,7 @@ class Additions:
     def __bool__(self) -> bool:
         return self.point is not None or self.layer is not None
 
-    def added_to(self, sides: Sides, before: Sides, one_layer: bool, reading: Reading) -> Sides:
+    def added_to(self, sides: Sides, before: Sides, one_layer: bool, context: Context) -> Sides:
         """The edited ``sides`` with these places as destinations. ``before`` holds the place that they are ``like``.
 
         They are origins too if they are stations, or if both sides are ``one_layer`` and the origins' mass is given.
@@ -103,7 +112,7 @@ class Additions:
             )
         if self.like is not None:
             self.like = id_of(self.like, "OPEN_LIKE", (before.destinations.ids, before.destinations.given_names))
-            places, at = before.destinations.at(reading.period), before.destinations.find([self.like])[0]
+            places, at = before.destinations.at(context.period), before.destinations.find([self.like])[0]
             if at < 0 or not places.exists[at]:
                 ids = places.names(places.exists, with_ids=True)
                 raise InputError(f"OPEN_LIKE: no open destination has the id {self.like}. The ids are: {ids}.")
@@ -112,30 +121,30 @@ class Additions:
             _mass_name(origins) == _mass_name(destinations),
         )
         for source in [self.role.parameter] * (self.layer is not None) + ["OPEN_AT"] * (self.point is not None):
-            rows = self._rows(source, destinations, taken, self.named, reading)
+            rows = self._rows(source, destinations, taken, self.named, context)
             if source != "OPEN_AT":
                 self.own_ids = rows.labels
                 rows = rows._replace(labels=self._unused(rows.labels, taken))
             defaults = {"mass": self.mass, "capacity": self.capacity}
             if self.stations or one_layer:
                 shared = {role: name for role, name in self.named.items() if same_mass or role in _WHICH_PLACE}
-                own = self._rows(source, origins, taken, shared, reading)
+                own = self._rows(source, origins, taken, shared, context)
                 if self.stations or same_mass or (own.columns.get("mass", np.zeros(1)) > 0).any():
-                    own = self._completed(own, before.origins, {"mass": self.mass if same_mass else None}, reading)
+                    own = self._completed(own, before.origins, {"mass": self.mass if same_mass else None}, context)
                     origins = _appended(origins, own._replace(labels=rows.labels), source, sides)
-            completed = self._completed(rows, before.destinations, defaults, reading)
+            completed = self._completed(rows, before.destinations, defaults, context)
             destinations = _appended(destinations, completed, source, sides)
             self.keys += destinations.ids.keys[destinations.find(rows.labels)].tolist()
-            reading.notes.extend(self._notes(source, rows, destinations))
+            context.notes.extend(self._notes(source, rows, destinations))
             taken = taken.union(destinations.ids)
         return Sides(origins, destinations, sides.same_places)
 
-    def _rows(self, source: str, places: PlaceTable, taken: Ids, named: dict[str, Any], reading: Reading) -> _Rows:
+    def _rows(self, source: str, places: PlaceTable, taken: Ids, named: dict[str, Any], context: Context) -> _Rows:
         """What one of the two parameters says of its places, on the side of ``places``."""
         if source == "OPEN_AT":
             lon, lat = np.array([self.point], float).T
             return _Rows(_free_ids(taken, 1), {"lon": lon, "lat": lat}, {}, np.array([text_of(self.name)]))
-        return _layer_rows(self.layer, self.role, places, taken, named, reading)
+        return _layer_rows(self.layer, self.role, places, taken, named, context)
 
     def _unused(self, labels: list[Any], taken: Ids) -> list[Any]:
         """The ids that the places of ``layer`` get."""
@@ -143,9 +152,9 @@ class Additions:
             labels = [f"{NEW_ID}_{text_of(label)}" for label in labels]
         return labels
 
-    def _completed(self, rows: _Rows, known: PlaceTable, given: dict[str, float | None], reading: Reading) -> _Rows:
+    def _completed(self, rows: _Rows, known: PlaceTable, given: dict[str, float | None], context: Context) -> _Rows:
         """``rows``, filled in with the ``given`` values, then from the place that they are like, or the average one."""
-        places, count = known.at(reading.period), len(rows.labels)
+        places, count = known.at(context.period), len(rows.labels)
         examples = places.exists if self.like is None else known.find([self.like])
         defaults = {"mass": 1.0 if known.mass is None else np.nan, "remote": 0.0, "inside": 1.0}
         if self.like is not None:
@@ -163,15 +172,6 @@ class Additions:
             lacking.insert(0, places.mass.name)
         example = "a typical destination" if self.like is None else places.listing(places.find([self.like]))
         return [f"{source} gives no {listing(lacking, 20)}, so {example} stands in for that."] if lacking else []
-
-
-class Reading(NamedTuple):
-    """How and for which period a layer is read, and where the notes on it go."""
-
-    placing: Placing
-    notation: Notation
-    period: Period | None
-    notes: list[str]
 
 
 def _checked_point(point: Any) -> tuple[float, float]:
@@ -205,11 +205,11 @@ def _free_ids(taken: Ids, count: int) -> list[Any]:
 
 
 def _layer_rows(
-    frame: Any, layer: LayerRole, known: PlaceTable, taken: Ids, named: dict[str, Any], reading: Reading
+    frame: Any, layer: LayerRole, known: PlaceTable, taken: Ids, named: dict[str, Any], context: Context
 ) -> _Rows:
     """The places of a layer such as NEW_PLACES. It may lack any field of the ``known`` places that is not ``named``."""
     inherited, notes = inheritable(known.fields), list[str]()
-    table = Table(frame, layer.parameter, field_names(named), notes, reading.notation)
+    table = Table(frame, layer.parameter, field_names(named), notes, context.notation)
     table.check_rows()
     present = [at for at, name in enumerate(inherited["fields"]) if table.find(name) is not None]
     fields = {role: name for role, name in inherited.items() if table.has(as_list(name))}
@@ -225,19 +225,19 @@ def _layer_rows(
         fields |= {"id": _GENERATED_ID, "period": None}
         known = replace(known, fields=known.fields | {"id": _GENERATED_ID})
     known = replace(known, given_names=np.full(len(known.ids), ""))  # An equal id is another place here.
-    added = read_places(table, layer.prefix, fields, reading.placing, like=known)
-    reading.notes.extend(without_topic(notes, Topic.MEDIAN_MASS))
+    added = read_places(table, layer.prefix, fields, context.placing, like=known)
+    context.notes.extend(without_topic(notes, Topic.MEDIAN_MASS))
     if (clash := taken.find(added.ids.values.tolist()) >= 0).any() and not layer.renames:
         raise InputError(
             f"{table.name}: the id {listing(added.ids.values[clash].tolist())} is in use already. It must hold only "
             "the places to add, under new ids. To change a place, give an edited copy of its whole layer."
         )
-    places = added.at(reading.period)
+    places = added.at(context.period)
     columns = {"lon": places.lon, "lat": places.lat, "area": places.area}
-    columns |= {role: added.values(role, reading.period) for role in ("mass", "remote", "capacity") if fields.get(role)}
+    columns |= {role: added.values(role, context.period) for role in ("mass", "remote", "capacity") if fields.get(role)}
     terms, is_open = {name: places.attributes[name] for name in added.terms}, places.exists
     if not is_open.all():
-        reading.notes.append(f"{table.name} has no row for {places.names(~is_open)} in the scenario's period.")
+        context.notes.append(f"{table.name} has no row for {places.names(~is_open)} in the scenario's period.")
     columns, terms = ({name: values[is_open] for name, values in each.items()} for each in (columns, terms))
     return _Rows(places.ids[is_open].tolist(), columns, terms, places.given_names[is_open])
 

@@ -17,7 +17,7 @@ from ..memo import Memo
 from ..place_roles import PLACE_ROLES
 from ..stored import Stored, file_keys
 from ..wording import listing
-from .additions import Additions, Reading
+from .additions import Additions, Context
 from .costs import CostTable
 from .editing import check_same_plane, edited_costs, edited_places
 from .keywords import Keywords
@@ -254,11 +254,10 @@ class Geography(Stored, Memo):
         placing = Placing(given.get("table_crs") or self.table_crs, area=given.get("area"), optional=has_costs)
         origins, destinations = (self._edited_side(side, given, placing, notes) for side in SIDES)
         if additions:
-            sides, before = (
-                Sides(*each, self.same_places) for each in ((origins, destinations), (self.origins, self.destinations))
-            )
-            reading = Reading(placing, given.notation(), self._locate(additions.period)[0], notes)
-            origins, destinations, _ = additions.added_to(sides, before, self.one_layer, reading)
+            sides = Sides(origins, destinations, self.same_places)
+            before = Sides(self.origins, self.destinations, self.same_places)
+            context = Context(placing, given.notation(), self._locate(additions.period)[0], notes)
+            origins, destinations, _ = additions.added_to(sides, before, self.one_layer, context)
         if self.same_places:
             # Both sides must list the same places. A second table keeps its own spelling of their ids.
             ids = origins.ids.union(destinations.ids)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .parsing import text_of
-from .parsing.numbers import Numbers
+from .parsing.numbers import Numbers, describe_marks
 from .parsing.ranges import StatedRange, stated_range
 
 
@@ -27,7 +27,7 @@ class Marks:
         """The marks of a ``column`` that was read as ``numbers``. One that states no range is ``below`` that limit."""
         stated = {mark: found for mark in numbers.marks if with_ranges and (found := stated_range(mark))}
         if below is None and not stated:
-            return cls(unknown=numbers.describe_marks())
+            return cls(unknown=describe_marks(numbers.marks))
         ranges = [*([] if below is None else [StatedRange(None, below, True)]), *stated.values()]
         position, otherwise = {mark: ranges.index(each) for mark, each in stated.items()}, -1 if below is None else 0
         missing = np.flatnonzero(np.isnan(numbers.values))
@@ -36,8 +36,7 @@ class Marks:
         by_row[missing] = np.array([*(position.get(text_of(cell), otherwise) for cell in cells), otherwise])[codes]
         withheld = {mark: count for mark, count in numbers.marks.items() if position.get(mark, otherwise) >= 0}
         unknown = {mark: count for mark, count in numbers.marks.items() if mark not in withheld}
-        texts = (Numbers(numbers.values, marks).describe_marks() for marks in (withheld, unknown))
-        return cls(below, ranges, next(texts), next(texts), by_row)
+        return cls(below, ranges, describe_marks(withheld), describe_marks(unknown), by_row)
 
     def range_of(self, rows: np.ndarray) -> np.ndarray:
         """The position in ``ranges`` of some rows of the table. It is -1 where a row is not withheld."""

@@ -11,7 +11,8 @@ from ..runtime import checkpoint, log
 from ..wording import Note, Topic, counted, flow_amount, listing, with_unit, without_topic
 from .cost_direction import settled
 from .costs import header_names, read_costs
-from .flows import FlowTable, Rows
+from .flow_rows import Rows
+from .flows import FlowTable
 from .geography import UNNAMED_UNIT, Geography
 from .keywords import Keywords
 from .parsing import Period, Table, Timeline

@@ -9,7 +9,8 @@ import numpy as np
 
 from ..data import SIDES, Pairs, PeriodFlows, Withheld, pair_codes
 from ..wording import amount, counted
-from .flows import FlowTable, Rows
+from .flow_rows import Rows
+from .flows import FlowTable
 
 STEPS_BELOW_LIMIT = 10  # Flows that are no counts are taken in steps, of which the lowest limit has this many.
 # A table that gives its zeros has far more of them than this share of its withheld counts. Fewer are oddities.

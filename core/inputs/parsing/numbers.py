@@ -49,9 +49,10 @@ class Numbers:
     marks: dict[str, int] = field(default_factory=dict)  # rows by mark, such as {"*": 3, "<5": 1}
     note: str = ""  # how a spelling with two readings was read
 
-    def describe_marks(self) -> str:
-        """The marks and their counts, for a message."""
-        return listing([f"'{mark}' in {counted(count, 'row')}" for mark, count in sorted(self.marks.items())])
+
+def describe_marks(marks: dict[str, int]) -> str:
+    """Marks and their counts, for a message."""
+    return listing([f"'{mark}' in {counted(count, 'row')}" for mark, count in sorted(marks.items())])
 
 
 def is_withheld(text: str) -> bool:
@@ -184,16 +185,15 @@ def _infer_mark(either: list[str], largest: float, where: str, hint: Callable[[]
     # Beside whole numbers that all stay under a thousand, three digits after every mark look like thousands.
     grouped = 0 < largest < 1000
     is_convincing = len(either) >= _CONVINCING and any(text.endswith("0") for text in either)
-    if any(text[-4] != used for text in either):
-        pass
-    elif largest >= 10_000:  # Spanish and Polish leave four digits ungrouped, so only five rule separators out.
-        mark = used
-    elif mark is None and grouped and (used == "," or is_convincing):
-        mark = _OTHER[used]
-    elif mark is None and not largest and used == ".":
-        mark = used
-    elif mark == used and grouped and len(either) > 2:
-        mark = None
+    if all(text[-4] == used for text in either):  # With both marks in the column, only the hint can tell.
+        if largest >= 10_000:  # Spanish and Polish leave four digits ungrouped, so only five rule separators out.
+            mark = used
+        elif mark is None and grouped and (used == "," or is_convincing):
+            mark = _OTHER[used]
+        elif mark is None and not largest and used == ".":
+            mark = used
+        elif mark == used and grouped and len(either) > 2:  # The column's own values speak against the hint.
+            mark = None
     whole, fraction = example.replace(used, ""), example.replace(",", ".")
     if mark is None:
         raise InputError(

@@ -14,7 +14,7 @@ from ...wording import counted, listing
 from .cells import factorize, is_total, row_name, text_of
 from .headers import TOP_ROWS, find_header, folded, is_by_position, matching
 from .ids import Ids
-from .numbers import DECIMAL_MARKS, Numbers, decimal_marks, parse_numbers, without_negative_codes
+from .numbers import DECIMAL_MARKS, Numbers, decimal_marks, describe_marks, parse_numbers, without_negative_codes
 from .other_rows import POSITION_COLUMNS, closing_row, empty_rows, repeated_headers
 from .periods import Period, parse_periods
 
@@ -158,7 +158,7 @@ class Table:
         self.note(numbers.note)
         if numbers.marks and np.isnan(numbers.values).all():
             raise InputError(
-                f"{self.where(name)} holds no numbers, only {numbers.describe_marks()}. Choose another field."
+                f"{self.where(name)} holds no numbers, only {describe_marks(numbers.marks)}. Choose another field."
             )
         if not infinite:
             self.refuse(name, np.isinf(numbers.values), numbers.values, "infinite", "Correct or empty them.")
