@@ -4,6 +4,7 @@ import re
 import unicodedata
 import zipfile
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -133,7 +134,7 @@ def _stored_mark(path: Path, name: str, sheet: Sheet) -> str | None:
 
 
 def _is_fraction(cell: Any) -> bool:
-    return isinstance(cell, float | np.floating) and float(cell) % 1 > 0
+    return isinstance(cell, float | np.floating | Decimal) and float(cell) % 1 > 0
 
 
 def refuse_formulas(name: str, cells: list[tuple[int, int]]) -> None:

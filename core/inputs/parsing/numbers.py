@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -119,7 +120,7 @@ def parse_numbers(
     written, withheld, bad = {}, {}, []
     for at in np.flatnonzero(np.isnan(lookup[:-1])).tolist():
         text = text_of(cells[at])
-        if isinstance(cells[at], int | float | np.number):
+        if isinstance(cells[at], int | float | np.number | Decimal):
             lookup[at] = cells[at]
         elif is_number(text):
             written[at] = text

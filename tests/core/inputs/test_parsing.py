@@ -1,6 +1,7 @@
 """Numbers, ids and periods as people write them."""
 
 from datetime import date, datetime
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,7 @@ NAN = np.nan
         (["1 234,567", "1,234"], [1234.567, 1.234]),
         (["0,125", "1,250", "1,5E+03"], [0.125, 1.25, 1500]),
         (["1,234", "567"], [1234, 567]),
+        ([Decimal("1.234"), Decimal("5"), Decimal("NaN")], [1.234, 5, NAN]),
         (["1.234", "103.002", "0"], [1.234, 103.002, 0]),
         (["1.234", "56789"], [1.234, 56789]),
         (["7", *(f"{k}.500" for k in range(1, 30))], [7, *range(1500, 30000, 1000)]),
