@@ -63,7 +63,9 @@ class Additive:
         present = self.parts(np.arange(self.origins), sums)
 
         def of_block(block: Terms) -> np.ndarray:
-            parts, found = self.parts(block.i, sums[:, block.i] + block.values), np.empty((len(present), self.sites))
+            added = block.values.astype(float)  # To convert first is far quicker than to add two types.
+            added += sums[:, block.i]
+            parts, found = self.parts(block.i, added), np.empty((len(present), self.sites))
             for at, (part, now) in enumerate(zip(parts, present, strict=True)):
                 is_peak = self.peak and not at
                 if block.i.ndim == 2:

@@ -104,7 +104,7 @@ class Modelled(Problem):
             values = form.terms(pairs).astype(float if size <= MAX_DOUBLE_TERMS else np.float32)
             (i, j), rows = form.ends(pairs), pairs.rows or slice(0, 0)
             if pairs.is_grid:  # Its columns must be in the order of the options.
-                return Terms(rows, i, np.arange(count), values[..., np.argsort(option[j.ravel()])])
+                return Terms(rows, i, np.arange(count), values.take(np.argsort(option[j.ravel()]), axis=-1))
             return Terms(rows, i.astype(np.int32), option[j], values)
 
         blocks = list(snapshot.map(of_block, progress=True))
