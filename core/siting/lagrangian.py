@@ -13,7 +13,9 @@ Research 65(3).
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -28,6 +30,32 @@ FIRST_STEP, BRANCH_STEP = 1.5, 1.0  # as shares of the step that would close the
 MOMENTUM = 0.6  # the share of the last direction that is kept, which damps the zigzag
 MIN_PROGRESS = 0.2  # If a round closes less of the gap than this, the step is halved.
 HEADROOM = 1.3  # how far a price may rise in one round
+
+
+class _BySite:
+    """A list of links in order of site, with costs that are weighted, for many steps with different prices."""
+
+    def __init__(self, links: LinkList, weight: np.ndarray, sites: int) -> None:
+        order = np.argsort(links.site.astype(np.min_scalar_type(sites)), kind="stable")
+        self.origin, counts = links.origin[order], np.bincount(links.site, minlength=sites)
+        self.cost, self.sites = links.cost[order] * weight[self.origin], np.flatnonzero(counts)
+        self.counts = counts[self.sites]
+        self.starts = np.cumsum(self.counts) - self.counts
+
+    def worths(self, price: np.ndarray) -> np.ndarray:
+        """What these links add to the worth of each of their ``sites``."""
+        surplus = price.take(self.origin)
+        np.maximum(np.subtract(surplus, self.cost, out=surplus), 0, out=surplus)
+        return np.asarray(np.add.reduceat(surplus, self.starts))
+
+    def users(self, price: np.ndarray, is_open: np.ndarray) -> np.ndarray:
+        """The origin of each link to an open site that costs less than that origin's price."""
+        at = np.repeat(is_open[self.sites], self.counts)
+        origin = self.origin[at]
+        return np.asarray(origin[price[origin] > self.cost[at]])
+
+
+Part = TypeVar("Part", LinkList, _BySite)
 
 
 @dataclass(eq=False)
@@ -81,14 +109,10 @@ class Relaxation:
         site, fresh = np.arange(len(doubt)) == doubt.argmax(), replace(self, value=-math.inf, step=BRANCH_STEP)
         return [replace(fresh, required=self.required | site), replace(fresh, possible=self.possible & ~site)]
 
-    def _links(self, radius: np.ndarray, limit: float) -> LinkList | None:
-        """The links to possible sites under a ``radius``, or None if there are more than ``limit``."""
-        parts, size = [], 0
+    def _links(self, radius: np.ndarray) -> Iterator[LinkList]:
+        """The links to possible sites under a ``radius``."""
         for part in self.median.below(np.where(self.median.weight > 0, radius, 0)):
-            parts.append(part if self.possible.all() else part.select(self.possible[part.site]))
-            if (size := size + len(parts[-1].site)) > limit:
-                return None
-        return LinkList.joined(parts)
+            yield part if self.possible.all() else part.select(self.possible[part.site])
 
     def _top(self, worth: np.ndarray) -> np.ndarray:
         chosen, merit = np.zeros(len(worth), bool), np.where(self.required, np.inf, np.where(self.possible, worth, -1))
@@ -102,23 +126,22 @@ class Relaxation:
         """
         weight, sites, price, was = self.median.weight, len(self.possible), self.price, self.value
         radius = np.minimum(np.maximum(HEADROOM * ratio(price, weight, otherwise=0), self.reach), self.median.ceiling)
-        if (links := self._links(radius, min(MAX_LINKS, budget.left / STEPS))) is None:
+        lists = (_BySite(links, weight, sites) for links in self._links(radius))
+        if (parts := _up_to(min(MAX_LINKS, budget.left / STEPS), lists)) is None:
             return False
-        order = np.argsort(links.site.astype(np.min_scalar_type(sites)), kind="stable")
-        counts, origin, cost = np.bincount(links.site, minlength=sites), links.origin[order], links.cost[order]
-        del links, order
-        cost, cap, used = cost * weight[origin], weight * radius, np.flatnonzero(counts)
-        starts, direction, self.usage = (np.cumsum(counts) - counts)[used], np.zeros(len(price)), np.zeros(sites)
+        cap, direction, self.usage = weight * radius, np.zeros(len(price)), np.zeros(sites)
+        work = STEP_WORK + sum(len(part.origin) for part in parts)
         for _ in range(STEPS):
-            budget.spend(STEP_WORK + len(origin))
-            surplus, worth = price.take(origin), np.zeros(sites)
-            np.maximum(np.subtract(surplus, cost, out=surplus), 0, out=surplus)
-            worth[used] = np.add.reduceat(surplus, starts)
+            budget.spend(work)
+            worth = np.zeros(sites)
+            for part in parts:
+                worth[part.sites] += part.worths(price)
             self.favoured = self._top(worth)
             self.usage += self.favoured / STEPS
             if (value := float(price.sum() - worth[self.favoured].sum())) > self.value:
                 self.value, self.price, self.worth = value, price, worth
-            slope = 1.0 - np.bincount(origin[np.repeat(self.favoured, counts) & (surplus > 0)], minlength=len(price))
+            users = np.concatenate([part.users(price, self.favoured) for part in parts])
+            slope = 1.0 - np.bincount(users, minlength=len(price))
             slope[(price >= cap) & (slope > 0)] = 0
             if not slope.any() or not is_lower(float(self.median.rounded_up(value)), loss):
                 break
@@ -151,13 +174,24 @@ class Relaxation:
         return next((each for each in (self.required, self.possible) if each.sum() == self.count), None)
 
     def useful_links(self, loss: float, limit: int) -> LinkList | None:
-        """The links that a set with less than a known ``loss`` could use, or None if there are more than ``limit``.
+        """The links that a set with less than a known ``loss`` could use, in order, or None past a ``limit``.
 
         To use a link that costs more than its origin's price adds the difference to the bound.
         """
         median = self.median
         radius = np.minimum(ratio(self.price + (loss - self.value), median.weight, otherwise=0), median.ceiling)
-        if not math.isfinite(self.value) or (links := self._links(radius, limit)) is None:
+        if not math.isfinite(self.value) or (parts := _up_to(limit, self._links(radius))) is None:
             return None
+        links = LinkList.joined(parts)
         extra = np.maximum(median.weight[links.origin] * links.cost - self.price[links.origin], 0)
-        return links.select(self._bounds()[0][links.site] + extra < loss)
+        return links.select(self._bounds()[0][links.site] + extra < loss).in_order()
+
+
+def _up_to(limit: float, lists: Iterator[Part]) -> list[Part] | None:
+    """All the ``lists``, or None as soon as they have more than ``limit`` links."""
+    parts, size = [], 0
+    for part in lists:
+        parts.append(part)
+        if (size := size + len(part.origin)) > limit:
+            return None
+    return parts

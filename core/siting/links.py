@@ -17,7 +17,7 @@ _FEW_LINKS = 1 << 15  # A block always has so many read at once, which is quicke
 
 
 class LinkList(NamedTuple):
-    """Some links, by origin and then by cost."""
+    """Some links. Those of an origin lie together."""
 
     origin: np.ndarray
     site: np.ndarray
@@ -27,6 +27,10 @@ class LinkList(NamedTuple):
         """The links that a mask or positions pick."""
         return LinkList(self.origin[which], self.site[which], self.cost[which])
 
+    def in_order(self) -> LinkList:
+        """By origin, then by cost, and then by site."""
+        return self.select(np.lexsort((self.site, self.cost, self.origin)))
+
     @classmethod
     def joined(cls, parts: Iterable[LinkList]) -> LinkList:
         """One or more lists as one."""
@@ -34,7 +38,7 @@ class LinkList(NamedTuple):
 
 
 class Block(NamedTuple):
-    """A row for each of some ``origins``, with ascending costs. A short row is filled up with infinite ones."""
+    """A row for each of some ``origins``. An infinite cost is no link."""
 
     origins: np.ndarray
     cost: np.ndarray
@@ -42,12 +46,22 @@ class Block(NamedTuple):
 
     @classmethod
     def of(cls, origins: np.ndarray, cost: np.ndarray, site: np.ndarray, sites: int, keep: int | None = None) -> Block:
-        """From rows in any order, in which an infinite cost is no link. Each row may ``keep`` only its nearest."""
+        """With each row in order of cost, and no longer than need be. It may ``keep`` only so many links."""
         width = max(int(np.isfinite(cost).sum(axis=1).max(initial=0)), 1)
         order = np.argsort(cost, axis=1)[:, : min(width, keep or width)]
         site = np.take_along_axis(np.broadcast_to(site, cost.shape), order, axis=1)
         cost = np.take_along_axis(cost, order, axis=1)
         return cls(origins, cost, np.where(np.isfinite(cost), site, sites).astype(np.min_scalar_type(sites)))
+
+    def below(self, limit: np.ndarray) -> LinkList:
+        """The links that cost less than their row's ``limit``."""
+        is_below = self.cost < limit[:, None]
+        origin = np.repeat(self.origins, np.count_nonzero(is_below, axis=1))
+        return LinkList(origin, self.site[is_below], self.cost[is_below])
+
+    def free(self) -> Block:
+        """The same links at a cost of 0."""
+        return self._replace(cost=np.where(np.isfinite(self.cost), np.float32(0), np.float32(np.inf)))
 
 
 class Nearest(NamedTuple):
@@ -63,7 +77,7 @@ class Nearest(NamedTuple):
 
 @dataclass(eq=False)
 class Links:
-    """Blocks of origins. Most questions need only the first links of each origin, and do not read the others."""
+    """Blocks that ``Block.of`` has put in order. Most questions read only each origin's first links."""
 
     blocks: list[Block]
     origins: int
@@ -78,32 +92,44 @@ class Links:
     def _least_by_column(self) -> list[np.ndarray]:
         return [block.cost.min(axis=0) for block in self.blocks]
 
+    def whole_rows(self) -> Iterable[Block]:
+        """All links of every origin."""
+        return self.blocks
+
     @cached_property
+    def _extremes(self) -> np.ndarray:
+        """Two rows: ``farthest``, and each origin's highest finite cost."""
+        extremes = np.array([[np.inf], [0.0]]).repeat(self.origins, axis=1)
+        for origins, cost, _ in self.whole_rows():
+            extremes[:, origins] = highest = cost.max(axis=1)
+            if np.isinf(highest).any():
+                extremes[1, origins] = cost.max(axis=1, where=np.isfinite(cost), initial=0)
+            if cost.shape[1] < self.sites:
+                extremes[0, origins] = np.inf
+        return extremes
+
+    @property
     def farthest(self) -> np.ndarray:
         """Each origin's highest cost, or infinity if some site is out of its reach."""
-        farthest = np.full(self.origins, np.inf)
-        for block in self.blocks:
-            if block.cost.shape[1] == self.sites:
-                farthest[block.origins] = block.cost[:, -1]
-        return farthest
+        return np.asarray(self._extremes[0])
 
     @cached_property
     def highest(self) -> float:
         """The highest cost of all."""
-        return max((float(each.cost.max(where=np.isfinite(each.cost), initial=0)) for each in self.blocks), default=0.0)
+        return float(self._extremes[1].max(initial=0))
+
+    def _lists_below(self, radius: np.ndarray) -> Iterator[LinkList]:
+        for (origins, cost, site), least in zip(self.blocks, self._least_by_column, strict=True):
+            limit = radius[origins]
+            width = int(np.searchsorted(least, limit.max()))
+            yield Block(origins, cost[:, :width], site[:, :width]).below(limit)
 
     def below(self, radius: np.ndarray | float, batch: int = 0) -> Iterator[LinkList]:
         """The links that cost less than their origin's ``radius``, in one or more lists of at least ``batch``."""
-        radius = np.broadcast_to(radius, self.origins)
         parts, size = [LinkList(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))], 0
-        for block, least in zip(self.blocks, self._least_by_column, strict=True):
-            limit = radius[block.origins]
-            width = int(np.searchsorted(least, limit.max()))
-            cost = block.cost[:, :width]
-            is_below = cost < limit[:, None]
-            origin = np.repeat(block.origins, np.count_nonzero(is_below, axis=1))
-            parts.append(LinkList(origin, block.site[:, :width][is_below], cost[is_below]))
-            if (size := size + len(origin)) >= max(batch, BATCH):
+        for part in self._lists_below(np.broadcast_to(radius, self.origins)):
+            parts.append(part)
+            if (size := size + len(part.origin)) >= max(batch, BATCH):
                 checkpoint()
                 yield LinkList.joined(parts)
                 parts, size = parts[:1], 0
@@ -154,9 +180,7 @@ class Links:
 
     def free(self) -> Links:
         """The same links at a cost of 0, for goals that ask only whether an origin has one."""
-        zero, none = np.float32(0), np.float32(np.inf)
-        blocks = [block._replace(cost=np.where(np.isfinite(block.cost), zero, none)) for block in self.blocks]
-        return Links(blocks, self.origins, self.sites)
+        return Links([block.free() for block in self.blocks], self.origins, self.sites)
 
 
 def _first_two(site: np.ndarray, is_open: np.ndarray, width: int) -> np.ndarray:

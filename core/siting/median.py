@@ -10,6 +10,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -56,7 +57,7 @@ class Median:
 
     @cached_property
     def _is_whole(self) -> bool:
-        values = self.weight, self.ceiling, *(block.cost for block in self.links.blocks)
+        values = chain([self.weight, self.ceiling], (block.cost for block in self.links.whole_rows()))
         return all((each == np.floor(each)).all() for each in values)
 
     def rounded_up(self, bound: np.ndarray | float) -> np.ndarray:
@@ -150,7 +151,7 @@ class Median:
         anchors = np.arange(self._groups, dtype=np.int64) * sites // self._groups
         group = np.searchsorted(anchors, self.links.nearest(np.isin(np.arange(sites), anchors)).site)
         weight, saved = np.bincount(group, self.weight, groups), np.zeros((groups, sites + 1))
-        for origins, cost, site in self.links.blocks:
+        for origins, cost, site in self.links.whole_rows():
             checkpoint()
             ceiling = self.ceiling[origins, None]
             savings = self.weight[origins, None] * (ceiling - self._paid(cost, ceiling))

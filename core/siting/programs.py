@@ -63,7 +63,10 @@ def choose(cost: np.ndarray, rows: list[Rows], sites: int, count: int, typical: 
 def median_program(
     links: LinkList, weight: np.ndarray, ceiling: np.ndarray, sites: int, count: int, typical: float, effort: float
 ) -> Answer:
-    """The p-median problem. An origin has a variable for each distinct cost, which needs an open site at that cost."""
+    """The p-median problem, on ``links`` that are in order.
+
+    An origin has a variable for each distinct cost, which needs an open site at that cost.
+    """
     is_first = (np.diff(links.origin, prepend=-1) != 0) | (np.diff(links.cost, prepend=-1) != 0)
     level, origin = np.cumsum(is_first) - 1, np.r_[links.origin[is_first], np.arange(len(weight))]
     levels, variables = int(is_first.sum()), sites + len(origin)

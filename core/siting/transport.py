@@ -23,7 +23,7 @@ class Transport(NamedTuple):
 
 
 def transport(links: LinkList, demand: np.ndarray, capacity: np.ndarray, unserved_cost: float) -> Transport:
-    """The flows of the least total cost. A ``capacity`` may be infinite. This is the transportation problem."""
+    """The transportation problem: the cheapest flows on ``links`` that are in order. A capacity may be infinite."""
     rank = np.arange(len(links.origin)) - np.searchsorted(links.origin, links.origin)
     flow, price = np.where(rank == 0, demand[links.origin], 0.0), np.full(len(demand), unserved_cost)
     price[links.origin[rank == 0]] = links.cost[rank == 0]

@@ -61,7 +61,7 @@ class CapacitatedSite(Problem):
     def _links_to(self, sites: np.ndarray) -> LinkList:
         """Every trip of an origin with demand to some ``sites``, which are numbered in that order."""
         links = Trips(self.sites.travel_costs, sites).links(np.where(self.sites.demand > 0, np.inf, 0))
-        return LinkList.joined(links.below(np.inf))
+        return LinkList.joined(links.below(np.inf)).in_order()  # Ties then go as with no capacities.
 
     def _shared_out(self, links: LinkList, sites: np.ndarray) -> Transport:
         """The flows of the least total travel. For ``coverage``, a trip beyond WITHIN costs far more."""
@@ -75,7 +75,6 @@ class CapacitatedSite(Problem):
     def outcome(self, chosen: np.ndarray) -> Outcome:
         sites = self._free.open_sites(chosen)
         links = self._links_to(sites)
-        links = links.select(np.lexsort((links.site, links.cost, links.origin)))  # Ties go as with no capacities.
         nearest, flow = np.full(len(self.origins), np.inf), self._shared_out(links, sites).flow
         np.minimum.at(nearest, links.origin, links.cost)
         if self.goal.name == "worst" and flow.any():

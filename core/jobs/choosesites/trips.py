@@ -12,8 +12,11 @@ from ...data import Pairs, Places, Snapshot, TravelCosts
 from ...errors import InputError
 from ...options import MAX_SITE_PAIRS
 from ...siting.links import Block, Links
+from ...siting.near_links import NearLinks
 
 R = TypeVar("R")
+
+HELD_LINKS = 30_000_000  # With more than this, those that are quick to measure again are not all held.
 
 
 class Trips:
@@ -34,12 +37,18 @@ class Trips:
         own = replace(travel_costs, destinations=places, costs=costs, cutoff=min(cutoffs, default=None))
         self._snapshot, self._cutoff = Snapshot(origins, places, own), min(cutoffs, default=np.inf)
 
+    def _costs(self, pairs: Pairs) -> np.ndarray:
+        """A new array, which is infinite where there is no trip."""
+        cost = pairs.raw_distance
+        cost[cost <= self._snapshot.travel_costs.zero] = 0.0
+        cost[~(cost <= self._cutoff)] = np.inf
+        return cost
+
     def _map(self, work: Callable[[np.ndarray, np.ndarray, np.ndarray], R], progress: bool = False) -> Iterator[R]:
-        """``work`` on each run of origins, with a row of costs and of sites for each. No trip has an infinite cost."""
+        """``work`` on each run of origins, with a row of costs and of sites for each."""
 
         def of_block(pairs: Pairs) -> R:
-            rows, cost = pairs.rows or slice(0, 0), pairs.raw_distance
-            cost = np.where(cost <= self._cutoff, np.where(cost > self._snapshot.travel_costs.zero, cost, 0.0), np.inf)
+            rows, cost = pairs.rows or slice(0, 0), self._costs(pairs)
             origins = np.arange(rows.start, rows.stop)
             if pairs.is_grid:
                 return work(origins, cost, np.broadcast_to(pairs.j, cost.shape))
@@ -67,16 +76,33 @@ class Trips:
     def links(self, under: np.ndarray | float = np.inf, keep: int | None = None) -> Links:
         """The trips that cost less than each origin's value in ``under``. Each may ``keep`` only so many."""
         origins, sites = self._snapshot.shape
-        limit, blocks, size = np.broadcast_to(under, origins), [], 0
+        limit, blocks, size = np.broadcast_to(under, origins), list[Block](), 0
+
+        def limited(rows: np.ndarray, cost: np.ndarray) -> np.ndarray:
+            np.copyto(cost, np.inf, where=cost >= limit[rows, None])
+            return cost
 
         def of_rows(rows: np.ndarray, cost: np.ndarray, site: np.ndarray) -> Block:
-            return Block.of(rows, np.where(cost < limit[rows, None], cost, np.inf), site, sites, keep)
+            return Block.of(rows, limited(rows, cost), site, sites, keep)
+
+        def measure(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+            return limited(rows, self._costs(Pairs(self._snapshot, rows[:, None], columns[None, :])))
 
         for block in self._map(of_rows, progress=True) if sites else ():
             blocks.append(block)
-            if (size := size + block.cost.size) > MAX_SITE_PAIRS:
+            if (size := size + block.cost.size) > HELD_LINKS and self._is_quick_to_measure:
+                blocks.clear()
+                return NearLinks.of(measure, origins, sites, HELD_LINKS)
+            if size > MAX_SITE_PAIRS:
                 raise too_many_pairs(origins, sites)
         return Links(blocks, origins, sites)
+
+    @property
+    def _is_quick_to_measure(self) -> bool:
+        """Whether the costs are simple straight lines, of all pairs, and those are not too many."""
+        travel_costs = self._snapshot.travel_costs
+        is_simple = travel_costs.costs is None and travel_costs.metric != "geodesic"
+        return is_simple and travel_costs.cutoff is None and self._snapshot.size <= MAX_SITE_PAIRS
 
 
 def too_many_pairs(origins: int, sites: int) -> InputError:

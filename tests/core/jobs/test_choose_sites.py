@@ -120,6 +120,12 @@ def test_every_goal_matches_brute_force(goal, action, existing, reach):
     check(Town(existing + len(str(reach)), action, existing, **reach), goal, 3)
 
 
+@pytest.mark.parametrize(("goal", "existing"), [("distance", 0), ("distance", 1), ("worst", 0), ("flow", 1)])
+def test_the_best_is_found_with_only_the_nearest_candidates_held(goal, existing, monkeypatch):
+    monkeypatch.setattr("flowsim.core.jobs.choosesites.trips.HELD_LINKS", 0)
+    check(Town(2, "open", existing), goal, 3)
+
+
 @pytest.mark.parametrize("goal", GOALS)
 @pytest.mark.parametrize(("action", "existing", "reach"), [("open", 2, {}), ("close", 5, {"table": True})], ids=str)
 def test_every_goal_matches_brute_force_within_capacities(goal, action, existing, reach):

@@ -8,8 +8,9 @@ import pytest
 from flowsim.core.siting import branching, median
 from flowsim.core.siting.additive import Additive, Terms
 from flowsim.core.siting.centre import solve_centre
-from flowsim.core.siting.links import Block, Links
+from flowsim.core.siting.links import Block, LinkList, Links
 from flowsim.core.siting.median import Median
+from flowsim.core.siting.near_links import NearLinks
 from flowsim.core.siting.search import Search
 from flowsim.core.siting.solution import Budget
 
@@ -95,3 +96,17 @@ def test_sparse_terms_give_the_totals_of_dense_ones(peak):
     assert additive.totals_with_each(np.arange(5) == 0)[0] == pytest.approx(
         parts.max(axis=0) if peak else parts.sum(axis=0)
     )
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 7, 30])
+def test_links_that_are_measured_again_answer_as_those_that_are_held(count):
+    random = np.random.default_rng(count)
+    cost = np.where(random.random((ORIGINS, 30)) < random.random((ORIGINS, 1)), random.random((ORIGINS, 30)), np.inf)
+    cost[0], cost[1] = np.inf, random.random(30)
+    held = Links([Block.of(np.arange(ORIGINS), cost, np.arange(30), 30)], ORIGINS, 30)
+    near = NearLinks.of(lambda origins, sites: cost[np.ix_(origins, sites)], ORIGINS, 30, held=5 * ORIGINS)
+    is_open, radius = np.arange(30) < count, random.random(ORIGINS)
+    np.testing.assert_equal(tuple(near.nearest(is_open)), tuple(held.nearest(is_open)))
+    np.testing.assert_equal((near.farthest, near.highest), (cost.max(axis=1), cost[np.isfinite(cost)].max()))
+    for ours, theirs in ((near, held), (near.free(), held.free())):
+        np.testing.assert_equal(*(tuple(LinkList.joined(each.below(radius)).in_order()) for each in (ours, theirs)))

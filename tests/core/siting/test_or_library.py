@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.sparse import csr_matrix
-from scipy.sparse.csgraph import shortest_path
+from scipy.sparse.csgraph import dijkstra
 
 from flowsim.core import choose_sites
 from flowsim.core.siting import branching
@@ -21,11 +21,13 @@ def test_the_published_optimum_is_found(library, name, monkeypatch):
     instances, edges = library
     size, sites, optimum = instances.loc[name, ["nodes", "p", "optimum"]].astype(int)
     edges = edges[edges["instance"] == name]
-    cost = shortest_path(csr_matrix((edges["cost"], (edges["a"] - 1, edges["b"] - 1)), (size, size)), directed=False)
-    origin, destination = np.indices(cost.shape).reshape(2, -1)
-    costs = pd.DataFrame({"origin": origin, "destination": destination, "distance": cost.ravel()})
+    cost = dijkstra(csr_matrix((edges["cost"], (edges["a"] - 1, edges["b"] - 1)), (size, size)), directed=False)
+    origin, destination = np.triu_indices(size, 1)
+    costs = pd.DataFrame({"origin": origin, "destination": destination, "distance": cost[origin, destination]})
     if size > 300 and sites <= 10:
         monkeypatch.setattr(branching._Search, "branch", lambda *_: None)  # These are found at once, but slow to prove.
-    result = choose_sites(origins=pd.DataFrame({"id": range(size)}), origin_id="id", costs=costs, sites=sites)
+    result = choose_sites(
+        origins=pd.DataFrame({"id": range(size)}), origin_id="id", costs=costs, cost_direction="both_ways", sites=sites
+    )
     assert cost[:, result.sites["id"]].min(axis=1).sum() == optimum == round(size * result.objective)
     assert result.gap < 0.015
