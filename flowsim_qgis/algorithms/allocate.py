@@ -5,7 +5,7 @@ from dataclasses import replace
 from ...core import options
 from ..algorithm import FlowAlgorithm, Results, Run
 from ..declare import Choice, Field, Flows, Graduated, Number, Value, titles, tr
-from .shared import forecasting
+from .shared import forecasting, lengths
 from .shared.costs import travel
 from .shared.flows import FLOW_UNIT
 from .shared.places import plain_places
@@ -114,6 +114,7 @@ class Allocate(FlowAlgorithm):
     def compute(self, run: Run) -> Results:
         from ...core import allocate
 
+        lengths.check_allocated_pairs(run)
         result = allocate(**run.keywords(self.INPUTS))
         run.subject = titles.METHOD[run["METHOD"]]
         if run["METHOD"] != "radiation":

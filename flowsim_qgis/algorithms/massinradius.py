@@ -3,6 +3,7 @@
 from ...core import options
 from ..algorithm import FlowAlgorithm, Results, Run
 from ..declare import Choice, Extended, Field, Graduated, Layer, Number, Raster, Restyled, Source, Text, titles, tr
+from .shared import lengths
 from .shared.notation import DECIMAL_MARK
 from .shared.places import MASS_NAMES, TABLE_CRS
 
@@ -63,6 +64,7 @@ class MassInRadius(FlowAlgorithm):
         from ...core import mass_in_radius
         from ..read.masses import raster_of, source_frame
 
+        lengths.check_rows(run, "OUTPUT", lambda: [len(run["INPUT"])])
         name = run["FIELD_NAME"]
         places = mass_in_radius(
             source=None if run["SOURCE"] is None else source_frame(_SOURCE, run),

@@ -2,7 +2,7 @@
 
 from ..algorithm import FlowAlgorithm, Results, Run
 from ..declare import Flows, Graduated, tr
-from .shared import forecasting
+from .shared import forecasting, lengths
 from .shared.results import REPORT, together_outputs, together_results
 
 _LINES, _TOTALS = Flows("predicted"), Graduated("predicted", size="predicted")
@@ -38,6 +38,7 @@ class Predict(FlowAlgorithm):
     def compute(self, run: Run) -> Results:
         from ...core import predict
 
+        lengths.check_forecast_pairs(run, with_edits=True)
         result = predict(**run.keywords(self.INPUTS))
         run.subject = "" if result.period is None else str(result.period)
         results = forecasting.log_and_results(run, result) | {"REPORT": lambda path: result.report(path, run.command)}

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ..algorithm import FlowAlgorithm, Results, Run
 from ..declare import Change, Graduated, Layer, Number, Point, Restyled, Text, tr, under_advanced
-from .shared import forecasting
+from .shared import forecasting, lengths
 from .shared.groups import GROUP_OF_A_LAYER, GROUPS_OUTPUT, group_results
 from .shared.places import CLOSURES
 from .shared.results import REPORT, together_outputs, together_results
@@ -103,6 +103,8 @@ class Scenario(FlowAlgorithm):
         from ...core import scenario
         from ...core.whatif.describe import short_title
 
+        if all(run[name] is None for name in ("BASE_ORIGINS", "BASE_DESTINATIONS", "BASE_COSTS")):
+            lengths.check_forecast_pairs(run, with_edits=False)  # Every pair of the baseline keeps its row.
         result = scenario(**run.keywords(self.INPUTS))
         run.subject = short_title(result.edits)
         for difference in result.differences:

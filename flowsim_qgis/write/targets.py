@@ -137,9 +137,14 @@ def _check_file(target: Target) -> None:
     if isinstance(output, Table):
         from .files import check_format  # Not at the top: an algorithm that writes no table must run without pandas.
 
-        if not formats.format_of(path).driver:
+        if not (driver := formats.format_of(path).driver):
             raise InputError(
                 f"{output.name}: QGIS cannot write a layer as '{path.suffix}'. Use .gpkg, .csv or .xlsx, for example."
+            )
+        if driver == "ESRI Shapefile" and not (path.suffix.islower() or path.suffix.isupper()):
+            raise InputError(
+                f"{output.name}: QGIS cannot open a Shapefile whose ending mixes capitals and small letters. "
+                f"Name it {path.stem}{path.suffix.lower()}."
             )
         with staging.open_stage(path, output.name) as stage, stage.writing():
             names = check_format(stage.file, target.layer, output)

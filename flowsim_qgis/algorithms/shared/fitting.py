@@ -10,7 +10,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ....core import options, runtime
@@ -32,13 +31,14 @@ from ...declare import (
     tr,
     under_advanced,
 )
+from . import lengths
 from .flows import flow_data
 from .results import BEST_SCORES, MAX_LINES, MODEL_OUTPUT, REPORT, best_scores, place_output, together_outputs
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ....core import Comparison, FlowData
+    from ....core import Comparison
 
 _TOTALS_HELP = tr("Each place's observed and predicted total, and the error, in the last scored period.")
 MODEL = replace(MODEL_OUTPUT, effort=70)  # Saving fits the model again, and measures its errors.
@@ -208,7 +208,7 @@ class FittingAlgorithm(FlowAlgorithm):
         with runtime.steps(5, 80, 5, 10) as next_step:
             data = FlowData(**run.keywords(DATA))
             run["FLOWS"] = run["COSTS"] = None  # Frees millions of raw rows, which the fits have no use for.
-            _check_predictions_fit(run, data)
+            lengths.check_predictions(run, data)
             next_step()
             models = self.models(run, Validation(run["VALIDATION"]).scheme_for(data))
             comparison = compare(data, models, **run.keywords([VALIDATION, *TEST_SETTINGS]))
@@ -242,20 +242,6 @@ def model_table(comparison: Comparison, name: str, *, refit: bool = False) -> pd
     """One of the ``tables()`` of a comparison's one model, for each segment if there are any. None if it has none."""
     table = comparison.table(name, refit=refit).drop(columns="model")
     return table if set(table) - {"segment"} else None
-
-
-def _check_predictions_fit(run: Run, data: FlowData) -> None:
-    """Refuse a file that cannot hold PREDICTIONS, which has a row for each pair of the periods that are scored."""
-    from ....core.fitting import Validation
-    from ...write.formats import check_length, format_of
-
-    if "PREDICTIONS" in run.targets and format_of(path := Path(run.targets["PREDICTIONS"])).is_sheet:
-        plan = Validation(run["VALIDATION"], run["TEST_PERIODS"])
-        is_temporal = plan.scheme_for(data) == "temporal"
-        scored = data.observed[-plan.held_out_periods(data) :] if is_temporal else data.observed
-        leads = run["HORIZON"] if is_temporal else 1
-        rows = leads * sum(period.usable_count for period in scored) * max(len(data.segments), 1)
-        check_length("PREDICTIONS", path, rows)
 
 
 def _log_scores(run: Run, comparison: Comparison) -> None:

@@ -25,7 +25,6 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QSize
 
 from flowsim.flowsim_qgis.declare import Lines, Table
-from flowsim.flowsim_qgis.write import formats
 
 LINES, TABLE = Lines("OUTPUT", "", ""), Table("OUTPUT", "", "")
 WITHOUT_GEOMETRY = ("csv", "dbf", "ods", "xlsx")
@@ -172,22 +171,15 @@ def test_a_sheet_has_a_name_that_excel_allows(tmp_path, stem, sheet):
         assert f'<sheet name="{sheet}"' in book.read("xl/workbook.xml").decode()
 
 
+def test_a_shapefile_with_an_ending_in_mixed_case_is_refused_with_a_name_that_works(tmp_path):
+    with pytest.raises(QgsProcessingException, match=r"mixes capitals and small letters\. Name it B\.shp\."):
+        write(flows(2), tmp_path / "B.Shp", Lines("OUTPUT", "", ""))
+
+
 def test_a_table_too_long_for_a_sheet_is_refused_before_a_row_is_written(tmp_path):
     endless = repeat(pd.DataFrame({"n": np.zeros(500_000)}))
     with pytest.raises(QgsProcessingException, match=r"OUTPUT has too many rows.*1,048,575"):
         write(endless, tmp_path / "a.xlsx")
-
-
-def test_predictions_too_long_for_a_sheet_are_refused_before_the_fit(tmp_path, small, monkeypatch):
-    parameters = small | {"PREDICTIONS": str(tmp_path / "a.xlsx"), "VALIDATION": "pairs"}
-    rows = len(column(processing.run("flowsim:gravity", parameters)["PREDICTIONS"], "observed"))
-    monkeypatch.setattr(formats, "MAX_SHEET_ROWS", rows)
-    processing.run("flowsim:gravity", parameters)
-    monkeypatch.setattr(formats, "MAX_SHEET_ROWS", rows - 1)
-    feedback = QgsProcessingFeedback()
-    with pytest.raises(QgsProcessingException, match="PREDICTIONS has too many rows"):
-        processing.run("flowsim:gravity", parameters, feedback=feedback)
-    assert "Fitting" not in feedback.textLog()
 
 
 def test_a_style_draws_the_same_where_field_names_are_cut(tmp_path, job):
