@@ -1,11 +1,13 @@
 """What drives the flows: coefficients in words, the decay curve and feature importance."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ...data import Snapshot
+from ...models.registry import model_title, title_and_id
 from ...models.solver.decay import DECAY_TERMS, POWER, RATE, SHIFT, DecayCurve
 from ...report.page import Cell, Figure, Heading, ReportItem, Section, Table
 from ...report.palette import Pen
@@ -18,6 +20,14 @@ from .failures import distance_title, distance_word
 from .result import ComparisonResult
 
 MAX_TERMS, MAX_FEATURES = 40, 10
+
+
+class Curve(NamedTuple):
+    """A decay curve as it is drawn."""
+
+    label: str
+    decay: DecayCurve
+    pen: Pen
 
 
 def drivers(comparison: ComparisonResult, scored: ScoredModels) -> Section:
@@ -93,23 +103,24 @@ def _coefficients(model: str, fit: pd.DataFrame, snapshot: Snapshot) -> Table:
         caption += " Each category is compared with the one that has no term."
     if len(fit) > MAX_TERMS:
         caption += f" The first {MAX_TERMS} of {len(fit):,} terms are shown; COEFFICIENTS has them all."
-    return Table(["Term", "Estimate", "95% interval", "Meaning"], rows, f"Coefficients of {model}", caption, (0, 3))
+    title = f"Coefficients of {title_and_id(model)}"
+    return Table(["Term", "Estimate", "95% interval", "Meaning"], rows, title, caption, (0, 3))
 
 
 def _decay(comparison: ComparisonResult, scored: ScoredModels, fits: dict[str, pd.DataFrame]) -> Figure | None:
     """The decay of each model that has coefficients for it."""
-    curves = {}
+    curves = []
     for name, fit in fits.items():
         terms = fit.set_index("term")["estimate"].dropna()
         if terms.index.isin(DECAY_TERMS).any():
-            curves[name] = DecayCurve.of(dict(terms), terms.get(SHIFT, 0.0))
-    return decay_figure(comparison, "The fitted decay", curves, scored.pens)
+            curves.append(
+                Curve(model_title(name), DecayCurve.of(dict(terms), terms.get(SHIFT, 0.0)), scored.pens[name])
+            )
+    return decay_figure(comparison, "The fitted decay", curves)
 
 
-def decay_figure(
-    comparison: ComparisonResult, title: str, curves: dict[str, DecayCurve], pens: dict[str, Pen], span: int = 3
-) -> Figure | None:
-    """Some ``curves`` by name, over the distances that hold the flow."""
+def decay_figure(comparison: ComparisonResult, title: str, curves: list[Curve], span: int = 3) -> Figure | None:
+    """Some ``curves``, over the distances that hold the flow."""
     snapshot = comparison.data.snapshot
     flows = comparison.scores.charts.by_distance.observed[1:]  # Bin 0 starts at 0, which a log axis cannot show.
     if np.count_nonzero(flows) < 2 or not curves:
@@ -117,14 +128,13 @@ def decay_figure(
     first, last = 1 + np.searchsorted(np.cumsum(flows) / flows.sum(), [0.005, 0.995])
     x = np.geomspace(DISTANCES.edges[first], DISTANCES.edges[last + 1], 50)
     # Curves cross at a round distance in the middle of the range.
-    reference, lines = float(f"{np.sqrt(x[0] * x[-1]):.0e}"), {}
-    for name, curve in curves.items():
-        exponent = curve.log(x) - curve.log(np.array(reference))
-        lines[name] = np.exp(np.where(np.abs(exponent) < 15, exponent, np.nan))
+    reference = float(f"{np.sqrt(x[0] * x[-1]):.0e}")
+    exponents = np.array([curve.decay.log(x) - curve.decay.log(np.array(reference)) for curve in curves])
+    lines = np.exp(np.where(np.abs(exponents) < 15, exponents, np.nan))
     axis = f"Flow (times that at {number(reference, 1)} {snapshot.travel_costs.unit})"
-    plot = Plot(Log(distance_title(snapshot), x), Log(axis, *lines.values()), span=span)
-    for name, values in lines.items():
-        plot.line(x, values, pens[name], name)
+    plot = Plot(Log(distance_title(snapshot), x), Log(axis, lines), span=span)
+    for curve, values in zip(curves, lines, strict=True):
+        plot.line(x, values, curve.pen, curve.label)
     caption = "Between places that are otherwise alike. Both axes are logarithmic."
     return Figure(title, plot.chart(), caption, name="decay")
 
@@ -145,7 +155,7 @@ def _importance(comparison: ComparisonResult, scored: ScoredModels) -> list[Figu
         dropped = list(features.loc[features["dropped"].eq(True), "feature"]) if "dropped" in features else []
         if dropped:
             caption += f" Dropped: {listed(dropped[:8])}{' among others' if len(dropped) > 8 else ''}."
-        figures.append(Figure(f"What {name} relies on", chart, caption, name="importance", which=name))
+        figures.append(Figure(f"What “{model_title(name)}” relies on", chart, caption, name="importance", which=name))
     return figures
 
 
@@ -157,7 +167,7 @@ def _local_decay(comparison: ComparisonResult, scored: ScoredModels) -> list[str
             if effects is not None and "decay" in effects and effects["decay"].notna().any():
                 low, middle, high = map(number, effects["decay"].quantile([0.1, 0.5, 0.9]))
                 sentences.append(
-                    f"{name} gives each {side} its own decay. The median is {middle}, and eight in ten lie between "
-                    f"{low} and {high}. {side.upper()}_EFFECTS has them all."
+                    f"“{model_title(name)}” gives each {side} its own decay. The median is {middle}, and eight in ten "
+                    f"lie between {low} and {high}. {side.upper()}_EFFECTS has them all."
                 )
     return sentences

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from ...models.registry import model_title, title_and_id
 from ...report.page import Cell, Figure, Heading, ReportItem, Section, Table
 from ...report.palette import GREY, GUIDE, Pen
 from ...report.plot import Plot, bars
@@ -31,6 +32,7 @@ def fit_details(comparison: ComparisonResult, scored: ScoredModels) -> Section:
     tables = {name: comparison.tested(name).tables() for name in scored.models}
     fit = comparison.table("fit", refit=True)
     fit = fit[[name for name in _STATISTICS if name in fit]].astype({"n": float} if "n" in fit else {})
+    fit = fit.assign(model=fit["model"].map(title_and_id))
     caption = "From the fit on all the data. Likelihoods and AIC compare only models of one family on the same pairs."
     items: list[ReportItem] = [Table.of(fit.rename(columns=_STATISTICS), "Fit statistics", caption)]
     items += [_choices(scored, tables), _classifier(comparison)]
@@ -38,7 +40,7 @@ def fit_details(comparison: ComparisonResult, scored: ScoredModels) -> Section:
     items += [Heading("Boosting, round by round"), *_boosting(scored, tables)]
     for name, found in tables.items():
         if "weights" in found:
-            items += [Heading(f"The members of {name}"), *_ensemble(scored, name, found)]
+            items += [Heading(f"The members of “{model_title(name)}”"), *_ensemble(scored, name, found)]
     return Section("How were the models fitted?", items)
 
 
@@ -54,7 +56,7 @@ def _choices(scored: ScoredModels, tables: dict[str, dict[str, pd.DataFrame]]) -
 
 def _classifier(comparison: ComparisonResult) -> Table:
     table = comparison.table("classifier")
-    rows = [[row["model"], fixed(row["auc"], 3), percent(row["accuracy"])] for _, row in table.iterrows()]
+    rows = [[title_and_id(row["model"]), fixed(row["auc"], 3), percent(row["accuracy"])] for _, row in table.iterrows()]
     caption = (
         "On an inner split of the training data. AUC is the chance that a pair with a flow is ranked above one "
         "without: 0.5 is guessing and 1 is perfect. Where most pairs are zero, high accuracy is easy."
@@ -76,7 +78,8 @@ def _grid(model: str, grid: pd.DataFrame) -> Table:
     caption = "The loss is from inner splits of the training data, and lower is better. The chosen settings are marked."
     if len(shown) < len(grid):
         caption += f" The best {len(shown)} of {len(grid):,} are shown."
-    return Table([*settings, "Loss", "Its standard deviation"], rows, f"Settings tried for {model}", caption, ())
+    title = f"Settings tried for {title_and_id(model)}"
+    return Table([*settings, "Loss", "Its standard deviation"], rows, title, caption, ())
 
 
 def _boosting(scored: ScoredModels, tables: dict[str, dict[str, pd.DataFrame]]) -> list[ReportItem]:
@@ -85,7 +88,7 @@ def _boosting(scored: ScoredModels, tables: dict[str, dict[str, pd.DataFrame]]) 
     for name, found in tables.items():
         parts = list(found["rounds"].groupby("part", sort=False)) if "rounds" in found else []
         for part, rounds in parts:
-            figures.append(_rounds(f"{name}: {part}" if len(parts) > 1 else name, rounds, scored.pens[name]))
+            figures.append(_rounds(name, f": {part}" if len(parts) > 1 else "", rounds, scored.pens[name]))
     explanation = (
         "The loss on the flows that the trees learn from, and on a part of the training data that is kept from "
         "them. Where the second stops falling, more trees only memorise. These are the fits of the last fold."
@@ -93,7 +96,7 @@ def _boosting(scored: ScoredModels, tables: dict[str, dict[str, pd.DataFrame]]) 
     return [explanation, *figures] if figures else []
 
 
-def _rounds(title: str, rounds: pd.DataFrame, pen: Pen) -> Figure | None:
+def _rounds(model: str, part: str, rounds: pd.DataFrame, pen: Pen) -> Figure | None:
     x, training, validation = (rounds[name].to_numpy(float) for name in ("round", "training", "validation"))
     if np.isnan(training).all() and np.isnan(validation).all():
         return None
@@ -108,7 +111,7 @@ def _rounds(title: str, rounds: pd.DataFrame, pen: Pen) -> Figure | None:
         lowest = x[np.nanargmin(validation)]
         plot.rule(x=lowest)
         caption = f"Lowest at round {lowest:,.0f}."
-    return Figure(title, plot.chart(), caption, name="boosting", which=title)
+    return Figure(model_title(model) + part, plot.chart(), caption, name="boosting", which=model + part)
 
 
 def _ensemble(scored: ScoredModels, model: str, tables: dict[str, pd.DataFrame]) -> list[ReportItem]:
@@ -116,15 +119,16 @@ def _ensemble(scored: ScoredModels, model: str, tables: dict[str, pd.DataFrame])
     members, own = tables["weights"].iloc[:-1], tables["weights"].iloc[-1]
     names, weights = list(members["member"]), members["weight"].to_numpy(float)
     colours = [scored.pens[name].colour for name in names]
-    chart = bars(names, 100 * weights, "Weight (%)", colours, list(map(percent, weights)))
+    chart = bars(list(map(model_title, names)), 100 * weights, "Weight (%)", colours, list(map(percent, weights)))
     items: list[ReportItem] = []
     if np.isfinite(own["inner_cpc"]):
         best = members.loc[members["inner_cpc"].idxmax()]
         gain = own["inner_cpc"] - best["inner_cpc"]
         items.append(
-            f"On inner splits of the training data, {model} has CPC {fixed(own['inner_cpc'], 3)}, against "
-            f"{fixed(best['inner_cpc'], 3)} for its best member, {best['member']}: a change of {fixed(gain, 3, True)}. "
-            "The weights were chosen on those same splits, so the held-out scores are the fairer test."
+            f"On inner splits of the training data, it has CPC {fixed(own['inner_cpc'], 3)}, against "
+            f"{fixed(best['inner_cpc'], 3)} for its best member, “{model_title(best['member'])}”: a change of "
+            f"{fixed(gain, 3, True)}. The weights were chosen on those same splits, so the held-out scores are the "
+            "fairer test."
         )
         items.append(_members(members, tables.get("correlation"), colours))
     items.append(Figure("Weights", chart, "In the last fold.", name="weights", which=model))
@@ -138,7 +142,9 @@ def _members(members: pd.DataFrame, correlation: pd.DataFrame | None, colours: l
     """Each member's weight and score, and the correlation of its predictions with those of the others."""
     names = list(members["member"])
     header: list[str | Cell] = ["Member", "Weight", "Inner CPC"]
-    columns: list[Sequence[str | Cell]] = [[Cell(name, colour=colour) for name, colour in zip(names, colours)]]
+    columns: list[Sequence[str | Cell]] = [
+        [Cell(title_and_id(name), colour=colour) for name, colour in zip(names, colours)]
+    ]
     columns += [[percent(weight) for weight in members["weight"]], marked("cpc", members["inner_cpc"])]
     if correlation is not None and len(names) > 1:
         for name in names:
@@ -153,10 +159,11 @@ def _against(scored: ScoredModels, sample: pd.DataFrame, heaviest: str, other: s
     x, y = shown[heaviest].to_numpy(), shown[other].to_numpy()
     low, high = extent(x, y, positive=True)
     ends = [max(low, high * 1e-8), high]
-    plot = Plot(*(Log(scored.axis(shortened(name, 18)), ends, zero="≈0") for name in (heaviest, other)))
+    across, up = model_title(heaviest), model_title(other)
+    plot = Plot(*(Log(scored.axis(title), ends, zero="≈0") for title in (across, up)))
     pen = Pen(scored.pens[other].colour, shape="point")
     plot.dots(np.where(x < ends[0], 0, x), np.where(y < ends[0], 0, y), pen, opacity=0.55)
     plot.line(ends, ends, Pen(GREY, GUIDE.dash, width=1.4), "1:1")
     pairs = counted(len(shown), "pair")
     caption = f"Predictions for a sample of {pairs} of the inner splits, which favours large flows."
-    return Figure(f"{other} against {heaviest}", plot.chart(), caption, name="members", which=other)
+    return Figure(f"“{up}” against “{across}”", plot.chart(), caption, name="members", which=other)

@@ -7,6 +7,7 @@ from ...inputs.flowdata import FlowData
 from ...metric_definitions import METRICS
 from ...models.gravity import Gravity
 from ...models.learned.base import base_gravity
+from ...models.registry import model_title, title_and_id
 from ...options import ALL_SEGMENTS
 from ...report.page import Cell, Figure, Section, Table
 from ...report.palette import Pen, pens
@@ -14,7 +15,7 @@ from ...report.text import DASH, number, percent
 from ...wording import counted
 from ..shared.score_tables import marked
 from ..shared.scored_models import scores_text
-from .drivers import MAX_TERMS, decay_figure
+from .drivers import MAX_TERMS, Curve, decay_figure
 from .segments import SegmentedResult
 
 
@@ -65,9 +66,9 @@ def _overview(comparison: SegmentedResult, of_segments: dict[str, Pen]) -> Table
     header: list[str | Cell] = ["Segment", "Flow", "Share", Cell("Mean trip", note=_unit(comparison)), "Borrowed"]
     header += [Cell(label, note="own model"), Cell(label, note="pooled model")]
     caption = (
-        f"Both models are {comparison.best}, and the better score is marked. The pooled one is fitted to all flows "
-        "together, and gives each segment its share. A segment with little flow borrows from the pooled flows, which "
-        "then have the weight shown. Small segments score lower, since chance plays a larger part in their flows."
+        f"Both are “{model_title(comparison.best)}”, and the better score is marked. The pooled one is fitted to all "
+        "flows together, and gives each segment its share. A segment with little flow borrows from the pooled flows, "
+        "which then have the weight shown. Small segments score lower, since chance plays a larger part in their flows."
     )
     return Table(header, rows, "Each segment's own model against one pooled model", caption)
 
@@ -81,8 +82,12 @@ def _decay(comparison: SegmentedResult, of_segments: dict[str, Pen]) -> Figure |
     ranked = (comparison.pooled.candidates[name] for name in comparison.ranking)
     model = next((each for each in ranked if isinstance(each, Gravity)), base_gravity())
     results = comparison.segments | {ALL_SEGMENTS: comparison.pooled}
-    curves = {name: model.shared_fit(each.all_data).decay_curve() for name, each in results.items()}
-    return decay_figure(comparison.together, f"The decay of each segment in {model.name}", curves, of_segments, span=6)
+    curves = [
+        Curve(name, model.shared_fit(each.all_data).decay_curve(), of_segments[name]) for name, each in results.items()
+    ]
+    return decay_figure(
+        comparison.together, f"The decay of each segment in “{model_title(model.name)}”", curves, span=6
+    )
 
 
 def _coefficients(comparison: SegmentedResult) -> list[Table]:
@@ -96,5 +101,7 @@ def _coefficients(comparison: SegmentedResult) -> list[Table]:
             errors = (f"± {number(error, 2)}" if np.isfinite(error) else "" for error in fit["std_error"])
             rows.append([name, *(Cell(number(value), note=error) for value, error in zip(fit["estimate"], errors))])
         caption = f"Under each is its standard error. The row {ALL_SEGMENTS} is the pooled fit, as further on."
-        tables.append(Table(["Segment", *terms], rows, f"Coefficients of {model} by segment", caption))
+        tables.append(
+            Table(["Segment", *terms], rows, f"Coefficients of {title_and_id(str(model))} by segment", caption)
+        )
     return tables

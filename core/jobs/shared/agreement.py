@@ -16,6 +16,7 @@ from ...report.text import compact, exact, percent
 from ...scoring.bins import EvenBins, LogBins, joined
 from ...scoring.totals import Totals
 from ...wording import counted
+from .names import plain_title
 from .scored_models import ScoredModels
 
 
@@ -66,7 +67,8 @@ def scatter(scored: ScoredModels, model: str, ends: np.ndarray, zeros: bool) -> 
     )
     if bins.is_log and counts[:, 0].any():
         caption += f" ≈0 is under {compact(bins.edges[1])}."
-    return Figure(f"Observed against predicted: {model}", plot.chart(), caption, name="scatter", which=model)
+    title = f"Observed against predicted: {plain_title(scored, model)}"
+    return Figure(title, plot.chart(), caption, name="scatter", which=model)
 
 
 def _trend(scored: ScoredModels, model: str) -> tuple[np.ndarray, np.ndarray]:
@@ -127,7 +129,7 @@ def band_lines(
     plot = Plot(Slots(title, names), y)
     plot.rule(y=0)
     for name, line in lines.items():
-        plot.line(range(len(names)), line, scored.pens[name], name, dots=True)
+        plot.line(range(len(names)), line, scored.pens[name], plain_title(scored, name), dots=True)
     return plot.chart()
 
 
@@ -175,7 +177,7 @@ def by_size(scored: ScoredModels) -> list[Figure]:
         return []
     if totals.count[0]:  # Bin 0 holds the zeros.
         share = percent(ratio(totals.predicted[:, 0], totals.predicted.sum(axis=1))[scored.index()])
-        note += f" {scored.best} puts {share} of its total on {scored.row}s that had none, which are not shown."
+        note += f" The best model puts {share} of its total on {scored.row}s that had none, which are not shown."
     common = (totals.observed + totals.predicted - absolute) / 2  # min(o, p) = (o + p − |p − o|) / 2
     shown = np.arange(bins.size) > 0
     return flow_bands(scored, what, title, bins, totals.map(lambda sums: sums * shown), common * shown, note)
@@ -221,7 +223,7 @@ def series(
     """Observed and predicted values over time, with a line at any ``threshold``. ``predicted`` is by model and time."""
     steps = np.arange(len(observed))
     lines = [("observed", observed, OBSERVED)]
-    lines += [(name, predicted[scored.index(name)], scored.pens[name]) for name in scored.drawn]
+    lines += [(plain_title(scored, name), predicted[scored.index(name)], scored.pens[name]) for name in scored.drawn]
     scale = Linear(axis, *(values for _, values, _ in lines), [] if threshold is None else threshold)
     plot = Plot(times, scale, span=6)
     for at, (name, values, pen) in enumerate(lines):

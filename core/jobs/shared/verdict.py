@@ -3,7 +3,6 @@
 import numpy as np
 
 from ...metric_definitions import METRICS
-from ...models.registry import model_title
 from ...report.page import Figure
 from ...report.palette import INK, Pen
 from ...report.plot import rows_plot
@@ -11,6 +10,7 @@ from ...report.scales import Linear
 from ...report.text import listed, named, number, percent, sentence_case
 from ...scoring.metric_sums import MIN_UNITS
 from ...wording import counted
+from .names import plain_title
 from .scored_models import ScoredModels, scores_text
 
 _FLOW_BASELINES = {
@@ -63,7 +63,7 @@ def called(scored: ScoredModels, name: str) -> str:
     """What a plain sentence calls a model or a baseline."""
     if name in scored.baselines:
         return _FLOW_BASELINES[name] if scored.noun == "flow" else f"the {named([name])} baseline"
-    title = model_title(name) if scored.noun == "flow" else name
+    title = plain_title(scored, name)
     return f"the {named([name])} model" if title == name else f"“{title}”"
 
 
@@ -117,7 +117,8 @@ def paragraphs(scored: ScoredModels, meanings: dict[str, str]) -> list[str]:
     if scored.rank_by != "cpc":
         gloss = f" ({about.meaning[0].lower()}{about.meaning[1:]}; {about.best} is best)"
     own = f"has {about.label} {_score_text(scored, best)}{gloss}."
-    other = f"The {baseline} baseline, which {meanings[baseline]}, has {about.label} {_score_text(scored, baseline)}"
+    other = f"The baseline {scored.title(baseline)}, which {meanings[baseline]}, has {about.label} "
+    other += _score_text(scored, baseline)
     margin = Margin(scored, best, baseline)
     if margin.size <= 0:
         scores = f"{other}. The best model, {scored.title(best)}, {own}"
@@ -147,7 +148,7 @@ def ranking_figure(scored: ScoredModels, title: str) -> Figure:
     draws = [scored.resampling.values[scored.index(name)] for name in scored.ranking]
     ends = np.array([_interval(scored, row) for row in draws])
     scale = Linear(scored.metric_axis(scored.rank_by), values, ends, 0, METRICS[scored.rank_by].best, margin=0.01)
-    titles = [model_title(name) if scored.noun == "flow" else name for name in scored.ranking]
+    titles = [plain_title(scored, name) for name in scored.ranking]
     plot = rows_plot(titles, scale, scores_text(scored.rank_by, values))
     for row, name in enumerate(scored.ranking):
         plot.bar(row, (0, values[row]), scored.pens[name].colour)

@@ -78,6 +78,14 @@ def test_a_winning_baseline_comes_first(read):
     assert "says nothing about a new site" in words
 
 
+def test_charts_give_models_their_titles(tmp_path):
+    result = compare(town(size=12), ["gravity_production"], test_periods=2, horizon=2)
+    result.report(tmp_path / "report.html")
+    figures = re.findall(r"<figure.*?</svg>", (tmp_path / "report.html").read_text(encoding="utf-8"), re.DOTALL)
+    words = re.sub(r"<[^>]+>", " ", " ".join(figures))
+    assert "Origin-constrained gravity" in words and not re.search("gravity_production|persistence", words)
+
+
 def test_an_untested_model_is_called_so(read):
     words = read(compare(town(), ["gravity"], validation="none"))
     assert "No model was tested" in words[:200]

@@ -90,7 +90,7 @@ def test_every_figure_of_a_report_is_a_plot_in_python():
         assert axes.get_title() and axes.has_data()
     axes = result.plot.scatter("persistence")
     assert (axes.get_title(), axes.get_legend().get_texts()[-1].get_text()) == (
-        "Observed against predicted: persistence",
+        "Observed against predicted: Last observed flows",
         "lowess",
     )
     pyplot.close(axes.figure)
