@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..data import largest_first
+from ..data import Outlines, largest_first
 from ..data.geometry import EARTH_RADIUS
 from .chart import MAX_SHAPES, WIDTHS, Chart, Key, fill_key, literal
 from .labels import Label, arranged, boxes_around
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 MAX_PLACES = 4000  # circles on one map
 MAX_NAMED = 5  # places that get a label, unless others are asked for
 MAX_SCALE_BAR = 2000  # km. A map that would need a longer bar covers so much that no one scale holds.
+_MAX_VERTICES = 10 * MAX_SHAPES  # Outlines with more are stored as a picture.
 _BAR_ROOM, _DOT = 18, 2.5  # pixels
 _INKED_AREA, _LARGEST_RADIUS = 7000, (13, 26)  # All circles cover this much, if the largest can then be in this range.
 _MARGIN = _LARGEST_RADIUS[1] + 4  # pixels around the outermost places, so that their circles are whole
@@ -32,11 +33,11 @@ _MARGIN = _LARGEST_RADIUS[1] + 4  # pixels around the outermost places, so that 
 
 @dataclass(frozen=True)
 class Backdrop:
-    """What shows the region: the ``outlines`` of its zones, as arrays of lon and lat by vertex, or else pale dots."""
+    """What shows the region: the ``outlines`` of its zones, or else pale dots at some positions."""
 
     lon: np.ndarray
     lat: np.ndarray
-    outlines: Sequence[np.ndarray] = ()
+    outlines: Outlines | None = None
 
 
 class Frame:
@@ -82,24 +83,41 @@ class Frame:
             xlim, ylim = self.degrees(np.array([0, self.width]), np.array([0, self.height]))
             axes.set(xlim=xlim, ylim=ylim, aspect=1 / self.squeeze)
             axes.set_axis_off()
-            self._draw_backdrop(axes, backdrop)
+            if backdrop.outlines is None:
+                self._draw_dots(axes, backdrop.lon, backdrop.lat)
+            else:
+                self._draw_zones(axes, backdrop.outlines)
             layer(axes)
             self._draw_scale_bar(axes)
 
         return Chart(draw, keys, self.span, self.height, is_map=True, note=note)
 
-    def _draw_backdrop(self, axes: Axes, backdrop: Backdrop) -> None:
-        from matplotlib.collections import PolyCollection
+    def _draw_zones(self, axes: Axes, outlines: Outlines) -> None:
+        """The rings that reach the map, as one path, since matplotlib is slow with thousands."""
+        from matplotlib.patches import PathPatch
+        from matplotlib.path import Path
 
-        if len(backdrop.outlines):
-            # A ring moves as a whole, or one that crosses the cut would be drawn across the map.
-            rings = [ring + [self.wrapped(ring[0, 0]) - ring[0, 0], 0] for ring in backdrop.outlines]
-            zones = PolyCollection(rings, facecolor="#eef1f4", edgecolor=PALE, linewidth=0.6, zorder=0)
-            zones.set_rasterized(sum(map(len, rings)) > 10 * MAX_SHAPES)
-            axes.add_collection(zones, autolim=False)
-            return
-        shown = self.holds(backdrop.lon, backdrop.lat)
-        lon, lat, is_many = self.wrapped(backdrop.lon[shown]), backdrop.lat[shown], shown.sum() > MAX_SHAPES
+        sizes, vertices = np.diff(outlines.ends, prepend=0), outlines.vertices.astype(float)
+        starts = outlines.ends - sizes
+        # A ring moves as a whole, or one that crosses the cut would be drawn across the map.
+        vertices[:, 0] += np.repeat(self.wrapped(vertices[starts, 0]) - vertices[starts, 0], sizes)
+        south_west, north_east = np.transpose([axes.get_xlim(), axes.get_ylim()])
+        reaches = (np.maximum.reduceat(vertices, starts) > south_west) & (
+            np.minimum.reduceat(vertices, starts) < north_east
+        )
+        # Each ring gets one more vertex, which closes it.
+        closed, codes = (
+            np.insert(vertices, outlines.ends, vertices[starts], axis=0),
+            np.full(len(vertices), Path.LINETO),
+        )
+        codes[starts] = Path.MOVETO
+        codes, shown = np.insert(codes, outlines.ends, Path.CLOSEPOLY), np.repeat(reaches.all(axis=1), sizes + 1)
+        style = {"facecolor": "#eef1f4", "edgecolor": PALE, "linewidth": 0.6, "joinstyle": "round", "zorder": 0}
+        axes.add_artist(PathPatch(Path(closed[shown], codes[shown]), rasterized=shown.sum() > _MAX_VERTICES, **style))
+
+    def _draw_dots(self, axes: Axes, lon: np.ndarray, lat: np.ndarray) -> None:
+        shown = self.holds(lon, lat)
+        lon, lat, is_many = self.wrapped(lon[shown]), lat[shown], shown.sum() > MAX_SHAPES
         axes.plot(lon, lat, "o", color=PALE, ms=2.2 if is_many else 3.5, mew=0, rasterized=is_many, zorder=0)
 
     def _draw_scale_bar(self, axes: Axes) -> None:

@@ -7,14 +7,9 @@ from ...report.page import Bullets, Page, Section, provenance
 from ...report.text import number
 from ...wording import Topic, without_topic
 from ..shared.baseline import baseline_in_words
-from ..shared.flow_report import (
-    frame_table,
-    full_table,
-    largest_rows,
-    unserved_table,
-)
+from ..shared.flow_report import frame_table, full_table, largest_rows, unserved_table
 from ..shared.group_report import group_section
-from ..shared.names import labelled_table
+from ..shared.names import labels_of
 from . import first_page
 from .by_group import EXPLANATION
 from .result import ScenarioResult
@@ -31,7 +26,7 @@ def scenario_report(by_segment: ScenarioResult, command: str | None) -> Page:
     ]
     sections = [
         Section("What was changed", [Bullets(result.differences), *result.rule_notes]),
-        _largest_changes(result),
+        _largest_changes(story),
         _affected(story),
         _segments(by_segment),
         group_section(result.by_group, EXPLANATION),
@@ -54,13 +49,18 @@ def scenario_report(by_segment: ScenarioResult, command: str | None) -> Page:
     )
 
 
-def _largest_changes(result: ScenarioResult) -> Section:
-    flows = ["observed", "baseline", "predicted", "change"]
+def _largest_changes(story: Story) -> Section:
+    result, flows = story.result, ["observed", "baseline", "predicted", "change"]
     of_places = ["id", "status", *flows, "change_percent", "lower", "upper"]
+    pairs = largest_rows(result.lines, "change")
+    ends = {
+        side: pairs[side].map(labels_of(totals).set_axis(totals["id"]))
+        for side, totals in (("origin", result.origin_totals), ("destination", result.destination_totals))
+    }
     tables = {
-        "Destinations": labelled_table(result.destination_totals)[of_places],
-        "Origins": labelled_table(result.origin_totals)[of_places],
-        "Pairs": labelled_table(result.lines)[["origin", "destination", "distance", *flows]],
+        "Destinations": story.destinations[of_places],
+        "Origins": story.origins[of_places],
+        "Pairs": pd.DataFrame(ends).join(pairs[["distance", *flows]]),
     }
     ranges = f"Lower and upper are the {result.level * 100:g}% range of the predicted total."
     shown = {name: largest_rows(table, "change").dropna(axis=1, how="all") for name, table in tables.items()}

@@ -16,7 +16,7 @@ MAX_ROWS = 10
 
 def backdrop_of(*sides: Places) -> Backdrop:
     """The outlines of the first of some ``sides`` that has polygons, or else the positions of all."""
-    outlines = next((each.outlines.rings for each in sides if each.outlines is not None), [])
+    outlines = next((each.outlines for each in sides if each.outlines is not None), None)
     return Backdrop(
         np.concatenate([each.lon for each in sides]), np.concatenate([each.lat for each in sides]), outlines
     )

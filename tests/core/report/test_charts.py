@@ -8,6 +8,7 @@ from matplotlib import pyplot
 from scored import town
 
 from flowsim.core import compare
+from flowsim.core.data.outlines import Outlines
 from flowsim.core.report import text
 from flowsim.core.report.chart import easel
 from flowsim.core.report.maps import Backdrop, Frame, place_map
@@ -59,6 +60,18 @@ def test_the_largest_circle_is_whole_at_the_edge_of_a_map(corner):
     assert min(x, y, frame.width - x, frame.height - y) > np.sqrt(axes.collections[0].get_sizes().max()) / 2
 
 
+def test_a_map_draws_the_zones_that_reach_it_whole():
+    square = np.array([[0.0, 0], [1, 0], [1, 1], [0, 1]])
+    around, beyond_180, far = 40 * square + [160, -20], square + [-180, 0], square
+    lon, lat, axes = np.array([179.0, -179]), np.array([0.0, 1]), matplotlib.figure.Figure().subplots()
+    backdrop = Backdrop(lon, lat, Outlines.of([around, beyond_180, far]))
+    place_map(lon, lat, np.ones(2), ("low", "high"), ids=np.arange(2), backdrop=backdrop).draw(axes)
+    rings = axes.patches[0].get_path().to_polygons()
+    assert [(ring[:-1] % [360, 1000]).tolist() for ring in rings] == [
+        (ring % [360, 1000]).tolist() for ring in (around, beyond_180)
+    ]
+
+
 def test_a_map_of_very_many_places_stays_small():
     lon, lat, values = np.random.default_rng(0).uniform(-1, 1, (3, 100_000))
     with easel() as svg:
@@ -68,7 +81,7 @@ def test_a_map_of_very_many_places_stays_small():
 def test_users_text_stays_text_whatever_their_matplotlib_settings(tmp_path):
     names = np.array(["$5 or $\\frac$", "_a <b>&amp;", "\\$x^2\\$", "東京都立病院", "مستشفى"])
     lon, lat = np.array([0.0, 1, 0, 1, 0.5]), np.array([0.0, 0, 1, 1, 0.5])
-    square = Backdrop(lon, lat, [np.column_stack([lon, lat])[[0, 1, 3, 2]]])
+    square = Backdrop(lon, lat, Outlines.of([np.column_stack([lon, lat])[[0, 1, 3, 2]]]))
     charts = (
         bars(names, lon + 1, names[0], ["#000"] * 5, list(names)),
         place_map(lon, lat, lon + 1, names[:2], ids=names, backdrop=square),
