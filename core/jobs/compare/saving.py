@@ -54,7 +54,9 @@ def saved_model(comparison: ComparisonResult, all_data: FlowData, protection: Pr
         cycles = adjustment.cycles if adjustment else None
         forecasts = measure_forecasts(tested, cycles, validation, folds, for_file(rival), for_file(Pivot()))
     with stage(0.6, 1):
-        new_places = measure_new_places(tested, adjustment, validation, folds, comparison.tested(), NewSites(decay))
+        # History gives a new place its prior, so the rest of it need not be fitted.
+        of_new_places = model.prior_ if isinstance(model, History) else model
+        new_places = measure_new_places(tested, adjustment, validation, folds, of_new_places, NewSites(decay))
     errors = replace(forecasts.errors, new_places=new_places.by_side, new_sites_by_pull=new_places.by_pull)
     if len(data.observed) == 1:
         errors.persistence.flow_unit = 1.0 if protection else flow_unit(data.observed[0].flows.values)
