@@ -1,11 +1,16 @@
-"""Keeps the linear algebra library to one thread while ours are at work, or the two crowd each other out."""
+"""Keeps the linear algebra library to one thread where more would cost time.
+
+Its threads keep spinning after each call. So they crowd out ours, and slow down work that makes many small calls.
+"""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from importlib.util import find_spec
 from threading import Lock
 from typing import Any
+
+MIN_THREADED_ENTRIES = 4_000_000
 
 # The limit holds for the whole process, so the first to come sets it and the last to go lifts it.
 _lock, _limit = Lock(), ExitStack()
@@ -14,6 +19,7 @@ _users = 0
 
 @cache
 def _libraries() -> Any:
+    import scipy.linalg  # noqa: F401  (It may bring a library of its own, and only loaded ones are found.)
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
@@ -34,3 +40,8 @@ def single_threaded() -> Iterator[None]:
             _users -= 1
             if not _users:
                 _limit.close()
+
+
+def threads_if_large(entries: int) -> AbstractContextManager[None]:
+    """``single_threaded``, unless the enclosed work is on matrices of so many ``entries`` that threads pay."""
+    return single_threaded() if entries < MIN_THREADED_ENTRIES else nullcontext()

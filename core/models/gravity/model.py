@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ...blas import single_threaded, threads_if_large
 from ...data import SIDES, PeriodFlows, Predictor, Snapshot
 from ...errors import InputError
 from ...fitting import filled
@@ -151,7 +152,8 @@ class Gravity(LogLinear):
         constrained = list(self._constrained_sides())
         terms = Terms.of([period.snapshot for period in train.observed], self.competing_destinations)
         self.pair_fit_: PairEffects | None = None
-        with steps(1, 4, 4 if self.pair_effects else 0 if train.is_fold else 1) as next_step:
+        last_step = 4 if self.pair_effects else 0 if train.is_fold else 1
+        with threads_if_large(train.snapshot.size), steps(1, 4, last_step) as next_step:
             form, start = self._find_decay(train, terms, constrained)
             terms = terms.with_decay(form, start.shift if start else 0.0)
             next_step()
@@ -167,6 +169,7 @@ class Gravity(LogLinear):
         self._record(self.terms_.names, self.theta_, has_estimate, inference)
         self.effect_columns_ = {side: self._effect_columns(train, side, fit) for side in constrained}
 
+    @single_threaded()
     def _fit_pair_effects(self, train: FlowData, published: list[PeriodFlows] | None = None) -> None:
         """Fit the three-way model, and report only that. The fit without pair effects predicts pairs that have none."""
         symmetric = train.snapshot.travel_costs.same_places and not self.one_way_pairs

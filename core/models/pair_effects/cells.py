@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from ...data import Pairs, PeriodFlows, pair_codes
-from ...data.pairtable import union
+from ...data import PeriodFlows, pair_codes, pair_ends, union
 from ...errors import InputError
 from ..solver.terms import pair_values
 
@@ -42,29 +41,31 @@ class Cells:
         origins, destinations = observed[-1].snapshot.shape
         codes = union([period.flows.codes for period in observed])
         if symmetric:
-            codes = union([codes, pair_codes(codes % destinations, codes // destinations, destinations)])
+            codes = union([codes, pair_codes(*pair_ends(codes, destinations)[::-1], destinations)])
         if len(codes) * len(observed) > MAX_CELLS:
             raise InputError(
                 f"PAIR_EFFECTS takes up to {MAX_CELLS:,} pairs times periods, and {len(codes):,} pairs have flow in "
                 f"{len(observed):,} periods. Use fewer periods (FIRST_PERIOD, PERIOD_UNIT)."
             )
-        i, j = np.divmod(codes, destinations)
-        effects, pair = np.unique(effect_codes(i, j, destinations, symmetric), return_inverse=True)
-        used, flows = np.empty((len(codes), len(observed)), bool), np.empty((len(codes), len(observed)))
+        pairs = observed[0].snapshot.listed(codes)
+        i, j = pairs.i, pairs.j
+        used, flows = np.empty((len(observed), len(codes)), bool), np.empty((len(observed), len(codes)))
         values = np.empty((len(terms), *used.shape))
         for index, period in enumerate(observed):
-            pairs = Pairs(period.snapshot, i, j)
+            pairs = pairs.in_snapshot(period.snapshot)
             has_flow = (period.totals("origin") > 0)[i] & (period.totals("destination") > 0)[j]
-            used[:, index] = period.usable_from_other_period(pairs) & has_flow
-            flows[:, index] = pairs.lookup(period.flows)
+            used[index] = period.usable_from_other_period(pairs) & has_flow
+            flows[index] = pairs.lookup(period.flows)
             for of_term, name in zip(values, terms, strict=True):
-                of_term[:, index] = pair_values(name, pairs, shift)
+                of_term[index] = pair_values(name, pairs, shift)
+        effects, pair = np.unique(effect_codes(i, j, destinations, symmetric), return_inverse=True)
         by_effect = np.argsort(pair, kind="stable")
-        position, when = used[by_effect].nonzero()
+        position, when = pair_ends(np.flatnonzero(used.T[by_effect]), len(observed))
         at, first = by_effect[position], when * (origins + destinations)
-        shape = len(observed), origins, destinations
+        cell, shape = pair_codes(when, at, len(codes)), (len(observed), origins, destinations)
         origin, destination = first + i[at], first + origins + j[at]
-        return cls(shape, effects, pair[at], origin, destination, flows[at, when], values[:, at, when])
+        of_cells = values.reshape(len(terms), used.size).take(cell, axis=1)
+        return cls(shape, effects, pair[at], origin, destination, flows.take(cell), of_cells)
 
     @property
     def place_effects(self) -> int:
@@ -90,14 +91,23 @@ class Cells:
         """Each cell's value of its pair."""
         return np.repeat(values, self.pair_sizes, axis=-1)
 
+    @cached_property
+    def _dummies(self) -> tuple[Any, Any]:
+        """The sparse matrix of cells by place effects, with a 1 for each of a cell's two, and its transpose."""
+        from scipy.sparse import csr_array
+
+        columns = np.column_stack([self.origin, self.destination]).astype(np.int32).ravel()
+        starts = np.arange(0, len(columns) + 1, 2, dtype=np.int32)
+        matrix = csr_array((np.ones(len(columns)), columns, starts), shape=(len(self.flow), self.place_effects))
+        return matrix, matrix.T.tocsr()
+
     def by_place(self, values: np.ndarray) -> np.ndarray:
         """The sums of the cells' values for each place effect."""
-        size = self.place_effects
-        return np.bincount(self.origin, values, size) + np.bincount(self.destination, values, size)
+        return self._dummies[1] @ values
 
     def from_places(self, effects: np.ndarray) -> np.ndarray:
         """Each cell's sum of its two place effects."""
-        return effects.take(self.origin) + effects.take(self.destination)
+        return self._dummies[0] @ effects
 
     def place(self, side: str) -> np.ndarray:
         """Each cell's place on one side, as a number that is the same in all periods."""

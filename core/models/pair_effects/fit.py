@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...data import SIDES, Pairs, PairTable, PeriodFlows, Predictor, Snapshot
-from ...data.pairtable import union
+from ...data import SIDES, Pairs, PairTable, PeriodFlows, Predictor, Snapshot, union
 from ...stored import Stored, file_keys
 from ...wording import counted
 from ..solver.decay import DECAY_TERMS, SHIFT
@@ -46,7 +45,8 @@ class PairEffects(Stored):
             known = self.pair_effects.at(codes, self.unlisted) + origin[pairs.i] + destination[pairs.j]
             for name, coefficient in zip(self.terms, self.theta, strict=True):
                 known += coefficient * pair_values(name, pairs, self.shift)
-            return np.where(np.isnan(known), otherwise(pairs), known)
+            has_no_effect = np.isnan(known)
+            return np.where(has_no_effect, otherwise(pairs), known) if has_no_effect.any() else known
 
         return log_flow
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...data import ratio
 from ...runtime import checkpoint
+from ..solver.linear import independent
 from .cells import Cells
 
 MAX_STEPS, MAX_HALVINGS, MAX_ITERATIONS = 100, 30, 2000  # of Newton's method, its line search, and conjugate gradients
@@ -94,7 +95,7 @@ class ThreeWaySolver:
         spread = self._projection().within_pairs(self.cells.terms) ** 2 @ self.expected
         for _ in range(2):  # The second pass shrinks what the first left of a collinear term.
             self._partial_out(self._projection(), TIGHT)
-        self.free = _independent(self.information(), spread)
+        self.free = independent(self.information(), NEGLIGIBLE * spread)
         first_variances, total = self._variances(), self.pair_totals.sum()
         sizes = np.sqrt(spread / total)[self.free]
         for count in range(MAX_STEPS):
@@ -159,13 +160,3 @@ class ThreeWaySolver:
                 self.likelihood, self.expected, self.pair_effects = trial
                 return True
         return False
-
-
-def _independent(information: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    """Which terms keep some of their ``spread`` once the effects and the terms before them are taken out."""
-    left, free = information.copy(), np.zeros(len(spread), bool)
-    for index in range(len(spread)):
-        free[index] = left[index, index] > NEGLIGIBLE * spread[index]
-        if free[index]:
-            left -= np.outer(left[index], left[index]) / left[index, index]
-    return free

@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...blas import threads_if_large
 from ...data import Pairs, PairTable, PeriodFlows, Predictor, Snapshot
 from ...runtime import steps
 from .blocks import PairBlock, PeriodGroup
@@ -105,7 +106,8 @@ def _meet_both(design: Design, targets: BySide, guess: np.ndarray) -> tuple[np.n
     design = replace(design, totals=totals, active=(totals[0] > 0, active[None]))
     start = design.zero()
     start.effects[1][0, active] = guess[active] - np.median(guess[active])
-    solver = Solver(Poisson(design), free=np.zeros(0, bool), tolerance=MOVE_TOLERANCE).run(start)
+    with threads_if_large(design.size):
+        solver = Solver(Poisson(design), free=np.zeros(0, bool), tolerance=MOVE_TOLERANCE).run(start)
     state = solver.family.evaluate(solver.point)  # This meets the origins' totals exactly, and measures the others.
     error = float(np.abs(state.gradient.effects[1][0, active] / totals[1][0, active]).max())
     return design.place_part(state.point, 0)[0], design.place_part(state.point, 1)[0], error

@@ -33,7 +33,7 @@ MIN_CURVATURE = 1e-290  # The reciprocal of anything less may overflow.
 RIDGE, SLOPE_RIDGE = 1e-12, 1e-13  # relative additions to a diagonal, which outweigh its rounding error
 FLOAT32_RIDGE, FLOAT32_FACTOR_RIDGE = 3e-7, 1e-5
 MAX_FACTOR_ENTRIES, MAX_SPARSE_FACTOR_PAIRS = 40_000_000, 3_000_000  # in dense factors, and behind a sparse one
-MAX_DENSE_WIDTH, MAX_TRIVIAL_WIDTH = 1000, 50  # destinations up to which a dense factor is best, and costs nothing
+MAX_DENSE_WIDTH, MAX_TRIVIAL_WIDTH = 1000, 120  # destinations up to which a dense factor is best, and costs nothing
 
 
 class Damping(NamedTuple):
