@@ -2,12 +2,24 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from ..data import OTHER_SIDE, SIDES, Pairs, PairTable, PeriodFlows, Predictor, Snapshot, place_totals, ratio
+from ..data import (
+    OTHER_SIDE,
+    SIDES,
+    Pairs,
+    PairTable,
+    PeriodFlows,
+    Predictor,
+    Snapshot,
+    pair_codes,
+    place_totals,
+    ratio,
+    union,
+)
 from ..data.predictors import MAX_CACHED_PAIRS
 from ..fitting import Model
 from ..memo import Memo
@@ -34,6 +46,8 @@ class Baseline(Memo):
         The flows from which the rule for new sites learns.
     grain : float
         g, the smallest flow that can be observed. It is 0 where the flows are to be their own pattern.
+    unlisted : PairTable or None
+        With ABSENT=unknown, 1 on the pairs that ``snapshot`` has only so that flow can move to them. They have no flow.
     """
 
     snapshot: Snapshot
@@ -43,6 +57,20 @@ class Baseline(Memo):
     idle: dict[str, np.ndarray]
     observed: PeriodFlows | None = None
     grain: float = 0.0
+    unlisted: PairTable | None = None
+
+    def with_pairs(self, codes: list[np.ndarray]) -> Baseline:
+        """A copy to whose pairs ``codes`` flow can move, though ABSENT=unknown has left them out."""
+        listed, flows = self.snapshot.only_pairs, self.flows
+        if listed is None or not codes or not len(added := np.setdiff1d(np.concatenate(codes), listed)):
+            return self
+        unlisted = PairTable(self.snapshot.shape, added, np.ones(len(added)))
+        return replace(
+            self,
+            snapshot=replace(self.snapshot, only_pairs=union([listed, added])),
+            predict=lambda pairs: _where_in(unlisted, pairs, 0.0, flows(pairs)),
+            unlisted=unlisted,
+        )
 
     @cached_property
     def flows(self) -> Predictor:
@@ -54,6 +82,10 @@ class Baseline(Memo):
         """O and D, by side."""
         return place_totals(self.snapshot, self.flows)
 
+    def pull(self, pairs: Pairs, side: str = "destination") -> np.ndarray:
+        """p, for sharing out the baseline's totals. Those have no part on ``unlisted`` pairs, so it is 0 there."""
+        return _where_in(self.unlisted, pairs, 0.0, self.pull_model.pull(pairs, side))
+
     def pull_sums(self, side: str) -> np.ndarray:
         """Σ p: for each place at the other end, the summed pull of the places of ``side`` that have flow."""
 
@@ -62,7 +94,7 @@ class Baseline(Memo):
             return sums_by(
                 OTHER_SIDE[side],
                 self.snapshot,
-                lambda pairs: [self.pull_model.pull(pairs, side) * has_flow[pairs.end(side)]],
+                lambda pairs: [self.pull(pairs, side) * has_flow[pairs.end(side)]],
             )[0]
 
         return self.cached(("pull_sums", side), compute)
@@ -75,21 +107,27 @@ class Baseline(Memo):
     def pattern(self) -> Predictor:
         """B = w T + (1 - w) μ, with w = (T + μ) / (T + μ + g). This shrinks small flows towards what pull expects."""
         flows = self.flows
-        if not self.grain:
+        if not self.grain and self.unlisted is None:
             return flows
         sent, received = (self.totals[side] for side in SIDES)
         per_pull = ratio(sent, self.pull_sums("destination"), otherwise=0)
-
-        def by_pull(pairs: Pairs) -> np.ndarray:
-            return np.asarray(self.pull_model.pull(pairs) * per_pull[pairs.i])
-
-        appeal = ratio(received, sums_by("destination", self.snapshot, lambda pairs: [by_pull(pairs)])[0], otherwise=0)
+        (by_pull,) = sums_by("destination", self.snapshot, lambda pairs: [self.pull(pairs) * per_pull[pairs.i]])
+        appeal = ratio(received, by_pull, otherwise=0)
 
         def pattern(pairs: Pairs) -> np.ndarray:
-            own, expected = flows(pairs), by_pull(pairs) * appeal[pairs.j]
-            return np.asarray(((own + expected) * own + self.grain * expected) / (own + expected + self.grain))
+            own, expected = flows(pairs), self.pull_model.pull(pairs) * per_pull[pairs.i] * appeal[pairs.j]
+            shrunk = ratio((own + expected) * own + self.grain * expected, own + expected + self.grain, otherwise=0)
+            return _where_in(self.unlisted, pairs, expected, shrunk)
 
         return _kept(self.snapshot, pattern)
+
+
+def _where_in(table: PairTable | None, pairs: Pairs, inside: np.ndarray | float, outside: np.ndarray) -> np.ndarray:
+    """``inside`` on the pairs that ``table`` has, and else ``outside``. ``pairs`` may be of an edited snapshot."""
+    if table is None:
+        return outside
+    width = table.shape[1]
+    return np.where((pairs.j < width) & table.has(pair_codes(pairs.i, pairs.j, width)), inside, outside)
 
 
 def _kept(snapshot: Snapshot, predict: Predictor) -> Predictor:

@@ -11,7 +11,7 @@ from ..data import PeriodFlows
 from .centres import refined, spread
 from .nested_logit import STRENGTHS, NearPairs, NestedLogit
 from .pull import PullModel
-from .sample import Sample
+from .sample import Sample, known_share
 from .spacing import nearest_others, points_of, spot_names
 from .stations import are_stations
 from .substitution import CROSS_SECTION, Substitution
@@ -48,7 +48,9 @@ def learn_substitution(period: PeriodFlows, pull_model: PullModel) -> Substituti
     if not len(place):
         return Substitution()
     pairs = np.unique(np.sort([place, neighbour[place, rank]], axis=0), axis=1)
-    model = _nested_logit(sample, np.log(places.mass), pull_model.mass_exponent, used, pairs)
+    model = _nested_logit(
+        sample, known_share(period, pull_model), np.log(places.mass), pull_model.mass_exponent, used, pairs
+    )
 
     km = np.linalg.norm(points[pairs[0]] - points[pairs[1]], axis=1)
     candidates = [_linked(pairs[:, km <= link], len(used)) for link in scale * LINKS]
@@ -68,14 +70,17 @@ def learn_substitution(period: PeriodFlows, pull_model: PullModel) -> Substituti
 
 
 def _nested_logit(
-    sample: Sample, log_mass: np.ndarray, mass_exponent: float, used: np.ndarray, pairs: np.ndarray
+    sample: Sample, known: np.ndarray, log_mass: np.ndarray, mass_exponent: float, used: np.ndarray, pairs: np.ndarray
 ) -> NestedLogit:
-    """The model of the places ``used``. ``pairs`` has a column for each two of them that are near."""
+    """The model of the places ``used``. ``pairs`` has a column for each two of them that are near.
+
+    A place's total is scaled up from the ``known`` share of its flow, or its share of its centre would be off.
+    """
     sample, factors = sample.balanced()
     totals, log_mass = np.bincount(sample.place, sample.observed)[used], log_mass[used] - np.median(log_mass[used])
     near = NearPairs.of(sample, *used[pairs])._replace(first=pairs[0], second=pairs[1])
     weights = totals / (totals + NOISY_COUNT * sample.grain)
-    return NestedLogit(np.log(factors[used]) + mass_exponent * log_mass, log_mass, totals, weights, near)
+    return NestedLogit(np.log(factors[used]) + mass_exponent * log_mass, log_mass, totals / known[used], weights, near)
 
 
 def _linked(pairs: np.ndarray, count: int) -> np.ndarray:

@@ -30,6 +30,11 @@ def neighbour_search(edits: Edits, side: str) -> ByPosition | ByCost:
     return search_among(places.before, places.after, edits.with_new_sites.travel_costs)
 
 
+def _other_strengths(strength: float) -> tuple[float, float]:
+    """How low and how high σ may really be."""
+    return max(strength - STRENGTH_DOUBT, 0), min(strength + STRENGTH_DOUBT, 1)
+
+
 class EditedFlows:
     """The flows that ``baseline`` would have with the places and costs of ``edited``.
 
@@ -161,6 +166,7 @@ class EditedFlows:
         gain, totals = self._gain() * stays, self._totals["destination"]
         if not self.edits.costs_differ and (gain[totals > 0] == 1).all() and not flows.demand[is_fresh].any():
             return flows
+        gain = self._nested(gain, stays)
         baseline_pattern, has_added_flows = self.baseline.pattern, self.substitution.stations or is_fresh.any()
         per_pull = np.zeros(len(is_fresh))
         if self.edits.costs_differ:
@@ -179,6 +185,19 @@ class EditedFlows:
         closing = self._exchange("destination", ~stays, totals)
         return shift(self.snapshot, "destination", flows, pattern, weighted, closing, fallback)
 
+    def _nested(self, gain: np.ndarray, stays: np.ndarray) -> np.ndarray:
+        """``gain``, if destinations that grow or shrink trade with their neighbours first. It also adds to ``doubt``.
+
+        Stations do not. A station's mass tells of its surroundings, whose trips it does not take from other stations.
+        """
+        strength, totals = self.substitution.strength, self._totals["destination"]
+        if not strength or self.substitution.stations or (gain[stays] == 1).all():
+            return gain
+        neighbours = self._neighbours("destination", stays)
+        nested, *others = (neighbours.nested(gain, totals, each) for each in (strength, *_other_strengths(strength)))
+        self.doubt["destination"] += totals * np.abs(np.array(others) - nested).max(axis=0)
+        return nested
+
     def _at_new_costs(self, pairs: Pairs, values: np.ndarray, per_pull: np.ndarray) -> np.ndarray:
         """``values`` times the part of F that comes from costs. A pair that comes into reach starts from its pull."""
         if not self.edits.costs_differ:
@@ -195,7 +214,7 @@ class EditedFlows:
             return padded(self.baseline.pull_sums("destination"), self.snapshot.shape[0])
         has_flow = (self._totals["destination"] > 0) | ~self._totals["destination"].any()
         has_flow &= ~self._new["destination"]
-        return sums_by("origin", self.snapshot, lambda p: [self.pull_model.pull(self.before(p)) * has_flow[p.j]])[0]
+        return sums_by("origin", self.snapshot, lambda p: [self.baseline.pull(self.before(p)) * has_flow[p.j]])[0]
 
     def _with_new_sites(self, side: str, flows: Flows, totals: np.ndarray) -> Flows:
         """Step 2 for one side."""
@@ -261,8 +280,7 @@ class EditedFlows:
         """The exchange of the ``changing`` places of a side with their neighbours. It also adds to ``doubt``."""
         neighbours, strength = self._neighbours(side, changing & (totals > 0)), self.substitution.strength
         exchange = neighbours.exchange(totals, strength)
-        others = max(strength - STRENGTH_DOUBT, 0), min(strength + STRENGTH_DOUBT, 1)
-        rates = np.array([neighbours.exchange(totals, each).rate for each in others])
+        rates = np.array([neighbours.exchange(totals, each).rate for each in _other_strengths(strength)])
         self.doubt[side] += totals * np.abs(rates - exchange.rate).max(axis=0)
         return exchange
 

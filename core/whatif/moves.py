@@ -40,10 +40,12 @@ def shift(
     def terms(pairs: Pairs) -> list[np.ndarray]:
         exchanged, with_neighbours, rate = (each[pairs.end(side)] for each in closing)
         own, before, after = flows.of_pairs(pairs), pattern(pairs), weighted(pairs)
-        return [own, own * (1 - exchanged), before, before * exchanged, before * with_neighbours, after, after * rate]
+        of_pattern = [before, before * exchanged, before * with_neighbours, before * rate]
+        return [own, own * (1 - exchanged), *of_pattern, after, after * rate]
 
-    placed, lost, pattern_sum, kept_sum, to_neighbours, weighted_sum, rated_sum = sums_by(other, snapshot, terms)
-    boost = ratio(to_neighbours, rated_sum, otherwise=0)  # t
+    sums = sums_by(other, snapshot, terms)
+    placed, lost, pattern_sum, kept_sum, to_neighbours, of_neighbours, weighted_sum, rated_sum = sums
+    boost = ratio(to_neighbours, of_neighbours, otherwise=0)  # t
     scale = ratio(kept_sum, weighted_sum + boost * rated_sum, otherwise=0)
     is_stranded = weighted_sum == 0
 

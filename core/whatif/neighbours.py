@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data import Places, ratio
-from .spacing import ByCost, ByPosition, spot_names
+from .pull import factor
+from .spacing import ByCost, ByPosition
 from .substitution import STATION_REACH, Substitution
 
 MAX_NEIGHBOURS = 40
@@ -15,6 +16,7 @@ GAP_REACH, TOGETHER_REACH = 2.0, 3.0
 CROWDING = 0.5  # Under 1, so that two stations which open together draw more than one.
 WALK = 0.4  # km. However close together stations are, people who lose one will go this far to another.
 MIN_NEARNESS = 1e-4  # A place that is less near is no neighbour.
+MAX_NESTED_STRENGTH = 0.95  # At 1, a place with no neighbours would gain nothing by growing.
 
 
 class Exchange(NamedTuple):
@@ -85,9 +87,9 @@ class Neighbours:
 
         With centres it is 1 within one and 0 between two. Distance then serves only a new or a moved place.
         """
-        if not (centres := self._substitution.centres):
+        if not self._substitution.centres:
             return np.asarray(np.exp(-np.square(reaches)))
-        centre = np.array([centres.get(spot, -1) for spot in spot_names(all_places)])
+        centre = self._substitution.centre_of(all_places)
         own, other = centre[self._changing, None], centre[places]
         return np.where((own < 0) | (other < 0), np.exp(-(reaches**CENTRE_EDGE)), own == other)
 
@@ -114,6 +116,27 @@ class Neighbours:
         rate, places = np.zeros((len(totals), used.sum())), np.zeros((len(totals), used.sum()), int)
         rate[changing], places[changing] = rates[:, used], neighbours[:, used]
         return Exchange(exchanged, with_neighbours, rate), places
+
+    def nested(self, gain: np.ndarray, totals: np.ndarray, strength: float) -> np.ndarray:
+        """The factors on the pulls of places that change in size, so that they trade flow with their neighbours first.
+
+        All places that stay must be among the changing ones. ``gain`` is F without neighbours, and becomes that of
+        a pivot-point nested logit model. Each sum is over a place's neighbours and itself::
+
+            G × (Σ K D G / Σ K D) ** -σ,    where G = F ** (1 / (1 - σ z))
+
+        z is the mean of D / Σ K D, weighted by D. That power leaves size with the mean effect that the flows showed.
+        """
+        changing, strength = self._changing, min(strength, MAX_NESTED_STRENGTH)
+        others, pool, own = self._pools(self._around, totals, alone=True)
+        if not own.any():
+            return gain
+        mean_share = np.average(ratio(own, own + pool, otherwise=0), weights=own)
+        within = factor(np.log(gain, out=np.zeros(len(gain)), where=gain > 0) / (1 - strength * mean_share))
+        of_nest = ratio(own * within[changing] + others.sum(totals * within), own + pool, otherwise=np.nan)
+        nested = gain.copy()
+        nested[changing] = within[changing] * np.where(np.isnan(of_nest), within[changing], of_nest) ** -strength
+        return nested
 
     def _pools(self, around: _Around, totals: np.ndarray, alone: bool) -> tuple[_Near, np.ndarray, np.ndarray]:
         """Each changing place's neighbours, P and X, if it changes ``alone`` or with the others."""

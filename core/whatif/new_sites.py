@@ -15,8 +15,7 @@ from ..fitting import Model
 from ..inputs.flowdata import FlowData
 from .decay_spline import NO_SPLINE, DecaySpline
 from .pull import PullModel, factor
-from .sample import Sample
-from .sums import sums_by
+from .sample import Sample, flow_per_pull
 
 TOTALS_WEIGHT = 10.0  # of the places' totals in the fit, against 1 for the pairs' flows
 LEVEL_SD, STEEPNESS_SD = 0.12, 0.05  # of the normal priors, for each origin
@@ -143,12 +142,7 @@ class NewSites(Model):
 
     def _fit(self, train: FlowData) -> None:
         last, pull_model = train.observed[-1], PullModel.fit(train, self.decay)
-        has_flow = last.totals("destination") > 0
-        (pull_sums,) = sums_by(
-            "origin", last.snapshot, lambda pairs: [pull_model.pull(pairs) * (last.usable(pairs) & has_flow[pairs.j])]
-        )
-        self.rule_ = SiteRule.fit(last, pull_model)
-        self.per_pull_ = ratio(last.totals("origin"), pull_sums, otherwise=0)
+        self.rule_, self.per_pull_ = SiteRule.fit(last, pull_model), flow_per_pull(last, pull_model)
 
     def _predictor(self, snapshot: Snapshot) -> Predictor:
         pull = self.rule_.pull(snapshot)

@@ -2,20 +2,50 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..data import OTHER_SIDE, Columns, Pairs, PeriodFlows, largest, ratio
+from ..options import MAX_PAIRS
 from .decay_spline import DecaySpline
 from .pull import PullModel, factor
 from .sums import sums_by
 
-MAX_PAIRS = 200_000
+MAX_SAMPLED = 200_000
 DECAY_STEPS, BALANCING_ROUNDS = 6, 20
 MAX_DECAY_STEP = 0.3
 # The shares of the expected flow that have a higher cost. A band of short trips alone would absorb the mark of centres.
 BAND_ENDS = (0.1, 0.4)
+
+
+def flow_per_pull(period: PeriodFlows, pull_model: PullModel, side: str = "destination") -> np.ndarray:
+    """Each source's usable flow, over the summed pull of the places of ``side`` that it could be seen to go to."""
+    other = OTHER_SIDE[side]
+    (pull_sums,) = sums_by(other, period.snapshot, lambda pairs: [_usable_pull(period, pull_model, side, pairs)])
+    return ratio(period.totals(other), pull_sums, otherwise=0)
+
+
+def known_share(period: PeriodFlows, pull_model: PullModel) -> np.ndarray:
+    """The share of each destination's flow that is on usable pairs, to judge by pull."""
+    snapshot = whole = period.snapshot
+    if snapshot.only_pairs is not None and snapshot.travel_costs.reach() <= MAX_PAIRS:
+        whole = replace(snapshot, only_pairs=None)
+    if period.is_whole and whole is snapshot:
+        return np.ones(snapshot.shape[1])
+    per_pull = flow_per_pull(period, pull_model)
+
+    def expected(pairs: Pairs) -> np.ndarray:
+        return np.asarray(pull_model.pull(pairs) * per_pull[pairs.i])
+
+    (known,) = sums_by("destination", snapshot, lambda pairs: [expected(pairs) * period.usable(pairs)])
+    return ratio(known, sums_by("destination", whole, lambda pairs: [expected(pairs)])[0], otherwise=1)
+
+
+def _usable_pull(period: PeriodFlows, pull_model: PullModel, side: str, pairs: Pairs) -> np.ndarray:
+    has_flow = period.totals(side) > 0
+    return np.asarray(pull_model.pull(pairs, side) * (period.usable(pairs) & has_flow[pairs.end(side)]))
 
 
 class Sample(NamedTuple):
@@ -34,20 +64,14 @@ class Sample(NamedTuple):
     @classmethod
     def of(cls, period: PeriodFlows, pull_model: PullModel, side: str = "destination") -> Sample:
         """The sample for the places of ``side``."""
-        other, has_flow = OTHER_SIDE[side], period.totals(side) > 0
-
-        def pull(pairs: Pairs) -> np.ndarray:
-            return np.asarray(pull_model.pull(pairs, side) * (period.usable(pairs) & has_flow[pairs.end(side)]))
-
-        (pull_sums,) = sums_by(other, period.snapshot, lambda pairs: [pull(pairs)])
-        per_pull = ratio(period.totals(other), pull_sums, otherwise=0)
+        other, per_pull = OTHER_SIDE[side], flow_per_pull(period, pull_model, side)
 
         def candidates(pairs: Pairs) -> Columns:
-            expected = pull(pairs) * per_pull[pairs.end(other)]
+            expected = _usable_pull(period, pull_model, side, pairs) * per_pull[pairs.end(other)]
             at = np.flatnonzero((expected > 0) & ~pairs.remote)
             return {"codes": pairs.codes.take(at), "size": expected.take(at)}
 
-        kept = largest(period.snapshot.map(candidates), MAX_PAIRS)
+        kept = largest(period.snapshot.map(candidates), MAX_SAMPLED)
         pairs = Pairs(period.snapshot, *np.divmod(kept["codes"], period.snapshot.shape[1]))
         observed = period.flows.at(kept["codes"])
         return cls(pairs.end(other), pairs.end(side), observed, kept["size"], pull_model.of_cost(pairs))

@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
+from ..data import Places
 from ..errors import InputError
 from ..report.text import number
 from ..stored import Stored, file_keys
+from .spacing import spot_names
 
 # Where a value came from, in the words of the log.
 GIVEN, CROSS_SECTION, DEFAULT = "as given", "learned from the flows' cross-section", "the default"
@@ -53,6 +57,10 @@ class Substitution(Stored):
     def isolation_adds_demand(self) -> bool:
         """Whether a place with few neighbours has more new demand. A share that the user gives holds for all."""
         return self.stations and self.sources.get("new_demand") != GIVEN
+
+    def centre_of(self, places: Places) -> np.ndarray:
+        """The number of each place's centre, or -1."""
+        return np.array([self.centres.get(spot, -1) for spot in spot_names(places)])
 
     def with_given(self, strength: float | None, new_demand: float | None) -> Substitution:
         """A copy with the user's SUBSTITUTION and NEW_DEMAND, where those are not None."""

@@ -31,9 +31,10 @@ class NestedWorld:
         self.inputs = FIELDS | {"origins": self.towns, "origin_mass": "size", "destinations": self.shops}
         self.inputs["flows"] = flows
 
-    def flows(self, closed=()):
-        """The expected flows, with origins in rows."""
-        weights = np.exp(self._utility / self.nesting) * ~self.shops["id"].isin(closed).to_numpy()
+    def flows(self, closed=(), growth=1.0):
+        """The expected flows, with origins in rows. ``growth`` is the factor on each shop's size."""
+        utility = self._utility + 0.8 * np.log(growth)
+        weights = np.exp(utility / self.nesting) * ~self.shops["id"].isin(closed).to_numpy()
         of_nest = weights @ (self.centre[:, None] == self.centre)
         weights = weights * np.maximum(of_nest, 1e-300) ** (self.nesting - 1)
         return self.towns["size"].to_numpy()[:, None] * weights / weights.sum(axis=1, keepdims=True)

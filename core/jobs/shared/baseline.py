@@ -4,8 +4,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from ...data import SIDES, Pairs, Predictor, Snapshot
+from ...data import SIDES, Pairs, Predictor, Snapshot, pair_codes
 from ...errors import InputError
 from ...inputs.parsing import text_of
 from ...modelfile.saved import SavedModel
@@ -104,14 +105,37 @@ def baseline_in_words(saved: SavedModel, snapshot: Snapshot, source: Source) -> 
     return f"{predicted} for {snapshot.period}"
 
 
-def scenario_baseline(saved: SavedModel, snapshot: Snapshot, source: Source) -> Baseline:
-    """The baseline that edits to the places and costs of ``snapshot`` are applied to."""
+def scenario_baseline(
+    saved: SavedModel, snapshot: Snapshot, source: Source, whole: SavedModel | None = None
+) -> Baseline:
+    """The baseline that edits to the places and costs of ``snapshot`` are applied to.
+
+    If ``saved`` is a segment, ``whole`` is the pooled model. All segments must have the same pairs.
+    """
     snapshot, flows = baseline_flows(saved, snapshot, source)
     observed, grain = saved.last.as_period() if saved.last else None, 0.0
     if observed is not None and source.pivot and len(observed.flows):
         has_estimates = saved.hides_small_counts or (saved.last is not None and saved.last.estimated is not None)
         grain = 1.0 if has_estimates else float(observed.flows.values.min())
-    return Baseline(snapshot, flows, saved.model, saved.pull_model, saved.without_flow(snapshot), observed, grain)
+    baseline = Baseline(snapshot, flows, saved.model, saved.pull_model, saved.without_flow(snapshot), observed, grain)
+    if snapshot.only_pairs is None:
+        return baseline
+    models = (whole or saved, *(whole or saved).segments.values())
+    rules = [each.substitution for each in models if each.substitution and each.substitution.centres]
+    centres = [each.centre_of(snapshot.destinations) for each in rules]
+    return baseline.with_pairs([_pairs_to_centres(snapshot.only_pairs, centre) for centre in centres])
+
+
+def _pairs_to_centres(listed: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """The codes of the pairs from each origin to all places of the centres to which it has a ``listed`` pair.
+
+    ``centre`` has the number of each destination's, or -1. If one closes, its flow must be able to go next door.
+    """
+    width = len(centre)
+    i, j = np.divmod(listed, width)
+    visits = pd.DataFrame({"i": i, "centre": centre[j]})[centre[j] >= 0].drop_duplicates()
+    pairs = visits.merge(pd.DataFrame({"j": np.arange(width), "centre": centre}))
+    return pair_codes(pairs["i"].to_numpy(), pairs["j"].to_numpy(), width)
 
 
 def substitution_of(saved: SavedModel, places_are: str = "auto") -> Substitution:

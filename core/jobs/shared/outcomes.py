@@ -53,7 +53,7 @@ class Question:
         """The outcome for all of a model's flows, and that for each of its segments. ``notes`` is added to."""
         models = saved.by_segment
         sources = [scenario_source(each, self.before, self.pivot) for each in models]
-        baselines = in_steps(lambda at: self._baseline(models[at], sources[at]), range(len(models)))
+        baselines = in_steps(lambda at: self._baseline(models[at], sources[at], saved), range(len(models)))
         limits = Limits.sharing(baselines, self.base, self.edited, self.period) if self.edited.has_capacities else []
         edited = self._edited(models, baselines, limits)
         snapshot, flows = edited[0].snapshot, [each.predicted for each in edited]
@@ -66,8 +66,8 @@ class Question:
         ]
         return (self._sum(saved, baselines, parts), parts) if saved.segments else (parts[0], [])
 
-    def _baseline(self, saved: SavedModel, source: Source) -> Baseline:
-        compute = partial(scenario_baseline, saved, self.before, source)
+    def _baseline(self, saved: SavedModel, source: Source, whole: SavedModel) -> Baseline:
+        compute = partial(scenario_baseline, saved, self.before, source, whole)
         return (
             compute()
             if self.has_other_base
@@ -102,7 +102,7 @@ class Question:
     def _sum(self, saved: SavedModel, baselines: list[Baseline], parts: list[Outcome]) -> Outcome:
         """The sum of the segments' flows. The pooled model tells only what was edited, and how sure the totals are."""
         source = scenario_source(saved, self.before, self.pivot)
-        baseline = replace(self._baseline(saved, source), predict=summed([each.flows for each in baselines]))
+        baseline = replace(self._baseline(saved, source, saved), predict=summed([each.flows for each in baselines]))
         limits = [each.limits for each in parts if each.limits]
         whole = Limits.of_sum(baseline, limits) if limits else None
         (edited,) = self._edited([saved], [baseline], [whole] if whole else [])

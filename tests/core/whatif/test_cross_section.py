@@ -1,6 +1,7 @@
 """How strongly near shops compete is learned from flows in which none closes."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from centres import NestedWorld
 from markets import changes
@@ -45,6 +46,58 @@ def test_centres_are_learned_without_masses_and_kept_in_the_model_file(tmp_path)
     world = NestedWorld(0.3, scatter=0.3, people=8)
     fitted(world.inputs | {"destinations": world.shops.drop(columns="size")}).save(tmp_path / "model.flowsim")
     check_closures(world, load_model(tmp_path / "model.flowsim"), shops=(2, 5, 9))
+
+
+@pytest.mark.parametrize("nesting", [1, 0.5, 0.3])
+def test_a_shop_that_grows_or_shrinks_trades_with_its_centre_as_in_a_nested_logit_model(nesting):
+    world = NestedWorld(nesting, seed=2, scatter=0.2)
+    saved = fitted(world.inputs).saved
+    for shop, factor in ((0, 2), (1, 2), (7, 2), (8, 0.5)):
+        growth = np.where(world.shops["id"] == shop, factor, 1)
+        truth = (world.flows(growth=growth) - world.flows()).sum(axis=0)
+        result = scenario(saved, destinations=world.shops.assign(size=world.shops["size"] * growth))
+        found = changes(result).sort_index().to_numpy()
+        assert found[shop] == pytest.approx(truth[shop], rel=0.15)
+        assert world.share_kept(shop, found) == pytest.approx(world.share_kept(shop, truth), abs=0.1)
+
+
+def test_shrinking_a_shop_to_nearly_nothing_is_like_closing_it_even_while_a_neighbour_closes():
+    world = NestedWorld(0.3)
+    saved, (first, second, *_) = fitted(world.inputs).saved, np.flatnonzero(world.centre == 3)
+    tiny = world.shops.assign(size=world.shops["size"] * np.where(world.shops["id"] == first, 1e-6, 1))
+    closed = changes(scenario(saved, close=[first, second]))
+    assert changes(scenario(saved, destinations=tiny, close=[second])).to_numpy() == pytest.approx(
+        closed.to_numpy(), abs=0.02 * closed.max()
+    )
+
+
+@pytest.fixture(scope="module")
+def partly_known():
+    """A nested world, and its inputs with 30% of the rows of flows left out as unknown."""
+    world = NestedWorld(0.3, seed=2, scatter=0.2)
+    flows = world.inputs["flows"].sample(frac=0.7, random_state=2)
+    return world, world.inputs | {"flows": flows, "absent": "unknown"}
+
+
+def test_a_closed_shops_flow_goes_next_door_even_on_pairs_whose_flow_is_unknown(partly_known):
+    world, inputs = partly_known
+    saved = fitted(inputs).saved
+    assert saved.substitution.strength == pytest.approx(0.7, abs=0.05)
+    result = check_closures(world, saved)
+    assert result.origin_totals["change"].to_numpy() == pytest.approx(0, abs=1e-6)
+    assert result.destination_totals["baseline"].sum() == pytest.approx(inputs["flows"]["flow"].sum())
+    assert not changes(scenario(saved)).any()
+
+
+def test_unknown_pairs_take_flow_with_segments_and_capacities_too(partly_known):
+    world, inputs = partly_known
+    flows = pd.concat(inputs["flows"].assign(mode=mode) for mode in ("bus", "car"))
+    capacity = 1.2 * flows.groupby("destination")["flow"].sum().to_numpy()
+    more = {"flows": flows, "flow_segment": "mode", "destinations": world.shops.assign(capacity=capacity)}
+    totals = scenario(fitted(inputs | more | {"destination_capacity": "capacity"}), close=[1]).destination_totals
+    assert totals["change"].sum() == pytest.approx(0, abs=1e-3)
+    assert totals.loc[totals["id"] == 2, "full"].all()
+    assert (totals["predicted"] <= totals["capacity"] * (1 + 1e-6)).all()
 
 
 def test_a_site_that_opens_in_a_centre_takes_mainly_from_it():
