@@ -186,12 +186,9 @@ class EditedFlows:
         return shift(self.snapshot, "destination", flows, pattern, weighted, closing, fallback)
 
     def _nested(self, gain: np.ndarray, stays: np.ndarray) -> np.ndarray:
-        """``gain``, if destinations that grow or shrink trade with their neighbours first. It also adds to ``doubt``.
-
-        Stations do not. A station's mass tells of its surroundings, whose trips it does not take from other stations.
-        """
+        """``gain``, with what destinations that grow or shrink trade with neighbours. It also adds to ``doubt``."""
         strength, totals = self.substitution.strength, self._totals["destination"]
-        if not strength or self.substitution.stations or (gain[stays] == 1).all():
+        if not self.substitution.has_nests or (gain[stays] == 1).all():
             return gain
         neighbours = self._neighbours("destination", stays)
         nested, *others = (neighbours.nested(gain, totals, each) for each in (strength, *_other_strengths(strength)))

@@ -47,7 +47,7 @@ def shift(
     placed, lost, pattern_sum, kept_sum, to_neighbours, of_neighbours, weighted_sum, rated_sum = sums
     boost = ratio(to_neighbours, of_neighbours, otherwise=0)  # t
     scale = ratio(kept_sum, weighted_sum + boost * rated_sum, otherwise=0)
-    is_stranded = weighted_sum == 0
+    is_stranded = (weighted_sum == 0) & ((placed > 0) | (flows.demand > 0))
 
     def stay_leave_and_rise(pairs: Pairs) -> list[np.ndarray]:
         source, place = pairs.end(other), pairs.end(side)
@@ -56,7 +56,7 @@ def shift(
         after = np.where(np.abs(after - before) <= ARITHMETIC_ERROR * before, before, after)
         staying = own * ratio(np.minimum(after, before), before, otherwise=0)
         rise = np.maximum(after - before, 0)
-        if is_stranded.any():
+        if is_stranded[source].any():
             rise = np.where(is_stranded[source], fallback(pairs), rise)
         return [staying, own - staying, rise]
 

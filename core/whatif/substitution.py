@@ -58,6 +58,14 @@ class Substitution(Stored):
         """Whether a place with few neighbours has more new demand. A share that the user gives holds for all."""
         return self.stations and self.sources.get("new_demand") != GIVEN
 
+    @property
+    def has_nests(self) -> bool:
+        """Whether a destination that grows or shrinks trades flow with its neighbours first.
+
+        A station does not. Its mass tells of its surroundings, whose trips it does not take from other stations.
+        """
+        return self.strength > 0 and not self.stations
+
     def centre_of(self, places: Places) -> np.ndarray:
         """The number of each place's centre, or -1."""
         return np.array([self.centres.get(spot, -1) for spot in spot_names(places)])
