@@ -14,6 +14,7 @@ import numpy as np
 
 from ..data import Outlines, largest_first
 from ..data.geometry import EARTH_RADIUS
+from ..wording import with_unit
 from .chart import MAX_SHAPES, WIDTHS, Chart, Key, fill_key, literal
 from .labels import Label, arranged, boxes_around
 from .palette import INK, PALE, SOFT, TOO_HIGH, TOO_LOW, Pen
@@ -102,14 +103,11 @@ class Frame:
         # A ring moves as a whole, or one that crosses the cut would be drawn across the map.
         vertices[:, 0] += np.repeat(self.wrapped(vertices[starts, 0]) - vertices[starts, 0], sizes)
         south_west, north_east = np.transpose([axes.get_xlim(), axes.get_ylim()])
-        reaches = (np.maximum.reduceat(vertices, starts) > south_west) & (
-            np.minimum.reduceat(vertices, starts) < north_east
-        )
+        lowest, highest = np.minimum.reduceat(vertices, starts), np.maximum.reduceat(vertices, starts)
+        reaches = (highest > south_west) & (lowest < north_east)
         # Each ring gets one more vertex, which closes it.
-        closed, codes = (
-            np.insert(vertices, outlines.ends, vertices[starts], axis=0),
-            np.full(len(vertices), Path.LINETO),
-        )
+        closed = np.insert(vertices, outlines.ends, vertices[starts], axis=0)
+        codes = np.full(len(vertices), Path.LINETO)
         codes[starts] = Path.MOVETO
         codes, shown = np.insert(codes, outlines.ends, Path.CLOSEPOLY), np.repeat(reaches.all(axis=1), sizes + 1)
         style = {"facecolor": "#eef1f4", "edgecolor": PALE, "linewidth": 0.6, "joinstyle": "round", "zorder": 0}
@@ -149,6 +147,7 @@ def place_map(
     focus: np.ndarray | None = None,
     colours: tuple[str, str] = (TOO_LOW, TOO_HIGH),
     backdrop: Backdrop | None = None,
+    unit: str = "",
 ) -> Chart | None:
     """Circles whose area is the size of each value; ``labels`` and ``colours`` are for negative and positive ones.
 
@@ -176,7 +175,7 @@ def place_map(
     scale_bar, names = np.array([0, 0, frame.width / 3, _BAR_ROOM + 4]), list(map(str, ids[ringed]))
     arrangement = arranged(names, boxes(ringed), boxes(large), scale_bar, (frame.width, frame.height))
     shown = {at: label for at, label in zip(ringed, arrangement, strict=True) if label}
-    notes = [f"The largest circle stands for {about(size.max())}."] if len(order) else []
+    notes = [f"The largest circle stands for {with_unit(about(size.max()), unit)}."] if len(order) else []
     if missing := [ids[at] for at in wanted if at not in shown]:
         notes.append(f"Not shown: {named(missing[:MAX_NAMED], len(missing))}.")
 

@@ -1,6 +1,7 @@
 """Numbers and lists as a reader wants them. An undefined number is a dash."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Iterable
 
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 
 DASH = "–"
 MAX_NAME = 80  # letters of a name on a first page
+_ROOMY = 40  # A name that is cut to this many letters or more keeps its words whole.
 
 
 def _typeset(text: str, signed: bool) -> str:
@@ -125,8 +127,17 @@ def _closed_off(name: str) -> str:
 
 
 def shortened(text: str, limit: int) -> str:
-    """At most ``limit`` characters, cut in the middle, since long names tend to differ at their ends."""
-    return text if len(text) <= limit else f"{text[: limit // 3]}…{text[len(text) - (limit - 1 - limit // 3) :]}"
+    """At most ``limit`` characters, cut in the middle, since long names tend to differ at their ends.
+
+    >>> shortened("Carl Schurz International Baccalaureate and Career Academy", 45), shortened("Hertogenbosch", 9)
+    ('Carl Schurz … and Career Academy', 'Her…bosch')
+    """
+    if len(text) <= limit:
+        return text
+    start, end = text[: limit // 3], text[len(text) - (limit - 1 - limit // 3) :]
+    if limit >= _ROOMY:
+        start, end = re.sub(r"(?<= )\S{1,15}$", "", start), re.sub(r"^\S{1,15}(?= )", "", end)
+    return f"{start}…{end}"
 
 
 def exact(value: float) -> str:

@@ -147,7 +147,11 @@ class ChooseSites(FlowAlgorithm):
             shapes=("CANDIDATES", "ORIGINS"),
             in_background=True,
         ),
-        Table("CURVE", tr("Goal by number of sites"), tr("The best value of the goal for 1 site, 2 sites and so on.")),
+        Table(
+            "CURVE",
+            tr("Goal by number of sites"),
+            tr("The best value of the goal for 1 site, 2 sites and so on. The report then charts it."),
+        ),
         GROUPS_OUTPUT,
         REPORT,
         Value("OBJECTIVE", tr("Value of the goal")),
@@ -165,7 +169,7 @@ class ChooseSites(FlowAlgorithm):
             next_step()
             scores = result.candidate_scores if {"CANDIDATE_SCORES", "REPORT"} & set(run.targets) else None
             next_step()
-            curve = result.curve if {"CURVE", "REPORT"} & set(run.targets) else None
+            curve = result.curve if "CURVE" in run.targets else None
         run.subject = f"{run['ACTION']} {result.count}, {titles.GOAL[run['GOAL']].lower()}"
         shapes = ("DESTINATIONS" if run["ACTION"] == "close" else "CANDIDATES", "ORIGINS")
         return group_results(run, result.groups) | {

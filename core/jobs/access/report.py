@@ -21,6 +21,10 @@ WORSE, BETTER = TOO_HIGH, TOO_LOW
 # A rate is given per 1, per 1,000 or per million of demand: the first for which its mean reaches MIN_RATE.
 MIN_RATE, MAX_RATE_BASE = 0.1, 1e6
 MAX_NAMED, MAX_LISTED = 2, 5  # origins in a sentence, and in the table of the first page
+TENTH = 0.1
+# The headline is about the worst served if this share of demand is beyond the catchment, or else if a tenth has less
+# than this share of the mean.
+MANY_BEYOND, FAR_BELOW = 0.05, 0.9
 _ACCESS_FIELDS = ("access", "before", "change", "mean", "mean_before")
 METHOD_TEXT = {
     "2sfca": "Each destination's supply is shared among all the demand that can reach it, and an origin's access is "
@@ -41,6 +45,7 @@ class _Shown(NamedTuple):
     origins: pd.DataFrame
     by_group: GroupComparison  # Its measure has the unit, in the user's own names of fields.
     rate_base: float
+    demand_name: str
 
     @classmethod
     def of(cls, result: AccessResult) -> "_Shown":
@@ -66,6 +71,7 @@ class _Shown(NamedTuple):
             scaled(labelled_table(result.origins)),
             by_group._replace(measure=measure, table=scaled(by_group.table)),
             base,
+            result.snapshot.flow_unit or "demand",
         )
 
     @property
@@ -82,6 +88,15 @@ class _Shown(NamedTuple):
         """The origins with any demand, the worst served first."""
         origins = self.origins[self.origins["demand"] > 0]
         return origins.sort_values(["access", "demand"], ascending=[self.better > 0, False], na_position="first")
+
+    @property
+    def tenths(self) -> np.ndarray | None:
+        """The values of access that a tenth of the demand is under, and that a tenth is over."""
+        origins = self.origins.dropna(subset="access").sort_values("access")
+        if not origins["demand"].any():
+            return None
+        share = origins["demand"].cumsum() / origins["demand"].sum()
+        return np.asarray(origins["access"].to_numpy()[np.searchsorted(share, [TENTH, 1 - TENTH])])
 
     @property
     def notable(self) -> pd.DataFrame:
@@ -115,10 +130,21 @@ def _headline(shown: _Shown) -> str:
         return "No origin has a destination in reach" + " both before and after the change" * shown.has_change
     subject, now = f"The mean {measure.name}", f"{about(overall['mean'], 3)} {measure.unit}"
     if not shown.has_change:
-        return f"{subject} is {now}"
+        return _shortfall(shown) or f"{subject} is {now}"
     if not overall["change"]:
         return f"{subject} stays at {now}"
     return f"{subject} {'rises' if overall['change'] > 0 else 'falls'} by {about(abs(overall['change']))}, to {now}"
+
+
+def _shortfall(shown: _Shown) -> str:
+    """A headline on those who fare worst, if they fare much worse than the rest."""
+    overall, demand, limit = shown.by_group.overall, shown.demand_name, shown.by_group.measure.limit
+    if overall.get("beyond", 0) >= MANY_BEYOND:
+        return f"There is no destination within {limit} for {percent(overall['beyond'])} of {demand}"
+    if shown.better < 0 or shown.tenths is None or not 0 < shown.tenths[0] < FAR_BELOW * overall["mean"]:
+        return ""
+    share = percent(shown.tenths[0] / overall["mean"])
+    return f"The worst-served tenth of {demand} has at most {share} of the average access"
 
 
 def _meaning(result: AccessResult) -> str:
@@ -160,15 +186,13 @@ def _table(shown: _Shown) -> Table:
 
 def _tenths(shown: _Shown) -> list[str]:
     """A sentence on the tenths of demand that fare worst and best."""
-    origins, unit = shown.origins.dropna(subset="access").sort_values("access"), shown.by_group.measure.unit
-    if not origins["demand"].any():
+    if shown.tenths is None:
         return []
-    share = origins["demand"].cumsum() / origins["demand"].sum()
-    low, high = map(about, origins["access"].to_numpy()[np.searchsorted(share, [0.1, 0.9])])
+    (low, high), unit = map(about, shown.tenths), shown.by_group.measure.unit
     worst, best = (f"{low} {unit} or less", f"{high} or more")
     if shown.better < 0:
         worst, best = f"{high} {unit} or more to go", f"{low} {unit} or less"
-    return [f"The worst-served tenth of demand has {worst}, and the best-served tenth has {best}."]
+    return [f"The worst-served tenth of {shown.demand_name} has {worst}, and the best-served tenth has {best}."]
 
 
 def _differences(result: AccessResult) -> str:
@@ -209,7 +233,7 @@ def _tiles(shown: _Shown) -> list[Tile]:
         was = f"from {text_of(overall[f'{name}_before'])}" if shown.has_change else detail
         return Tile(text_of(overall[name]), label, was)
 
-    beyond = [tile("beyond", percent, f"of demand is beyond {measure.limit}")] if measure.limit else []
+    beyond = [tile("beyond", percent, f"of {shown.demand_name} beyond {measure.limit}")] if measure.limit else []
     gini = tile(
         "gini",
         lambda value: fixed(value, 3 if shown.has_change else 2),
@@ -226,7 +250,8 @@ def _map(shown: _Shown, backdrop: Backdrop) -> Figure:
         title, (worse, better) = "Origins against the mean", ("Served worse", "Served better")
         origins = origins.assign(change=origins["access"] - shown.by_group.overall["mean"])
     labels, colours = ((better, worse), (BETTER, WORSE)) if shown.better < 0 else ((worse, better), (WORSE, BETTER))
-    return Figure(title, map_of(origins, "change", labels, colours, backdrop, shown.notable["id"]), name="map")
+    chart = map_of(origins, "change", labels, colours, backdrop, shown.notable["id"], unit=shown.by_group.measure.unit)
+    return Figure(title, chart, name="map")
 
 
 def _origins(shown: _Shown) -> Section:

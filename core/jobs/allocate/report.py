@@ -8,14 +8,7 @@ from ...report.palette import ACCENT
 from ...report.text import about, about_total, named, number, percent, sentence_case
 from ...whatif.pull import PullModel
 from ...wording import counted, flow_amount
-from ..shared.flow_report import (
-    backdrop_of,
-    frame_table,
-    full_table,
-    largest_rows,
-    map_of,
-    unserved_table,
-)
+from ..shared.flow_report import backdrop_of, frame_table, full_table, largest_rows, map_of, unserved_table
 from ..shared.names import labelled_table
 from ..shared.trust import UNTESTED, grade
 from .result import AllocationResult
@@ -72,7 +65,9 @@ def allocation_report(result: AllocationResult, command: str | None) -> Page:
         table=Table(["Destination", sentence_case(flow_unit or "flow"), "Share"], rows, "The largest destinations"),
         figure=Figure(
             f"{sentence_case(flow_unit or 'flow')} to each destination",
-            map_of(destinations, "predicted", ("", "Estimate"), (ACCENT, ACCENT), backdrop, first["id"]),
+            map_of(
+                destinations, "predicted", ("", "Estimate"), (ACCENT, ACCENT), backdrop, first["id"], unit=flow_unit
+            ),
             name="map",
         ),
         tiles=tiles,
@@ -86,7 +81,7 @@ def _headline(largest: pd.DataFrame, unit: str) -> str:
         return "Nothing flows"
     top = largest.iloc[0]
     flow = flow_amount(f"about {about(top['predicted'])}", unit)
-    return f"The largest draw is at {named([top['id']])}: {flow}, or {percent(top['share'])} of all"
+    return f"{named([top['id']])} would draw the most: {flow}, or {percent(top['share'])} of all"
 
 
 def _summary(result: AllocationResult, largest: pd.DataFrame) -> list[str]:

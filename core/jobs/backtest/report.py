@@ -34,17 +34,17 @@ def backtest_report(result: BacktestResult, command: str | None) -> Page:
         f"The flows show {places}. For each, a scenario was made from the earlier flows alone, and compared with what "
         "really happened at the places nearby."
     )
-    backdrop = backdrop_of(snapshot.origins, snapshot.destinations)
-    chart = map_of(events, "observed", ("Closed", "Opened"), (TOO_HIGH, TOO_LOW), backdrop, largest["id"])
+    backdrop, unit = backdrop_of(snapshot.origins, snapshot.destinations), snapshot.flow_unit
+    chart = map_of(events, "observed", ("Closed", "Opened"), (TOO_HIGH, TOO_LOW), backdrop, largest["id"], unit=unit)
     return Page(
         kind="Backtest report",
         subject=f"{counted(result.data.geography.shape[1], 'destination')}, {periods[0]} to {periods[-1]}",
         headline=_headline(result),
-        summary=[test, _verdict_on_openings(events, snapshot.flow_unit), _verdict_on_sharing(result)],
+        summary=[test, _verdict_on_openings(events, unit), _verdict_on_sharing(result)],
         trust=_trust(result),
         tiles=_tiles(result),
         figure=Figure("The openings and closures that were tested", chart, name="map"),
-        table=_first_table(largest, snapshot.flow_unit),
+        table=_first_table(largest, unit),
         cautions=result.warnings,
         sections=[
             _errors(result),
@@ -58,12 +58,10 @@ def backtest_report(result: BacktestResult, command: str | None) -> Page:
 
 
 def _headline(result: BacktestResult) -> str:
-    if not result.error_ratio < 1:
-        return "Next to real openings and closures, the scenarios did no better than assuming no change"
-    if result.error_ratio > 1 - MIN_GAIN:
-        return "Next to real openings and closures, the scenarios did about as well as assuming no change"
-    less = percent(1 - result.error_ratio)
-    return f"Next to real openings and closures, the scenarios had {less} less error than assuming no change"
+    verdict = f"had {percent(1 - result.error_ratio)} less error than"
+    if not result.error_ratio <= 1 - MIN_GAIN:
+        verdict = "did about as well as" if result.error_ratio < 1 else "did no better than"
+    return f"For the neighbours of real openings and closures, the scenarios {verdict} assuming no change"
 
 
 def _verdict_on_sharing(result: BacktestResult) -> str:
@@ -99,13 +97,17 @@ def _tiles(result: BacktestResult) -> list[Tile]:
 def _first_table(events: pd.DataFrame, unit: str) -> Table:
     rows: list[list[str | Cell]] = [
         [
-            Cell(named([each.id]), note=f"{each.kind} in {each.period}"),
+            Cell(named([each.id]), note=f"{each.kind} in {each.period}{_beside(each.nearest_id)}"),
             *(about(value, signed=True) for value in (each.nearest_observed, each.nearest_predicted)),
         ]
         for each in events.itertuples()
     ]
-    caption = f"Changes are in {unit or 'flow'} a period."
-    return Table(["The largest events", "Real change", "Scenario"], rows, "What happened at the nearest place", caption)
+    caption = f"The changes are those of the nearest neighbour, in {unit or 'flow'} a period."
+    return Table(["The largest events", "Real change", "Scenario"], rows, "What happened next door", caption)
+
+
+def _beside(neighbour: object) -> str:
+    return f", near {named([neighbour])}" if isinstance(neighbour, str) else ""
 
 
 def _band_names(bands: pd.DataFrame) -> list[str]:

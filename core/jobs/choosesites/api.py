@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from datetime import date
+from functools import cached_property
 from os import PathLike
 from typing import Any
 
@@ -17,7 +18,7 @@ from ...inputs import Geography, Notation
 from ...inputs.keywords import GEOGRAPHY, Keywords, given_among
 from ...modelfile.saved import Savable, as_saved
 from ...report.page import Page
-from ...report.reported import Reported
+from ...report.reported import Plots, Reported
 from ...runtime import log, steps
 from ...wording import amount, counted
 from ..shared.groups import check_within, read_groups
@@ -273,6 +274,7 @@ class SiteChoice(SiteChoiceResult, Reported):
         Each candidate's ``gain`` and ``objective`` if it alone were chosen, its ``rank``, and whether it is ``chosen``.
     curve : DataFrame
         For each number of ``sites`` from 1, the ``objective``, its ``gain``, ``gap`` and ``unserved``, and the ``ids``.
+        It takes several times as long as the choice, so the report has it only once it has been read.
     groups : DataFrame or None
         With ``group``: each group's mean trip before and after, as in ``scenario``.
     notes, warnings : list of str
@@ -282,4 +284,11 @@ class SiteChoice(SiteChoiceResult, Reported):
     def _page(self, command: str | None) -> Page:
         from .report import site_report
 
-        return site_report(self, command)
+        return site_report(self, command, with_curve="curve" in vars(self))
+
+    @cached_property
+    def plot(self) -> Plots:
+        """The report's figures, with that of the ``curve``. ``result.plot.<name>()`` draws one."""
+        from .report import site_report
+
+        return Plots(site_report(self, None, with_curve=True).figures)

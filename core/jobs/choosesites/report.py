@@ -10,19 +10,22 @@ from ...report.palette import ACCENT, TOO_HIGH, TOO_LOW, Pen
 from ...report.plot import Plot
 from ...report.scales import Linear
 from ...report.text import about, about_total, exact, named, number, percent, sentence_case
+from ...siting.solution import is_lower
 from ...wording import counted, flow_amount
 from ..shared.flow_report import MAX_ROWS, backdrop_of, frame_table, map_of
 from ..shared.group_report import group_findings, group_section
-from ..shared.names import labelled_table
+from ..shared.names import labelled_table, labels_of
 from ..shared.trust import new_place_test, what_if_trust
 from .modelled import Modelled
 from .result import SiteChoiceResult
 
 MAX_NAMED = 8  # chosen sites on the first page
+MAX_OTHERS = 3  # sites that it offers instead
 NEAR_TIE = 0.05  # A candidate whose gain is within this share of the best one's is about as good.
+_NO_CURVE = "To see what each further site adds, ask for the table “Goal by number of sites” (CURVE)."
 
 
-def site_report(result: SiteChoiceResult, command: str | None) -> Page:
+def site_report(result: SiteChoiceResult, command: str | None, with_curve: bool) -> Page:
     """Which sites, what they achieve, how sure that is, and which others come close."""
     problem, goal = result.problem, result.goal
     kind = "sites that may close" if problem.closes else "candidates"
@@ -35,7 +38,7 @@ def site_report(result: SiteChoiceResult, command: str | None) -> Page:
             "The chosen sites",
             [frame_table(labelled_table(result.sites), "", f"Flow is {flow}, and mean distance its mean trip.")],
         ),
-        Section("How many sites", _curve(result)),
+        Section("How many sites", _curve(result) if with_curve else [_NO_CURVE * (result.count > 1)]),
         Section("Each site on its own", _scores(result)),
         group_section(result.comparison, "Unserved is the share of demand that finds no site."),
         Section("Notes", [Bullets(result.notes)]),
@@ -45,7 +48,7 @@ def site_report(result: SiteChoiceResult, command: str | None) -> Page:
         kind="Site choice report",
         subject=f"{origins}, {existing}, {len(problem.options):,} {kind}",
         headline=result.headline,
-        summary=[*_summary(result), _near_ties(result), *group_findings(result.comparison)],
+        summary=[*_summary(result), _least_used(result), _near_ties(result), *group_findings(result.comparison)],
         trust=_trust(result),
         table=_table(result),
         figure=_map(result),
@@ -59,18 +62,31 @@ def _summary(result: SiteChoiceResult) -> list[str]:
     """How the sites were chosen, and how much flow they concern."""
     problem, goal, sites = result.problem, result.goal, counted(result.count, "site")
     aim = f"{'keep' if problem.closes else 'make'} the {goal.label} as {'short' if goal.is_length else 'large'}"
-    choice = f"Of {len(problem.options):,} possible sites, the choice is to {aim} as it can be."
+    choice = f"The choice was made among {counted(len(problem.options), 'possible site')}, to {aim} as it can be."
     if result.target is not None:
         fewest = "most that could close and still" if problem.closes else "fewest that were found to"
         choice = f"The {fewest} reach {goal.text(result.target)} is {sites}."
-    flow = flow_amount(f"about {about(result.sites['flow'].sum())}", goal.flow_unit)
+    flow = flow_amount(f"about {about_total(result.sites['flow'].sum())}", goal.flow_unit)
     effect = f"Closing {sites} displaces {flow}." if problem.closes else f"Opening {sites} would draw {flow}."
     return [choice, effect if result.sites["flow"].any() else ""]
+
+
+def _least_used(result: SiteChoiceResult) -> str:
+    """The closures that displace least, where shorter trips are no reason to close the chosen sites."""
+    least = np.argsort(result.before.drawn, kind="stable")[: result.count]
+    flow = result.before.drawn[least].sum()
+    if not (result.shortens_by_force and is_lower(flow, result.sites["flow"].sum())):
+        return ""
+    names = named(labels_of(result.problem.options).iloc[least[:MAX_OTHERS]], len(least))
+    amount = flow_amount(f"about {about(flow)}", result.goal.flow_unit)
+    return f"Closing {names} instead would displace the least: {amount}."
 
 
 def _near_ties(result: SiteChoiceResult) -> str:
     """How many other sites do about as well on their own as the best."""
     gain = result.candidate_scores["gain"].to_numpy()
+    if not gain.any():
+        return ""
     close = int(np.count_nonzero(np.abs(gain[1:] - gain[0]) <= NEAR_TIE * abs(gain[0])))
     others = f"{counted(close, 'other site') if close else 'no other site'} {'come' if close > 1 else 'comes'}"
     advice = " Cost and other practical matters may decide among those." * bool(close)
@@ -85,7 +101,7 @@ def _trust(result: SiteChoiceResult) -> Trust:
         error, test = new_place_test(problem.flows.saved, rules.stations)
         return what_if_trust(
             error,
-            [f"{result.certainty} That is by the model's own figures.", test],
+            [test, f"The model's own figures judged the sites. {result.certainty}"],
             rules,
             only_opens=not problem.closes,
         )
@@ -130,13 +146,13 @@ def _tiles(result: SiteChoiceResult) -> list[Tile]:
 
 def _map(result: SiteChoiceResult) -> Figure:
     """The chosen sites among the origins."""
-    origins, closes = result.problem.origins, result.problem.closes
+    origins, closes, sites = result.problem.origins, result.problem.closes, labelled_table(result.sites)
     others = pd.DataFrame({"id": "", "flow": 0.0, "_lon": origins.lon, "_lat": origins.lat})
-    places = pd.concat([labelled_table(result.sites)[others.columns], others], ignore_index=True)
+    places = pd.concat([sites[others.columns], others], ignore_index=True)
     colour = TOO_HIGH if closes else ACCENT
     unit = sentence_case(result.goal.flow_unit or "flow")
-    labels, names = ("", f"{unit} now" if closes else f"{unit} drawn"), labelled_table(result.sites)["id"][:MAX_NAMED]
-    chart = map_of(places, "flow", labels, (colour, colour), backdrop_of(origins), names)
+    labels, names = ("", f"{unit} now" if closes else f"{unit} drawn"), sites["id"][:MAX_NAMED]
+    chart = map_of(places, "flow", labels, (colour, colour), backdrop_of(origins), names, unit=result.goal.flow_unit)
     caption = f"The pale {'dots' if origins.outlines is None else 'areas'} are the origins."
     return Figure("The sites to close" if closes else "The sites to open", chart, caption, name="map")
 
@@ -176,7 +192,8 @@ def _scores(result: SiteChoiceResult) -> list[ReportItem]:
         caption += f" It is an estimate for {counted(scores['estimated'].sum(), 'site')}."
     top = scores.head(MAX_ROWS)[["id", "gain", "objective", *(["unserved"] * ("unserved" in scores)), "chosen"]]
     top = top.assign(chosen=np.where(top["chosen"], "yes", "")).rename(columns={"objective": goal.label})
-    chart = map_of(scores, "gain", ("Loss", "Gain"), (TOO_HIGH, TOO_LOW), backdrop_of(result.problem.origins))
+    backdrop = backdrop_of(result.problem.origins)
+    chart = map_of(scores, "gain", ("Loss", "Gain"), (TOO_HIGH, TOO_LOW), backdrop, unit=goal.value_unit)
     return [
         text,
         Figure("Gain of each site on its own", chart, name="candidates"),

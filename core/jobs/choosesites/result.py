@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from ...data import ratio
-from ...report.text import exact, named, percent
+from ...report.text import about_total, exact, named, percent
 from ...runtime import in_steps
-from ...wording import counted, listing, with_unit
+from ...wording import counted, flow_amount, listing, with_unit
 from ..shared import groups as grouping
 from ..shared.names import labels_of
 from .goals import Outcome
@@ -44,13 +44,23 @@ class SiteChoiceResult:
         now, was = goal.text(self.objective), goal.text(self.baseline)
         if not ids:
             return f"Change nothing: the {goal.label} is {now}"
+        if not self.problem.closes and not self.sites["flow"].any():
+            return f"No new site would help: the {goal.label} stays at {now}"
         sites = named(ids) if len(ids) <= MAX_NAMED else f"these {len(ids):,} sites"
         if not self.problem.closes and len(ids) <= MAX_NAMED:  # A candidate is often named after what is there now.
             sites = f"{'a site' if len(ids) == 1 else 'sites'} at {sites}"
+        if self.shortens_by_force:
+            moved = flow_amount(f"about {about_total(self.sites['flow'].sum())}", goal.flow_unit)
+            return f"Closing {sites} cuts the {goal.label} from {was} to {now}, but only by sending {moved} elsewhere"
         course = f"{'falls' if self.objective < self.baseline else 'rises'} from {was} to {now}"
         if now == was or not len(self.problem.existing) or math.isnan(self.baseline):
             course = f"{'stays at' if now == was else 'is then'} {now}"
         return f"{'Close' if self.problem.closes else 'Open'} {sites}: the {goal.label} {course}"
+
+    @property
+    def shortens_by_force(self) -> bool:
+        """Whether trips get shorter only because people lose a far site that they chose."""
+        return self.problem.closes and self.goal.has_model and self.goal.is_length and self.objective < self.baseline
 
     @property
     def certainty(self) -> str:
@@ -71,7 +81,7 @@ class SiteChoiceResult:
                 "unserved, since no site in reach is open and has room for it. It comes from "
                 f"{counted(int(np.count_nonzero(unserved)), 'origin')}: {origins.names(unserved > 0)}.{effect}"
             )
-        if self.problem.closes and self.goal.is_length and self.objective < self.baseline and self.goal.has_model:
+        if self.shortens_by_force:
             warnings.append(
                 "Trips get shorter, because people chose to travel far to the sites that close. That is no gain to "
                 "them, so look at the flow that moves too."
@@ -80,7 +90,7 @@ class SiteChoiceResult:
             warnings.append(f"No site {'can close within' if self.problem.closes else 'is needed to reach'} TARGET.")
         elif not self.problem.closes and (idle := self._plan.chosen & (self.after.drawn == 0)).any():
             ids = listing(self._labels(self.problem.options["id"][idle]))
-            warnings.append(f"The chosen site {ids} draws no flow, so fewer sites do as well.")
+            warnings.append(f"Fewer sites do as well, since no flow would go to {ids}.")
         elif self.problem.closes and (unused := int(np.count_nonzero(self.before.drawn == 0))) > self.count:
             warnings.append(
                 f"{unused:,} sites have no flow to begin with, so any of them can close at no cost. If people do use "

@@ -88,13 +88,28 @@ def sentence(term: str, estimate: float, snapshot: Snapshot, is_shifted: bool = 
     return f"The {side}'s {name} higher by {number(step, 1)}, {_change(estimate * step)}."
 
 
+def _meanings(fit: pd.DataFrame, snapshot: Snapshot) -> list[str]:
+    """A sentence for each of a model's coefficients."""
+    is_shifted = bool(fit.loc[fit["term"] == SHIFT, "estimate"].notna().any())
+    return [
+        sentence(term, estimate, snapshot, is_shifted)
+        + " This could be chance." * (low < 0 < high and term != "intercept")
+        for term, estimate, low, high in fit[["term", "estimate", "ci_low", "ci_high"]].to_numpy()
+    ]
+
+
+def findings(comparison: ComparisonResult, model: str) -> dict[str, str]:
+    """By term, what the coefficients of a model mean, with distance first. The level is no finding."""
+    fit = comparison.coefficients.dropna(subset="estimate")
+    fit = fit[(fit["model"] == model) & (fit["term"] != "intercept")]
+    fit = fit.sort_values("term", key=lambda terms: ~terms.isin(DECAY_TERMS), kind="stable")
+    return dict(zip(fit["term"], _meanings(fit, comparison.data.snapshot), strict=True))
+
+
 def _coefficients(model: str, fit: pd.DataFrame, snapshot: Snapshot) -> Table:
     rows: list[list[str | Cell]] = []
-    is_shifted = bool(fit.loc[fit["term"] == SHIFT, "estimate"].notna().any())
-    for term, estimate, low, high in fit[["term", "estimate", "ci_low", "ci_high"]].head(MAX_TERMS).to_numpy():
-        meaning = sentence(term, estimate, snapshot, is_shifted)
-        if low < 0 < high and term != "intercept":
-            meaning += " This could be chance."
+    shown = fit[["term", "estimate", "ci_low", "ci_high"]].head(MAX_TERMS).to_numpy()
+    for (term, estimate, low, high), meaning in zip(shown, _meanings(fit, snapshot), strict=False):
         interval = f"{number(low)} to {number(high)}" if math.isfinite(low + high) else DASH
         rows.append([term, number(estimate), interval, meaning])
     has_several = fit["term"].isin(DECAY_TERMS).sum() > 1

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...data import OTHER_SIDE, Snapshot, largest_first, ratio
+from ...models.registry import model_title
 from ...report.chart import fill_key
 from ...report.maps import MAX_PLACES, flow_map, place_map
 from ...report.page import Figure, Heading, ReportItem, Section, Table
@@ -73,14 +74,14 @@ def _trip_lengths(scored: ScoredModels, charts: FlowCharts, title: str, unit: st
     lengths.boxes((edges[:-1], edges[1:]), (0, observed_share), PALE, label="observed", edge=1)
     decay = Plot(Log(title, edges), Log(scored.axis("Mean flow"), observed_mean, predicted_mean[best]))
     for name, model in reversed(drawn.items()):  # The best is drawn last, on top, but comes first in the legends.
-        lengths.line(middles, predicted_share[model], scored.pens[name], name)
-        decay.line(middles[filled], predicted_mean[model, filled], scored.pens[name], name)
+        lengths.line(middles, predicted_share[model], scored.pens[name], model_title(name))
+        decay.line(middles[filled], predicted_mean[model, filled], scored.pens[name], model_title(name))
     decay.dots(middles, observed_mean, OBSERVED, "observed")
     lengths.keys[1:], decay.keys = lengths.keys[:0:-1], decay.keys[::-1]
 
     observed = number(charts.observed_travel / totals.observed.sum())
     predicted = number(ratio(charts.predicted_travel, totals.predicted.sum(axis=1))[best])
-    average = f"The average is {observed} {unit} as observed, and {predicted} {unit} by {scored.best}."
+    average = f"The average is {observed} {unit} as observed, and {predicted} {unit} by “{model_title(scored.best)}”."
     return [
         Figure("How far the flow travels", lengths.chart(), average + scored.drawn_note, name="trip_lengths"),
         Figure(
@@ -105,7 +106,16 @@ def _maps(scored: ScoredModels, largest: LargestPairs, period: PeriodSums) -> li
         lon = np.where((totals.count > 0) & ~places.remote, places.lon, np.nan)
         backdrop = backdrop_of(places, period.snapshot.side(OTHER_SIDE[side]))
         labels = ("predicted too low", "predicted too high")
-        chart = place_map(lon, places.lat, errors, labels, ids=places.labels, focus=places.inside, backdrop=backdrop)
+        chart = place_map(
+            lon,
+            places.lat,
+            errors,
+            labels,
+            ids=places.labels,
+            focus=places.inside,
+            backdrop=backdrop,
+            unit=period.snapshot.flow_unit,
+        )
         caption = "A circle's area is the size of the error."
         if np.isfinite(lon).sum() > MAX_PLACES:
             caption += f" The largest {MAX_PLACES:,} are drawn."
@@ -140,7 +150,7 @@ def _largest_flows(scored: ScoredModels, pairs: LargestPairs, snapshot: Snapshot
     drawn = np.isfinite(positions).all(axis=0)
     caption = (
         f"The {counted(int(drawn.sum()), 'largest observed flow')} between two places{when}, curving clockwise from "
-        f"origin to destination. {scored.best} is within 20% on {(which[drawn] == 'within 20%').sum():,} of them."
+        f"origin to destination. The best model is within 20% on {(which[drawn] == 'within 20%').sum():,} of them."
     )
     figures = [Figure("The largest flows, and how they were predicted", chart, caption, name="flow_map")]
     if len(observed) and (chart is None or chart.span < 6):
@@ -149,7 +159,7 @@ def _largest_flows(scored: ScoredModels, pairs: LargestPairs, snapshot: Snapshot
         rows = np.arange(len(labels))
         plot = rows_plot(labels, Linear(scored.axis("Flow per pair"), observed[rows], predicted[rows], 0))
         plot.bar(rows, (0, observed[rows]), PALE, label="observed")
-        plot.dots(predicted[rows], rows, scored.pens[scored.best], scored.best)
+        plot.dots(predicted[rows], rows, scored.pens[scored.best], model_title(scored.best))
         figures.append(Figure("The very largest", plot.chart(), f"Origin → destination{when}.", name="largest_flows"))
     return figures
 
@@ -171,5 +181,5 @@ def _worst(scored: ScoredModels, pairs: WorstPairs, sums: SampleSums) -> Table:
     share = float(ratio(pairs.size.sum(), scores["mae"] * scores["n"]))
     caption = f"These hold {percent(share)} of all absolute error. Look for a cause that the model cannot know, "
     caption += "or a fault in the data."
-    title = f"The worst predictions of {scored.best}"
+    title = f"The worst predictions of {scored.title(scored.best)}"
     return Table(list(columns), list(zip(*columns.values())), title, caption, words=(0, 1))

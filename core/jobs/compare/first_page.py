@@ -4,6 +4,7 @@ import numpy as np
 
 from ...data import ratio
 from ...models.registry import model_title
+from ...models.solver.decay import DECAY_TERMS
 from ...options import BASELINES
 from ...report.page import Figure, Table, Tile, Trust
 from ...report.palette import ACCENT, TOO_HIGH, TOO_LOW
@@ -14,10 +15,12 @@ from ..shared.flow_report import backdrop_of, largest_rows, map_of
 from ..shared.names import labelled_table
 from ..shared.scored_models import ScoredModels
 from ..shared.trust import UNTESTED, grade
+from .drivers import findings
 from .result import NO_DESTINATION_MASS, ComparisonResult
 from .withheld import withheld_table
 
 MAX_NAMED = 3  # places with the largest errors
+MAX_FINDINGS = 6  # coefficients in words
 MET = 1e-4  # Totals that are off by less than this share are met, as by a constrained model.
 MIN_CPC = 0.5  # Below this, most of the flow is on the wrong pairs.
 _HOW_TO_TEST = "“Test on” (VALIDATION) chooses the test."
@@ -32,11 +35,14 @@ QUESTIONS = {
 
 
 def headline(comparison: ComparisonResult, scored: ScoredModels) -> str:
-    """The verdict in a line. A fit to flows that the model has seen gives none."""
+    """The verdict in a line. A fit to flows that the model has seen gives none, but can tell of distance."""
     if comparison.sample == "held_out" or scored.best in scored.far_off:
         return verdict.headline(scored)
     if scored.ranking[0] in BASELINES:
         return f"No model was tested, and none fits better than {verdict.called(scored, scored.best_baseline)}"
+    of_distance = [text for term, text in findings(comparison, scored.best).items() if term in DECAY_TERMS]
+    if len(scored.models) == len(of_distance) == 1 and not comparison.rising_flows:
+        return f"{of_distance[0].removesuffix('.')} (from a fit that was not tested)"
     return "No model was tested" + (f"; {verdict.called(scored, scored.best)} fits best" * (len(scored.models) > 1))
 
 
@@ -110,7 +116,18 @@ def tiles(comparison: ComparisonResult, scored: ScoredModels) -> list[Tile]:
     return [*right, Tile(error, "error in destinations' totals", "on average"), of_total]
 
 
-def uses(comparison: ComparisonResult, scored: ScoredModels) -> Table:
+def table(comparison: ComparisonResult, scored: ScoredModels) -> Table:
+    """What the test shows, or with no test what the coefficients do."""
+    if comparison.sample == "held_out" or not (found := findings(comparison, scored.best)):
+        return _uses(comparison, scored)
+    rows = [[text] for text in found.values()][:MAX_FINDINGS]
+    more = f" The section “What drives the flows?” has all {len(found):,}." * (len(found) > MAX_FINDINGS)
+    return Table(
+        ["With all else equal"], rows, "What drives the flows", f"These are patterns, not proven causes.{more}"
+    )
+
+
+def _uses(comparison: ComparisonResult, scored: ScoredModels) -> Table:
     """Each question that the model may be asked, and what this run shows about it."""
     answer = f"Tested: {grade(float(scored.pooled['destination_error'][scored.best])).lower()} for totals"
     if scored.best in scored.far_off:
@@ -150,7 +167,9 @@ class Misses:
         title, column, labels, colours = f"{unit} to each destination", "observed", ("", "Observed"), (ACCENT, ACCENT)
         if self._has_errors:
             title, column = "Errors in destinations' totals", "error"
-            labels, colours = ("too low", "too high"), (TOO_LOW, TOO_HIGH)
+            labels, colours = ("Predicted too low", "Predicted too high"), (TOO_LOW, TOO_HIGH)
         backdrop = backdrop_of(self._snapshot.origins, self._snapshot.destinations)
-        chart = map_of(self._places, column, labels, colours, backdrop, self._named["id"], self._focus)
+        chart = map_of(
+            self._places, column, labels, colours, backdrop, self._named["id"], self._focus, self._snapshot.flow_unit
+        )
         return Figure(title, chart, name="map")

@@ -1,13 +1,12 @@
 """The report of a comparison: which model to use, how far to trust it, where it fails, and what drives the flows."""
 
-from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
 
 from ...data import PeriodFlows, Places, ratio
 from ...metric_definitions import METRICS
-from ...models.registry import model_title, title_and_id
+from ...models.registry import title_and_id
 from ...options import BASELINES
 from ...report.page import Bullets, Facts, Figure, Heading, Page, ReportItem, Section, provenance
 from ...report.scales import Slots, extent
@@ -51,7 +50,7 @@ def comparison_report(result: ComparisonResult, command: str | None) -> Page:
     first, later = _warnings(result)
     sections = [
         _trust(comparison, scored),
-        _with_titles_in_legends(failures(comparison, scored)),
+        failures(comparison, scored),
         drivers(comparison, scored),
         fit_details(comparison, scored),
         _data(result, scored, later),
@@ -75,7 +74,7 @@ def comparison_report(result: ComparisonResult, command: str | None) -> Page:
         trust=first_page.trust(comparison, scored),
         tiles=first_page.tiles(comparison, scored),
         figure=misses.figure(),
-        table=first_page.uses(comparison, scored),
+        table=first_page.table(comparison, scored),
         cautions=[
             *map(_with_title, first),
             *_doubts(comparison, scored),
@@ -124,13 +123,6 @@ def _with_title(warning: str) -> str:
     """A warning, with the model's title beside the id that it may start with."""
     name, colon, text = warning.partition(": ")
     return f"{title_and_id(name)}{colon}{text}"
-
-
-def _with_titles_in_legends(section: Section) -> Section:
-    for figure in section.items:
-        if isinstance(figure, Figure) and figure.chart:
-            figure.chart.keys = [replace(key, label=model_title(key.label)) for key in figure.chart.keys]
-    return section
 
 
 def _about(comparison: ComparisonResult) -> str:

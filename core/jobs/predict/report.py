@@ -62,9 +62,11 @@ def forecast_report(by_segment: ForecastResult, command: str | None) -> Page:
     destinations, origins = _Side(result, "destination"), _Side(result, "origin")
     shown = pd.concat([destinations.places.head(MAX_NAMED), *(destinations.movers(sign).head(1) for sign in (1, -1))])
     shown = shown.drop_duplicates("id")
-    backdrop = backdrop_of(result.snapshot.origins, result.snapshot.destinations)
+    backdrop, unit = backdrop_of(result.snapshot.origins, result.snapshot.destinations), result.snapshot.flow_unit
     is_near = ~result.snapshot.destinations.remote[result.listed_places("destination")][destinations.places.index]
-    chart = map_of(destinations.places, "predicted", ("", "Forecast"), (ACCENT, ACCENT), backdrop, shown["id"], is_near)
+    chart = map_of(
+        destinations.places, "predicted", ("", "Forecast"), (ACCENT, ACCENT), backdrop, shown["id"], is_near, unit
+    )
     settings = {"Model": title_and_id(result.model), "Period": result.period or "none"}
     return Page(
         kind="Forecast report",

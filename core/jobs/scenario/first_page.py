@@ -150,8 +150,11 @@ def _trips(story: Story) -> str:
     if not abs(story.extra_trip) > 0:
         return ""
     text = f"The trips of those who switch become {_longer(story)} on average."
-    is_forced = story.only("closed") and story.extra_trip < 0
-    return text + " That is no gain to them, since they chose to travel farther." * is_forced
+    if story.only("closed") and story.extra_trip < 0:
+        return f"{text} That is no gain to them, since they chose to travel farther."
+    if story.only("opened") and story.extra_trip > 0:
+        return f"{text} That is their own choice, since not everyone uses the nearest {story.noun}."
+    return text
 
 
 def _total(story: Story) -> str:
@@ -175,7 +178,7 @@ def _room(story: Story) -> str:
         return ""
     growth = percent(story.steepest["change_percent"].iloc[0] / 100)
     unknown = "No capacities were given, so this cannot say which places fill up."
-    return f"{unknown} {named(story.steepest['id'])} grows by {growth}."
+    return f"{unknown} Of the main gainers, {named(story.steepest['id'])} grows most for its size, by {growth}."
 
 
 def _segments(story: Story, by_segment: ScenarioResult) -> str:
@@ -274,7 +277,7 @@ def figure(story: Story) -> Figure:
     size = places["change"].abs()
     focus = (places["id"].isin(names) | (size.cumsum() - size < MAPPED_SHARE * size.sum())) & ~places["_remote"]
     backdrop = backdrop_of(story.result.snapshot.origins, story.result.snapshot.destinations)
-    chart = map_of(places, "change", ("Loses", "Gains"), (LOSS, GAIN), backdrop, names, focus.to_numpy())
+    chart = map_of(places, "change", ("Loses", "Gains"), (LOSS, GAIN), backdrop, names, focus.to_numpy(), story.unit)
     return Figure(f"{story.noun.capitalize()}s that gain and lose", chart if size.any() else None, name="map")
 
 

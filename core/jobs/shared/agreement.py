@@ -16,7 +16,6 @@ from ...report.text import compact, exact, percent
 from ...scoring.bins import EvenBins, LogBins, joined
 from ...scoring.totals import Totals
 from ...wording import counted
-from .names import plain_title
 from .scored_models import ScoredModels
 
 
@@ -67,7 +66,7 @@ def scatter(scored: ScoredModels, model: str, ends: np.ndarray, zeros: bool) -> 
     )
     if bins.is_log and counts[:, 0].any():
         caption += f" ≈0 is under {compact(bins.edges[1])}."
-    title = f"Observed against predicted: {plain_title(scored, model)}"
+    title = f"Observed against predicted: {scored.plain_title(model)}"
     return Figure(title, plot.chart(), caption, name="scatter", which=model)
 
 
@@ -129,7 +128,7 @@ def band_lines(
     plot = Plot(Slots(title, names), y)
     plot.rule(y=0)
     for name, line in lines.items():
-        plot.line(range(len(names)), line, scored.pens[name], plain_title(scored, name), dots=True)
+        plot.line(range(len(names)), line, scored.pens[name], scored.plain_title(name), dots=True)
     return plot.chart()
 
 
@@ -223,7 +222,7 @@ def series(
     """Observed and predicted values over time, with a line at any ``threshold``. ``predicted`` is by model and time."""
     steps = np.arange(len(observed))
     lines = [("observed", observed, OBSERVED)]
-    lines += [(plain_title(scored, name), predicted[scored.index(name)], scored.pens[name]) for name in scored.drawn]
+    lines += [(scored.plain_title(name), predicted[scored.index(name)], scored.pens[name]) for name in scored.drawn]
     scale = Linear(axis, *(values for _, values, _ in lines), [] if threshold is None else threshold)
     plot = Plot(times, scale, span=6)
     for at, (name, values, pen) in enumerate(lines):

@@ -30,6 +30,7 @@ def map_of(
     backdrop: Backdrop,
     named: Iterable[str] | None = None,
     focus: np.ndarray | None = None,
+    unit: str = "",
 ) -> Chart | None:
     """A map of one column of a table of totals. ``labels`` and ``colours`` are for negative and positive values.
 
@@ -40,7 +41,9 @@ def map_of(
     at = None
     if named is not None:
         at = np.array([row for name in dict.fromkeys(named) for row in np.flatnonzero(ids == name)], int)
-    return place_map(lon, lat, values, labels, ids=ids, labelled=at, focus=focus, colours=colours, backdrop=backdrop)
+    return place_map(
+        lon, lat, values, labels, ids=ids, labelled=at, focus=focus, colours=colours, backdrop=backdrop, unit=unit
+    )
 
 
 def largest_rows(table: pd.DataFrame, column: str) -> pd.DataFrame:

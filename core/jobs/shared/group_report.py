@@ -5,7 +5,7 @@ import pandas as pd
 from ...report.page import Figure, Section, Table
 from ...report.palette import ACCENT, GREY, TOO_HIGH, TOO_LOW
 from ...report.plot import bars
-from ...report.text import column, fixed, number, percent
+from ...report.text import about, column, fixed, number, percent
 from .groups import NO_GROUP, GroupComparison, Measure
 
 
@@ -108,4 +108,4 @@ def _course(row: pd.Series, measure: Measure) -> str:
     if not row["change"]:
         return f"stays at {_amount(row['mean'], measure)}"
     verb = "rises" if row["change"] > 0 else "falls"
-    return f"{verb} by {number(abs(row['change']))}, to {_amount(row['mean'], measure)}"
+    return f"{verb} by {about(abs(row['change']))}, to {_amount(row['mean'], measure)}"

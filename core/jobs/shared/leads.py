@@ -14,7 +14,6 @@ from ...report.plot import Plot, rows_plot
 from ...report.scales import Linear, Log, Scale, Stretched, extent
 from ...report.text import column
 from ...scoring.bins import quantiles
-from .names import plain_title
 from .scored_models import ScoredModels, scores_text
 
 _QUARTILES = (0.25, 0.75)
@@ -37,12 +36,12 @@ def skill_by_lead(scored: ScoredModels, subset: str = "all") -> list[Figure]:
         lines, caption = scored.lines(values), f"{METRICS[metric].meaning}.{scored.drawn_note}"
         if "mean" in scored.drawn and "mean" not in lines:
             ends = dict.fromkeys(scores_text(metric, np.array(extent(values[scored.index("mean")]))))
-            caption += f" “{plain_title(scored, 'mean')}” is off the chart, at {' to '.join(ends)}."
+            caption += f" “{scored.plain_title('mean')}” is off the chart, at {' to '.join(ends)}."
         plot = Plot(scale, Linear(scored.metric_axis(metric), *lines.values()), span=2, height=240)
         if metric == "bias":
             plot.rule(y=0)
         for name, line in lines.items():
-            plot.line(x, line, scored.pens[name], plain_title(scored, name), dots=len(x) <= 24)
+            plot.line(x, line, scored.pens[name], scored.plain_title(name), dots=len(x) <= 24)
         title = METRICS[metric].label + (_suffix(subset) or " by lead time")
         figures.append(Figure(title, plot.chart(), caption, name=f"skill_by_lead{_ending(subset)}", which=metric))
     return figures
@@ -110,7 +109,7 @@ class ErrorCharts:
             plot.band(x, (low, high), pen.colour, opacity * 0.8)
         plot.rule(y=0)
         for name, line in medians.items():
-            plot.line(x, line, scored.pens[name], plain_title(scored, name), dots=len(x) <= 24)
+            plot.line(x, line, scored.pens[name], scored.plain_title(name), dots=len(x) <= 24)
         return plot, pen.colour, "Lines are medians, and may run off the chart. The bands are those of the best model."
 
     def _bands_by_model(self) -> tuple[Plot, str, str]:
@@ -118,7 +117,7 @@ class ErrorCharts:
         medians = [self.median(name, lead) for name in scored.ranking]
         bands = {name: [self.quantiles(name, lead, ends) for _, ends, _ in _BANDS] for name in scored.ranking}
         scale = self._scale([bands[name] for name in scored.drawn if name != "mean"])
-        titles = [plain_title(scored, name) for name in scored.ranking]
+        titles = [scored.plain_title(name) for name in scored.ranking]
         plot = rows_plot(titles, scale, column(medians, signed=self.kind == "percent", digits=2))
         plot.rule(x=0)
         for row, (name, median) in enumerate(zip(scored.ranking, medians)):
@@ -142,7 +141,7 @@ class ErrorCharts:
         plot, shown = Plot(x, Linear(f"{scored.row.capitalize()}s within it (%)", 0, 100, margin=0.01)), edges[1:] > 0
         for name in scored.drawn:
             shares = 100 * ratio(np.cumsum(counts[name]), counts[name].sum())
-            plot.line(edges[1:][shown], shares[shown], scored.pens[name], plain_title(scored, name))
+            plot.line(edges[1:][shown], shares[shown], scored.pens[name], scored.plain_title(name))
         caption = f"The higher a line, the more {scored.row}s that model gets this close.{scored.drawn_note}"
         return Figure(
             f"{self.title}: how often they are small",

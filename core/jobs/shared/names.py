@@ -1,10 +1,8 @@
-"""What a report calls the places in a result's tables, and the models."""
+"""What a report calls the places in a result's tables."""
 
 import pandas as pd
 
 from ...data.places import distinct_labels
-from ...models.registry import model_title
-from .scored_models import ScoredModels
 
 # The field of names that goes with each field of ids.
 NAME_FIELDS = {
@@ -14,11 +12,6 @@ NAME_FIELDS = {
     "site_id": "site_name",
     "nearest_id": "nearest_name",
 }
-
-
-def plain_title(scored: ScoredModels, model: str) -> str:
-    """What a chart calls a model. The fields of a user's table, which ``skill`` scores, have no titles."""
-    return model_title(model) if scored.noun == "flow" else model
 
 
 def labelled_table(table: pd.DataFrame) -> pd.DataFrame:

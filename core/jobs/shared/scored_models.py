@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...metric_definitions import METRICS
-from ...models.registry import title_and_id
+from ...models.registry import model_title, title_and_id
 from ...report.page import Cell
 from ...report.palette import pens
 from ...report.scales import Linear, Scale, Slots, extent
@@ -68,12 +68,16 @@ class ScoredModels:
 
     def cell(self, model: str) -> Cell:
         """A model's name and colour."""
-        text = f"{model} (baseline)" if model in self.baselines else self.title(model)
+        text = f"{self.plain_title(model)} (baseline)" if model in self.baselines else self.title(model)
         return Cell(text, colour=self.pens[model].colour)
 
     def title(self, model: str) -> str:
         """A model's plain title and its id. The fields of a user's table, which ``skill`` scores, have no titles."""
         return title_and_id(model) if self.noun == "flow" else model
+
+    def plain_title(self, model: str) -> str:
+        """``title`` without the id, for a chart."""
+        return model_title(model) if self.noun == "flow" else model
 
     def axis(self, quantity: str) -> str:
         """An axis title for a quantity in the unit of the values."""

@@ -10,7 +10,6 @@ from ...report.scales import Linear
 from ...report.text import listed, named, number, percent, sentence_case
 from ...scoring.metric_sums import MIN_UNITS
 from ...wording import counted
-from .names import plain_title
 from .scored_models import ScoredModels, scores_text
 
 _FLOW_BASELINES = {
@@ -63,7 +62,7 @@ def called(scored: ScoredModels, name: str) -> str:
     """What a plain sentence calls a model or a baseline."""
     if name in scored.baselines:
         return _FLOW_BASELINES[name] if scored.noun == "flow" else f"the {named([name])} baseline"
-    title = plain_title(scored, name)
+    title = scored.plain_title(name)
     return f"the {named([name])} model" if title == name else f"“{title}”"
 
 
@@ -148,7 +147,7 @@ def ranking_figure(scored: ScoredModels, title: str) -> Figure:
     draws = [scored.resampling.values[scored.index(name)] for name in scored.ranking]
     ends = np.array([_interval(scored, row) for row in draws])
     scale = Linear(scored.metric_axis(scored.rank_by), values, ends, 0, METRICS[scored.rank_by].best, margin=0.01)
-    titles = [plain_title(scored, name) for name in scored.ranking]
+    titles = [scored.plain_title(name) for name in scored.ranking]
     plot = rows_plot(titles, scale, scores_text(scored.rank_by, values))
     for row, name in enumerate(scored.ranking):
         plot.bar(row, (0, values[row]), scored.pens[name].colour)
@@ -165,8 +164,8 @@ def doubts(scored: ScoredModels) -> list[str]:
     scores, found = scored.pooled.loc[scored.best], []
     if scores["r2"] < 0:
         found.append(
-            f"The R² of {called(scored, scored.best)} is negative ({number(scores['r2'], 2)}): by squared error, it "
-            f"does worse than the mean of the {scored.noun}s it was scored on."
+            f"Some errors of {called(scored, scored.best)} are very large. If those count most, it does worse than "
+            f"guessing the average {scored.noun}: its R² is negative ({number(scores['r2'], 2)})."
         )
     if scored.rank_by != "r2" and METRICS[scored.rank_by].is_useless(scores[scored.rank_by]):
         found.append(

@@ -74,10 +74,12 @@ def _leaders(table: pd.DataFrame) -> list[str]:
 def _headline(table: pd.DataFrame, leaders: list[str]) -> str:
     if not leaders or len(leaders) == len(table):
         return "The options leave trips about equally long" if leaders else "The options side by side"
-    gives = "gives" if len(leaders) == 1 else "give"
+    s = "s" * (len(leaders) == 1)
+    all_lengthen = (table["mean_distance_change"] > 0).all()
+    effect = f"add{s} least to the average trip" if all_lengthen else f"give{s} the shortest trips"
     is_shortest = table.loc[table["mean_distance_change"].idxmin(), "scenario"] in leaders
     among = "" if is_shortest else "Of the options that turn the fewest away, "
-    return f"{among}{listed(map(_quoted, leaders))} {gives} the shortest trips"
+    return f"{among}{listed(map(_quoted, leaders))} {effect}"
 
 
 def _sentence(row: pd.Series, result: SideBySideResult) -> str:
@@ -86,12 +88,17 @@ def _sentence(row: pd.Series, result: SideBySideResult) -> str:
     effects = []
     if row["moved"] > 0:
         effects.append(f"{flow_amount('about ' + about(row['moved']), result.flow_unit)} would move")
+        if abs(extra := row["extra_distance"]) > 0:
+            length = with_unit(about(abs(extra)), result.cost_unit)
+            effects[0] += f", on trips {length} {'longer' if extra > 0 else 'shorter'}"
     if row["filled"]:
         effects.append(f"{counted(row['filled'], 'destination')} would fill up")
     if row["unserved"] >= 0.5:
         effects.append(f"{flow_amount(about(row['unserved']), result.flow_unit)} would find no place")
     does = f"{_quoted(row['scenario'])} {listed(edits) or 'changes existing places or costs'}"
-    return f"{does}: {listed(effects)}." if effects else f"{does}."
+    is_forced = bool(row["closed"] and not row["opened"] and row["extra_distance"] < 0)
+    no_gain = " The shorter trips are no gain, since people chose to travel farther." * is_forced
+    return f"{does}: {'; '.join(effects)}.{no_gain}" if effects else f"{does}."
 
 
 def _map(result: SideBySideResult) -> Figure:
@@ -104,7 +111,8 @@ def _map(result: SideBySideResult) -> Figure:
     places = places.drop_duplicates(["name", "_lon", "_lat"])
     lon, lat, change, names = (places[field].to_numpy() for field in ("_lon", "_lat", "change", "name"))
     edited = np.flatnonzero(places["is_edited"])[:MAX_LABELS]
-    chart = place_map(lon, lat, change, ("Closes", "Opens"), ids=names, labelled=edited, colours=(TOO_HIGH, TOO_LOW))
+    labels, colours = ("Closes", "Opens"), (TOO_HIGH, TOO_LOW)
+    chart = place_map(lon, lat, change, labels, ids=names, labelled=edited, colours=colours, unit=result.flow_unit)
     return Figure("The places that close or open", chart if len(edited) else None, name="map")
 
 

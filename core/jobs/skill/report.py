@@ -43,7 +43,7 @@ def table_report(result: SkillResult, command: str | None) -> Page:
         unit=f"units of “{shortened(columns.observed_name, 20)}”",
     )
     added = "gives every row the average observed value"
-    meanings = {name: "is a field of the table" if name in columns.predicted else added for name in result.baselines}
+    meanings = {name: "you gave as a field" if name in columns.predicted else added for name in result.baselines}
     failures: list[ReportItem] = [*scatters(scored), Heading("By size of value"), *by_size(scored)]
     failures += [Heading("By group"), _by_group(result, scored), Heading("Row by row"), _worst(result, scored)]
     data = (Facts(columns.summary), Heading("Notes"), Bullets(result.notes), value_histogram(scored, span=3))
@@ -102,12 +102,17 @@ def _tiles(scored: ScoredModels) -> list[Tile]:
 
 def _errors(scored: ScoredModels) -> Table:
     """The best models' average errors, and the best baseline's."""
-    names = dict.fromkeys([*scored.ranking[:MAX_MODELS], scored.best_baseline])
+    names, metric = dict.fromkeys([*scored.ranking[:MAX_MODELS], scored.best_baseline]), METRICS[scored.rank_by]
     rows = [
         [named([name]) + " (baseline)" * (name in scored.baselines), about(scored.pooled["mae"][name], 3)]
         for name in names
     ]
-    return Table(["Model", "Average error"], rows, f"Best first by {METRICS[scored.rank_by].label}")
+    return Table(
+        ["Model", "Average error"],
+        rows,
+        "The models, best first",
+        f"They are ranked by {metric.label}. {metric.meaning}.",
+    )
 
 
 def _settings(result: SkillResult) -> dict[str, object]:

@@ -79,6 +79,38 @@ def test_the_headline_suits_the_edit():
         assert headline in scenario(model, **edit)._page(None).headline
 
 
+def test_a_closure_that_shortens_trips_says_at_what_price():
+    _, town, shops = line_of_shops()
+    # With these sizes the shops get 200, 200 and 1,000, so most people pass two of them by.
+    places = {"origins": town, "origin_id": "id", "origin_mass": "people", "destination_mass": "size"}
+    model = allocate(**places, destinations=shops.assign(size=[1, 2, 20]), decay_value=1, flow_unit="patients")
+    text = words(choose_sites(model, action="close", sites=1))
+    assert text.startswith("Closing Far cuts the mean trip") and "only by sending about 1,000 patients" in text
+    assert "instead would displace the least: about 200 patients" in text
+
+
+def test_a_site_that_nobody_would_use_is_not_recommended():
+    _, town, shops = line_of_shops()
+    result = choose_sites(origins=town, origin_id="id", destinations=shops[:1], candidates=shops[1:], sites=1)
+    assert result.headline.startswith("No new site would help")
+
+
+def test_the_report_of_sites_charts_the_curve_only_once_that_is_asked_for():
+    result = choose_sites(**PLACES, sites=3)
+    assert "curve" not in [each.name for each in result._page(None).figures]
+    assert "curve" in dir(result.plot) and "curve" in [each.name for each in result._page(None).figures]
+
+
+def test_the_headline_of_accessibility_is_about_the_worst_served():
+    towns = pd.DataFrame({"id": ["A", "B"], "people": [800, 200], "lon": [0, 10 * KM], "lat": 0.0})
+    clinics = pd.DataFrame({"id": [1, 2], "doctors": [19, 1], "lon": [0, 12 * KM], "lat": 0.0})
+    places = {"origins": towns, "origin_id": "id", "origin_mass": "people", "destination_mass": "doctors"}
+    near, far = (accessibility(**places, destinations=clinics, within=km, flow_unit="people") for km in (1, 3))
+    assert words(near).startswith("There is no destination within 1 km for 20% of people")
+    # B has 1 doctor for 200, and all have 20 for 1,000.
+    assert words(far).startswith("The worst-served tenth of people has at most 25% of the average access")
+
+
 def test_a_scenario_is_no_surer_than_its_evidence(fitted):
     error = fitted.saved.interval_errors.new_sites_by_pull.total_error["destination"]
     text = words(scenario(fitted, close=2))

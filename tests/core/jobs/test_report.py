@@ -88,7 +88,8 @@ def test_charts_give_models_their_titles(tmp_path):
 
 def test_an_untested_model_is_called_so(read):
     words = read(compare(town(), ["gravity"], validation="none"))
-    assert "No model was tested" in words[:200]
+    assert "% less flow (from a fit that was not tested)" in words[:200]
+    assert "Twice the destination's" in words.partition("Which model is best?")[0]
     assert "more than noise" not in words
     assert "held-out" not in words
 

@@ -37,7 +37,15 @@ def test_each_option_has_its_figures(tmp_path):
     assert table.loc["Close 2", "largest_gain_at"] == "Near <b>" and not result.warnings
     page = text_of(result, tmp_path)
     assert "“Close 2” and “Close 3” give the shortest trips" in page and "60 shoppers would move" in page
+    assert "on trips 0.67 minutes shorter. The shorter trips are no gain" in page
     assert "Near <b>" not in page and "(minutes)" in page
+
+
+def test_options_that_all_lengthen_trips_are_not_said_to_shorten_them():
+    closure = options()["Close 1"]
+    costs = pd.DataFrame({"from": "A", "to": [1, 2, 3], "minutes": [1.1, 2.0, 2.0]})
+    page = compare_scenarios({"Close": closure, "Detour": scenario(closure.saved, costs=costs)})._page(None)
+    assert page.headline == "“Detour” adds least to the average trip"
 
 
 def test_an_option_does_not_win_by_turning_people_away(tmp_path):
