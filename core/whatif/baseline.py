@@ -82,6 +82,12 @@ class Baseline(Memo):
         """O and D, by side."""
         return place_totals(self.snapshot, self.flows)
 
+    def is_known(self, pairs: Pairs) -> np.ndarray:
+        """Which pairs have a flow in the baseline, even if it is 0. With ABSENT=unknown, those with no row do not."""
+        listed = self.snapshot.only_pairs
+        is_listed = np.ones(pairs.shape, bool) if listed is None else np.isin(pairs.codes, listed)
+        return _where_in(self.unlisted, pairs, False, is_listed)
+
     def pull(self, pairs: Pairs, side: str = "destination") -> np.ndarray:
         """p, for sharing out the baseline's totals. Those have no part on ``unlisted`` pairs, so it is 0 there."""
         return _where_in(self.unlisted, pairs, 0.0, self.pull_model.pull(pairs, side))

@@ -29,7 +29,7 @@ class Capacities(NamedTuple):
 
 def statuses(places: PlaceEdits, capacities: Capacities | None = None) -> np.ndarray:
     """What happened to each place: opened, closed, moved, edited (in mass, attributes or capacity) or kept."""
-    changed = np.any([places.resized, *places.attributes.values()], axis=0)
+    changed = places.altered
     if capacities is not None:
         changed |= capacities.changed(places)
     cases = [places.new, places.gone, places.shift > 0, changed]

@@ -38,6 +38,9 @@ def _other_strengths(strength: float) -> tuple[float, float]:
 class EditedFlows:
     """The flows that ``baseline`` would have with the places and costs of ``edited``.
 
+    ``capacity_of`` gives the capacities of a snapshot's destinations. They only keep a new or grown one from taking
+    more of its neighbours' flow than it has room for. ``limited`` then keeps all flows within them.
+
     Attributes
     ----------
     snapshot : Snapshot
@@ -47,7 +50,9 @@ class EditedFlows:
     totals : array
         What each origin has to send. ``predicted`` adds up to less only where no destination is in reach.
     doubt : dict of arrays
-        By side, how far each place's total would move with another strength of substitution.
+        By side, how far closures and openings would move each place's total with another strength of substitution.
+    size_doubt : array
+        The same for changes in size. Its two rows are the shares by which each destination's total would fall and rise.
     excess : array
         What each new destination would draw with no limit, over what its capacity leaves it. It is 1 for the others.
     """
@@ -60,16 +65,16 @@ class EditedFlows:
         like: Likeness | None = None,
         capacity_of: Callable[[Snapshot], np.ndarray] | None = None,
     ) -> None:
-        self._like, self._capacity_of = like, capacity_of
         self.baseline, self.substitution, self.pull_model = baseline, substitution, baseline.pull_model
         self.edits = Edits(baseline.snapshot, edited, baseline.idle)
-        self.snapshot = self.edits.after
+        self.snapshot, self._like = self.edits.after, like
+        self._capacity = capacity_of(self.snapshot) if capacity_of else np.full(self.snapshot.shape[1], np.nan)
         stopped = baseline.model.closures_.stopped(self.snapshot)
         self._open = {side: self.snapshot.side(side).exists & ~stopped[side] for side in SIDES}
         self._new = {side: self.edits.sides[side].new for side in SIDES}
         self._totals = {side: padded(baseline.totals[side], len(self._new[side])) for side in SIDES}
         self.doubt = {side: np.zeros(len(self._new[side])) for side in SIDES}
-        self.excess = np.ones(self.snapshot.shape[1])
+        self.size_doubt, self.excess = np.zeros((2, self.snapshot.shape[1])), np.ones(self.snapshot.shape[1])
 
         flows = self._from_stations() if substitution.stations else self._from_homes()
         is_fresh = self._new["origin"] | (self._totals["origin"] == 0)
@@ -186,14 +191,16 @@ class EditedFlows:
         return shift(self.snapshot, "destination", flows, pattern, weighted, closing, fallback)
 
     def _nested(self, gain: np.ndarray, stays: np.ndarray) -> np.ndarray:
-        """``gain``, with what destinations that grow or shrink trade with neighbours. It also adds to ``doubt``."""
+        """``gain``, with what destinations that grow or shrink trade with neighbours. It also sets ``size_doubt``."""
         strength, totals = self.substitution.strength, self._totals["destination"]
         if not self.substitution.has_nests or (gain[stays] == 1).all():
             return gain
-        neighbours = self._neighbours("destination", stays)
-        nested, *others = (neighbours.nested(gain, totals, each) for each in (strength, *_other_strengths(strength)))
-        self.doubt["destination"] += totals * np.abs(np.array(others) - nested).max(axis=0)
-        return nested
+        neighbours, strengths = self._neighbours("destination", stays), (strength, *_other_strengths(strength))
+        factors = np.array([neighbours.nested(gain, totals, self._capacity, each) for each in strengths])
+        relative = ratio(factors, (factors @ totals)[:, None], otherwise=0)  # A factor that all share moves no flow.
+        change = ratio(relative, relative[0], otherwise=1) - 1
+        self.size_doubt = np.array([-change.min(axis=0), change.max(axis=0)])
+        return np.asarray(factors[0])
 
     def _at_new_costs(self, pairs: Pairs, values: np.ndarray, per_pull: np.ndarray) -> np.ndarray:
         """``values`` times the part of F that comes from costs. A pair that comes into reach starts from its pull."""
@@ -221,8 +228,8 @@ class EditedFlows:
             return self._exchange(side, new, np.where(new, drawn, self._totals[side]))
 
         odds = self._odds(side)
-        if side == "destination" and self._capacity_of is not None:
-            odds = self._limited(odds, flows, totals, np.where(new, self._capacity_of(self.snapshot), np.nan))
+        if side == "destination":
+            odds = self._limited(odds, flows, totals, np.where(new, self._capacity, np.nan))
         return open_sites(self.snapshot, side, flows, odds, totals, exchange_of)
 
     def _limited(self, odds: Predictor, flows: Flows, totals: np.ndarray, capacity: np.ndarray) -> Predictor:

@@ -75,6 +75,11 @@ class PlaceEdits:
         self.with_new_sites.exists = before.exists | self.new
 
     @property
+    def altered(self) -> np.ndarray:
+        """The places that stay open with another mass or other attributes."""
+        return np.asarray(np.any([self.resized, *self.attributes.values()], axis=0))
+
+    @property
     def growth(self) -> np.ndarray:
         """The ratio of each place's masses. One that had none never shrinks for getting one below the median."""
         ratio = self.after.mass / self.with_new_sites.mass

@@ -37,7 +37,7 @@ def rule_like(baseline: Baseline, side: str, key: str) -> SiteRule:
     pairs = Pairs(snapshot, ends["origin"], ends["destination"])
     per_pull = ratio(baseline.totals[other], baseline.pull_sums(side), otherwise=0)
     flows, expected = baseline.flows(pairs), rule.pull(snapshot)(pairs) * per_pull
-    used = (expected > 0) & ~pairs.intrazonal
+    used = (expected > 0) & ~pairs.intrazonal & baseline.is_known(pairs)
     if not flows[used].any():
         raise InputError(
             f"OPEN_LIKE: {snapshot.side(side).labels[place]} has no flow in the baseline. Name another place."

@@ -70,8 +70,7 @@ class LimitedBaseline:
         base = self.unlimited.snapshot
         edits, was = Edits(base, edited, self.unlimited.idle), self.placement.capacity
         is_raised = edits.destinations.after.exists[: len(was)] & np.isfinite(was) & ~(capacity_of(base) <= was)
-        places = edits.sides.values()
-        changed = [mask for each in places for mask in (each.new, each.resized, *each.attributes.values())]
+        changed = [places.new | places.altered for places in edits.sides.values()]
         may_make_room = edits.costs_differ or any(mask.any() for mask in (is_raised, edits.origins.gone, *changed))
         return self.unlimited if may_make_room or (stations and edits.destinations.gone.any()) else self.limited
 

@@ -17,6 +17,7 @@ CROWDING = 0.5  # Under 1, so that two stations which open together draw more th
 WALK = 0.4  # km. However close together stations are, people who lose one will go this far to another.
 MIN_NEARNESS = 1e-4  # A place that is less near is no neighbour.
 MAX_NESTED_STRENGTH = 0.95  # At 1, a place with no neighbours would gain nothing by growing.
+MAX_FILLING_ROUNDS = 100  # to find the size at which a place that grows is full
 
 
 class Exchange(NamedTuple):
@@ -117,7 +118,7 @@ class Neighbours:
         rate[changing], places[changing] = rates[:, used], neighbours[:, used]
         return Exchange(exchanged, with_neighbours, rate), places
 
-    def nested(self, gain: np.ndarray, totals: np.ndarray, strength: float) -> np.ndarray:
+    def nested(self, gain: np.ndarray, totals: np.ndarray, capacity: np.ndarray, strength: float) -> np.ndarray:
         """The factors on the pulls of places that change in size, so that they trade flow with their neighbours first.
 
         All places that stay must be among the changing ones. ``gain`` is F without neighbours, and becomes that of
@@ -126,17 +127,31 @@ class Neighbours:
             G × (Σ K D G / Σ K D) ** -σ,    where G = F ** (1 / (1 - σ z))
 
         z is the mean of D / Σ K D, weighted by D. That power leaves size with the mean effect that the flows showed.
+
+        Neighbours feel a place's growth only until it reaches its ``capacity``, which is NaN for no limit. Its own
+        factor is not held back, so that the flow which it turns away is known.
         """
         changing, strength = self._changing, min(strength, MAX_NESTED_STRENGTH)
         others, pool, own = self._pools(self._around, totals, alone=True)
         if not own.any():
             return gain
-        mean_share = np.average(ratio(own, own + pool, otherwise=0), weights=own)
-        within = factor(np.log(gain, out=np.zeros(len(gain)), where=gain > 0) / (1 - strength * mean_share))
-        of_nest = ratio(own * within[changing] + others.sum(totals * within), own + pool, otherwise=np.nan)
-        nested = gain.copy()
-        nested[changing] = within[changing] * np.where(np.isnan(of_nest), within[changing], of_nest) ** -strength
-        return nested
+
+        def of_nest(growth: np.ndarray) -> np.ndarray:
+            mean = ratio(own * growth[changing] + others.sum(totals * growth), own + pool)
+            factors = np.ones(len(growth))
+            factors[changing] = np.where(np.isnan(mean), growth[changing], mean) ** -strength
+            return factors
+
+        mean_share = np.average(ratio(own, own + pool, otherwise=0), weights=own)  # z
+        growth = gain.copy()  # G
+        growth[changing] = factor(np.log(gain[changing]) / (1 - strength * mean_share))
+        felt, room = growth, ratio(capacity, totals)
+        for _ in range(MAX_FILLING_ROUNDS):
+            last, felt = felt, np.fmin(growth, np.maximum(room / of_nest(felt), 1))
+            if np.allclose(felt, last):
+                break
+        nested = felt * of_nest(felt)
+        return np.where(felt < growth, np.maximum(nested, growth * of_nest(growth)), nested)
 
     def _pools(self, around: _Around, totals: np.ndarray, alone: bool) -> tuple[_Near, np.ndarray, np.ndarray]:
         """Each changing place's neighbours, P and X, if it changes ``alone`` or with the others."""

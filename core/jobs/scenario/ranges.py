@@ -23,19 +23,20 @@ def total_ranges(
     """
     places = edited.edits.sides[side]
     lower, upper = intervals.totals(side, predicted)
-    below, above = _size_factors(edited, side, intervals.level)
+    if_small, if_large = _size_factors(edited, side, intervals.level)
     excess = edited.excess if side == "destination" else 1.0  # A full site errs as its unlimited flow does.
     new_lower, new_upper = np.array(intervals.totals(side, predicted * excess)) / excess
-    new_bounds = new_lower * below, np.minimum(new_upper * above, _most_drawn(edited, side, predicted))
+    new_bounds = new_lower * if_small, np.minimum(new_upper * if_large, _most_drawn(edited, side, predicted))
 
     # The changes add up to what the edited places draw or drew, so they share that total's relative error.
     moved = np.full(1, max(change[change > 0].sum(), -change[change < 0].sum()))
     least, most = ratio(intervals.of_new_places("destination", moved), moved, otherwise=1)
-    least, most = least * below.min(), most * above.max()
+    least, most = least * if_small.min(), most * if_large.max()
     smaller, larger = np.abs(change) * (1 - least), np.abs(change) * (most - 1)
     margins = np.where(change > 0, [smaller, larger], [larger, smaller])
     of_forecast = np.array([predicted - lower, upper - predicted])
-    below, above = np.sqrt(np.square(margins) + np.square(of_forecast) + np.square(edited.doubt[side]))
+    of_strength = edited.doubt[side] + (predicted * edited.size_doubt if side == "destination" else 0.0)
+    below, above = np.sqrt(np.square(margins) + np.square(of_forecast) + np.square(of_strength))
     bounds = np.where(places.new, new_bounds, [np.maximum(predicted - below, 0), predicted + above])
     lower, upper = np.where(places.new | (change != 0), bounds, np.nan)
     return np.where(places.gone, 0.0, lower), np.where(places.gone, 0.0, upper)

@@ -117,8 +117,7 @@ class ScenarioResult(FlowResult):
     def _rule_notes(self) -> list[str]:
         """How places were taken to substitute, if that bears on the edits."""
         opens_or_closes = any((places.new | places.gone).any() for places in self.edits.sides.values())
-        changes_pull = self.edits.destinations.resized.any() or self.edits.destinations.attributes
-        if not (opens_or_closes or (changes_pull and self.substitution.has_nests)):
+        if not (opens_or_closes or (self.substitution.has_nests and self.edits.destinations.altered.any())):
             return []
         notes = [] if self.saved.segments else [self.substitution.describe()]  # Each segment has its own.
         if self.substitution.stations:

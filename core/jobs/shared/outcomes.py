@@ -77,7 +77,7 @@ class Question:
     def _edited(
         self, models: Sequence[SavedModel], baselines: Sequence[Baseline], limits: Sequence[Limits]
     ) -> list[EditedFlows]:
-        """Each segment's flows after the edits. A new site's capacity is split by what each would send to it."""
+        """Each segment's flows after the edits. The room of a new or grown place is split by what each would send."""
         rules = list(map(self.rules_of, models))
         if limits and not self.sides_with_totals:
             baselines = [each.baseline.start_for(self.after, each.after, rules[0].stations) for each in limits]
@@ -92,8 +92,9 @@ class Question:
         if len(limits) == 1:
             return edit(lambda _, snapshot: limits[0].after(snapshot))
         unlimited = edit(None)
-        snapshot, is_new = unlimited[0].snapshot, unlimited[0].edits.destinations.new
-        if not limits or np.isnan(limits[0].after(snapshot)[is_new]).all():
+        snapshot, places = unlimited[0].snapshot, unlimited[0].edits.destinations
+        takes_from_neighbours = places.new | (places.altered & any(each.has_nests for each in rules))
+        if not limits or np.isnan(limits[0].after(snapshot)[takes_from_neighbours]).all():
             return unlimited
         demand = np.array([place_totals(snapshot, each.predicted)["destination"] for each in unlimited])
         shares = ratio(demand, demand.sum(axis=0), otherwise=1)

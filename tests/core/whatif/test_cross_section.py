@@ -64,11 +64,51 @@ def test_a_shop_that_grows_or_shrinks_trades_with_its_centre_as_in_a_nested_logi
 def test_shrinking_a_shop_to_nearly_nothing_is_like_closing_it_even_while_a_neighbour_closes():
     world = NestedWorld(0.3)
     saved, (first, second, *_) = fitted(world.inputs).saved, np.flatnonzero(world.centre == 3)
-    tiny = world.shops.assign(size=world.shops["size"] * np.where(world.shops["id"] == first, 1e-6, 1))
+    tiny = grown(world.shops, first, 1e-6)
     closed = changes(scenario(saved, close=[first, second]))
     assert changes(scenario(saved, destinations=tiny, close=[second])).to_numpy() == pytest.approx(
         closed.to_numpy(), abs=0.02 * closed.max()
     )
+
+
+def grown(shops, shop, factor):
+    return shops.assign(size=shops["size"] * np.where(shops["id"] == shop, factor, 1))
+
+
+@pytest.mark.parametrize("modes", [["all"], ["bus", "car"]])
+def test_a_shop_that_grows_takes_from_its_centre_only_what_it_has_room_for(modes):
+    world = NestedWorld(0.3, seed=2, scatter=0.2)
+    flows = pd.concat(world.inputs["flows"].assign(mode=mode) for mode in modes)
+    used = flows.loc[flows["destination"] == 7, "flow"].sum()
+    shops = world.shops.assign(capacity=np.where(world.shops["id"] == 7, 1.5 * used, np.nan))
+    more = {"flows": flows, "destinations": shops, "destination_capacity": "capacity"}
+    saved = fitted(world.inputs | more | ({"flow_segment": "mode"} if len(modes) > 1 else {})).saved
+
+    def change(**tables):
+        return changes(scenario(saved, **tables)).groupby("id").sum().to_numpy()
+
+    for factor in (2, 20):
+        found = change(destinations=grown(shops, 7, factor))
+        assert found[7] == pytest.approx(0.5 * used)
+        assert np.delete(found, 7).max() <= 0
+        assert 0.5 < world.share_kept(7, found) < 0.8
+
+    full = shops.assign(capacity=shops["capacity"] / 1.5)
+    assert change(base_destinations=full, destinations=grown(full, 7, 2)) == pytest.approx(0, abs=1e-3 * used)
+
+
+def test_the_ranges_after_a_change_in_size_follow_the_flow_that_it_moves():
+    world = NestedWorld(1, seed=2, scatter=0.2)
+    saved = compare(FlowData(**world.inputs), ["gravity_production"]).saved
+
+    def ranges(shops, **edits):
+        totals = scenario(saved, destinations=shops, substitution=1, **edits).destination_totals
+        return totals.set_index("id").loc[7, ["lower", "baseline", "upper"]].to_numpy(float)
+
+    all_doubled = world.shops.assign(size=2 * world.shops["size"])
+    assert ranges(all_doubled, close=[8]) == pytest.approx(ranges(world.shops, close=[8]))
+    lower, baseline, _ = ranges(grown(world.shops, 7, 20))
+    assert lower > baseline
 
 
 @pytest.fixture(scope="module")
@@ -87,6 +127,15 @@ def test_a_closed_shops_flow_goes_next_door_even_on_pairs_whose_flow_is_unknown(
     assert result.origin_totals["change"].to_numpy() == pytest.approx(0, abs=1e-6)
     assert result.destination_totals["baseline"].sum() == pytest.approx(inputs["flows"]["flow"].sum())
     assert not changes(scenario(saved)).any()
+
+
+def test_a_site_like_another_does_not_take_that_ones_unknown_flows_for_zeros(partly_known):
+    world, inputs = partly_known
+    spot, flows = tuple(world.shops.loc[7, ["lon", "lat"]]), inputs["flows"]
+    is_unknown = ~world.towns["id"].isin(flows.loc[flows["destination"] == 7, "origin"])
+    pairs = scenario(fitted(inputs), close=[7], open_at=spot, open_like=7).pairs
+    drawn = pairs[pairs["destination"] == len(world.shops)].set_index("origin")["predicted"]
+    assert drawn[world.towns["id"][is_unknown]].sum() == pytest.approx(world.flows()[is_unknown, 7].sum(), rel=0.4)
 
 
 def test_unknown_pairs_take_flow_with_segments_and_capacities_too(partly_known):
