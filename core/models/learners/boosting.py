@@ -11,7 +11,7 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
@@ -95,7 +95,7 @@ class _Trees:
         if tuple(map(int, xgboost.__version__.split(".")[:2])) >= (3, 4):
             settings = settings | {"booster": "gbtree"}  # From this version on, gbtree takes dart's settings itself.
         self.count = 0
-        self.matrices = _matrices(problems, max_bin=settings.get("max_bin", 256), nthread=1)
+        self.matrices = _matrices(*problems, max_bin=settings.get("max_bin", 256))
         # The start replaces the base score, and estimating one can fail on a few rows.
         self.booster = xgboost.Booster(settings | {"nthread": 1, "base_score": 0.5}, self.matrices)
 
@@ -184,15 +184,18 @@ def _refusals_explained() -> Iterator[None]:
         raise InputError(f"XGBoost refused its settings. Check XGB_PARAMS and GRID. It said: {reason}") from None
 
 
-def _matrices(problems: Sequence[Problem], **settings: int) -> list[DMatrix]:
-    """The problems in XGBoost's form, all with the bins of the first. Weighted bins would all go to the zeros."""
-    from xgboost import QuantileDMatrix
+def _matrices(training: Problem, *predicted: Problem, max_bin: int) -> list[DMatrix]:
+    """The problems in XGBoost's form. Only the first is binned, since the others are quicker to predict as they are.
 
-    features = problems[0].features
-    bins = QuantileDMatrix(np.ascontiguousarray(features[:: len(features) // MAX_BINNING_ROWS + 1]), **settings)
+    The bins are found without the weights, or they would all go to the zeros.
+    """
+    from xgboost import DMatrix, QuantileDMatrix
+
+    features, binned = training.features, partial(QuantileDMatrix, max_bin=max_bin, nthread=1)
+    bins = binned(np.ascontiguousarray(features[:: len(features) // MAX_BINNING_ROWS + 1]))
     return [
-        QuantileDMatrix(each.features, each.target, weight=each.weight, base_margin=each.start, ref=bins, **settings)
-        for each in problems
+        binned(features, training.target, weight=training.weight, base_margin=training.start, ref=bins),
+        *(DMatrix(each.features, base_margin=each.start, nthread=1) for each in predicted),
     ]
 
 
