@@ -14,6 +14,8 @@ from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate, pairwise
+from queue import SimpleQueue
+from threading import Event
 from typing import TypeVar
 
 from .blas import single_threaded
@@ -42,7 +44,8 @@ class Monitor:
     log : callable
         Gets each line of the log.
     threads : int
-        How many threads the run may use. The default is one for each core.
+        How many threads share a pass over the data. The default is one for each core. With more than one, a few
+        independent fits may also run side by side.
 
     Examples
     --------
@@ -226,6 +229,40 @@ def ahead(items: Iterator[T]) -> Iterator[T]:
         while (item := coming.result()) is not None:
             coming = pool.submit(following)
             yield item
+
+
+@contextmanager
+def in_background(work: Callable[[], R], *, wanted: bool = True) -> Iterator[Callable[[], R]]:
+    """Start ``work`` on a thread of its own, and give a function that waits for its result, to be called once.
+
+    Its progress, its log and any error come out of that call, just as if the work were done there. So it is, unless a
+    thread is ``wanted`` and there is one to spare. Work that is unfinished at the end of the block is cancelled.
+    """
+    scope = _scope.get()
+    if not wanted or scope.threads == 1:
+        yield work
+        return
+    reports: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+    abandoned = Event()
+    monitor = Monitor(
+        progress=lambda fraction: reports.put(partial(checkpoint, fraction)),
+        cancelled=lambda: abandoned.is_set() or scope.monitor.cancelled(),
+        log=lambda text: reports.put(partial(log, text)),
+        threads=scope.threads,
+    )
+
+    def result() -> R:
+        for report in iter(reports.get, None):
+            report()
+        return future.result()
+
+    with single_threaded(), ThreadPoolExecutor(1) as pool:
+        future = pool.submit(copy_context().run, monitored(monitor)(work))
+        future.add_done_callback(lambda _: reports.put(None))
+        try:
+            yield result
+        finally:
+            abandoned.set()
 
 
 def distributed(work: Callable[[T], R], items: Sequence[T], *, threaded: bool = False) -> list[R]:

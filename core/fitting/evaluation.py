@@ -165,10 +165,12 @@ class Evaluation:
 def _fit_fold(models: dict[str, Model], fold: Fold) -> dict[str, Model | str]:
     """Each model fitted on the fold, or the reason why it cannot be."""
 
-    def fit(model: Model) -> Model | str:
+    def fit(name: str) -> Model | str:
         try:
-            return model.shared_fit(fold.train)
+            return models[name].shared_fit(fold.train)
         except NotApplicableError as reason:
             return str(reason)
 
-    return dict(zip(models, in_steps(fit, list(models.values()))))
+    names = sorted(models, key=lambda name: not models[name].FITS_FIRST)
+    fits = dict(zip(names, in_steps(fit, names)))
+    return {name: fits[name] for name in models}

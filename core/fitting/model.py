@@ -24,6 +24,8 @@ from .closures import Closures
 from .cycles import Adjustment, Cycles, adjustment_of, closures_of
 from .withheld import filled
 
+MAX_PAIRS_SIDE_BY_SIDE = 1_000_000  # in a period
+
 
 class Model(Stored):
     """The base of every model. A subclass is a ``@dataclass(eq=False)`` of its settings, and gives two methods.
@@ -46,6 +48,7 @@ class Model(Stored):
     closures_: Closures
     cycles_: Cycles | None  # None where the flows were fitted as they are
     FOLLOWS_CYCLES: ClassVar[bool] = True  # not for a naive baseline, or a model that only combines others' fits
+    FITS_FIRST: ClassVar[bool] = False  # for a fit whose peak of memory should not come on top of what others keep
     _timeline = Timeline([])
     _fields = frozenset[str]()
     _fitted_places: tuple[Places, ...] = ()  # the origins and the destinations
@@ -269,6 +272,11 @@ class Model(Stored):
     def signature(self) -> Hashable:
         """A key for caches, which is equal for models of one class with equal settings."""
         return _signature(self)
+
+
+def can_fit_side_by_side(data: FlowData) -> bool:
+    """Whether two fits on ``data`` at once take little memory. That saves time, since trees grow on one thread."""
+    return data.snapshot.size <= MAX_PAIRS_SIDE_BY_SIDE
 
 
 def check_data(data: object) -> None:

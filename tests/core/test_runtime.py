@@ -1,9 +1,22 @@
 """Progress, Cancel and threads."""
 
+from threading import get_ident
+
 import pytest
 
 from flowsim.core.errors import CancelledError
-from flowsim.core.runtime import Monitor, checkpoint, in_steps, monitored, parallel, stage, steps, threads
+from flowsim.core.runtime import (
+    Monitor,
+    checkpoint,
+    in_background,
+    in_steps,
+    log,
+    monitored,
+    parallel,
+    stage,
+    steps,
+    threads,
+)
 
 
 def test_steps_share_the_progress_by_weight_and_nest():
@@ -33,3 +46,30 @@ def test_threads_keep_the_order_share_the_cores_and_stop_on_cancel():
     with monitored(Monitor(cancelled=lambda: len(started) > 3, threads=2)), pytest.raises(CancelledError):
         list(parallel(started.append, range(1000)))
     assert len(started) < 10
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_work_in_the_background_reports_where_it_is_waited_for(count):
+    def work():
+        log("work")
+        checkpoint(0.5)
+        return get_ident()
+
+    heard = []
+    with monitored(Monitor(heard.append, log=heard.append, threads=count)), in_background(work) as result:
+        log("meanwhile")
+        with stage(0.5, 1):
+            assert (result() == get_ident()) == (count == 1)
+    assert heard == ["meanwhile", 0.5, "work", 0.75, 1]
+
+
+def test_an_error_on_either_side_ends_work_in_the_background():
+    def endless():
+        while True:
+            checkpoint()
+
+    with monitored(Monitor(threads=2)):
+        with pytest.raises(ZeroDivisionError), in_background(lambda: 1 / 0) as result:
+            result()
+        with pytest.raises(KeyError), in_background(endless):
+            raise KeyError

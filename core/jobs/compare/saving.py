@@ -7,21 +7,23 @@ import numpy as np
 
 from ...data import SIDES, PeriodFlows
 from ...errors import NotApplicableError
-from ...fitting import Model, adjustment_of, filled
+from ...fitting import Model, adjustment_of, can_fit_side_by_side, filled
 from ...inputs.flowdata import FlowData
 from ...intervals.counting import flow_unit
-from ...intervals.measure import ForecastTests, measure_forecasts, measure_new_places
+from ...intervals.measure import ForecastTests, NewPlaceTests, measure_forecasts, measure_new_places
 from ...modelfile.disclosure import OnProtectedFlows, Protection, shareable_warnings
 from ...modelfile.past_totals import PastTotals
 from ...modelfile.saved import Forecaster, LastFlows, SavedModel, XGBoostCheck
 from ...models.baselines import Pivot
 from ...models.history.model import History
+from ...models.learned.boosted_gravity import BoostedGravity
 from ...models.registry import MODELS, title_and_id
-from ...runtime import log, stage
+from ...runtime import in_background, log, stage, steps
 from ...whatif.cross_section import learn_substitution
 from ...whatif.from_events import learn_from_events
 from ...whatif.new_sites import NewSites
 from ...whatif.pull import PullModel
+from ...whatif.substitution import Substitution
 from ..shared.baseline import PERSISTENCE
 from .result import ComparisonResult
 
@@ -39,24 +41,41 @@ def saved_model(comparison: ComparisonResult, all_data: FlowData, protection: Pr
         return for_file(model).shared_fit(all_data)
 
     data, best = comparison.data, comparison.best
+    unfitted = comparison.candidates[best]
     stored = protection.flows(all_data) if protection else filled(all_data)
     adjustment = adjustment_of(stored)
-    with stage(0, 0.2, f"Fitting {title_and_id(best)} on all the data"):
-        model = fit(comparison.candidates[best])
-        decay = getattr(model, "decay", None)
-        pull_model = PullModel.fit(adjustment.flows(stored) if adjustment else stored, decay)
-    with stage(0.2, 0.3):
-        name, rival = _forecasting_model(comparison, model, fit)
     tested, validation, folds = data, comparison.validation, comparison.evaluation.folds
     if protection:
         tested, folds = protection.flows(all_data, drawn=True), protection.forecast_folds(folds)
-    with stage(0.3, 0.6):
-        cycles = adjustment.cycles if adjustment else None
-        forecasts = measure_forecasts(tested, cycles, validation, folds, for_file(rival), for_file(Pivot()))
-    with stage(0.6, 1):
+    last = LastFlows.of(stored.observed[-1])
+    if adjustment and adjustment.cycles.names:
+        last = LastFlows.of(adjustment.average(), adjustment.cycles)
+    last = last.with_estimates(data.observed[-1].withheld, protection is not None)
+
+    def for_scenarios() -> tuple[PullModel, NewPlaceTests, Substitution]:
+        """The parts that need no fit of the best model on all the data."""
+        decay = getattr(unfitted, "decay", None)
         # History gives a new place its prior, so the rest of it need not be fitted.
-        of_new_places = model.prior_ if isinstance(model, History) else model
-        new_places = measure_new_places(tested, adjustment, validation, folds, of_new_places, NewSites(decay))
+        of_new_places = BoostedGravity() if isinstance(unfitted, History) else unfitted
+        with steps(1, 7, 1) as next_step:
+            pull_model = PullModel.fit(adjustment.flows(stored) if adjustment else stored, decay)
+            next_step()
+            new_places = measure_new_places(tested, adjustment, validation, folds, of_new_places, NewSites(decay))
+            next_step()
+            # A segment's flow may have ended.
+            cross_section = last.as_period() if len(last.flows) else stored.pooled().observed[-1]
+            return pull_model, new_places, learn_from_events(tested, learn_substitution(cross_section, pull_model))
+
+    with in_background(for_scenarios, wanted=can_fit_side_by_side(data)) as scenario_parts:
+        with stage(0, 0.2, f"Fitting {title_and_id(best)} on all the data"):
+            model = fit(unfitted)
+        with stage(0.2, 0.3):
+            name, rival = _forecasting_model(comparison, model, fit)
+        with stage(0.3, 0.6):
+            cycles = adjustment.cycles if adjustment else None
+            forecasts = measure_forecasts(tested, cycles, validation, folds, for_file(rival), for_file(Pivot()))
+        with stage(0.6, 1):
+            pull_model, new_places, substitution = scenario_parts()
     errors = replace(forecasts.errors, new_places=new_places.by_side, new_sites_by_pull=new_places.by_pull)
     if len(data.observed) == 1:
         errors.persistence.flow_unit = 1.0 if protection else flow_unit(data.observed[0].flows.values)
@@ -66,14 +85,8 @@ def saved_model(comparison: ComparisonResult, all_data: FlowData, protection: Pr
     log(forecaster.reason)
 
     places = {side: data.snapshot.side(side).keys[_ever_had_data(data.observed, side)] for side in SIDES}
-    last = LastFlows.of(stored.observed[-1])
-    if adjustment and adjustment.cycles.names:
-        last = LastFlows.of(adjustment.average(), adjustment.cycles)
-    last = last.with_estimates(data.observed[-1].withheld, protection is not None)
     saved = SavedModel(best, model, stored.geography, pull_model, errors, places, last, forecaster=forecaster)
-    # A segment's flow may have ended.
-    cross_section = last.as_period() if len(last.flows) else stored.pooled().observed[-1]
-    saved.substitution = learn_from_events(tested, learn_substitution(cross_section, pull_model))
+    saved.substitution = substitution
     saved.warnings = [*shareable_warnings(data), *(text for each in saved.models for text in each.warnings_)]
     saved.xgboost_check, saved.hides_small_counts = XGBoostCheck.of(saved.models, last), protection is not None
     saved.past_totals = PastTotals.of(stored.observed, saved.hides_small_counts)

@@ -11,13 +11,14 @@ import pandas as pd
 from ...blas import single_threaded
 from ...data import SIDES, Holdout, Pairs, Predictor, Snapshot
 from ...errors import NotApplicableError
-from ...fitting import Model
+from ...fitting import Model, can_fit_side_by_side
 from ...inputs.flowdata import FlowData
-from ...runtime import steps
+from ...runtime import in_background, steps
 from ...stored import file_keys
 from ..gravity import Gravity
 from ..learned.base import shared_sample
 from ..learned.boosted_gravity import BoostedGravity
+from ..learned.sampling import SampledPairs
 from ..learners.base import settings_table
 from ..solver.balancing import balance
 from .calibration import from_forecasts, from_one_period
@@ -95,6 +96,7 @@ class History(Model):
         credibility_="shrinkage_",
     )
 
+    FITS_FIRST = True  # Its calibration is then freed before the prior, which a comparison shares, is fitted.
     _holdouts = tuple[Holdout, ...]()  # With an annotation it would be a setting.
 
     @property
@@ -115,13 +117,19 @@ class History(Model):
             self.gravity_ = Gravity().shared_fit(train)
             self.panel_ = Panel(train)
             next_step()
-            self.shrinkage_ = self._fit_shrinkage(train)
-            self._fit_totals(train)
-            next_step()
             recorded = train.slice_periods(0, -blank) if blank else train
-            # If one period's flows are simply repeated, only new places need the prior, so any fit of it will do.
-            repeats = len(recorded.observed) == 1 and self.shrinkage_.max_model_weight == np.inf
-            self.prior_ = BoostedGravity().shared_fit(recorded if repeats else _for_forecasts(recorded))
+            has_one_period, samples = len(recorded.observed) == 1, shared_sample(train).check
+
+            def fit_prior() -> BoostedGravity:
+                # If one period's flows are simply repeated, only new places need the prior, so any fit of it will do.
+                repeats = has_one_period and self.shrinkage_.max_model_weight == np.inf
+                return BoostedGravity().shared_fit(recorded if repeats else _for_forecasts(recorded))
+
+            with in_background(fit_prior, wanted=not has_one_period and can_fit_side_by_side(train)) as prior:
+                self.shrinkage_ = self._fit_shrinkage(train, samples)
+                self._fit_totals(train)
+                next_step()
+                self.prior_ = prior()
 
     def updated(self, train: FlowData) -> History:
         """The same prior and weights, with the pairs' later flows and new forecasts of the totals."""
@@ -135,9 +143,8 @@ class History(Model):
 
         return train.cached(self, update)
 
-    def _fit_shrinkage(self, train: FlowData) -> Shrinkage:
+    def _fit_shrinkage(self, train: FlowData, samples: list[SampledPairs]) -> Shrinkage:
         """Choose the shrinkage on the last third of the periods, or guess it if no flow comes before those."""
-        samples = shared_sample(train).check
         count = min(MAX_TEST_PERIODS, max(1, len(samples) // 3))
         earlier = train.slice_periods(0, -count)
         latest = max(index for index, observed in enumerate(train.observed) if len(observed.flows))

@@ -5,6 +5,7 @@ import warnings
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
+from threading import Lock
 from typing import Any, Self, cast
 
 import numpy as np
@@ -36,6 +37,7 @@ _REFIT_BELOW = 200_000  # rows. With more, the fifth that early stopping held ou
 _MIN_IMPORTANCE = 0.01  # the share of the gain below which a feature may be dropped
 _HARMLESS_LOSS = 0.005  # the share by which dropping features may raise the loss
 MAX_GRID_POINTS = 500
+_WARNINGS_LOCK = Lock()  # Python's filters of warnings are global, and fits may run side by side.
 
 
 @dataclass(eq=False)
@@ -205,7 +207,7 @@ class XGBoostLearner(Learner):
         """Refuse a mistyped setting, of which XGBoost would only warn."""
         if not (self.params or self.grid):
             return
-        with warnings.catch_warnings(record=True) as caught:
+        with _WARNINGS_LOCK, warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             settings = self._settings(self._grid_points()[0])[0] | {"validate_parameters": True}
             boost(settings, 1, problem.take(np.arange(len(problem.target)) < 100))

@@ -16,10 +16,12 @@ import pandas as pd
 import pytest
 
 from flowsim.core import Gravity, InputError, XGBoost, compare, load_model, predict
+from flowsim.core.blas import single_threaded
 from flowsim.core.data import PairTable
 from flowsim.core.modelfile import archive, upgrade
 from flowsim.core.modelfile.kinds import KINDS
 from flowsim.core.models.registry import MODELS
+from flowsim.core.runtime import Monitor, monitored
 
 FIXTURES = Path(__file__).resolve().parents[2] / "fixtures"
 GRAVITY = FIXTURES / "version1" / "gravity.flowsim"
@@ -294,3 +296,15 @@ def test_a_model_past_the_limit_is_not_written(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="cannot be saved.*FIRST_PERIOD"):
         model.save(tmp_path / "model.flowsim")
     assert not list(tmp_path.iterdir())
+
+
+def test_fits_that_run_side_by_side_give_the_same_file_and_log(tmp_path):
+    def saved_on(threads):
+        logged, path = [], tmp_path / f"{threads}.flowsim"
+        with monitored(Monitor(log=logged.append, threads=threads)):
+            compare(markets.data(), ["history"]).save(path)
+        with zipfile.ZipFile(path) as file:
+            return logged, {name: file.read(name) for name in file.namelist()}
+
+    with single_threaded():  # The threads of linear algebra change the rounding.
+        assert saved_on(1) == saved_on(2)
