@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,7 +52,7 @@ class PairTable(Stored):
         if len(codes) > 1 and not (codes[1:] > codes[:-1]).all():
             order = np.argsort(codes, kind="stable")
             codes = codes[order]
-            first = np.flatnonzero(np.r_[True, codes[1:] != codes[:-1]])
+            first = np.flatnonzero(_is_first(codes))
             codes, values = codes[first], np.add.reduceat(values[order], first)
         return cls(shape, codes, values)
 
@@ -76,6 +77,10 @@ class PairTable(Stored):
     def select(self, which: np.ndarray | slice) -> PairTable:
         """The entries that a mask or a slice picks."""
         return PairTable(self.shape, self.codes[which], self.values[which])
+
+    def chunks(self, size: int = _CHUNK) -> Iterator[PairTable]:
+        """The entries, ``size`` at a time."""
+        return (self.select(slice(start, start + size)) for start in range(0, len(self), size))
 
     def rows(self, origins: slice) -> PairTable:
         """The entries of a run of origins."""
@@ -104,9 +109,9 @@ class PairTable(Stored):
 
     def lists_both_ways(self) -> bool:
         """Whether any two places of a square table have an entry in each direction. It stops at the first."""
-        parts = (self.select(slice(start, start + _CHUNK)) for start in range(0, len(self), _CHUNK))
         return any(
-            self.has(np.sort(pair_codes(part.j, part.i, self.shape[1])[part.i < part.j])).any() for part in parts
+            self.has(np.sort(pair_codes(part.j, part.i, self.shape[1])[part.i < part.j])).any()
+            for part in self.chunks()
         )
 
     def sum_by(self, side: str) -> np.ndarray:
@@ -122,8 +127,7 @@ class PairTable(Stored):
 
     def by_destination(self) -> np.ndarray:
         """Each destination's sum."""
-        parts = (self.select(slice(start, start + _CHUNK)) for start in range(0, len(self), _CHUNK))
-        return sum((np.bincount(part.j, part.values, self.shape[1]) for part in parts), np.zeros(self.shape[1]))
+        return sum((np.bincount(part.j, part.values, self.shape[1]) for part in self.chunks()), np.zeros(self.shape[1]))
 
     def renumbered(self, origins: np.ndarray, destinations: np.ndarray) -> PairTable:
         """This table for other places, given each one's position here (-1 if new), as ``Places.among`` has it."""
@@ -137,8 +141,16 @@ class PairTable(Stored):
 
 def union(lists: list[np.ndarray]) -> np.ndarray:
     """The codes of all ``lists``, ascending and unique. A stable sort is quick on lists that are in order already."""
-    codes = np.sort(np.concatenate(lists), kind="stable")
-    return codes[np.diff(codes, prepend=-1) > 0]
+    codes = np.concatenate(lists)
+    codes.sort(kind="stable")
+    return codes[_is_first(codes)]
+
+
+def _is_first(codes: np.ndarray) -> np.ndarray:
+    """Which of some sorted ``codes`` are no repeat of the one before."""
+    is_first = np.ones(len(codes), bool)
+    is_first[1:] = codes[1:] != codes[:-1]
+    return is_first
 
 
 def sum_of_tables(tables: list[PairTable]) -> PairTable:

@@ -13,11 +13,12 @@ from ..data import Places
 from ..data.geometry import great_circle
 from ..errors import InputError
 from ..wording import Topic, listing, without_topic
-from .id_fields import as_list
+from .id_fields import as_list, field_names
 from .names import id_of
 from .parsing import Ids, Notation, Period, Table, text_of
 from .parsing.positions import Placing
-from .places import PlaceTable, Sides, field_names, inheritable, read_places
+from .place_reading import inheritable, read_places
+from .places import PlaceTable, Sides
 
 NEW_ID = "NEW"
 _PLANE_NEIGHBOURS = 20  # known positions from which a new place's projected coordinates are found

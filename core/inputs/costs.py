@@ -14,11 +14,12 @@ from ..data import SIDES, PairTable, pair_codes
 from ..errors import InputError
 from ..stored import Stored, file_keys
 from ..wording import counted, listing
-from .id_fields import IdField, single_fields
+from .id_fields import IdField, field_names, single_fields
 from .parsing import Period, Table, covering, text_of
 from .parsing.attributes import Attribute, encode_all
 from .parsing.ids import id_key
-from .places import PlaceTable, Sides, field_names, find_repeats
+from .place_reading import find_repeats
+from .places import PlaceTable, Sides
 
 FIELDS = ("origin", "destination", "value", "fields", "period")
 # As QGIS's distance matrix, QNEAT3 and FlowSim's own distances write them.

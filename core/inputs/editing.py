@@ -8,12 +8,13 @@ import numpy as np
 from ..errors import InputError
 from .cost_direction import settled
 from .costs import CostTable, header_names, read_costs
-from .id_fields import as_list
+from .id_fields import as_list, field_names
 from .keywords import Keywords
 from .parsing import Table
 from .parsing.ids import distinct_keys
 from .parsing.positions import Placing, plane_of
-from .places import PlaceTable, Sides, field_names, inheritable, read_places
+from .place_reading import inheritable, read_places
+from .places import PlaceTable, Sides
 from .regions import elsewhere
 
 # A place that has not moved on the globe, but has on the plane, shows that the plane is another one.

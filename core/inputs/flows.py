@@ -18,7 +18,7 @@ from ..runtime import parallel
 from ..wording import counted, flow_amount, listing, name_and_id
 from .breakdowns import counted_twice
 from .flow_rows import Rows
-from .id_fields import IdField, single_fields
+from .id_fields import IdField, field_names, single_fields
 from .keywords import Keywords
 from .marks import Marks
 from .parsing import Period, Table, Timeline, flow_periods, is_total, text_of
@@ -26,7 +26,7 @@ from .parsing.cells import SAMPLE_CELLS, could_be_categories
 from .parsing.id_parts import names_total
 from .parsing.numbers import Numbers, without_negative_codes
 from .parsing.tables import too_many_periods
-from .places import PlaceTable, field_names
+from .places import PlaceTable
 from .quiet import quiet_periods
 from .segments import Segments, made_long
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .. import options
-from ..data import SIDES, PairTable, Places, Snapshot, TravelCosts, pair_codes
+from ..data import SIDES, PairTable, Places, Snapshot, TravelCosts, pair_codes, union
 from ..data.geometry import SAME_POSITION, nearest_km
 from ..errors import InputError
 from ..memo import Memo
@@ -23,7 +23,8 @@ from .editing import check_same_plane, edited_costs, edited_places
 from .keywords import Keywords
 from .parsing import Label, Period, Timeline, text_of
 from .parsing.positions import Placing, no_positions
-from .places import PlaceTable, Sides, inheritable
+from .place_reading import inheritable
+from .places import PlaceTable, Sides
 from .regions import check_scale
 from .sides import share_positions, trusted_ids
 from .stray_costs import CostCheck
@@ -163,7 +164,7 @@ class Geography(Stored, Memo):
         codes = np.concatenate([rows.ravel(), columns.ravel()])
         if not len(codes):
             return ever_listed_pairs.codes
-        return np.union1d(ever_listed_pairs.codes, codes[snapshot.pairs(PairTable(snapshot.shape, codes, codes)).valid])
+        return union([ever_listed_pairs.codes, codes[snapshot.listed(codes).valid]])
 
     def check_positions(self, *, measured: bool = True, before: Geography | None = None) -> None:
         """Refuse positions that cannot be believed, and places whose distances are to be ``measured`` but cannot be.

@@ -42,6 +42,11 @@ def as_list(names: IdNames | None) -> list[str]:
     return names if isinstance(names, list) else [] if names is None else [names]
 
 
+def field_names(fields: dict[str, Any]) -> list[str]:
+    """Every field that some parameters name."""
+    return [name for names in fields.values() for name in as_list(names)]
+
+
 def single_fields(table: Table, *wanted: IdField) -> list[Any]:
     """For each of a table's ids, one field that holds it. Where that takes a new field, the table gets it.
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data import SIDES, PairTable, PeriodFlows, Snapshot
+from ..data import SIDES, PairTable, PeriodFlows, Snapshot, union
 from ..errors import InputError
 from ..runtime import checkpoint, log
 from ..wording import Note, Topic, counted, flow_amount, listing, with_unit, without_topic
@@ -108,7 +108,7 @@ def read(**keywords: Any) -> Reading:
     observed = with_withheld(observed, flows, rows, listed_only)
     warnings += published_below_limit(flows, rows)
     if listed_only:
-        codes = np.unique(np.concatenate([each.snapshot.sparse_pairs for each in observed]))
+        codes = union([own for each in observed if (own := each.snapshot.only_pairs) is not None])
         geography.ever_listed_pairs = PairTable(geography.shape, codes, np.ones(len(codes), bool))
         geography.original_places = {
             side: np.any([each.snapshot.side(side).exists for each in observed], axis=0) for side in SIDES

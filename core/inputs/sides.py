@@ -8,11 +8,12 @@ import numpy as np
 from ..data import Places
 from ..data.geometry import SAME_POSITION, Geometry
 from ..errors import InputError
-from .id_fields import IdNames, as_list
+from .id_fields import IdNames, as_list, field_names
 from .keywords import Keywords
 from .parsing import Table, text_of
 from .parsing.positions import Placing, plane_of
-from .places import PlaceTable, Sides, field_names, inheritable, read_places
+from .place_reading import inheritable, read_places
+from .places import PlaceTable, Sides
 
 _COORDINATES = ("lon", "lat", "x", "y")
 

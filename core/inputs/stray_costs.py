@@ -92,9 +92,8 @@ class CostCheck:
     def _between(self, low: float, high: float) -> PairTable:
         """The used pairs that cost from ``low`` to ``high`` and have no trusted end; of millions, only the first."""
         found = [PairTable.empty(self.costs.shape)]
-        for start in range(0, len(self.costs), _CHUNK):
-            part = self.costs.select(slice(start, start + _CHUNK))
-            part = self._used(part.select((part.values >= low) & (part.values <= high)))
+        for chunk in self.costs.chunks(_CHUNK):
+            part = self._used(chunk.select((chunk.values >= low) & (chunk.values <= high)))
             found.append(part.select(~(self.trusted[0][part.i] | self.trusted[1][part.j])))
             if sum(map(len, found)) > _CHUNK:
                 break

@@ -15,11 +15,12 @@ from ...inputs import Geography, Notation, Table
 from ...inputs.cost_direction import settled
 from ...inputs.costs import CostTable, header_names, read_costs
 from ...inputs.geography import UNNAMED_UNIT
-from ...inputs.id_fields import IdField, as_list, single_fields
+from ...inputs.id_fields import IdField, as_list, field_names, single_fields
 from ...inputs.keywords import Keywords
 from ...inputs.parsing.attributes import read_flags
 from ...inputs.parsing.positions import Placing, plane_of
-from ...inputs.places import PlaceTable, Sides, field_names, read_places
+from ...inputs.place_reading import read_places
+from ...inputs.places import PlaceTable, Sides
 from ...inputs.sides import read_sides, trusted_ids
 from ...inputs.summary import places_without_costs
 from ...wording import Topic, listing, without_topic

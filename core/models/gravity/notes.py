@@ -4,7 +4,8 @@ import numpy as np
 
 from ...data import Places
 from ..solver.decay import SHIFT
-from ..solver.estimation import MIN_ALPHA, Estimate
+from ..solver.estimation import Estimate
+from ..solver.negative_binomial import MIN_ALPHA
 
 FORM_NAMES = {
     "power": "a power",

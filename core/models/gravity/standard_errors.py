@@ -9,12 +9,14 @@ from ...runtime import steps
 from ..pair_effects import inference as three_way
 from ..pair_effects.solver import ThreeWaySolver
 from ..solver import default_errors
+from ..solver.counts import count_fit
 from ..solver.estimation import Estimate
 from ..solver.goodness import goodness
-from ..solver.inference import CLUSTERS, count_fit, covariance
+from ..solver.inference import covariance
 
 UPPER = 0.975  # the quantile at which a 95% interval ends
 MIN_CLUSTERS = 20  # With fewer, clustered standard errors tend to be too small.
+CLUSTERS = {"origin": "origins", "destination": "destinations", "both": "origins or destinations", "pair": "pairs"}
 DESCRIPTIONS = {kind: f"clustered by {kind}" for kind in ("origin", "destination", "pair")} | {
     "both": "clustered by origin and destination",
     "auto": "clustered by origin and destination, and corrected for few or unequal places",

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ...data import SIDES
+from ..solver.counts import FitCounts, small_sample_factor
 from ..solver.goodness import poisson_goodness
-from ..solver.inference import FitCounts, small_sample_factor
 from .solver import ThreeWaySolver
 
 

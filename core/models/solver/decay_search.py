@@ -10,9 +10,10 @@ import numpy as np
 
 from ...data import PeriodFlows
 from ...runtime import in_steps, steps
+from .counts import count_fit
 from .decay import FORMS, POWER, RATE, SHIFT, DecayCurve
 from .design import Design, Tolerance
-from .inference import count_fit, covariance
+from .inference import covariance
 from .problem import Problem, sampled_runs, typical_trip
 from .shift import FIRST_SHIFT, fit_shift
 from .solver import Solver

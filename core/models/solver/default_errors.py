@@ -11,7 +11,9 @@ are few, or where a few hold most of the flow, and its variance can even be nega
 import numpy as np
 
 from ...data import ratio
-from .inference import PROJECTION_TOLERANCE, FitCounts, Scores, small_sample_factor
+from .counts import FitCounts, small_sample_factor
+from .inference import partialled
+from .scores import Scores
 from .solver import Solver
 
 FULL_LEVERAGE = 0.999  # Above this a place has a parameter to itself, and so no score left to correct.
@@ -23,7 +25,7 @@ def variances(solver: Solver, counts: FitCounts, transform: np.ndarray) -> np.nd
     """The variances of ``transform`` times the free coefficients, or NaN where there are too few observations."""
     if not solver.free.any():
         return np.zeros(0)
-    reduced = solver.system.reduce(solver.state, solver.free, PROJECTION_TOLERANCE.of(solver.design))
+    reduced = partialled(solver)
     bread = transform @ reduced.inverse()[0]
     products, pair_count, by_place = Scores(solver, reduced.projections).summed("both")
     pair = np.diag(bread @ products @ bread.T) * small_sample_factor(counts, pair_count or counts.observations)

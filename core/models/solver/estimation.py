@@ -1,23 +1,21 @@
 """Fit a log-linear model of one family to observed flows."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from ...data import PeriodFlows, Predictor, ratio
-from ...runtime import stage, steps
-from .blocks import PairBlock, PeriodGroup
+from ...runtime import steps
 from .decay import SHIFT, DecayCurve
-from .design import Design, Point, Tolerance, lay_out
-from .families import LogNormal, NegativeBinomial, Poisson
+from .design import Design, Point, Tolerance
+from .families import LogNormal, Poisson
+from .local_decay import fit_local_decay
+from .negative_binomial import fit_negative_binomial
 from .problem import Problem, typical_trip
 from .shift import fit_shift, shift_term
 from .solver import Solver
 from .terms import Terms
 
-MIN_ALPHA, MAX_ALPHA = 1e-6, 1e6
-LOG_ALPHA_STRIDE, LOG_ALPHA_TOLERANCE = 2.0, Tolerance(small=1e-9, large=1e-5)
 SHIFT_TOLERANCE = Tolerance(small=1e-5, large=5e-3)  # of log(shift)
 MIN_PILOT_STRIDE, MAX_PILOT_STRIDE = 6, 16  # A pilot fit uses one run of origins in this many.
 MAX_PILOT_MOVE = 10  # A coefficient that changes a linear predictor by more is taken to be unbounded.
@@ -94,7 +92,7 @@ def estimate(
         else:
             first = _fit_poisson(problem.design, problem.free, problem.start)
         next_step()
-        common = _fit_negative_binomial(first, observed, terms) if is_binomial else first
+        common = fit_negative_binomial(first, observed, terms) if is_binomial else first
         next_step()
         if refines_shift:
             shift = fit_shift(common, typical_trip(observed), SHIFT_TOLERANCE.of(common.design))
@@ -102,9 +100,9 @@ def estimate(
         next_step()
         solver = common
         if is_binomial and refines_shift:  # Alpha is orthogonal to the mean's parameters, so once more is enough.
-            solver = common = _fit_negative_binomial(common, observed, replace(terms, shift=common.design.shift))
+            solver = common = fit_negative_binomial(common, observed, replace(terms, shift=common.design.shift))
         elif local_side is not None and common.converged and (common.free & ~common.separated)[first.design.decay_term]:
-            solver = _fit_local_decay(common, local_side)
+            solver = fit_local_decay(common, local_side)
     local_decay_failed = solver is not common and not solver.converged
     solver = common if local_decay_failed else solver
     collinear, separated = first.collinear | solver.collinear, first.separated | solver.separated
@@ -146,88 +144,3 @@ def _pilot_coefficients(design: Design, free: np.ndarray, start: Point) -> np.nd
         bounded[pilot.decay_term] = True
         free = free & bounded
     return start.theta
-
-
-def _fit_local_decay(common: Solver, side: int) -> Solver:
-    """Fit each place's departure from the common decay, which is held fixed."""
-    free = common.free.copy()
-    free[common.design.decay_term] = False
-    with steps(1, 9) as next_step:
-        free_slopes = _has_finite_slope(common.design, side, weighted=isinstance(common.family, Poisson))
-        next_step()
-        design = replace(common.design, local_side=side, free_slopes=free_slopes)
-        return Solver(type(common.family)(design), free).run(replace(common.point, slopes=np.zeros(design.slope_count)))
-
-
-def _has_finite_slope(design: Design, side: int, weighted: bool) -> np.ndarray:
-    """The places of ``side`` whose flows are neither all on their nearest pairs nor all on their farthest.
-
-    For those, the sum of flow times z[0] lies strictly between the total flow times the least z[0] and the total flow
-    times the greatest. Unless ``weighted``, every pair counts as a flow of 1.
-    """
-    extremes = np.full((2, *design.active[side].shape), -np.inf)  # the greatest z[0], and the greatest -z[0]
-    sums = np.zeros_like(extremes)  # of flow times z[0], and of flow
-
-    def in_period(block: PairBlock, period: int) -> tuple[Any, ...]:
-        z, is_active = block.z[0], block.broadcast(1 - side, design.active[1 - side][period])
-        ends = [block.maxima(side, block.fill_unusable(np.where(is_active, v, -np.inf), -np.inf)) for v in (z, -z)]
-        flows = block.dense(design.flows[period]) if weighted else np.ones(block.shape)
-        return np.s_[:, period, block.span(side)], ends, [block.sums(side, flows * z), block.sums(side, flows)]
-
-    for parts in design.map(lambda group, block: [in_period(block, period) for period in group.periods]):
-        for at, ends, part_sums in parts:
-            extremes[at] = np.maximum(extremes[at], ends)
-            sums[at] += part_sums
-    flow_times_z, flow = sums
-    bounds = np.where(flow > 0, extremes, 0.0) * flow
-    rounding = 1e-9 * np.abs(bounds).sum(axis=(0, 1))
-    return ((bounds[0] - flow_times_z).sum(axis=0) > rounding) & ((bounds[1] + flow_times_z).sum(axis=0) > rounding)
-
-
-def _fit_negative_binomial(poisson: Solver, observed: list[PeriodFlows], terms: Terms) -> Solver:
-    """The fit at the ``alpha`` that maximises the profile likelihood, which is the best likelihood at each alpha.
-
-    With y the flows and mu the fitted means, the profile's derivative by log(alpha) is 1/alpha times
-
-        sum log(1 + alpha mu) + alpha (y - mu) / (1 + alpha mu) - digamma(y + 1/alpha) + digamma(1/alpha)
-
-    The search strides uphill from alpha = 1 until that changes sign, and Brent's method then finds its root.
-    """
-    from scipy.optimize import brentq
-    from scipy.special import digamma
-
-    design = replace(lay_out(observed, terms, (False, False), shared=False), place_values=poisson.design.place_values)
-    family, solver = NegativeBinomial(design), poisson
-    derivatives: dict[float, float] = {}
-
-    def derivative(log_alpha: float) -> float:
-        nonlocal solver
-        if log_alpha not in derivatives:
-            family.alpha = alpha = float(np.exp(log_alpha))
-            gammas = sum((digamma(flows.values + 1 / alpha) - digamma(1 / alpha)).sum() for flows in design.flows)
-            with stage(1 - 0.85 ** len(derivatives), 1 - 0.85 ** (len(derivatives) + 1)):
-                solver = Solver(family, poisson.free & ~poisson.separated).run(solver.point)
-                derivatives[log_alpha] = (_sum_of_mean_terms(design, solver.point, alpha) - gammas) / alpha
-        return derivatives[log_alpha]
-
-    log_alpha, stride = 0.0, LOG_ALPHA_STRIDE if derivative(0.0) > 0 else -LOG_ALPHA_STRIDE
-    while np.log(MIN_ALPHA) < log_alpha < np.log(MAX_ALPHA):
-        if derivative(log_alpha + stride) * stride <= 0:
-            best = brentq(derivative, log_alpha, log_alpha + stride, xtol=LOG_ALPHA_TOLERANCE.of(design))
-            derivatives.pop(best, None)
-            derivative(best)  # This leaves ``solver`` at the root, which need not be the last alpha that was tried.
-            break
-        log_alpha += stride
-    return solver
-
-
-def _sum_of_mean_terms(design: Design, point: Point, alpha: float) -> float:
-    """The part of the derivative in ``_fit_negative_binomial`` that depends on mu, and so needs a pass."""
-    place_parts = [design.place_part(point, side) for side in (0, 1)]
-
-    def work(group: PeriodGroup, block: PairBlock) -> float:
-        (period,) = group.periods
-        mean, flows = np.exp(design.eta(point, place_parts, block, period)), block.dense(design.flows[period])
-        return (np.log1p(alpha * mean) + alpha * (flows - mean) / (1 + alpha * mean)).sum()
-
-    return float(sum(design.map(work)))

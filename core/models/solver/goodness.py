@@ -5,14 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from ...data import PairTable
-from .estimation import MAX_ALPHA, MIN_ALPHA
+from .counts import FitCounts
 from .families import LogNormal, NegativeBinomial
-from .inference import FitCounts
+from .negative_binomial import MAX_ALPHA, MIN_ALPHA
 from .solver import Solver
 
 FlowSum = Callable[[Callable[[np.ndarray], np.ndarray]], float]  # sums a function over the positive flows
 
-CHUNK, MAX_TALLIED_FLOW = 1 << 16, 1000
+MAX_TALLIED_FLOW = 1000
 
 
 def goodness(solver: Solver, counts: FitCounts) -> dict[str, float]:
@@ -54,8 +54,7 @@ def _flow_sum(periods: list[PairTable]) -> FlowSum:
     """The ``FlowSum`` of some periods' flows. Small whole numbers repeat, so they are tallied and evaluated once."""
     repeats, others = np.zeros(MAX_TALLIED_FLOW + 1), []
     for flows in periods:
-        for start in range(0, len(flows), CHUNK):
-            chunk = flows.values[start : start + CHUNK]
+        for chunk in (part.values for part in flows.chunks()):
             whole = chunk.clip(0, MAX_TALLIED_FLOW).astype(np.intp)
             rest = np.flatnonzero(whole != chunk)
             whole[rest] = 0

@@ -20,7 +20,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...data import SIDES, Pairs, PeriodFlows, Predictor, Snapshot, pair_codes, ratio
+from ...data import SIDES, Pairs, PeriodFlows, Predictor, Snapshot, pair_codes, ratio, union
 from ...stored import Stored, file_keys
 from .decay import measured_cost
 from .short_trips import TOLERANCE, ShortTrips
@@ -72,7 +72,7 @@ class Prior(Stored):
         by_side = zip(SIDES, np.split(own, [len(keys["origin"])]), strict=True)
         effects = {side: values * (side in constrained) for side, values in by_side}
         known = [codes for period in observed for codes in _known_codes(period)] if spare < ENOUGH_PAIRS else []
-        fitted = np.unique(np.concatenate([np.empty(0, np.int64), *known]))
+        fitted = union([np.empty(0, np.int64), *known])
         return cls(short_trips, np.log(levels), keys, effects, spare, fitted, very_short)
 
     def holding(
