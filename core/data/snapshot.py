@@ -83,7 +83,8 @@ class Snapshot(Stored, Memo):
         width = self.shape[1]
         sparse_pairs = self.sparse_pairs
         if sparse_pairs is None:
-            return Pairs(self, np.arange(rows.start, rows.stop)[:, None], np.arange(width)[None, :], rows)
+            every_destination = self.travel_costs.cached("every_destination", lambda: np.arange(width)[None, :])
+            return Pairs(self, np.arange(rows.start, rows.stop)[:, None], every_destination, rows)
         first, last = np.searchsorted(sparse_pairs, pair_codes([rows.start, rows.stop], 0, width))
         return Pairs(self, *pair_ends(sparse_pairs[first:last], width), rows)
 

@@ -25,6 +25,7 @@ from .terms import Terms
 MAX_GAP = 1e-6  # the relative gap up to which a total counts as met
 MOVE_TOLERANCE = Tolerance(small=1e-7, large=1e-4)  # for the solver
 MAX_CACHED_PAIRS = 100_000_000  # The seed of this many is computed once, and that of the rest in every pass.
+MAX_FLOAT64_PAIRS = 40_000_000  # A larger seed is cached in float32, so its totals are met to about six digits.
 MAX_EXPONENT = 700  # exp overflows a little above this
 
 
@@ -69,13 +70,14 @@ def balance(
     With both sides, the destinations' totals are first rescaled to the origins' sum. With ``log`` the seed gives
     logarithms, which steep decay cannot underflow. ``start`` is the result for a similar seed, which saves steps.
     """
+    both = (origin_totals, destination_totals)
+    given = {side: np.asarray(totals, float) for side, totals in enumerate(both) if totals is not None}
+    dtype = np.float32 if len(given) == 2 and snapshot.size > MAX_FLOAT64_PAIRS else np.float64
 
     def offset(pairs: Pairs) -> np.ndarray:
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.where(pairs.valid, seed(pairs) if log else np.log(seed(pairs)), -np.inf)
+            return np.where(pairs.valid, seed(pairs) if log else np.log(seed(pairs)), -np.inf).astype(dtype, copy=False)
 
-    both = (origin_totals, destination_totals)
-    given = {side: np.asarray(totals, float) for side, totals in enumerate(both) if totals is not None}
     no_flows, no_terms = PairTable.empty(snapshot.shape), Terms([], [], [], [])
     period = PeriodFlows(snapshot, no_flows, no_flows, no_flows)
     design = lay_out([period], no_terms, has_effects=(True, True), shared=False, offsets=[offset])

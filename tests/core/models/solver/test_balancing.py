@@ -65,3 +65,14 @@ def test_a_long_chain_of_places_converges():
     totals = sums(lambda pairs: pairs.valid * a[pairs.i] * b[pairs.j] / pairs.distance, snapshot)
     balanced = balance(snapshot, lambda pairs: 1 / pairs.distance, *totals)
     np.testing.assert_allclose(sums(balanced, snapshot), totals, rtol=1e-6)
+
+
+def test_a_seed_that_is_cached_in_float32_meets_its_totals_to_six_digits(monkeypatch):
+    monkeypatch.setattr("flowsim.core.models.solver.balancing.MAX_FLOAT64_PAIRS", 0)
+    random = np.random.default_rng(0)
+    lon, lat = random.uniform(0, 3, (2, 200))
+    snapshot, totals = snapshot_of(200, lon=lon, lat=lat), random.lognormal(3, 1, (2, 200))
+    balanced = balance(snapshot, lambda pairs: pairs.distance**-3, *totals)
+    assert balanced.converged
+    rescaled = totals[1] * totals[0].sum() / totals[1].sum()
+    np.testing.assert_allclose(sums(balanced, snapshot), [totals[0], rescaled], rtol=1e-6)
