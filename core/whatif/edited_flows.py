@@ -16,6 +16,7 @@ from .likeness import Likeness, rule_like
 from .moves import Flows, open_sites, shift
 from .neighbours import Exchange, Neighbours
 from .pull import factor
+from .resizing import Nests
 from .spacing import ByCost, ByPosition, search_among
 from .substitution import Substitution
 from .sums import padded, sums_by
@@ -195,8 +196,10 @@ class EditedFlows:
         strength, totals = self.substitution.strength, self._totals["destination"]
         if not self.substitution.has_nests or (gain[stays] == 1).all():
             return gain
-        neighbours, strengths = self._neighbours("destination", stays), (strength, *_other_strengths(strength))
-        factors = np.array([neighbours.nested(gain, totals, self._capacity, each) for each in strengths])
+        nests = Nests(self._neighbours("destination", stays).nearness(), totals)
+        factors = np.array(
+            [nests.factors(gain, self._capacity, each) for each in (strength, *_other_strengths(strength))]
+        )
         relative = ratio(factors, (factors @ totals)[:, None], otherwise=0)  # A factor that all share moves no flow.
         change = ratio(relative, relative[0], otherwise=1) - 1
         self.size_doubt = np.array([-change.min(axis=0), change.max(axis=0)])

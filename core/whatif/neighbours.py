@@ -1,13 +1,17 @@
 """The flow that places which close or open exchange with their neighbours: section 3 of ``docs/scenario-method.md``."""
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ..data import Places, ratio
-from .pull import factor
 from .spacing import ByCost, ByPosition
 from .substitution import STATION_REACH, Substitution
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 MAX_NEIGHBOURS = 40
 CENTRE_EDGE = 8  # The power of distance in K, where a place is either in a centre or not.
@@ -16,8 +20,6 @@ GAP_REACH, TOGETHER_REACH = 2.0, 3.0
 CROWDING = 0.5  # Under 1, so that two stations which open together draw more than one.
 WALK = 0.4  # km. However close together stations are, people who lose one will go this far to another.
 MIN_NEARNESS = 1e-4  # A place that is less near is no neighbour.
-MAX_NESTED_STRENGTH = 0.95  # At 1, a place with no neighbours would gain nothing by growing.
-MAX_FILLING_ROUNDS = 100  # to find the size at which a place that grows is full
 
 
 class Exchange(NamedTuple):
@@ -47,7 +49,7 @@ class _Around(NamedTuple):
 
 
 class Neighbours:
-    """The places of one side that close or open, which are the ``changing`` ones, and those near them that stay.
+    """The places of one side that close, open or change size, called ``changing``, and those near them that stay.
 
     The reach follows the spacing, before the edits, of the place that stays. A place that ``search`` cannot place has
     no neighbours.
@@ -118,48 +120,24 @@ class Neighbours:
         rate[changing], places[changing] = rates[:, used], neighbours[:, used]
         return Exchange(exchanged, with_neighbours, rate), places
 
-    def nested(self, gain: np.ndarray, totals: np.ndarray, capacity: np.ndarray, strength: float) -> np.ndarray:
-        """The factors on the pulls of places that change in size, so that they trade flow with their neighbours first.
+    def nearness(self) -> csr_array:
+        """K, with a row for each changing place. Its own entry is 1, and the others are those of its neighbours."""
+        from scipy.sparse import csr_array
 
-        All places that stay must be among the changing ones. ``gain`` is F without neighbours, and becomes that of
-        a pivot-point nested logit model. Each sum is over a place's neighbours and itself::
+        changing, (places, near) = self._changing, self._others(self._around)
+        rows, columns = np.r_[changing.repeat(places.shape[1]), changing], np.r_[places.ravel(), changing]
+        return csr_array((np.r_[near.ravel(), np.ones(len(changing))], (rows, columns)), self._is_changing.shape * 2)
 
-            G × (Σ K D G / Σ K D) ** -σ,    where G = F ** (1 / (1 - σ z))
-
-        z is the mean of D / Σ K D, weighted by D. That power leaves size with the mean effect that the flows showed.
-
-        Neighbours feel a place's growth only until it reaches its ``capacity``, which is NaN for no limit. Its own
-        factor is not held back, so that the flow which it turns away is known.
-        """
-        changing, strength = self._changing, min(strength, MAX_NESTED_STRENGTH)
-        others, pool, own = self._pools(self._around, totals, alone=True)
-        if not own.any():
-            return gain
-
-        def of_nest(growth: np.ndarray) -> np.ndarray:
-            mean = ratio(own * growth[changing] + others.sum(totals * growth), own + pool)
-            factors = np.ones(len(growth))
-            factors[changing] = np.where(np.isnan(mean), growth[changing], mean) ** -strength
-            return factors
-
-        mean_share = np.average(ratio(own, own + pool, otherwise=0), weights=own)  # z
-        growth = gain.copy()  # G
-        growth[changing] = factor(np.log(gain[changing]) / (1 - strength * mean_share))
-        felt, room = growth, ratio(capacity, totals)
-        for _ in range(MAX_FILLING_ROUNDS):
-            last, felt = felt, np.fmin(growth, np.maximum(room / of_nest(felt), 1))
-            if np.allclose(felt, last):
-                break
-        nested = felt * of_nest(felt)
-        return np.where(felt < growth, np.maximum(nested, growth * of_nest(growth)), nested)
+    def _others(self, around: _Around) -> _Near:
+        """The neighbours of each place. One that may change is among those that stay, but is not its own neighbour."""
+        places, near = around.staying
+        return _Near(places, np.where(places == self._changing[:, None], 0.0, near))
 
     def _pools(self, around: _Around, totals: np.ndarray, alone: bool) -> tuple[_Near, np.ndarray, np.ndarray]:
         """Each changing place's neighbours, P and X, if it changes ``alone`` or with the others."""
         if not alone:
             return around.staying, around.staying.sum(totals), around.together.sum(totals)
-        # A place that may close is among those that stay, but is not its own neighbour.
-        places, near = around.staying
-        others = _Near(places, np.where(places == self._changing[:, None], 0.0, near))
+        others = self._others(around)
         return others, others.sum(totals), totals[self._changing]
 
     def _shares(self, totals: np.ndarray, strength: float, *, alone: bool) -> tuple[np.ndarray, ...]:

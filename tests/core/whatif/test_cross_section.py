@@ -97,6 +97,15 @@ def test_a_shop_that_grows_takes_from_its_centre_only_what_it_has_room_for(modes
     assert change(base_destinations=full, destinations=grown(full, 7, 2)) == pytest.approx(0, abs=1e-3 * used)
 
 
+def test_without_centres_the_neighbours_of_a_shop_that_grows_lose_no_more_than_it_gains():
+    world = NestedWorld(1, scatter=5)
+    saved = fitted(world.inputs).saved
+    assert not saved.substitution.centres
+    for shop in world.shops["id"][::5]:
+        found = changes(scenario(saved, destinations=grown(world.shops, shop, 2), substitution=1))
+        assert found.drop(shop).clip(lower=0).sum() < 0.1 * found[shop]
+
+
 def test_the_ranges_after_a_change_in_size_follow_the_flow_that_it_moves():
     world = NestedWorld(1, seed=2, scatter=0.2)
     saved = compare(FlowData(**world.inputs), ["gravity_production"]).saved
