@@ -108,10 +108,16 @@ class ComparisonResult:
         """Every metric of the pairs that models are ranked on, with a row for each model, fold and lead."""
         return self.scores.fold_skill(self.sample)
 
+    @cached_property
+    def _tested_tables(self) -> dict[str, dict[str, pd.DataFrame]]:
+        """By model, the ``Model.tables`` of its fit in the last fold. Some take a while to make."""
+        return {model: self.tested(model).tables() for model in self.models}
+
     def table(self, name: str, *, refit: bool = False) -> pd.DataFrame:
         """One of ``Model.tables`` for all models that have it, with a ``model`` column. Empty if none has."""
-        having = [model for model in self.models if name in self.tested(model).tables()]
-        fits = {model: (self.refitted if refit else self.tested)(model).tables()[name] for model in having}
+        fits = {model: tables[name] for model, tables in self._tested_tables.items() if name in tables}
+        if refit:
+            fits = {model: self.refitted(model).tables()[name] for model in fits}
         if not fits:
             return pd.DataFrame({"model": pd.Series(dtype=str)})
         return pd.concat(fits, names=["model", None]).reset_index(level=0).reset_index(drop=True)
@@ -156,7 +162,7 @@ class ComparisonResult:
 
     def _reported(self, name: str) -> Model:
         """The fit that the results quote. Coefficients come from all the data, and all else from the last fold."""
-        return self.refitted(name) if "coefficients" in self.tested(name).tables() else self.tested(name)
+        return self.refitted(name) if "coefficients" in self._tested_tables[name] else self.tested(name)
 
     @cached_property
     def lines(self) -> pd.DataFrame:
