@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -59,6 +59,15 @@ class Places(Stored, Memo):
 
     def __len__(self) -> int:
         return len(self.keys)
+
+    def arrays(self) -> dict[str, Any]:
+        """The fields that are arrays, by name."""
+        return {each.name: value for each in fields(self) if isinstance(value := getattr(self, each.name), np.ndarray)}
+
+    def take(self, which: np.ndarray) -> Self:
+        """The places that a mask or positions pick."""
+        attributes = {name: values[which] for name, values in self.attributes.items()}
+        return replace(self, attributes=attributes, **{name: values[which] for name, values in self.arrays().items()})
 
     def terms(self, side: str) -> dict[str, np.ndarray]:
         """Every explanatory variable by its term name, such as ``origin:population`` for the log of that mass."""

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, cast
 
 from ..options import one_of
 from .chart import Chart, Key, line_style, literal
-from .page import Figure, Page
+from .items import Figure
+from .page import Page
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist

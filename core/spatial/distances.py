@@ -1,7 +1,6 @@
 """A table of distances or travel times between places, for use as ``COSTS``."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,19 +8,18 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from .. import options
-from ..data import Places, TravelCosts, joined, name_fields, pair_frame
+from ..data import TravelCosts, joined, name_fields, pair_frame
 from ..errors import InputError
 from ..inputs.keywords import GEOGRAPHY, given_among
 from ..inputs.reading import read_locations
 from ..runtime import log, parallel
 from ..wording import counted
+from .near_pairs import GEODESIC_MARGIN
 from .roads import Roads
 from .streets import Streets
 from .within_radius import ball_pairs, runs
 
 _BLOCK = 200_000  # pairs
-# A geodesic is within 0.6% of the great circle, so two distances that differ by twice that may change places.
-_GEODESIC_MARGIN = 1.012
 _TIE_MARGIN = 1 + 1e-9
 
 
@@ -114,7 +112,7 @@ def distance_blocks(
     geography = read_locations(measured=True, **keywords)
     same, cutoff = geography.same_places, geography.cutoff
     starts, ends = geography.places_at(None)
-    starts, ends = (_without(ends.remote, starts) if same else starts), _without(ends.remote, ends)
+    starts, ends = (starts.take(~ends.remote) if same else starts), ends.take(~ends.remote)
     if not len(ends):
         raise InputError("Every destination is remote, so there is no distance to measure. Check DESTINATION_REMOTE.")
 
@@ -141,13 +139,6 @@ def distance_blocks(
     )
 
 
-def _without(remote: np.ndarray, places: Places) -> Places:
-    """The places that the mask ``remote`` does not pick."""
-    arrays = {each.name: getattr(places, each.name) for each in fields(places)}
-    kept: dict[str, Any] = {name: array[~remote] for name, array in arrays.items() if isinstance(array, np.ndarray)}
-    return replace(places, **kept)
-
-
 def _straight(travel_costs: TravelCosts) -> Iterator[_Block]:
     """All pairs, or a shorter list that holds every pair within the cut-off."""
     height, width = travel_costs.shape
@@ -169,7 +160,7 @@ def _nearby(travel_costs: TravelCosts, count: int) -> Iterator[_Block]:
     geometry = travel_costs.geometry
     tree = KDTree(geometry.ends)
     last = tree.query(geometry.starts, k=[min(count, tree.n)])[0][:, 0]
-    reach = last * (_GEODESIC_MARGIN if geometry.metric == "geodesic" else _TIE_MARGIN)
+    reach = last * (GEODESIC_MARGIN if geometry.metric == "geodesic" else _TIE_MARGIN)
 
     def block(part: slice) -> _Block:
         i, j = ball_pairs(tree, geometry.starts, reach, part)

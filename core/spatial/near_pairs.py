@@ -20,7 +20,8 @@ R = TypeVar("R")
 
 # A tile is halved until it has no more pairs, or no more origins, than these.
 TILE_PAIRS, TILE_ORIGINS = 1 << 15, 64
-_GEODESIC_MARGIN = 1.02  # The nearest place on the ellipsoid is no farther on the sphere than this times the nearest.
+# A geodesic is within 0.6% of the great circle, so two distances that differ by twice that may change places.
+GEODESIC_MARGIN = 1.02
 _ORIGINS_AT_ONCE = 20_000  # in a search for the nearest destinations
 
 
@@ -135,6 +136,6 @@ def _closest_pairs(snapshot: Snapshot, sites: np.ndarray) -> Iterator[NearPairs]
         if geometry.metric != "geodesic":
             yield NearPairs.between(snapshot, origins[:, None], sites[found])
             continue
-        found = tree.query_ball_point(geometry.starts[origins], chords[:, -1] * _GEODESIC_MARGIN)
+        found = tree.query_ball_point(geometry.starts[origins], chords[:, -1] * GEODESIC_MARGIN)
         ends = np.fromiter(chain.from_iterable(found), np.intp)
         yield NearPairs.between(snapshot, origins.repeat([len(each) for each in found]), sites[ends])

@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ...report.items import Bullets, Figure, Section, Table, Tile, Trust
 from ...report.maps import Backdrop
-from ...report.page import Bullets, Figure, Page, Section, Table, Tile, Trust, provenance
+from ...report.page import Page
 from ...report.palette import TOO_HIGH, TOO_LOW
+from ...report.provenance import provenance
 from ...report.text import about, about_total, fixed, named, percent
 from ...wording import amount, counted
 from ..shared.flow_report import MAX_ROWS, backdrop_of, frame_table, largest_rows, map_of

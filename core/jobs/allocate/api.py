@@ -27,8 +27,9 @@ from ...report.text import number
 from ...runtime import steps
 from ...whatif.capacity import capacities
 from ...whatif.pull import INVERSE_DISTANCE, PullModel
-from .decay import MAX_MASS_EXPONENT, match_mean, match_totals
+from .decay import match_mean
 from .result import AllocationResult
+from .totals_fit import MAX_MASS_EXPONENT, match_totals
 from .zone_size import ZoneSize
 
 

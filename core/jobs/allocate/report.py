@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from ...report.page import Bullets, Figure, Page, ReportItem, Section, Table, Tile, Trust, provenance
+from ...report.items import Bullets, Figure, ReportItem, Section, Table, Tile, Trust
+from ...report.page import Page
 from ...report.palette import ACCENT
+from ...report.provenance import provenance
 from ...report.text import about, about_total, named, number, percent, sentence_case
 from ...whatif.pull import PullModel
 from ...wording import counted, flow_amount

@@ -10,8 +10,8 @@ from ...whatif.totals import check_converged, unequal_sums_notes
 from ...wording import Topic, amount, counted, without_topic
 from ..shared.capacity import capacity_fields, capacity_notes, unserved_warnings
 from ..shared.flow_result import FlowResult
-from .decay import TotalsFit
 from .placement import place
+from .totals_fit import TotalsFit
 
 
 class AllocationResult(FlowResult):

@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 
 from ...report.chart import Chart
-from ...report.page import Bullets, Cell, Figure, Page, ReportItem, Section, Table, Tile, Trust, provenance
+from ...report.items import Bullets, Cell, Figure, ReportItem, Section, Table, Tile, Trust
+from ...report.page import Page
 from ...report.palette import ACCENT, GREY, INK, OBSERVED, PALE, TOO_HIGH, TOO_LOW, Pen
 from ...report.plot import Plot, rows_plot
+from ...report.provenance import provenance
 from ...report.scales import Linear
 from ...report.text import about, about_total, named, percent
 from ...whatif.effects import NEIGHBOURS

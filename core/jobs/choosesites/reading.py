@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -211,8 +211,9 @@ def _read_costs(origins: PlaceTable, tables: list[PlaceTable], given: Keywords, 
 
 def _joined(parts: list[Places]) -> Places:
     """Some lists of places as one."""
-    names = [each.name for each in fields(Places) if isinstance(getattr(parts[0], each.name), np.ndarray)]
-    arrays: dict[str, Any] = {name: np.concatenate([getattr(each, name) for each in parts]) for name in names}
+    arrays: dict[str, Any] = {
+        name: np.concatenate([getattr(each, name) for each in parts]) for name in parts[0].arrays()
+    }
     return replace(parts[0], attributes={}, **arrays)
 
 

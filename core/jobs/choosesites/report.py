@@ -5,9 +5,11 @@ import math
 import numpy as np
 import pandas as pd
 
-from ...report.page import Bullets, Figure, Page, ReportItem, Section, Table, Tile, Trust, provenance
+from ...report.items import Bullets, Figure, ReportItem, Section, Table, Tile, Trust
+from ...report.page import Page
 from ...report.palette import ACCENT, TOO_HIGH, TOO_LOW, Pen
 from ...report.plot import Plot
+from ...report.provenance import provenance
 from ...report.scales import Linear
 from ...report.text import about, about_total, exact, named, number, percent, sentence_case
 from ...siting.solution import is_lower

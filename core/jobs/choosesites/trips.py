@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import fields, replace
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
-from ...data import Pairs, Places, Snapshot, TravelCosts
+from ...data import Pairs, Snapshot, TravelCosts
 from ...errors import InputError
 from ...options import MAX_SITE_PAIRS
 from ...siting.links import Block, Links
@@ -26,13 +26,8 @@ class Trips:
     """
 
     def __init__(self, travel_costs: TravelCosts, sites: np.ndarray, within: float | None = None) -> None:
-        origins, places, costs = travel_costs.origins, travel_costs.destinations, travel_costs.costs
-        names = [each.name for each in fields(Places) if isinstance(getattr(places, each.name), np.ndarray)]
-        arrays: dict[str, Any] = {name: getattr(places, name)[sites] for name in names}
-        places, cutoffs = (
-            replace(places, **arrays),
-            [each for each in (travel_costs.cutoff, within) if each is not None],
-        )
+        origins, places, costs = travel_costs.origins, travel_costs.destinations.take(sites), travel_costs.costs
+        cutoffs = [each for each in (travel_costs.cutoff, within) if each is not None]
         costs = None if costs is None else costs.renumbered(np.arange(len(origins)), sites)
         own = replace(travel_costs, destinations=places, costs=costs, cutoff=min(cutoffs, default=None))
         self._snapshot, self._cutoff = Snapshot(origins, places, own), min(cutoffs, default=np.inf)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...data import Snapshot
+from ...data import SIDES, Snapshot
 from ...models.registry import model_title, title_and_id
 from ...models.solver.decay import DECAY_TERMS, POWER, RATE, SHIFT, DecayCurve
-from ...report.page import Cell, Figure, Heading, ReportItem, Section, Table
+from ...report.items import Cell, Figure, Heading, ReportItem, Section, Table
 from ...report.palette import Pen
 from ...report.plot import Plot, bars
 from ...report.scales import Log
@@ -176,11 +176,11 @@ def _importance(comparison: ComparisonResult, scored: ScoredModels) -> list[Figu
 
 def _local_decay(comparison: ComparisonResult, scored: ScoredModels) -> list[str]:
     sentences = []
-    for name in scored.models:
-        for side in ("origin", "destination"):
-            effects = comparison.tested(name).tables().get(f"{side}_effects")
-            if effects is not None and "decay" in effects and effects["decay"].notna().any():
-                low, middle, high = map(number, effects["decay"].quantile([0.1, 0.5, 0.9]))
+    for side in SIDES:
+        effects = comparison.table(f"{side}_effects")
+        for name in scored.models if "decay" in effects else ():
+            if (decay := effects.loc[effects["model"] == name, "decay"]).notna().any():
+                low, middle, high = map(number, decay.quantile([0.1, 0.5, 0.9]))
                 sentences.append(
                     f"“{model_title(name)}” gives each {side} its own decay. The median is {middle}, and eight in ten "
                     f"lie between {low} and {high}. {side.upper()}_EFFECTS has them all."

@@ -5,8 +5,8 @@ import numpy as np
 from ...data import OTHER_SIDE, Snapshot, largest_first, ratio
 from ...models.registry import model_title
 from ...report.chart import fill_key
+from ...report.items import Figure, Heading, ReportItem, Section, Table
 from ...report.maps import MAX_PLACES, flow_map, place_map
-from ...report.page import Figure, Heading, ReportItem, Section, Table
 from ...report.palette import OBSERVED, PALE, TOO_HIGH, TOO_LOW
 from ...report.plot import Plot, bars, rows_plot
 from ...report.scales import Linear, Log

@@ -6,7 +6,7 @@ from ...data import ratio
 from ...models.registry import model_title
 from ...models.solver.decay import DECAY_TERMS
 from ...options import BASELINES
-from ...report.page import Figure, Table, Tile, Trust
+from ...report.items import Figure, Table, Tile, Trust
 from ...report.palette import ACCENT, TOO_HIGH, TOO_LOW
 from ...report.text import about, listed, named, percent, sentence_case
 from ...wording import counted

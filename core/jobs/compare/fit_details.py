@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...models.registry import model_title, title_and_id
-from ...report.page import Cell, Figure, Heading, ReportItem, Section, Table
+from ...report.items import Cell, Figure, Heading, ReportItem, Section, Table
 from ...report.palette import GREY, GUIDE, Pen
 from ...report.plot import Plot, bars
 from ...report.scales import Linear, Log, extent

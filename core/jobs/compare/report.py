@@ -8,7 +8,9 @@ from ...data import PeriodFlows, Places, ratio
 from ...metric_definitions import METRICS
 from ...models.registry import title_and_id
 from ...options import BASELINES
-from ...report.page import Bullets, Facts, Figure, Heading, Page, ReportItem, Section, provenance
+from ...report.items import Bullets, Facts, Figure, Heading, ReportItem, Section
+from ...report.page import Page
+from ...report.provenance import provenance
 from ...report.scales import Slots, extent
 from ...report.text import exact, fixed, listed, percent, shortened
 from ...scoring.bins import LogBins
@@ -109,8 +111,9 @@ def _scored_models(comparison: ComparisonResult) -> ScoredModels:
 def _warnings(comparison: ComparisonResult) -> tuple[list[str], list[str]]:
     """The warnings for the first page, and those for "What was read", which are about models other than the best."""
     others = tuple(f"{name}: " for name in comparison.models if name != comparison.best)
-    first = [text for text in comparison.warnings if not text.startswith(others)]
-    later = [text for text in comparison.warnings if text.startswith(others)]
+    warnings = comparison.warnings
+    first = [text for text in warnings if not text.startswith(others)]
+    later = [text for text in warnings if text.startswith(others)]
     if len(later) < 2:
         return first + later, []
     warned = listed(

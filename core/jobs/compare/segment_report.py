@@ -9,7 +9,7 @@ from ...models.gravity import Gravity
 from ...models.learned.base import base_gravity
 from ...models.registry import model_title, title_and_id
 from ...options import ALL_SEGMENTS
-from ...report.page import Cell, Figure, Section, Table
+from ...report.items import Cell, Figure, Section, Table
 from ...report.palette import Pen, pens
 from ...report.text import DASH, number, percent
 from ...wording import counted

@@ -7,9 +7,11 @@ import pandas as pd
 
 from ...data import ratio
 from ...models.registry import model_title, title_and_id
-from ...report.page import Bullets, Figure, Page, ReportItem, Section, Table, Tile, Trust, provenance
+from ...report.items import Bullets, Figure, ReportItem, Section, Table, Tile, Trust
+from ...report.page import Page
 from ...report.palette import ACCENT, OBSERVED, Pen
 from ...report.plot import Plot
+from ...report.provenance import provenance
 from ...report.scales import Linear, Slots
 from ...report.text import DASH, about, about_range, about_total, column, listed, named, percent, sentence_case
 from ...wording import counted, flow_amount

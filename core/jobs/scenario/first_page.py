@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...data import ratio
 from ...data.geometry import great_circle
-from ...report.page import Cell, Figure, Table, Tile, Trust
+from ...report.items import Cell, Figure, Table, Tile, Trust
 from ...report.palette import TOO_HIGH, TOO_LOW
 from ...report.text import about, about_range, about_total, listed, named, percent, sentence_case
 from ...wording import counted, flow_amount, with_unit

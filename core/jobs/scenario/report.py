@@ -3,7 +3,9 @@
 import pandas as pd
 
 from ...models.registry import title_and_id
-from ...report.page import Bullets, Page, Section, provenance
+from ...report.items import Bullets, Section
+from ...report.page import Page
+from ...report.provenance import provenance
 from ...report.text import number
 from ...wording import Topic, without_topic
 from ..shared.baseline import baseline_in_words

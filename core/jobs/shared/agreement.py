@@ -8,7 +8,7 @@ import numpy as np
 
 from ...data import ratio
 from ...report.chart import Chart
-from ...report.page import Figure
+from ...report.items import Figure
 from ...report.palette import GREY, OBSERVED, TOO_HIGH, Pen
 from ...report.plot import Plot
 from ...report.scales import Linear, Log, Scale, Slots

@@ -7,8 +7,8 @@ import pandas as pd
 
 from ...data import Places
 from ...report.chart import Chart
+from ...report.items import Table
 from ...report.maps import Backdrop, place_map
-from ...report.page import Table
 from .names import labels_of
 
 MAX_ROWS = 10

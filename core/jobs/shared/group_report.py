@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ...report.page import Figure, Section, Table
+from ...report.items import Figure, Section, Table
 from ...report.palette import ACCENT, GREY, TOO_HIGH, TOO_LOW
 from ...report.plot import bars
 from ...report.text import about, column, fixed, number, percent

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from ...data import ratio
 from ...metric_definitions import METRICS
 from ...report.chart import fill_key
-from ...report.page import Figure
+from ...report.items import Figure
 from ...report.palette import GREY, INK, Pen
 from ...report.plot import Plot, rows_plot
 from ...report.scales import Linear, Log, Scale, Stretched, extent

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...metric_definitions import METRICS
-from ...report.page import Cell, Figure, Heading, ReportItem, Section, Table
+from ...report.items import Cell, Figure, Heading, ReportItem, Section, Table
 from ...report.text import exact, listed
 from ...wording import counted
 from .leads import error_figures, skill_by_lead
@@ -57,10 +57,11 @@ def _skill_rows(
 ) -> list[list[Cell]]:
     """A row for each model, with its ``fitted`` scores in a pale row under it."""
     order, upper, lower = scored.ranking, [], []
+    both = pd.concat([each.loc[order] for each in (scores, fitted) if each is not None])
     for metric in metrics:
-        values = scores.loc[order, metric].to_numpy()
-        texts = scores_text(metric, values if fitted is None else np.r_[values, fitted.loc[order, metric]])
-        upper.append(marked(metric, values, texts[: len(order)]))
+        values = both[metric].to_numpy()
+        texts = scores_text(metric, values)
+        upper.append(marked(metric, values[: len(order)], texts[: len(order)]))
         lower.append([Cell(text, "muted") for text in texts[len(order) :]])
     rows = []
     for row, name in enumerate(order):

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ...metric_definitions import METRICS
 from ...models.registry import model_title, title_and_id
-from ...report.page import Cell
+from ...report.items import Cell
 from ...report.palette import pens
 from ...report.scales import Linear, Scale, Slots, extent
 from ...report.text import column, fixed

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...data import ratio
 from ...modelfile.saved import SavedModel
-from ...report.page import Trust
+from ...report.items import Trust
 from ...report.text import percent
 from ...whatif.substitution import GIVEN, Substitution
 from ...wording import counted

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...metric_definitions import METRICS
-from ...report.page import Figure
+from ...report.items import Figure
 from ...report.palette import INK, Pen
 from ...report.plot import rows_plot
 from ...report.scales import Linear

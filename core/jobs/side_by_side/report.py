@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from ...report.items import Bullets, Figure, Section, Table, Tile, Trust
 from ...report.maps import place_map
-from ...report.page import Bullets, Figure, Page, Section, Table, Tile, Trust, provenance
+from ...report.page import Page
 from ...report.palette import TOO_HIGH, TOO_LOW, pens
 from ...report.plot import bars
+from ...report.provenance import provenance
 from ...report.text import DASH, about, column, listed, named, number, shortened
 from ...wording import counted, flow_amount, with_unit
 from .result import SideBySideResult

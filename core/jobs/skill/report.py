@@ -7,8 +7,9 @@ import pandas as pd
 
 from ...data import largest_first, ratio
 from ...metric_definitions import METRICS
-from ...report import page
-from ...report.page import Bullets, Cell, Facts, Figure, Heading, Page, ReportItem, Section, Table, Tile, Trust
+from ...report.items import Bullets, Cell, Facts, Figure, Heading, ReportItem, Section, Table, Tile, Trust
+from ...report.page import Page
+from ...report.provenance import provenance
 from ...report.scales import Slots
 from ...report.text import about, decimals_for, exact, fixed, listed, named, sentence_case, shortened
 from ...scoring.flow_charts import WorstPairs
@@ -64,7 +65,7 @@ def table_report(result: SkillResult, command: str | None) -> Page:
             Section("Where does it fail?", failures),
             Section("What was read", data),
             glossary(scored),
-            page.provenance(command, _settings(result)),
+            provenance(command, _settings(result)),
         ],
     )
 

@@ -14,7 +14,8 @@ from markets import KM
 
 from flowsim.core import FlowData, accessibility, allocate, choose_sites, compare, load_model, predict, scenario
 from flowsim.core.jobs.shared.score_tables import marked
-from flowsim.core.report.page import Page, Trust
+from flowsim.core.report.items import Trust
+from flowsim.core.report.page import Page
 from flowsim.core.report.text import about_range, named
 
 pytestmark = pytest.mark.usefixtures("frugal")

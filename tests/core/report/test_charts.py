@@ -11,8 +11,9 @@ from flowsim.core import compare
 from flowsim.core.data.outlines import Outlines
 from flowsim.core.report import text
 from flowsim.core.report.chart import easel
+from flowsim.core.report.items import Figure, Section
 from flowsim.core.report.maps import Backdrop, Frame, place_map
-from flowsim.core.report.page import Figure, Page, Section
+from flowsim.core.report.page import Page
 from flowsim.core.report.palette import pens
 from flowsim.core.report.plot import Plot, bars
 from flowsim.core.report.scales import Linear, Log
