@@ -67,7 +67,7 @@ def test_a_note_says_when_one_pooled_model_predicts_the_sum_better(result):
 def test_the_report_compares_the_segments(result, tmp_path):
     result.report(tmp_path / "report.html")
     text = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "The decay of each segment in gravity" in text
+    assert "The decay of each segment in “Gravity model”" in text
     assert f"taxi {result.borrowed['taxi']:.0%}" in text
 
 

@@ -12,7 +12,7 @@ def test_an_ensemble_reports_its_weights_and_scores_its_members(job, tmp_path):
     assert pd.read_csv(tables["MEMBER_WEIGHTS"])["weight"].dropna().tolist() == [0.25, 0.75]
     assert {"ensemble", "gravity", "gravity_doubly"} <= set(pd.read_csv(tables["SKILL"])["model"])
     with open(results["REPORT"], encoding="utf-8") as report:
-        assert "gravity against gravity_doubly" in report.read()
+        assert "“Gravity model” against “Doubly constrained gravity”" in report.read()
 
 
 def test_a_period_field_with_one_period_is_no_forecast(small):
