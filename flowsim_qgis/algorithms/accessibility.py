@@ -131,7 +131,7 @@ class Accessibility(FlowAlgorithm):
         run.subject = titles.ACCESS_METHOD[run["METHOD"]].partition(" (")[0] + reach
         run.log(tr("Mean access {:.4g}, Gini coefficient {:.3f}.").format(result.mean, result.gini))
         kind, field = (Change, "change") if "change" in result.origins else (Graduated, "access")
-        style = kind(field, rises_for_the_worse=run["METHOD"] == "nearest", empty=_OUT_OF_REACH, unit="")
+        style = kind(field, orange_above_zero=run["METHOD"] == "nearest", empty=_OUT_OF_REACH, unit="")
         return group_results(run, result.groups) | {
             "OUTPUT": Restyled(result.origins, style=style),
             "REPORT": lambda path: result.report(path, run.command),

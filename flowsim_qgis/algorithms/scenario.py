@@ -9,7 +9,7 @@ from .shared.groups import GROUP_OF_A_LAYER, GROUPS_OUTPUT, group_results
 from .shared.places import CLOSURES
 from .shared.results import REPORT, together_outputs, together_results
 
-_CHANGE, _DISPLACED = Change("change"), Graduated("displaced")
+_CHANGE, _DISPLACED = Change("change", size="change"), Graduated("displaced", size="displaced")
 _EDITED_TABLES = forecasting.new_tables(tr("Edited origins"), tr("Edited destinations"))
 
 

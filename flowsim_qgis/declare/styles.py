@@ -10,15 +10,15 @@ _FLOW_FIELDS = ("flow", "observed", "predicted", "error", "change", "displaced")
 class Style:
     """The field to show. On points, the field ``size``, if given, sets the symbol's area.
 
-    On points and polygons, a ``Change`` that ``rises_for_the_worse``, as of a distance, has its colours swapped. Places
-    with no value are not drawn, unless ``empty`` gives them a label in the legend.
+    On points and polygons, a ``Change`` is blue above zero, or with ``orange_above_zero`` the other way round, as for
+    a distance. Places with no value are not drawn, unless ``empty`` gives them a label in the legend.
 
     The legend's numbers are followed by the ``unit``. Left out, that is FLOW_UNIT for a field that holds flow.
     """
 
     field: str
     size: str | None = None
-    rises_for_the_worse: bool = False
+    orange_above_zero: bool = False
     empty: str | None = None
     unit: str | None = None
 

@@ -16,6 +16,7 @@ from qgis.core import (
     QgsLineSymbol,
     QgsMarkerLineSymbolLayer,
     QgsMarkerSymbol,
+    QgsNullSymbolRenderer,
     QgsProperty,
     QgsRenderContext,
     QgsRendererCategory,
@@ -111,23 +112,23 @@ def renderer_for(
     return renderer
 
 
-def _lines(style: Style, values: np.ndarray) -> QgsFeatureRenderer | None:
+def _lines(style: Style, values: np.ndarray) -> QgsFeatureRenderer:
     """A rule for each class. The filter of a rule reaches the database, so lines that are off are never fetched."""
     sizes = np.sort(np.abs(values[np.isfinite(values) & (values != 0)]))[::-1]
-    if not len(sizes):
-        return None
+    if not len(sizes):  # No class draws a zero, and QGIS's own style would draw them all.
+        return QgsNullSymbolRenderer()
     column, signed = QgsExpression.quotedColumnRef(style.field), isinstance(style, Change)
     classes = _line_classes(sizes, _least_change(sizes) if signed else 0.0)
     root = QgsRuleBasedRenderer.Rule(None)
-    sides = [(1, _BLUES, tr("or more")), (-1, _ORANGES, tr("or less"))]
-    for sign, colours, beyond in sides if signed else sides[:1]:
+    sides = [(1, _BLUES), (-1, _ORANGES)]
+    for sign, colours in sides if signed else sides[:1]:
         at_least, over, under = (">=", ">", "<") if sign > 0 else ("<=", "<", ">")
         for low, high, level in classes[::sign]:
             tests = [f"{column} {at_least if low else over} {sign * low!r}"]
-            label = f"{_amount(sign * low or 0, style)} {beyond}"
+            label = _beyond(sign * low or 0, sign, style)
             if high is not None:
                 tests.append(f"{column} {under} {sign * high!r}")
-                label = f"{_number(sign * low or 0)} {tr('to')} {_amount(sign * high, style)}"
+                label = _between(sign * low or 0, sign * high, style)
             shown = min(level, len(_LEVELS) - 1)
             symbol = _flow_symbol(shown, colours[shown], directed=not isinstance(style, TwoWayFlows))
             rule = QgsRuleBasedRenderer.Rule(symbol, 0, 0, " AND ".join(tests), label)
@@ -225,29 +226,29 @@ def _graduated(style: Style, kind: Qgis.GeometryType, values: np.ndarray) -> Qgs
     inner = {_rounded(float(value), digits=3) for value in np.quantile(counted, [0.2, 0.4, 0.6, 0.8])}
     edges = [low, *sorted(edge for edge in inner if low < edge < high), high]
     levels = np.linspace(len(_SEQUENTIAL) - 1, 0, len(edges) - 1).round().astype(int)[::-1]
-    return _ranges(style, edges, [_symbol(kind, _SEQUENTIAL[level], 1.8 + 0.6 * level) for level in levels])
+    symbols = [_symbol(kind, _SEQUENTIAL[level], 1.8 + 0.6 * level) for level in levels]
+    return _ranges(style.field, edges, symbols, [_between(*pair, style) for pair in pairwise(edges)])
 
 
 def _diverging(style: Style, kind: Qgis.GeometryType, values: np.ndarray) -> QgsFeatureRenderer:
-    """The same classes on both sides of zero."""
+    """The same classes on both sides of zero. The outer two are labelled as open, since one side may end far sooner."""
     sizes = np.abs(values[values != 0])
     top = _rounded(float(np.quantile(sizes, 0.9))) if len(sizes) else 1.0
     end = max(float(np.abs(values).max()), _rounded(2 * top))
     side = [_rounded(top / 10), _rounded(top / 3), top, end]
-    colours = _DIVERGING[::-1] if style.rises_for_the_worse else _DIVERGING
+    colours = _DIVERGING[::-1] if style.orange_above_zero else _DIVERGING
     symbols = [_symbol(kind, colour, 1.6 + 1.1 * abs(index - 3)) for index, colour in enumerate(colours)]
-    return _ranges(style, [-edge for edge in reversed(side)] + side, symbols)
+    edges = [-edge for edge in reversed(side)] + side
+    inner = [_between(*pair, style) for pair in pairwise(edges[1:-1])]
+    return _ranges(style.field, edges, symbols, [_beyond(-top, -1, style), *inner, _beyond(top, 1, style)])
 
 
-def _ranges(style: Style, edges: list[float], symbols: list[QgsSymbol]) -> QgsFeatureRenderer:
+def _ranges(field: str, edges: list[float], symbols: list[QgsSymbol], labels: list[str]) -> QgsFeatureRenderer:
     # The outer edges get some slack, since a stored style rounds them.
     slack = 1e-6 * max(abs(edges[0]), abs(edges[-1]))
     bounds = [edges[0] - slack, *edges[1:-1], edges[-1] + slack]
-    labels = [f"{_number(low)} {tr('to')} {_amount(high, style)}" for low, high in pairwise(edges)]
     ranges = zip(pairwise(bounds), symbols, labels, strict=True)
-    return QgsGraduatedSymbolRenderer(
-        style.field, [QgsRendererRange(*pair, symbol, label) for pair, symbol, label in ranges]
-    )
+    return QgsGraduatedSymbolRenderer(field, [QgsRendererRange(*pair, symbol, label) for pair, symbol, label in ranges])
 
 
 def _categories(field: str, kind: Qgis.GeometryType, values: pd.Series) -> QgsFeatureRenderer:
@@ -297,6 +298,14 @@ def _rounded(value: float, digits: int = 2, *, up: bool = False) -> float:
     if up and near <= value:
         near = float(f"{near + 10.0 ** (np.floor(np.log10(value)) - digits + 1):.{digits}g}")
     return near
+
+
+def _between(start: float, end: float, style: Style) -> str:
+    return f"{_number(start)} {tr('to')} {_amount(end, style)}"
+
+
+def _beyond(start: float, sign: int, style: Style) -> str:
+    return f"{_amount(start, style)} {tr('or more') if sign > 0 else tr('or less')}"
 
 
 def _amount(value: float, style: Style) -> str:

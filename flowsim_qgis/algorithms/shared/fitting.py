@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from ....core import Comparison
 
 _TOTALS_HELP = tr("Each place's observed and predicted total, and the error, in the last scored period.")
+_ERROR = Change("error", orange_above_zero=True)  # Too low is blue, as in the report.
 MODEL = replace(MODEL_OUTPUT, effort=70)  # Saving fits the model again, and measures its errors.
 OUTPUTS: list[Output | Value] = [
     Lines(
@@ -77,11 +78,9 @@ OUTPUTS: list[Output | Value] = [
         optional=True,
         advanced=True,
     ),
-    place_output("ORIGIN_TOTALS", tr("Error in origin totals"), _TOTALS_HELP, Change("error"), suggested=True),
-    place_output(
-        "DESTINATION_TOTALS", tr("Error in destination totals"), _TOTALS_HELP, Change("error"), suggested=True
-    ),
-    *together_outputs(Flows("predicted"), Change("error"), Change("error")),
+    place_output("ORIGIN_TOTALS", tr("Error in origin totals"), _TOTALS_HELP, _ERROR, suggested=True),
+    place_output("DESTINATION_TOTALS", tr("Error in destination totals"), _TOTALS_HELP, _ERROR, suggested=True),
+    *together_outputs(Flows("predicted"), _ERROR, _ERROR),
     MODEL,
     *BEST_SCORES,
 ]

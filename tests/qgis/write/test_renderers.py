@@ -59,3 +59,17 @@ def test_the_stored_style_draws_every_place(tmp_path, style, values):
     drawn = [renderer.willRenderFeature(feature, context) for feature in result.getFeatures()]
     renderer.stopRender(context)
     assert drawn == [True] * len(values)
+
+
+def test_the_legend_of_a_closure_claims_no_gain_as_large_as_its_loss(tmp_path):
+    table = pd.DataFrame({"id": 1, "change": [-36_776.0, *[1000.0] * 20], "_lon": 1.0, "_lat": 2.0})
+    output = PlaceOutput("OUTPUT", "", "", style=styles.Change("change", unit="items"))
+    result = QgsVectorLayer(write(table, tmp_path / "a.gpkg", output))
+    labels = [item.label() for item in result.renderer().legendSymbolItems()]
+    assert (labels[0], *labels[-2:]) == ("−1,000 items or less", "330 to 1,000 items", "1,000 items or more")
+
+
+def test_no_line_is_drawn_if_nothing_changes(tmp_path):
+    table = lines(*[(0, 0, 1, 1)] * 2, change=[0.0, 0.0])
+    result = QgsVectorLayer(write(table, tmp_path / "a.gpkg", Lines("OUTPUT", "", "", style=styles.Change("change"))))
+    assert (result.featureCount(), result.renderer().type()) == (2, "nullSymbol")
