@@ -4,22 +4,18 @@ Only the look and the starting values change. What the dialog runs, copies as a 
 same names and values that a script gives.
 """
 
-import html
-import re
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from qgis.core import Qgis, QgsProcessingAlgorithm
-from qgis.gui import QgsCollapsibleGroupBoxBasic, QgsMessageBar
-from qgis.PyQt.QtCore import QUrl
-from qgis.PyQt.QtGui import QDesktopServices
-from qgis.PyQt.QtWidgets import QPushButton, QVBoxLayout, QWidget
+from qgis.core import QgsProcessingAlgorithm
+from qgis.gui import QgsCollapsibleGroupBoxBasic
+from qgis.PyQt.QtWidgets import QVBoxLayout, QWidget
 
 from .choice_widgets import show_titles
 from .declare import Choice, Output, Parameter, tr
+from .report_links import offer_reports
 from .suggestions import is_suggested, suggest
 
 STANDARD_DIALOGS = (
@@ -49,7 +45,7 @@ def algorithm_dialog(
     _ALIVE.add(dialog)
     dialog.destroyed.connect(lambda: _ALIVE.discard(dialog))
     dialog.algorithmAboutToRun.connect(lambda _: dialog.messageBar().clearWidgets())
-    dialog.algorithmFinished.connect(lambda _, results: _offer_reports(dialog.messageBar(), results))
+    dialog.algorithmFinished.connect(lambda _, results: offer_reports(dialog.messageBar(), results))
     panel = dialog.mainWidget()
     if not isinstance(getattr(panel, "wrappers", None), dict):  # QGIS does not promise to keep these.
         return dialog
@@ -79,26 +75,3 @@ def _fold_outputs(panel: Any, outputs: Sequence[Output]) -> None:
         rows.addWidget(wrapper.wrappedWidget())
     page.insertWidget(page.count() - 1, group)  # The last item is a spacer.
     group.setCollapsed(True)
-
-
-def _offer_reports(bar: QgsMessageBar, results: dict[str, Any]) -> None:
-    """List a run's reports in the Results Viewer by their titles, and give the dialog a button that opens them.
-
-    QGIS lists each by its output's label, which is "Report", and the link in its log opens only the folder.
-    """
-    paths = [path for path in results.values() if isinstance(path, str) and path.lower().endswith(".html")]
-    if not paths:
-        return
-    button = QPushButton(tr("Open the report") if len(paths) == 1 else tr("Open the reports"))
-    button.clicked.connect(lambda: [QDesktopServices.openUrl(QUrl.fromLocalFile(path)) for path in paths])
-    message = bar.createMessage(tr("Finished."))
-    message.layout().addWidget(button)
-    bar.pushWidget(message, Qgis.MessageLevel.Success, 0)
-    with suppress(ImportError, OSError):  # The reports then keep their labels.
-        from processing.core.ProcessingResults import resultsList
-
-        for entry in (each for each in resultsList.getResults() if each.filename in paths):
-            if title := re.search("<title>(.*?)</title>", Path(entry.filename).read_text(encoding="utf-8"), re.DOTALL):
-                # The viewer shows the name both as plain text and as HTML, and it may hold the name of a place.
-                entry.name = html.unescape(title[1]).replace("<", "\N{FULLWIDTH LESS-THAN SIGN}")
-        resultsList.resultAdded.emit()

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from qgis.core import QgsProcessingModelAlgorithm
+from qgis.core import QgsProcessingContext, QgsProcessingFeedback, QgsProcessingModelAlgorithm
 
 from .algorithm import ROOT, manual_url
 from .declare import tr
@@ -47,3 +49,37 @@ class Workflow(QgsProcessingModelAlgorithm):
 
     def createInstance(self) -> Workflow:
         return Workflow(self.file)
+
+    def prepareAlgorithm(
+        self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> bool:
+        """Give each run's layers a group of their own. QGIS calls this on its main thread."""
+        from .write.look import new_group_name
+
+        if context.project():
+            self.setOutputGroup(new_group_name(context.project(), self.outputGroup()))
+        return True
+
+
+@contextmanager
+def editable_copies() -> Iterator[None]:
+    """Add "Edit a Copy" to the menu of each workflow in the Toolbox. Their files are deep in a hidden folder."""
+    from processing.gui.ContextAction import ContextAction
+    from processing.gui.ProviderActions import ProviderContextMenuActions
+
+    class EditCopy(ContextAction):
+        def isEnabled(self) -> bool:
+            return isinstance(self.itemData, Workflow)
+
+        def execute(self) -> None:
+            from processing.modeler.ModelerDialog import ModelerDialog
+
+            copy = QgsProcessingModelAlgorithm()
+            copy.fromFile(str(self.itemData.file))  # It keeps no path, so saving it asks for one.
+            ModelerDialog.create(copy).show()
+
+    action = EditCopy()
+    action.name = tr("Edit a Copy…")
+    ProviderContextMenuActions.registerProviderContextMenuActions([action])
+    yield
+    ProviderContextMenuActions.deregisterProviderContextMenuActions([action])

@@ -13,6 +13,7 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingFeedback,
     QgsProcessingLayerPostProcessorInterface,
+    QgsProject,
     QgsVectorLayer,
     QgsVectorLayerSimpleLabeling,
 )
@@ -78,10 +79,14 @@ class Styler(QgsProcessingLayerPostProcessorInterface):
 def load_in_group(context: QgsProcessingContext, layers: Iterable[str], name: str) -> None:
     """Have those of the ``layers`` that load go into a new group, which QGIS makes at the top of the Layers panel.
 
-    Without a group they would go above whichever layer is selected. The ``name`` is numbered if it is taken, since
-    QGIS would reuse that group, even if it is switched off.
+    Without a group they would go above whichever layer is selected.
     """
     for layer in filter(context.willLoadLayerOnCompletion, layers):
         details = context.layerToLoadOnCompletionDetails(layer)
-        names, tree = chain([name], (f"{name} ({number})" for number in count(2))), details.project.layerTreeRoot()
-        details.groupName = next(each for each in names if tree.findGroup(each) is None)
+        details.groupName = new_group_name(details.project, name)
+
+
+def new_group_name(project: QgsProject, name: str) -> str:
+    """The ``name``, numbered if it is taken. QGIS would load into the old group, even if it is switched off."""
+    names = chain([name], (f"{name} ({number})" for number in count(2)))
+    return next(each for each in names if project.layerTreeRoot().findGroup(each) is None)

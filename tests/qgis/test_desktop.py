@@ -37,6 +37,9 @@ def test_compare_runs_twice_from_its_dialog(tmp_path, checkout):
     assert seen["lines"] == [[60 * 89, "RuleRenderer"]] * 2
     assert seen["layers"][:3] == ["Error in destination totals", "Error in origin totals", "Flow lines"]
     assert [name.partition(":")[0] for name in seen["viewer"]] == ["Skill report"] * 2
+    assert f"Skill report: {seen['answer']}" in seen["viewer"]
+    examples = ("Close a pharmacy and choose a new site", "Close one pharmacy and open another")
+    assert seen["copies"] == [[title, ""] for title in examples]
     assert seen["buttons"] == ["Open the report"]
     assert "FLOW_PERIOD is “Period of the flow” under Advanced Parameters" in seen["log"]
     assert seen["batch"] == [f"batch_{decay}.{kind}" for decay in ("exponential", "power") for kind in ("gpkg", "html")]

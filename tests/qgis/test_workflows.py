@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from probe import frame
-from qgis.core import QgsApplication, QgsProcessingContext, QgsProject, QgsVectorLayer
+from qgis.core import QgsApplication, QgsProcessingContext, QgsProcessingFeedback, QgsProject, QgsVectorLayer
 
 from flowsim.flowsim_qgis.workflows import FILES
 
@@ -27,6 +27,16 @@ def test_a_model_is_whole_and_needs_only_the_sample_in_the_project(name, job):
         project.addMapLayer(QgsVectorLayer(job["ORIGINS"].replace("=practices", f"={layer}"), layer))
     defaults = {each.name(): each.defaultValue() or "TEMPORARY_OUTPUT" for each in model.parameterDefinitions()}
     assert model.checkParameterValues(defaults, context) == (True, "")
+
+
+@pytest.mark.parametrize("name", IDS)
+def test_a_second_run_does_not_load_into_the_group_of_the_first(name):
+    model = QgsApplication.processingRegistry().createAlgorithmById(name)
+    project, context = QgsProject(), QgsProcessingContext()
+    context.setProject(project)
+    project.layerTreeRoot().addGroup(model.displayName())
+    assert model.prepare({}, context, QgsProcessingFeedback())
+    assert model.outputGroup() == f"{model.displayName()} (2)"
 
 
 def test_the_plugin_in_the_zip_offers_the_models(checkout, tmp_path):

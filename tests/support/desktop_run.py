@@ -13,6 +13,8 @@ from pathlib import Path
 import processing
 from processing.core.ProcessingResults import resultsList
 from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
+from processing.gui.ProviderActions import ProviderContextMenuActions
+from processing.modeler.ModelerDialog import ModelerDialog
 from qgis.core import QgsApplication, QgsProject
 from qgis.PyQt.QtCore import QEventLoop, QTimer
 from qgis.PyQt.QtWidgets import QPushButton, QTextEdit
@@ -46,6 +48,7 @@ def main():
         seen["runs"].append({name: dialog.results().get(name) for name in ("BEST_MODEL", "CPC", "REPORT")})
     seen["viewer"] = [entry.name for entry in resultsList.getResults()]
     seen["buttons"] = [button.text() for button in dialog.messageBar().findChildren(QPushButton) if button.isVisible()]
+    seen["answer"] = dialog.messageBar().currentItem().text()
     dialog.mainWidget().setParameters({"FLOW_PERIOD": None, "VALIDATION": "temporal"})
     dialog.runAlgorithm()
     wait(dialog.algorithmFinished)
@@ -65,8 +68,19 @@ def main():
         processing.createAlgorithmDialog(algorithm.id())
         BatchAlgorithmDialog(algorithm.create(), iface.mainWindow())
         seen["dialogs"].append(algorithm.name())
+    seen["copies"] = edit_copies()
     seen["loaded_after_closing"] = close_while_running()
     return seen
+
+
+def edit_copies():
+    """Choose Edit a Copy wherever the Toolbox offers it. Returns the title and the file of each model that opens."""
+    (action,) = (each for each in ProviderContextMenuActions.actions if each.name == "Edit a Copy…")
+    for algorithm in QgsApplication.processingRegistry().providerById("flowsim").algorithms():
+        action.setData(algorithm, None)
+        if action.isEnabled():
+            action.execute()
+    return sorted([each.model().name(), each.model().sourceFilePath()] for each in ModelerDialog.dlgs)
 
 
 def close_while_running():
