@@ -12,9 +12,9 @@ from typing import Any
 
 from qgis.core import Qgis
 from qgis.gui import QgsMessageBar
-from qgis.PyQt.QtCore import QUrl
+from qgis.PyQt.QtCore import Qt, QUrl
 from qgis.PyQt.QtGui import QDesktopServices
-from qgis.PyQt.QtWidgets import QPushButton
+from qgis.PyQt.QtWidgets import QHBoxLayout, QLabel, QPushButton, QWidget
 
 from .declare import tr
 
@@ -32,8 +32,7 @@ def offer_reports(bar: QgsMessageBar, results: Mapping[str, Any]) -> None:
 def _title(report: Path) -> str:
     """The kind of report and its headline, such as "Scenario report: Nothing changes"."""
     found = _TITLE.search(report.read_text(encoding="utf-8"))
-    # QGIS shows it both as plain text and as HTML, and it may hold the name of a place.
-    return html.unescape(found[1]).replace("<", "\N{FULLWIDTH LESS-THAN SIGN}") if found else report.name
+    return html.unescape(found[1]) if found else report.name
 
 
 def _add_button(bar: QgsMessageBar, titles: Mapping[str, str]) -> None:
@@ -41,8 +40,15 @@ def _add_button(bar: QgsMessageBar, titles: Mapping[str, str]) -> None:
     first, *others = titles.values()
     button = QPushButton(tr("Open the reports") if others else tr("Open the report"))
     button.clicked.connect(lambda: [QDesktopServices.openUrl(QUrl.fromLocalFile(path)) for path in titles])
-    message = bar.createMessage(tr("Finished.") if others else first.split(": ", 1)[-1])
-    message.layout().addWidget(button)
+    # The bar's own text would be cut off after one line.
+    answer = QLabel(tr("Finished.") if others else first.split(": ", 1)[-1])
+    answer.setTextFormat(Qt.TextFormat.PlainText)
+    answer.setWordWrap(True)
+    message = QWidget()
+    row = QHBoxLayout(message)
+    row.setContentsMargins(0, 0, 0, 0)
+    row.addWidget(answer, stretch=1)
+    row.addWidget(button)
     bar.pushWidget(message, Qgis.MessageLevel.Success, 0)
 
 
@@ -50,6 +56,7 @@ def _rename_in_viewer(titles: Mapping[str, str]) -> None:
     with suppress(ImportError):  # The reports then keep their labels.
         from processing.core.ProcessingResults import resultsList
 
-        for entry in resultsList.getResults():
-            entry.name = titles.get(entry.filename, entry.name)
+        for entry in (each for each in resultsList.getResults() if each.filename in titles):
+            # The viewer shows the name both as plain text and as HTML, and it may hold the name of a place.
+            entry.name = titles[entry.filename].replace("<", "\N{FULLWIDTH LESS-THAN SIGN}")
         resultsList.resultAdded.emit()

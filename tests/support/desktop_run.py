@@ -17,7 +17,7 @@ from processing.gui.ProviderActions import ProviderContextMenuActions
 from processing.modeler.ModelerDialog import ModelerDialog
 from qgis.core import QgsApplication, QgsProject
 from qgis.PyQt.QtCore import QEventLoop, QTimer
-from qgis.PyQt.QtWidgets import QPushButton, QTextEdit
+from qgis.PyQt.QtWidgets import QLabel, QPushButton, QTextEdit
 from qgis.utils import iface
 
 
@@ -48,7 +48,7 @@ def main():
         seen["runs"].append({name: dialog.results().get(name) for name in ("BEST_MODEL", "CPC", "REPORT")})
     seen["viewer"] = [entry.name for entry in resultsList.getResults()]
     seen["buttons"] = [button.text() for button in dialog.messageBar().findChildren(QPushButton) if button.isVisible()]
-    seen["answer"] = dialog.messageBar().currentItem().text()
+    seen["answer"] = dialog.messageBar().currentItem().widget().findChild(QLabel).text()
     dialog.mainWidget().setParameters({"FLOW_PERIOD": None, "VALIDATION": "temporal"})
     dialog.runAlgorithm()
     wait(dialog.algorithmFinished)
