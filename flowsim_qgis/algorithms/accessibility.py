@@ -10,7 +10,7 @@ from .shared.costs import travel
 from .shared.flows import FLOW_UNIT
 from .shared.groups import GROUP_FIELD, GROUPS_OUTPUT, group_results
 from .shared.places import CLOSURES, places_or_model
-from .shared.results import REPORT
+from .shared.results import REPORT, report_of
 
 _PLACES = places_or_model(
     ORIGINS={"help": tr("Where the demand is: points or polygons in any CRS, or a table with lon and lat.")},
@@ -134,7 +134,7 @@ class Accessibility(FlowAlgorithm):
         style = kind(field, orange_above_zero=run["METHOD"] == "nearest", empty=_OUT_OF_REACH, unit="")
         return group_results(run, result.groups) | {
             "OUTPUT": Restyled(result.origins, style=style),
-            "REPORT": lambda path: result.report(path, run.command),
+            "REPORT": report_of(run, result),
             "MEAN": result.mean,
             "BEYOND": result.beyond,
             "GINI": result.gini,

@@ -122,7 +122,6 @@ class Allocate(FlowAlgorithm):
         if result.fit is not None:
             run.log(tr("Scale {:.4g}. Leave-one-out error of the totals: {:.1%}.").format(result.scale, result.error))
         return forecasting.log_and_results(run, result) | {
-            "REPORT": lambda path: result.report(path, run.command),
             "MODEL": result.save,
             "DECAY_VALUE": result.decay_value,
             "MASS_EXPONENT": result.mass_exponent,

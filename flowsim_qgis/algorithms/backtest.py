@@ -5,16 +5,16 @@ from dataclasses import replace
 from ...core import options, runtime
 from ..algorithm import FlowAlgorithm, Results, Run
 from ..declare import Change, Number, PlaceOutput, Table, Text, Value, tr, without
-from . import scenario
-from .shared.flows import flow_data
-from .shared.results import REPORT
+from .shared.flows import flow_data, take_flow_data
+from .shared.forecasting import NEW_DEMAND, PLACES_ARE, SUBSTITUTION
+from .shared.results import REPORT, report_of
 
 DATA = without(flow_data(), "AREA")
-_OF_SCENARIO = {parameter.name: parameter for parameter in scenario.Scenario.INPUTS}
 _OWN_VALUE = tr("As in a scenario, to test your own value. Left out, it is learned from the flows before each event.")
 SETTINGS = [
-    *(replace(_OF_SCENARIO[name], help=_OWN_VALUE) for name in ("SUBSTITUTION", "NEW_DEMAND")),
-    _OF_SCENARIO["PLACES_ARE"],
+    replace(SUBSTITUTION, help=_OWN_VALUE),
+    replace(NEW_DEMAND, help=_OWN_VALUE),
+    PLACES_ARE,
     Text(
         "BANDS",
         tr("Distance bands"),
@@ -74,11 +74,10 @@ class Backtest(FlowAlgorithm):
         return [*super().tags(), *tr("scenario,opening,closure,validation,before and after").split(",")]
 
     def compute(self, run: Run) -> Results:
-        from ...core import FlowData, backtest
+        from ...core import backtest
 
         with runtime.steps(1, 9) as next_step:
-            data = FlowData(**run.keywords(DATA))
-            run["FLOWS"] = run["COSTS"] = None  # Frees the raw rows.
+            data = take_flow_data(run, DATA)
             next_step()
             result = backtest(data, **run.keywords(SETTINGS))
         run.log_notes(result)
@@ -86,7 +85,7 @@ class Backtest(FlowAlgorithm):
         run.log_table(result.errors.reset_index())
         return {
             "EVENTS": result.events,
-            "REPORT": lambda path: result.report(path, run.command),
+            "REPORT": report_of(run, result),
             "NEIGHBOURS": result.neighbours,
             "EFFECTS": result.bands,
             "ERROR_RATIO": result.error_ratio,

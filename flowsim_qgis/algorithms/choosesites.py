@@ -24,7 +24,7 @@ from .shared.costs import travel
 from .shared.flows import FLOW_UNIT
 from .shared.groups import GROUP_OF_A_LAYER, GROUPS_OUTPUT, group_results
 from .shared.places import places_or_model
-from .shared.results import REPORT
+from .shared.results import REPORT, report_of
 
 _PLACES = places_or_model(
     ORIGINS={"help": tr("The places with demand. With a model, they replace its own, as in a scenario.")},
@@ -143,8 +143,6 @@ class ChooseSites(FlowAlgorithm):
             "CANDIDATE_SCORES",
             tr("Candidates' scores"),
             tr("Each candidate's gain in the goal if it alone were chosen, and its rank."),
-            style=Graduated("gain"),
-            shapes=("CANDIDATES", "ORIGINS"),
             in_background=True,
         ),
         Table(
@@ -176,7 +174,7 @@ class ChooseSites(FlowAlgorithm):
             "OUTPUT": result.sites,
             "CANDIDATE_SCORES": Restyled(scores, shapes=shapes, style=Graduated("gain", unit=result.goal.value_unit)),
             "CURVE": curve,
-            "REPORT": lambda path: result.report(path, run.command),
+            "REPORT": report_of(run, result),
             "OBJECTIVE": result.objective,
             "GAP": result.gap,
             "SITES": result.count,

@@ -9,7 +9,7 @@ from ..declare import Layer, Parameter, Table, Text, tr
 from .shared.costs import COST_UNIT
 from .shared.flows import FLOW_UNIT
 from .shared.notation import DECIMAL_MARK
-from .shared.results import REPORT
+from .shared.results import REPORT, report_of
 
 _NUMBERS = range(1, MAX_SCENARIOS + 1)
 _REQUIRED, _SHOWN = 2, 3  # scenarios that must be given, and that the dialog shows outside Advanced
@@ -72,4 +72,4 @@ class CompareScenarios(FlowAlgorithm):
         result = compare_scenarios(scenarios, **run.keywords(self.SETTINGS))
         run.log_notes(result)
         run.log_table(result.table[["scenario", "moved", "mean_distance", "unserved", "filled"]])
-        return {"OUTPUT": result.table, "REPORT": lambda path: result.report(path, run.command)}
+        return {"OUTPUT": result.table, "REPORT": report_of(run, result)}

@@ -41,5 +41,4 @@ class Predict(FlowAlgorithm):
         lengths.check_forecast_pairs(run, with_edits=True)
         result = predict(**run.keywords(self.INPUTS))
         run.subject = "" if result.period is None else str(result.period)
-        results = forecasting.log_and_results(run, result) | {"REPORT": lambda path: result.report(path, run.command)}
-        return results | together_results(result)
+        return forecasting.log_and_results(run, result) | together_results(result)

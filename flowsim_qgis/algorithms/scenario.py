@@ -109,7 +109,7 @@ class Scenario(FlowAlgorithm):
         run.subject = short_title(result.edits)
         for difference in result.differences:
             run.log(difference)
-        results = forecasting.log_and_results(run, result) | {"REPORT": lambda path: result.report(path, run.command)}
+        results = forecasting.log_and_results(run, result)
         results |= group_results(run, result.groups) | together_results(result)
         if result.changes_origins:
             results["ORIGIN_TOTALS"] = Restyled(result.origin_totals, style=_CHANGE)

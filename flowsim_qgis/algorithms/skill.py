@@ -4,7 +4,7 @@ from ...core import options
 from ..algorithm import FlowAlgorithm, Results, Run
 from ..declare import Choice, Field, Layer, Number, Table, titles, tr, without
 from .shared.notation import DATE_ORDER, DECIMAL_MARK
-from .shared.results import BEST_SCORES, REPORT, best_scores
+from .shared.results import BEST_SCORES, REPORT, best_scores, logged_metrics, report_of
 
 
 class Skill(FlowAlgorithm):
@@ -83,7 +83,6 @@ class Skill(FlowAlgorithm):
 
         result = skill(run["INPUT"], **run.keywords(without(self.INPUTS, "INPUT")))
         run.log_notes(result)
-        metrics = list(dict.fromkeys(["n", result.rank_by, "cpc", "r2", "rmse", "mae", "bias"]))
-        scores = result.scores.pooled().loc[result.ranking, metrics]
+        scores = result.scores.pooled().loc[result.ranking, logged_metrics("n", result.rank_by)]
         run.log_table(scores.reset_index())
-        return {"SKILL": result.skill, "REPORT": lambda path: result.report(path, run.command), **best_scores(result)}
+        return {"SKILL": result.skill, "REPORT": report_of(run, result), **best_scores(result)}

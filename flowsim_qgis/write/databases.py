@@ -20,6 +20,8 @@ from ...core.errors import InputError
 from ...core.gdal_dataset import closed_safely
 from ..sources import gdal_errors, without_password
 
+STYLES = "layer_styles"  # the table in which QGIS looks for styles
+STYLE_NAME = "FlowSim"
 _STYLE_FIELDS = ("f_table_catalog", "f_table_schema", "f_table_name", "f_geometry_column", "styleName", "styleQML")
 # The tables that GeoPackage, SpatiaLite and GDAL keep for themselves.
 _OWN_TABLES = ("gpkg_", "rtree_", "sqlite_", "geometry_columns", "spatial_ref_sys")
@@ -74,14 +76,14 @@ def table_replaced(layer: QgsVectorLayer, provider: str, uri: str) -> Iterator[s
 
 
 def store_style(path: Path, name: str, qml: str) -> None:
-    """Make ``qml`` the default style of a new GeoPackage's layer, in the table where QGIS looks for it.
+    """Make ``qml`` the default style of a new GeoPackage's layer.
 
     QGIS's own call would keep the file open in its pool of connections, and it could not then be moved.
     """
     with gdal_errors(), closed_safely(gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_UPDATE)) as dataset:
-        styles = dataset.GetLayerByName("layer_styles")
+        styles = dataset.GetLayerByName(STYLES)
         if styles is None:
-            styles = dataset.CreateLayer("layer_styles", geom_type=ogr.wkbNone, options=["FID=id"])
+            styles = dataset.CreateLayer(STYLES, geom_type=ogr.wkbNone, options=["FID=id"])
             for field in (*_STYLE_FIELDS, "styleSLD", "useAsDefault", "description", "owner", "ui", "update_time"):
                 kind = {"useAsDefault": ogr.OFTInteger, "update_time": ogr.OFTDateTime}.get(field, ogr.OFTString)
                 definition = ogr.FieldDefn(field, kind)
@@ -89,7 +91,7 @@ def store_style(path: Path, name: str, qml: str) -> None:
                     definition.SetSubType(ogr.OFSTBoolean)
                 styles.CreateField(definition)
         row = ogr.Feature(styles.GetLayerDefn())
-        values = ("", "", name, dataset.GetLayerByName(name).GetGeometryColumn(), "FlowSim", qml)
+        values = ("", "", name, dataset.GetLayerByName(name).GetGeometryColumn(), STYLE_NAME, qml)
         for field, value in zip(_STYLE_FIELDS, values, strict=True):
             row[field] = value
         row["useAsDefault"] = 1

@@ -10,9 +10,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from .databases import quoted
+from .databases import STYLE_NAME, STYLES, quoted
 
-_STYLES = "layer_styles"
 _CRS = "gpkg_spatial_ref_sys"
 # The tables in which a layer has rows, by its table_name. The last is GDAL's count of features.
 _REGISTERS = ("gpkg_contents", "gpkg_geometry_columns", "gpkg_extensions", "gpkg_ogr_contents")
@@ -40,7 +39,7 @@ def layers_replaced(path: Path, layers: Sequence[tuple[Path, str]]) -> Iterator[
             with _connected(file) as source:
                 _drop_layer(database, name)
                 _copy_layer(source, database, name)
-                if _columns(source, _STYLES):
+                if _columns(source, STYLES):
                     _copy_style(source, database, name)
         yield
         database.execute("COMMIT")
@@ -127,13 +126,13 @@ def _with_crs(rows: Iterable[Sequence[Any]], column: int, crs: int) -> Iterator[
 
 def _copy_style(source: sqlite3.Connection, database: sqlite3.Connection, name: str) -> None:
     """Make the source's style the layer's default. Styles that the user saved for it stay."""
-    if not _columns(database, _STYLES):
-        _copy_layer(source, database, _STYLES)
+    if not _columns(database, STYLES):
+        _copy_layer(source, database, STYLES)
         return
-    database.execute("DELETE FROM layer_styles WHERE f_table_name = ? AND styleName = 'FlowSim'", [name])
-    database.execute("UPDATE layer_styles SET useAsDefault = 0 WHERE f_table_name = ?", [name])
-    columns = _columns(source, _STYLES)[1:]  # less the key
-    _insert(database, _STYLES, columns, [row[1:] for row in source.execute("SELECT * FROM layer_styles")])
+    database.execute(_sql("DELETE FROM {} WHERE f_table_name = ? AND styleName = ?", STYLES), [name, STYLE_NAME])
+    database.execute(_sql("UPDATE {} SET useAsDefault = 0 WHERE f_table_name = ?", STYLES), [name])
+    columns = _columns(source, STYLES)[1:]  # less the key
+    _insert(database, STYLES, columns, [row[1:] for row in source.execute(_sql("SELECT * FROM {}", STYLES))])
 
 
 def _create(source: sqlite3.Connection, database: sqlite3.Connection, table: str) -> None:

@@ -77,7 +77,7 @@ class Styler(QgsProcessingLayerPostProcessorInterface):
 
 
 def load_in_group(context: QgsProcessingContext, layers: Iterable[str], name: str) -> None:
-    """Have those of the ``layers`` that load go into a new group, which QGIS makes at the top of the Layers panel.
+    """Put the ``layers``, if they are to load, in a new group, which QGIS makes at the top of the Layers panel.
 
     Without a group they would go above whichever layer is selected.
     """

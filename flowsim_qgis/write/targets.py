@@ -153,14 +153,14 @@ def _check_file(target: Target) -> None:
 
 
 def _keep_other_data(target: Target, context: QgsProcessingContext) -> None:
-    """Have a GeoPackage changed in place if replacing it would lose data, and refuse what cannot be changed so."""
+    """Make the target a ``layer`` if replacing its GeoPackage would lose data. Refuse such a file of another format."""
     output, path, suffix = target.output, target.path, formats.ending(target.path)
     if suffix == ".dbf" and any(path.with_suffix(each).exists() for each in (".shp", ".SHP")):
         raise InputError(f"{output.name}: {path} holds the fields of the Shapefile beside it. Choose another name.")
     if not target.has_earlier_file or not formats.format_of(path).has_layers:
         return
     if suffix == ".gpkg":
-        others = [name for name in databases.table_names(path) if name not in (target.layer, "layer_styles")]
+        others = [name for name in databases.table_names(path) if name not in (target.layer, databases.STYLES)]
         if not isinstance(output, OutputFile):
             if target.kind == "layer" or others or _is_open(path, context):
                 target.kind = "layer"

@@ -32,8 +32,18 @@ from ...declare import (
     under_advanced,
 )
 from . import lengths
-from .flows import flow_data
-from .results import BEST_SCORES, MAX_LINES, MODEL_OUTPUT, REPORT, best_scores, place_output, together_outputs
+from .flows import flow_data, take_flow_data
+from .results import (
+    BEST_SCORES,
+    MAX_LINES,
+    MODEL_OUTPUT,
+    REPORT,
+    best_scores,
+    logged_metrics,
+    place_output,
+    report_of,
+    together_outputs,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -201,12 +211,11 @@ class FittingAlgorithm(FlowAlgorithm):
         return super().extra_packages(run) + (["xgboost"] if needs_xgboost else [])
 
     def compute(self, run: Run) -> Results:
-        from ....core import FlowData, compare
+        from ....core import compare
         from ....core.fitting import Validation
 
         with runtime.steps(5, 80, 5, 10) as next_step:
-            data = FlowData(**run.keywords(DATA))
-            run["FLOWS"] = run["COSTS"] = None  # Frees millions of raw rows, which the fits have no use for.
+            data = take_flow_data(run, DATA)
             lengths.check_predictions(run, data)
             next_step()
             models = self.models(run, Validation(run["VALIDATION"]).scheme_for(data))
@@ -219,7 +228,7 @@ class FittingAlgorithm(FlowAlgorithm):
 
         return {
             "OUTPUT": lines,
-            "REPORT": lambda path: comparison.report(path, run.command),
+            "REPORT": report_of(run, comparison),
             "SKILL": comparison.skill,
             "FOLD_SKILL": lambda: comparison.fold_skill,
             "PREDICTIONS": comparison.prediction_chunks,
@@ -251,11 +260,10 @@ def _log_scores(run: Run, comparison: Comparison) -> None:
         run.log(tr("No model was tested. Skill on the flows that were fitted:"))
     else:
         run.log(tr("Skill on held-out flows ({}), best first:").format(titles.VALIDATION[comparison.scheme].lower()))
-    metrics = list(dict.fromkeys([comparison.rank_by, "cpc", "r2", "rmse", "mae", "bias"]))
-    scores = comparison.scores.pooled(comparison.sample).loc[comparison.ranking, metrics]
+    scores = comparison.scores.pooled(comparison.sample).loc[comparison.ranking, logged_metrics(comparison.rank_by)]
     run.log_table(scores.rename(title_and_id).reset_index())
     if isinstance(comparison, SegmentedResult):
         run.log(tr("Those scores are for the sum of the segments. By segment, beside a share of one pooled model:"))
         run.log_table(comparison.segment_scores())
     if comparison.ranking[0] != comparison.best and comparison.best not in comparison.far_off:
-        run.warn(tr("No model beat the baseline '{}'.").format(comparison.ranking[0]))
+        run.warn(tr("No model beat the baseline: {}.").format(title_and_id(comparison.ranking[0])))

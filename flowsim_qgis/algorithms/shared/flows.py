@@ -1,6 +1,12 @@
 """The table of observed flows, and the settings for reading it."""
 
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
 from ....core import options
+from ...algorithm import Run
 from ...declare import Area, Choice, Field, Layer, Number, Parameter, Text, titles, tr
 from .costs import COST_SETTINGS, COST_TABLE, COST_UNIT, DISTANCE, MAX_DISTANCE
 from .notation import DATE_ORDER, DECIMAL_MARK
@@ -14,6 +20,9 @@ from .places import (
     POSITION_SETTINGS,
     places,
 )
+
+if TYPE_CHECKING:
+    from ....core import FlowData
 
 FLOW_NAMES = ("flow", "flows", "count", "trips", "items", "value", "volume")
 
@@ -112,3 +121,12 @@ def flow_data() -> list[Parameter]:
     costs = [*COST_TABLE, COST_UNIT, *COST_SETTINGS]
     reading = [ABSENT, WITHHELD_BELOW, INTRAZONAL, UNMATCHED, DECIMAL_MARK, DATE_ORDER, AREA]
     return [*places(), *FLOW_TABLE, FLOW_UNIT, *PERIODS, *costs, DISTANCE, MAX_DISTANCE, *POSITION_SETTINGS, *reading]
+
+
+def take_flow_data(run: Run, parameters: Iterable[Parameter]) -> FlowData:
+    """The ``FlowData`` of these inputs. The run gives up its raw rows of flows and costs, which may be millions."""
+    from ....core import FlowData
+
+    data = FlowData(**run.keywords(parameters))
+    run["FLOWS"] = run["COSTS"] = None
+    return data

@@ -13,7 +13,7 @@ from .costs import COST_DIRECTION, COST_TABLE, NO_ROUTE
 from .flows import FLOW_UNIT
 from .notation import DATE_ORDER, DECIMAL_MARK
 from .places import TABLE_CRS, TRUSTED_PLACES, places
-from .results import MAX_LINES, MODEL_OUTPUT, place_output
+from .results import MAX_LINES, MODEL_OUTPUT, place_output, report_of
 
 if TYPE_CHECKING:
     from ....core.jobs.shared.flow_result import FlowResult
@@ -32,49 +32,43 @@ PIVOT = Flag(
     tr("Start from the last observed flows"),
     tr("Grows the observed matrix to the given totals, or with the masses, in place of the model's flows."),
 )
-SCENARIO_RULES = [
-    replace(
-        PIVOT,
-        help=tr("If this is off, or the model was made without flows, the baseline is the model's forecast."),
-        default=True,
-        advanced=True,
+SUBSTITUTION = Number(
+    "SUBSTITUTION",
+    tr("How much more near places compete"),
+    tr(
+        "At 0, a closed place's flow is shared in proportion. At 1, it goes to its neighbours alone, and a new "
+        "place takes from them alone. Left out, it is as learned when the model was saved."
     ),
-    Number(
-        "SUBSTITUTION",
-        tr("How much more near places compete"),
-        tr(
-            "At 0, a closed place's flow is shared in proportion. At 1, it goes to its neighbours alone, and a new "
-            "place takes from them alone. Left out, it is as learned when the model was saved."
-        ),
-        minimum=0,
-        maximum=1,
-        optional=True,
-        advanced=True,
+    minimum=0,
+    maximum=1,
+    optional=True,
+    advanced=True,
+)
+NEW_DEMAND = Number(
+    "NEW_DEMAND",
+    tr("Share of a new place's flow that is new"),
+    tr(
+        "It is also the share of a closed place's flow that is lost. Left out, it is as learned when the model "
+        "was saved, which for homes is usually 0."
     ),
-    Number(
-        "NEW_DEMAND",
-        tr("Share of a new place's flow that is new"),
-        tr(
-            "It is also the share of a closed place's flow that is lost. Left out, it is as learned when the model "
-            "was saved, which for homes is usually 0."
-        ),
-        minimum=0,
-        maximum=1,
-        optional=True,
-        advanced=True,
+    minimum=0,
+    maximum=1,
+    optional=True,
+    advanced=True,
+)
+PLACES_ARE = Choice(
+    "PLACES_ARE",
+    tr("If the origins are the destinations, they are"),
+    tr(
+        "Zones where people live keep their own totals. Stations stand in for each other at both ends of a trip, "
+        "and close at both. Automatic tells them apart by their spacing, masses and flows."
     ),
-    Choice(
-        "PLACES_ARE",
-        tr("If the origins are the destinations, they are"),
-        tr(
-            "Zones where people live keep their own totals. Stations stand in for each other at both ends of a trip, "
-            "and close at both. Automatic tells them apart by their spacing, masses and flows."
-        ),
-        choices=options.PLACES_ARE,
-        titles=titles.PLACES_ARE,
-        advanced=True,
-    ),
-]
+    choices=options.PLACES_ARE,
+    titles=titles.PLACES_ARE,
+    advanced=True,
+)
+_PIVOT_HELP = tr("If this is off, or the model was made without flows, the baseline is the model's forecast.")
+SCENARIO_RULES = [replace(PIVOT, help=_PIVOT_HELP, default=True, advanced=True), SUBSTITUTION, NEW_DEMAND, PLACES_ARE]
 SETTINGS = [
     Number(
         "LEVEL",
@@ -152,7 +146,7 @@ def outputs(label: str, short: str, fields: str, lines: Style, origins: Style, d
 
 
 def log_and_results(run: Run, result: FlowResult) -> Results:
-    """Log what a result has to tell, and give its tables for ``outputs``."""
+    """Log what a result has to tell, and give its report and its tables for ``outputs``."""
     run.log_notes(result)
     run["FLOW_UNIT"] = result.snapshot.flow_unit  # The legends take it from there, and it may be a saved model's.
     summary = tr("Predicted {} on {:,} pairs, with a mean trip of {:.4g} {}.")
@@ -160,6 +154,7 @@ def log_and_results(run: Run, result: FlowResult) -> Results:
     run.log(summary.format(total, result.size, result.mean_distance(), result.snapshot.travel_costs.unit))
     return {
         "OUTPUT": result.lines,
+        "REPORT": report_of(run, result),
         "PAIRS": result.pair_chunks,
         "ORIGIN_TOTALS": lambda: result.origin_totals,
         "DESTINATION_TOTALS": lambda: result.destination_totals,

@@ -1,10 +1,12 @@
 """Outputs that many algorithms have: the report, the saved model, layers of places, and the best model's scores."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from ....core import options
-from ...algorithm import Results
+from ...algorithm import Results, Run
 from ...declare import Lines, Number, Output, OutputFile, PlaceOutput, Style, Value, tr
 
 REPORT = OutputFile("REPORT", tr("Report"), tr("One self-contained HTML file."), filter=tr("HTML files (*.html)"))
@@ -33,6 +35,16 @@ BEST_SCORES = [
     Value("RMSE", tr("RMSE of the best model")),
     Value("R2", tr("R² of the best model")),
 ]
+
+
+def report_of(run: Run, result: Any) -> Callable[[Path], object]:
+    """The result for ``REPORT``: the report of one of the core's results, with the command that repeats the run."""
+    return lambda path: result.report(path, run.command)
+
+
+def logged_metrics(*first: str) -> list[str]:
+    """The columns of a table of scores in the log: these, and then the usual ones."""
+    return list(dict.fromkeys([*first, "cpc", "r2", "rmse", "mae", "bias"]))
 
 
 def best_scores(result: Any) -> Results:

@@ -26,7 +26,7 @@ def test_dutch_migration(real_data, qgis_process, tmp_path):
     assert cpc["gravity"] == pytest.approx(0.61, abs=0.01)
     assert min(cpc["xgboost"], cpc["hurdle"]) >= 0.68
     assert done.results["CPC"] == pytest.approx(cpc[done.results["BEST_MODEL"]])
-    assert "No model beat the baseline 'persistence'" in done.log
+    assert "No model beat the baseline: Last observed flows (persistence)." in done.log
     lines = QgsVectorLayer(done.results["OUTPUT"])
     names = ["origin", "destination", "period", "distance", "observed", "predicted", "error", "sample"]
     assert lines.fields().names()[1:9] == names
