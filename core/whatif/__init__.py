@@ -4,13 +4,17 @@ That method keeps a baseline, and lets a model give only the change to it. See D
 Pivot-point procedures in practical travel demand forecasting, European Regional Science Association conference paper.
 ``docs/scenario-method.md`` has the formula on one page, with the symbols that these files use.
 
-A ``baseline`` is computed once. ``edits`` lines its places and costs up with edited ones, and ``edited_flows`` applies
-the differences in the two steps of ``moves``. ``pull`` says how attractive a destination is to an origin, and
-``new_sites`` corrects that for a place that opens, partly with a ``decay_spline``. ``likeness`` makes a new site take
-after an existing one. ``substitution`` records how strongly ``neighbours`` compete. ``cross_section`` learns that from
-a ``sample`` of the pairs, with the ``nested_logit`` likelihood and a search for ``centres``.
-``capacity`` keeps any flows within the destinations' capacities, and ``limited`` does so for a baseline and its edits.
-``closed_form`` gives the effect of each of many single openings or closures at once, for choosing sites.
-``events`` finds past openings and closures, and ``from_events`` learns from their ``effects``.
-``totals`` scales flows to given totals, and ``describe`` puts the edits into words.
+- Applying edits: a ``baseline`` is computed once. ``edits`` lines its places and costs up with edited ones, which
+  ``study_area`` checks and ``describe`` puts into words. ``edited_flows`` applies them in the two steps of ``moves``.
+  ``closed_form`` gives the effect of each of many single openings or closures at once, for choosing sites.
+- What a place draws: ``pull`` says how attractive a destination is to an origin. ``new_sites`` corrects that for one
+  that opens, partly with a ``decay_spline``, and ``likeness`` makes it take after an existing one.
+- Whom it draws from: ``substitution`` records how strongly near places compete. ``neighbours`` applies that to openings
+  and closures, and ``resizing`` to changes in size. ``spacing`` says what is near, and ``stations`` tells those from
+  homes.
+- Learning that strength: ``cross_section`` uses a ``sample`` of one period's pairs, the ``nested_logit`` likelihood and
+  a search for ``centres``. ``from_events`` uses the ``effects`` of past ``events``, which lie between the ``spells`` in
+  which places were open.
+- Limits: ``capacity`` keeps any flows within the destinations' capacities, and ``limited`` does so for a baseline and
+  its edits. ``totals`` scales flows to given totals.
 """

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from ..data import (
     OTHER_SIDE,
@@ -59,23 +60,29 @@ class Baseline(Memo):
     grain: float = 0.0
     unlisted: PairTable | None = None
 
-    def with_pairs(self, codes: list[np.ndarray]) -> Baseline:
-        """A copy to whose pairs ``codes`` flow can move, though ABSENT=unknown has left them out."""
-        listed, flows = self.snapshot.only_pairs, self.flows
-        if listed is None or not codes or not len(added := np.setdiff1d(np.concatenate(codes), listed)):
+    def open_to(self, centres: list[np.ndarray]) -> Baseline:
+        """A copy in which flow can move within a centre to the pairs that ABSENT=unknown has left out.
+
+        Each of ``centres`` has the number of every destination's centre, or -1.
+        """
+        listed = self.snapshot.only_pairs
+        if listed is None or not centres:
+            return self
+        added = np.setdiff1d(np.concatenate([_pairs_to_centres(listed, centre) for centre in centres]), listed)
+        if not len(added):
             return self
         unlisted = PairTable(self.snapshot.shape, added, np.ones(len(added)))
         return replace(
             self,
             snapshot=replace(self.snapshot, only_pairs=union([listed, added])),
-            predict=lambda pairs: _where_in(unlisted, pairs, 0.0, flows(pairs)),
+            predict=lambda pairs: _where_in(unlisted, pairs, 0.0, self.flows(pairs)),
             unlisted=unlisted,
         )
 
     @cached_property
     def flows(self) -> Predictor:
         """T."""
-        return _kept(self.snapshot, self.predict)
+        return _for_edited_pairs(self.snapshot, self.predict)
 
     @cached_property
     def totals(self) -> dict[str, np.ndarray]:
@@ -111,7 +118,10 @@ class Baseline(Memo):
 
     @cached_property
     def pattern(self) -> Predictor:
-        """B = w T + (1 - w) μ, with w = (T + μ) / (T + μ + g). This shrinks small flows towards what pull expects."""
+        """B = w T + (1 - w) μ, with w = (T + μ) / (T + μ + g). This shrinks small flows towards what pull expects.
+
+        μ is scaled to each origin's total, and then to each destination's. On ``unlisted`` pairs, B is μ.
+        """
         flows = self.flows
         if not self.grain and self.unlisted is None:
             return flows
@@ -125,7 +135,16 @@ class Baseline(Memo):
             shrunk = ratio((own + expected) * own + self.grain * expected, own + expected + self.grain, otherwise=0)
             return _where_in(self.unlisted, pairs, expected, shrunk)
 
-        return _kept(self.snapshot, pattern)
+        return _for_edited_pairs(self.snapshot, pattern)
+
+
+def _pairs_to_centres(listed: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """The codes of the pairs from each origin to all places of the centres to which it has a ``listed`` pair."""
+    width = len(centre)
+    i, j = np.divmod(listed, width)
+    visits = pd.DataFrame({"i": i, "centre": centre[j]})[centre[j] >= 0].drop_duplicates()
+    pairs = visits.merge(pd.DataFrame({"j": np.arange(width), "centre": centre}))
+    return pair_codes(pairs["i"].to_numpy(), pairs["j"].to_numpy(), width)
 
 
 def _where_in(table: PairTable | None, pairs: Pairs, inside: np.ndarray | float, outside: np.ndarray) -> np.ndarray:
@@ -136,7 +155,7 @@ def _where_in(table: PairTable | None, pairs: Pairs, inside: np.ndarray | float,
     return np.where((pairs.j < width) & table.has(pair_codes(pairs.i, pairs.j, width)), inside, outside)
 
 
-def _kept(snapshot: Snapshot, predict: Predictor) -> Predictor:
+def _for_edited_pairs(snapshot: Snapshot, predict: Predictor) -> Predictor:
     """``predict``, with 0 for the pairs of places that ``snapshot`` lacks. Its values are kept if they are few."""
     (height, width), listed = snapshot.shape, snapshot.sparse_pairs
     values = np.concatenate(list(snapshot.map(predict))) if snapshot.size <= MAX_CACHED_PAIRS else None

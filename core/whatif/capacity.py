@@ -35,7 +35,7 @@ FULL_GAP = 1e-6  # and that at which a destination is called full
 STEP_SHARE = 0.999  # of Newton's step that is taken. The rest outweighs the error with which the step is solved.
 RIDGE = 1e-13  # a relative addition to the diagonal, for a group of destinations whose capacity is exactly its demand
 MAX_STEPS, MAX_ITERATIONS = 2000, 2000  # of Newton's method, and of conjugate gradients in each step
-MAX_CACHED_PAIRS = 60_000_000  # The shares of this many are computed once, and those of the rest in every pass.
+MAX_CACHED_SHARES = 60_000_000  # The shares of this many pairs are computed once, and those of the rest in every pass.
 
 
 @dataclass(eq=False)
@@ -175,7 +175,7 @@ class _Shares:
                 rows = slice(at * height + origins.start, at * height + origins.stop)
                 self._runs.append((rows, demand, origins))
                 self.weight_sums[rows] = sums
-                if (size := size + block.size) <= MAX_CACHED_PAIRS:
+                if (size := size + block.size) <= MAX_CACHED_SHARES:
                     self._cached[rows.start] = block
 
     @staticmethod

@@ -36,7 +36,21 @@ def open_places(snapshot: Snapshot, side: str) -> np.ndarray:
 
 
 class PlaceEdits:
-    """One side's places: the baseline's in their own order, then those that it does not list."""
+    """One side's places: the baseline's in their own order, then those that it does not list.
+
+    Attributes
+    ----------
+    before, after, with_new_sites : Places
+        The baseline's places; the edited ones; and the baseline's with the new ones added, and nothing else changed.
+    in_base, in_edited : array
+        Each place's position in the two lists that were given, or -1.
+    new, gone, resized, emptied : array
+        The masks of the places that open, that close, that get another mass, and whose mass was deleted.
+    shift : array
+        How far each place moves, in km.
+    attributes : dict of arrays
+        For each attribute that changes, the mask of the places where it does.
+    """
 
     def __init__(self, base: Places, edited: Places, is_open: np.ndarray, idle: np.ndarray, metric: str) -> None:
         added = np.flatnonzero(is_open & (edited.among(base.keys) < 0))
@@ -50,7 +64,7 @@ class PlaceEdits:
         woken = (before.raw_mass == 0) & (after.raw_mass > 0) & idle[self.in_base]
         self.new = after.exists & (~before.exists | woken | (before.remote != after.remote))
         self.gone = before.exists & ~after.exists
-        self.shift = np.where(kept & ~self.new & (shift > SAME_POSITION), shift, 0.0)  # km
+        self.shift = np.where(kept & ~self.new & (shift > SAME_POSITION), shift, 0.0)
         same = ~kept | self.new
         self.resized = ~same & (after.raw_mass > 0) & _differ(np.nan_to_num(before.raw_mass), after.raw_mass)
         self.emptied = ~same & (before.raw_mass > 0) & np.isnan(after.raw_mass)
@@ -70,7 +84,6 @@ class PlaceEdits:
         }
         self.before = before
         self.after = replace(after, attributes=attributes, **values)
-        # The baseline with the new places added, and nothing else changed.
         self.with_new_sites = _gathered(before, np.where(self.new, -1, index), self.after, index)
         self.with_new_sites.exists = before.exists | self.new
 
@@ -90,7 +103,8 @@ class Edits:
     """Two snapshots of the same places and the same blocks of pairs.
 
     ``after`` is the edited one, and ``with_new_sites`` is ``base`` with the new places added. ``idle`` marks, by side,
-    the places of ``base`` that are known to have no flow.
+    the places of ``base`` that are known to have no flow. ``tables`` has the tables of pairs that differ, each before
+    and after: the costs under an empty name, and any attributes under theirs.
     """
 
     def __init__(self, base: Snapshot, edited: Snapshot, idle: dict[str, np.ndarray]) -> None:
@@ -182,16 +196,11 @@ class Edits:
 
     def _listed(self, edited: Snapshot, with_new_sites: TravelCosts, after: TravelCosts) -> np.ndarray | None:
         """The pairs that blocks must hold to cover both snapshots, or None where they do already."""
-        if self.base.only_pairs is not None and edited.only_pairs is not None:
-            sides = self.origins, self.destinations
+        was, now, origins, destinations = self.base.only_pairs, edited.only_pairs, self.origins, self.destinations
+        if was is not None and now is not None:
             return np.union1d(
-                *(
-                    PairTable(snapshot.shape, codes, codes).renumbered(*(getattr(side, name) for side in sides)).codes
-                    for snapshot, codes, name in (
-                        (self.base, self.base.only_pairs, "in_base"),
-                        (edited, edited.only_pairs, "in_edited"),
-                    )
-                )
+                PairTable(self.base.shape, was, was).renumbered(origins.in_base, destinations.in_base).codes,
+                PairTable(edited.shape, now, now).renumbered(origins.in_edited, destinations.in_edited).codes,
             )
         first, second = with_new_sites.candidates(), after.candidates()
         if first is not None and second is not None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..data.geometry import great_circle
 from .events import Event
-from .spells import place_flows
+from .spells import grain_of, place_flows
 
 NEIGHBOURS = 8  # of each place that opened or closed
 # The variance of a place's change grows as this power of its flow: 1 is chance in counts, and 2 a change in percent.
@@ -60,7 +60,7 @@ class Effects:
     def noise(self) -> float:
         """The variance of the far places' changes, over flow ** ``VARIANCE_POWER``. It is at least that of counts."""
         level, periods = (self.before + self.observed / 2)[self.far], self.event.periods_before
-        chance = min(period.flows.values.min(initial=np.inf) for period in periods) * level / len(periods)
+        chance = grain_of(*periods) * level / len(periods)
         return float(max(np.mean(each / level**VARIANCE_POWER) for each in (self.observed[self.far] ** 2, chance)))
 
     @property

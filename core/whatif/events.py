@@ -14,7 +14,7 @@ from ..fitting.closures import FALSE_ALARM_RATE, log_chance_of_stopping
 from ..inputs.flowdata import FlowData
 from ..inputs.silence import are_many
 from ..runtime import checkpoint
-from .spells import ends_of, open_periods, place_flows
+from .spells import ends_of, grain_of, open_periods, place_flows
 
 WEEKS_IN_WINDOW = 4  # where periods are shorter than a month
 MONTHS_IN_WINDOW = 3  # where they are longer
@@ -41,7 +41,7 @@ class Window(NamedTuple):
             return cls(WEEKS_IN_WINDOW * week, week)
         first = data.observed[0]
         flows = place_flows(first)
-        counts = np.median(flows[flows > 0]) / first.flows.values.min() if len(first.flows) else np.inf
+        counts = np.median(flows[flows > 0]) / grain_of(first) if len(first.flows) else np.inf
         pooled_periods = min(np.ceil(ENOUGH_COUNTS / counts), MAX_POOLED)
         return cls(int(max(1, MONTHS_IN_WINDOW // max(periods[-1].months, 1), pooled_periods)), 1)
 

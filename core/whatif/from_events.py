@@ -58,9 +58,9 @@ def learn_from_events(data: FlowData, prior: Substitution) -> Substitution:
     if not evidence:
         return prior
 
-    grid, centres = np.meshgrid(*AXES, indexing="ij"), (prior.strength, prior.new_demand, 0.0)
+    grid, means = np.meshgrid(*AXES, indexing="ij"), (prior.strength, prior.new_demand, 0.0)
     sds = MEASURED_SDS if prior.sources.get("strength") == CROSS_SECTION else PRIOR_SDS
-    log_posterior = sum(evidence) - sum(np.square((x - at) / sd) for x, at, sd in zip(grid, centres, sds)) / 2
+    log_posterior = sum(evidence) - sum(np.square((x - at) / sd) for x, at, sd in zip(grid, means, sds)) / 2
     if not prior.stations:
         log_posterior -= (grid[1] > 0) * MIN_T_VALUE**2 / 2
     strength, new_demand, log_reach = (float(axis.flat[np.argmax(log_posterior)]) for axis in grid)

@@ -42,7 +42,7 @@ def rule_like(baseline: Baseline, side: str, key: str) -> SiteRule:
         raise InputError(
             f"OPEN_LIKE: {snapshot.side(side).labels[place]} has no flow in the baseline. Name another place."
         )
-    level, steepness = (sources.align(rule.keys, each, each[-1]) for each in (rule.level, rule.steepness))
+    level, steepness = rule.of_sources(sources)
     log_decay = (1 + steepness) * rule.of_cost(pairs)
     flows, log_expected, log_decay = flows[used], np.log(expected[used]), log_decay[used]
 

@@ -62,6 +62,7 @@ class Neighbours:
         staying = np.flatnonzero(staying & search.placed & (search.spacing > 0))
         self._changing = changing = np.flatnonzero(changing & search.placed & (len(staying) > 0))
         nothing = _Near(np.empty((0, 0), int), np.empty((0, 0)))
+        # The first are those that flow is exchanged with. The second tell only how isolated a station is.
         self._around = self._alternatives = _Around(nothing, nothing)
         if not len(changing):
             return

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data import OTHER_SIDE, Pairs, PeriodFlows, Predictor, Snapshot, ratio
+from ..data import OTHER_SIDE, Pairs, PeriodFlows, Places, Predictor, Snapshot, ratio
 from ..fitting import Model
 from ..inputs.flowdata import FlowData
 from .decay_spline import NO_SPLINE, DecaySpline
@@ -31,7 +31,8 @@ class SiteRule:
     """Corrections to the pull of a new place on ``side``. The arrays are for the places at the other end, by ``keys``.
 
     The ``spline`` turns the decay f into g. The corrected pull has g ** (1 + steepness_i) in place of f, and the factor
-    exp(level_i) × mass ** mass_correction. In the manual, c is the new decay over f, and a is exp(level).
+    exp(level_i) × mass ** mass_correction. In the manual, c is the new decay over f, a is exp(level), and γ is
+    ``mass_correction``. The last entry of each array is for places that the rule has not seen.
     """
 
     pull_model: PullModel
@@ -115,12 +116,15 @@ class SiteRule:
         """log g(cost), which is the decay in its corrected shape. It is 0 for a remote place."""
         return np.where(pairs.remote, 0.0, self.spline(self.pull_model.of_measured_cost(pairs)))
 
+    def of_sources(self, sources: Places) -> tuple[np.ndarray, np.ndarray]:
+        """The level and the steepness of some places at the other end."""
+        level, steepness = (sources.align(self.keys, each, each[-1]) for each in (self.level, self.steepness))
+        return level, steepness
+
     def pull(self, snapshot: Snapshot) -> Predictor:
         """The corrected pull of pairs of ``snapshot``, as if their place on ``side`` were new. r is this over Σ p."""
         other = OTHER_SIDE[self.side]
-        level, steepness = (
-            snapshot.side(other).align(self.keys, each, each[-1]) for each in (self.level, self.steepness)
-        )
+        level, steepness = self.of_sources(snapshot.side(other))
         of_mass = self.mass_correction * np.log(snapshot.side(self.side).mass)
 
         def corrected(pairs: Pairs) -> np.ndarray:

@@ -17,6 +17,11 @@ def place_flows(period: PeriodFlows) -> np.ndarray:
     return np.mean([period.totals(side) for side in ends_of(period)], axis=0)
 
 
+def grain_of(*periods: PeriodFlows) -> float:
+    """The smallest flow, which is the unit of counts. It is infinite if there is none."""
+    return float(min(period.flows.values.min(initial=np.inf) for period in periods))
+
+
 def ends_of(period: PeriodFlows) -> Sequence[str]:
     """The sides on which a destination has flows."""
     return SIDES if period.snapshot.travel_costs.same_places else ["destination"]
@@ -28,8 +33,7 @@ def open_periods(observed: list[PeriodFlows], shortest: int) -> np.ndarray:
     This is the most likely path of a hidden Markov model with two states. An open place has its usual share of each
     period's flow, so that holidays and gaps in the data close nothing. A shut one has ``STRAY_SHARE`` of that.
     """
-    unit = min(period.flows.values.min(initial=np.inf) for period in observed)
-    counts = np.array([place_flows(period) for period in observed]) * len(ends_of(observed[0])) / unit
+    counts = np.array([place_flows(period) for period in observed]) * len(ends_of(observed[0])) / grain_of(*observed)
     listed = np.array([period.snapshot.destinations.exists for period in observed])
     withheld = np.array([period.unknown.by_destination() > 0 for period in observed])
     withheld |= [period.has_withheld("destination", above_zero=True) for period in observed]

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..data import SIDES, PeriodFlows, pair_codes, ratio
 from .spacing import SPACING_NEIGHBOURS, local_spacing, search_among
+from .spells import grain_of
 
 MAX_STATION_SPACING = 15.0  # km. Places that are farther apart are stations only if their flows say so.
 MAX_RAILWAY_SPACING = 30.0  # km. Places that are farther apart share no catchment.
@@ -87,7 +88,7 @@ def _run_one_way(observed: PeriodFlows) -> bool:
     """Whether places send and receive very different totals, beyond what chance explains."""
     sent, received = (observed.totals(side) for side in SIDES)
     # Counts in units of g that are balanced on average differ by √(2 g (sent + received) / π), a half-normal's mean.
-    by_chance = np.sqrt(2 / np.pi * _grain(observed) * (sent + received))
+    by_chance = np.sqrt(2 / np.pi * grain_of(observed) * (sent + received))
     return bool((np.abs(sent - received) - by_chance).sum() > MAX_STATION_IMBALANCE * (sent + received).sum())
 
 
@@ -129,7 +130,7 @@ def _favour_next_door(observed: PeriodFlows, neighbours: _Neighbours) -> bool:
     # Given their sum, the flow next door is binomial, with this share if the places are only just stations.
     odds = MAX_STATION_NEXT_DOOR_RATIO * next_door.by_chance / nearby.by_chance
     share, both = odds / (1 + odds), next_door.observed + nearby.observed
-    standard_error = np.sqrt(_grain(observed) * both * share * (1 - share))
+    standard_error = np.sqrt(grain_of(observed) * both * share * (1 - share))
     return bool(next_door.observed > share * both + CLEAR_EVIDENCE * standard_error)
 
 
@@ -157,8 +158,3 @@ def _flow_to(observed: PeriodFlows, neighbours: _Neighbours, ranks: slice) -> _N
     i, j = neighbours.places[row], neighbours.others[:, ranks][row, rank]
     flow = observed.flows.at(pair_codes(i, j, len(sent))).sum()
     return _NeighbourFlow(float(flow), float(ratio((sent[i] * received[j]).sum(), sent.sum())))
-
-
-def _grain(observed: PeriodFlows) -> float:
-    """The smallest flow, which is the unit of counts."""
-    return float(observed.flows.values.min(initial=np.inf))

@@ -123,8 +123,8 @@ def scenario(
     level : float
         The share of outcomes that should fall in the range of a place's total.
     substitution : float, optional
-        How much more near places compete, from 0 to 1. At 1, a closed place's flow goes to its neighbours alone, and a
-        new one takes from them alone. By default it is as learned when the model was saved.
+        How much more near places compete, from 0 to 1. At 1, a closed place's flow goes to its neighbours alone, and
+        one that opens or grows takes from them alone. By default it is as learned when the model was saved.
     new_demand : float, optional
         The share of a new place's flow that is new, and of a closed one's that is lost. By default it is as learned
         when the model was saved, which for homes is usually 0.

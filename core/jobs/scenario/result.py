@@ -6,6 +6,7 @@ import pandas as pd
 from ...data import SIDES, Columns, Pairs, ratio
 from ...intervals.bounds import Intervals
 from ...whatif.describe import Capacities, differences, size_warnings, statuses
+from ...whatif.edited_flows import neighbour_search
 from ...whatif.sums import padded
 from ...wording import Note, Topic, flow_amount
 from ..shared.capacity import capacity_fields, capacity_notes, unserved_warnings
@@ -120,6 +121,8 @@ class ScenarioResult(FlowResult):
         if not (opens_or_closes or (self.substitution.has_nests and self.edits.destinations.altered.any())):
             return []
         notes = [] if self.saved.segments else [self.substitution.describe()]  # Each segment has its own.
+        if self.substitution.strength and not neighbour_search(self.edits, "destination").placed.any():
+            notes.append("The destinations have no positions, so none has neighbours, and SUBSTITUTION has no effect.")
         if self.substitution.stations:
             kind = "stations, which open and close at both ends of a trip. If they are zones, set PLACES_ARE=homes"
         else:

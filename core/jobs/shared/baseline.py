@@ -4,9 +4,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from ...data import SIDES, Pairs, Predictor, Snapshot, pair_codes
+from ...data import SIDES, Pairs, Predictor, Snapshot
 from ...errors import InputError
 from ...inputs.parsing import text_of
 from ...modelfile.saved import SavedModel
@@ -14,6 +13,7 @@ from ...models.registry import model_title
 from ...options import MIN_SHARED_COUNT
 from ...whatif.baseline import Baseline
 from ...whatif.edited_flows import GrownFlows
+from ...whatif.spells import grain_of
 from ...whatif.stations import are_stations
 from ...whatif.substitution import Substitution
 
@@ -116,26 +116,11 @@ def scenario_baseline(
     observed, grain = saved.last.as_period() if saved.last else None, 0.0
     if observed is not None and source.pivot and len(observed.flows):
         has_estimates = saved.hides_small_counts or (saved.last is not None and saved.last.estimated is not None)
-        grain = 1.0 if has_estimates else float(observed.flows.values.min())
+        grain = 1.0 if has_estimates else grain_of(observed)
     baseline = Baseline(snapshot, flows, saved.model, saved.pull_model, saved.without_flow(snapshot), observed, grain)
-    if snapshot.only_pairs is None:
-        return baseline
-    models = (whole or saved, *(whole or saved).segments.values())
-    rules = [each.substitution for each in models if each.substitution and each.substitution.centres]
-    centres = [each.centre_of(snapshot.destinations) for each in rules]
-    return baseline.with_pairs([_pairs_to_centres(snapshot.only_pairs, centre) for centre in centres])
-
-
-def _pairs_to_centres(listed: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    """The codes of the pairs from each origin to all places of the centres to which it has a ``listed`` pair.
-
-    ``centre`` has the number of each destination's, or -1. If one closes, its flow must be able to go next door.
-    """
-    width = len(centre)
-    i, j = np.divmod(listed, width)
-    visits = pd.DataFrame({"i": i, "centre": centre[j]})[centre[j] >= 0].drop_duplicates()
-    pairs = visits.merge(pd.DataFrame({"j": np.arange(width), "centre": centre}))
-    return pair_codes(pairs["i"].to_numpy(), pairs["j"].to_numpy(), width)
+    whole = whole or saved
+    rules = [each.substitution for each in (whole, *whole.segments.values())]
+    return baseline.open_to([each.centre_of(snapshot.destinations) for each in rules if each and each.centres])
 
 
 def substitution_of(saved: SavedModel, places_are: str = "auto") -> Substitution:

@@ -98,7 +98,7 @@ def test_blocks_that_are_sparse_or_not_kept_give_the_same_flows(monkeypatch):
     assert sparse.snapshot.sparse_pairs is not None and sparse.origin_totals["unserved"].any()
     monkeypatch.setattr("flowsim.core.data.travel_costs.SPARSE_SHARE", 0)
     monkeypatch.setattr(snapshots, "BLOCK", 600)
-    monkeypatch.setattr(capacity_module, "MAX_CACHED_PAIRS", 600)
+    monkeypatch.setattr(capacity_module, "MAX_CACHED_SHARES", 600)
     pd.testing.assert_frame_equal(allocate(**settings).pairs, sparse.pairs, rtol=1e-7, atol=1e-7)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from centres import NestedWorld
-from markets import changes
+from markets import changes, cost_table
 
 from flowsim.core import FlowData, compare, load_model, scenario
 
@@ -104,6 +104,15 @@ def test_without_centres_the_neighbours_of_a_shop_that_grows_lose_no_more_than_i
     for shop in world.shops["id"][::5]:
         found = changes(scenario(saved, destinations=grown(world.shops, shop, 2), substitution=1))
         assert found.drop(shop).clip(lower=0).sum() < 0.1 * found[shop]
+
+
+def test_a_note_says_that_substitution_needs_positions():
+    world = NestedWorld(1, centres=4)
+    costs = {"cost_origin": "origin", "cost_destination": "destination", "cost_value": "distance"}
+    inputs = world.inputs | costs | {"costs": cost_table(world.towns, world.shops)}
+    for shops, has_note in ((world.shops, False), (world.shops[["id", "size"]], True)):
+        result = scenario(fitted(inputs | {"destinations": shops}), close=[1], substitution=1)
+        assert ("SUBSTITUTION has no effect" in " ".join(result.notes)) == has_note
 
 
 def test_the_ranges_after_a_change_in_size_follow_the_flow_that_it_moves():
