@@ -1,5 +1,7 @@
 """The default comparison with a model file, against the same without one."""
 
+from typing import Any
+
 from .datasets import inputs
 from .harness import REAL_DATA, Measurement, call, scratch, table, timed
 from .process import process
@@ -19,14 +21,14 @@ def in_python(keep_small_counts: bool | None) -> None:
             result.save(scratch("saving") / "model.flowsim", keep_small_counts=keep_small_counts)
 
 
-def in_qgis(keep_small_counts: bool | None) -> Measurement:
+def in_qgis(keep_small_counts: bool | None, **limits: Any) -> Measurement:
     """From files to the lines and the report."""
     data, folder = REAL_DATA / NAME, scratch("saving")
     keywords = inputs(NAME, forecast=True) | {"origins": data / "zones.csv", "flows": data / "flows.csv.gz"}
     keywords |= {"output": folder / "lines.gpkg", "report": folder / "report.html"}
     if keep_small_counts is not None:
         keywords |= {"model": folder / "model.flowsim", "keep_small_counts": keep_small_counts}
-    return process("compare", keywords)
+    return process("compare", keywords, **limits)
 
 
 def main() -> None:
