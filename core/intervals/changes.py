@@ -5,6 +5,7 @@ An interval is for a place that stays open, so an opening or a closure must not 
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -24,6 +25,11 @@ class Outcomes(NamedTuple):
 
     predicted: np.ndarray
     observed: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: Iterable[Outcomes]) -> Outcomes:
+        """The outcomes of several tests as one."""
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     @property
     def relative_error(self) -> float:

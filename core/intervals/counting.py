@@ -18,7 +18,7 @@ def missed_flow(held_out: list[Outcomes]) -> float:
 
     It is next to nothing in a sparse matrix. In a full one, a pair with no flow was unlucky, or its count is hidden.
     """
-    predicted, observed = map(np.concatenate, zip(*held_out, strict=True))
+    predicted, observed = Outcomes.joined(held_out)
     least = observed.min()
     return max(float(np.quantile(predicted[observed == least], TYPICAL_QUANTILE) - least), 0.0)
 

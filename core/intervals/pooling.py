@@ -1,6 +1,5 @@
 """Reduces the results of many tests to the errors that a model file holds."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -128,20 +127,15 @@ def _held_out_errors(
     tests: list[ErrorReservoir], pairs: list[Outcomes], totals: dict[str, list[Outcomes]]
 ) -> HeldOutErrors | None:
     """The quantiles of ``pairs`` and ``totals``, with the scores of ``tests`` of one lead. None if they are too few."""
-    pair_quantiles = ErrorQuantiles.of(*_joined(pairs), MIN_PAIRS_PER_BAND)
+    pair_quantiles = ErrorQuantiles.of(*Outcomes.joined(pairs), MIN_PAIRS_PER_BAND)
     if pair_quantiles is None:
         return None
     cpc = 2 * sum(test.common_flow for test in tests) / sum(np.sum(test.sums) for test in tests)
     errors = HeldOutErrors(tests[0].lead, float(cpc), pair_quantiles, {}, {})
     for side, parts in totals.items():
-        predicted, observed = _joined(parts)
+        predicted, observed = Outcomes.joined(parts)
         tested = predicted > 0  # A place that was not in the test has totals of zero.
         if quantiles := ErrorQuantiles.of(predicted[tested], observed[tested]):
             errors.total_quantiles[side] = quantiles
-            errors.total_error[side] = _joined(test.totals[side] for test in tests).relative_error
+            errors.total_error[side] = Outcomes.joined(test.totals[side] for test in tests).relative_error
     return errors
-
-
-def _joined(parts: Iterable[Outcomes]) -> Outcomes:
-    """The outcomes of several tests as one."""
-    return Outcomes(*map(np.concatenate, zip(*parts, strict=True)))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from importlib import import_module
 from os import PathLike
 from typing import Any, Protocol, runtime_checkable
 
@@ -17,7 +16,6 @@ from ..inputs.flowdata import FlowData
 from ..intervals.bounds import Intervals
 from ..intervals.errors import IntervalErrors
 from ..memo import Memo
-from ..models.learners.xgb import XGBoostLearner
 from ..options import MIN_SHARED_COUNT, checks_keywords
 from ..stored import Stored, file_keys
 from ..whatif.pull import PullModel
@@ -25,12 +23,7 @@ from ..whatif.substitution import Substitution
 from ..wording import counted
 from . import archive
 from .past_totals import PastTotals
-
-_CHECKED_PAIRS = 200
-# Misread trees move most predictions. Another system's rounding can send a few pairs down another branch of a tree in a
-# file of version 1, whose features are sums in single precision. That moves those by some percent, and the rest hardly.
-_MAX_TYPICAL_CHANGE = 0.002  # the median, as a share of each prediction
-_MAX_TOTAL_CHANGE = 0.02  # the sum of the absolute changes, as a share of the sum of the predictions
+from .xgboost_check import XGBoostCheck
 
 
 @dataclass(eq=False)
@@ -84,42 +77,6 @@ class Forecaster(Stored):
     name: str
     model: Model | None  # None repeats the last observed flows
     reason: str  # why it was chosen, as a sentence for the user
-
-
-@dataclass(eq=False)
-class XGBoostCheck(Stored):
-    """Some predictions as they were when saved. XGBoost can misread another version's trees without a word."""
-
-    FILE_KEYS = file_keys("xgboost predicted")
-
-    xgboost: str  # its version
-    predicted: PairTable
-
-    @classmethod
-    def of(cls, models: list[Model], last: LastFlows) -> XGBoostCheck | None:
-        """None where XGBoost took no part in the ``models``."""
-        if not any(map(_has_trees, models)):
-            return None
-        some = last.flows.select(slice(None, None, len(last.flows) // _CHECKED_PAIRS + 1))
-        predicted = _summed_predictions(models, last.snapshot.pairs(some))
-        return cls(import_module("xgboost").__version__, replace(some, values=predicted))
-
-    def holds(self, models: list[Model], snapshot: Snapshot) -> bool:
-        """Whether the models predict the same here."""
-        if not any(map(_has_trees, models)) or import_module("xgboost").__version__ == self.xgboost:
-            return True
-        predicted, saved = _summed_predictions(models, snapshot.pairs(self.predicted)), self.predicted.values
-        change = np.abs(predicted - saved)
-        mostly_equal = (change <= _MAX_TYPICAL_CHANGE * saved).mean() >= 0.5
-        return bool(mostly_equal and change.sum() <= _MAX_TOTAL_CHANGE * saved.sum())
-
-
-def _summed_predictions(models: list[Model], pairs: Pairs) -> np.ndarray:
-    return np.sum([model.predictor(pairs.snapshot)(pairs) for model in models], axis=0)
-
-
-def _has_trees(model: Model) -> bool:
-    return any(isinstance(part, XGBoostLearner) and getattr(part, "trees_", b"") for part in model.parts())
 
 
 @dataclass(eq=False, repr=False)

@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from ..data import Columns, hash_to_unit_interval, largest
+from ..data import Columns, hash_to_unit_interval, largest, pair_codes
 from ..fitting import Batch, Evaluation, Model, inner_folds
 from ..inputs.flowdata import FlowData
 from ..runtime import steps
@@ -87,7 +87,7 @@ def _with_priority(seed: int, batch: Batch) -> Columns:
     predicted = np.column_stack(list(batch.predicted.values()))
     flow = batch.observed + predicted.mean(axis=1)
     height, width = batch.snapshot.shape
-    codes = (batch.snapshot.step * height + batch.origin.astype(np.int64)) * width + batch.destination
+    codes = batch.snapshot.step * height * width + pair_codes(batch.origin, batch.destination, width)
     # Negative salts belong to no split, so the draw is independent of which pairs are held out.
     uniform = 1 - hash_to_unit_interval(codes, -2 - seed)
     return {"observed": batch.observed, "predicted": predicted, "flow": flow, "size": flow / uniform}

@@ -10,6 +10,7 @@ those with an o ``above`` the user's threshold.
 """
 
 from .flows import score_flows
-from .metric_sums import far_off, metrics, rank
+from .metric_sums import metrics
+from .ranking import far_off, rank
 
 __all__ = ["far_off", "metrics", "rank", "score_flows"]

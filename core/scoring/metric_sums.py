@@ -10,7 +10,7 @@ the part of its deviance that does not depend on it, and ``MetricSums._floored_d
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -22,7 +22,6 @@ from ..fitting.roc import auc_by_group
 from ..metric_definitions import METRICS, Values, ZeroSums
 
 FLOOR = 1e-9  # The deviance takes a prediction as at least this share of the mean observed value.
-MAX_TOTAL_RATIO = 2  # A model whose total is this many times too large or too small is not to be used.
 DRAWS = 1000  # of the bootstrap, each of which picks as many units (such as origins) as there are
 MIN_UNITS = 8  # to resample. With fewer, a bootstrap interval is far too narrow.
 MAX_UNITS = 1000  # to resample. More are first joined into this many random sets.
@@ -270,21 +269,6 @@ class Resampling:
     values: np.ndarray
     count: int
     unit: str
-
-
-def far_off(total_ratios: dict[str, float]) -> dict[str, float]:
-    """Of each model's predicted total over the observed one, those that rule the model out. NaN rules out none."""
-    low, high = 1 / MAX_TOTAL_RATIO, MAX_TOTAL_RATIO
-    return {name: times for name, times in total_ratios.items() if times < low or times > high}
-
-
-def rank(scores: pd.DataFrame, metric: str, last: Collection[str] = ()) -> list[str]:
-    """The models of a table indexed by model, best first, but with those of ``last`` after all others.
-
-    A tie keeps the table's order.
-    """
-    by_score = scores.index[np.argsort(METRICS[metric].loss(scores[metric].to_numpy()), kind="stable")]
-    return sorted(by_score, key=lambda name: name in last)
 
 
 def metrics(observed: ArrayLike, predicted: ArrayLike) -> dict[str, float]:

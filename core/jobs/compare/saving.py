@@ -13,7 +13,8 @@ from ...intervals.counting import flow_unit
 from ...intervals.measure import ForecastTests, NewPlaceTests, measure_forecasts, measure_new_places
 from ...modelfile.disclosure import OnProtectedFlows, Protection, shareable_warnings
 from ...modelfile.past_totals import PastTotals
-from ...modelfile.saved import Forecaster, LastFlows, SavedModel, XGBoostCheck
+from ...modelfile.saved import Forecaster, LastFlows, SavedModel
+from ...modelfile.xgboost_check import XGBoostCheck
 from ...models.baselines import Pivot
 from ...models.history.model import History
 from ...models.learned.boosted_gravity import BoostedGravity
@@ -86,9 +87,9 @@ def saved_model(comparison: ComparisonResult, all_data: FlowData, protection: Pr
 
     places = {side: data.snapshot.side(side).keys[_ever_had_data(data.observed, side)] for side in SIDES}
     saved = SavedModel(best, model, stored.geography, pull_model, errors, places, last, forecaster=forecaster)
-    saved.substitution = substitution
+    saved.substitution, saved.hides_small_counts = substitution, protection is not None
     saved.warnings = [*shareable_warnings(data), *(text for each in saved.models for text in each.warnings_)]
-    saved.xgboost_check, saved.hides_small_counts = XGBoostCheck.of(saved.models, last), protection is not None
+    saved.xgboost_check = XGBoostCheck.of(saved.models, last.as_period())
     saved.past_totals = PastTotals.of(stored.observed, saved.hides_small_counts)
     return saved
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...data import SIDES, Pairs, PairTable, Snapshot, ratio, union
+from ...data import SIDES, PairTable, Snapshot, pair_ends, ratio, union
 from ...inputs.flowdata import FlowData
 from ...runtime import checkpoint, parallel
 from ...stored import Stored, file_keys
@@ -73,7 +73,7 @@ class Panel(Stored):
         self.listed_only = snapshot.only_pairs is not None
         lists = [codes for one in periods for codes in (one.flows.codes, one.unknown.codes, one.snapshot.only_pairs)]
         codes = union([codes for codes in lists if codes is not None])
-        pairs = Pairs(snapshot, *np.divmod(codes, snapshot.shape[1]))
+        pairs = snapshot.listed(codes)
         self.flows = np.empty((len(periods), len(codes)), np.float32)
         for row, period in zip(self.flows, periods, strict=True):
             checkpoint()
@@ -147,7 +147,7 @@ class Panel(Stored):
 
     def pooled(self, weights: np.ndarray, columns: np.ndarray | slice = slice(None)) -> Pooled:
         """Σ weight * flow and Σ weight * level, for the panel's pairs in ``columns``. Each period has one weight."""
-        i, j = np.divmod(self.means.codes[columns], self.means.shape[1])
+        i, j = pair_ends(self.means.codes[columns], self.means.shape[1])
         flows, levels = np.zeros((2, len(i)))
         for row in np.flatnonzero(weights > NEGLIGIBLE_WEIGHT).tolist():
             values = self.flows[row, columns]

@@ -13,7 +13,8 @@ from flowsim.core import InputError
 from flowsim.core.metric_definitions import METRICS
 from flowsim.core.options import RANK_BY, TABLE_RANK_BY
 from flowsim.core.scoring import metrics
-from flowsim.core.scoring.metric_sums import SUMS, MetricSums, rank
+from flowsim.core.scoring.metric_sums import SUMS, MetricSums
+from flowsim.core.scoring.ranking import rank
 
 RELEASED = ("cpc", "sorensen", "r2", "pearson_r2", "rmse", "srmse", "mae", "mape", "bias", "deviance")
 RELEASED += ("destination_error",)
