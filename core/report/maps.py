@@ -29,6 +29,7 @@ MAX_SCALE_BAR = 2000  # km. A map that would need a longer bar covers so much th
 _MAX_VERTICES = 10 * MAX_SHAPES  # Outlines with more are stored as a picture.
 _BAR_ROOM, _DOT = 18, 2.5  # pixels
 _INKED_AREA, _LARGEST_RADIUS = 7000, (13, 26)  # All circles cover this much, if the largest can then be in this range.
+_MAX_INKED_AREA = 40_000  # Past this, circles would hide each other, so they shrink below that range.
 _MARGIN = _LARGEST_RADIUS[1] + 4  # pixels around the outermost places, so that their circles are whole
 
 
@@ -163,7 +164,8 @@ def place_map(
     size = np.where(frame.holds(lon, lat), np.nan_to_num(np.abs(values)), 0)
     order = largest_first(size, min(MAX_PLACES, int(np.count_nonzero(size))))
     areas = size / (size.max() or 1)
-    radii = np.clip(np.sqrt(_INKED_AREA / np.pi / max(areas.sum(), 1)), *_LARGEST_RADIUS) * np.sqrt(areas)
+    usual, crowded = np.sqrt(np.array([_INKED_AREA, _MAX_INKED_AREA]) / np.pi / max(areas.sum(), 1))
+    radii = min(np.clip(usual, *_LARGEST_RADIUS), crowded) * np.sqrt(areas)
     has_sign = (values < 0).any(), (values > 0).any()
     keys = [fill_key(label, colour, 0.65) for label, colour, used in zip(labels, colours, has_sign) if used]
 

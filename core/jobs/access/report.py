@@ -11,7 +11,7 @@ from ...report.maps import Backdrop
 from ...report.page import Page
 from ...report.palette import TOO_HIGH, TOO_LOW
 from ...report.provenance import provenance
-from ...report.text import about, about_total, fixed, named, percent
+from ...report.text import about, about_total, fixed, named, percent, sentence_case
 from ...wording import amount, counted
 from ..shared.flow_report import MAX_ROWS, backdrop_of, frame_table, largest_rows, map_of
 from ..shared.group_report import group_findings, group_section
@@ -178,7 +178,8 @@ def _trust(result: AccessResult, shown: _Shown) -> Trust:
 
 def _table(shown: _Shown) -> Table:
     places = shown.notable
-    columns = {"Origin": [named([name]) for name in places["id"]], "Demand": list(map(about_total, places["demand"]))}
+    demand = [about_total(value) for value in places["demand"]]
+    columns = {"Origin": [named([name]) for name in places["id"]], sentence_case(shown.demand_name): demand}
     columns["Access"] = [about(value, 3) for value in places["access"]]
     if shown.has_change:
         columns["Change"] = [about(value, signed=True) for value in places["change"]]
@@ -253,7 +254,8 @@ def _map(shown: _Shown, backdrop: Backdrop) -> Figure:
         origins = origins.assign(change=origins["access"] - shown.by_group.overall["mean"])
     labels, colours = ((better, worse), (BETTER, WORSE)) if shown.better < 0 else ((worse, better), (WORSE, BETTER))
     chart = map_of(origins, "change", labels, colours, backdrop, shown.notable["id"], unit=shown.by_group.measure.unit)
-    return Figure(title, chart, name="map")
+    caption = "" if shown.has_change else "A circle shows how far an origin's access is from the mean."
+    return Figure(title, chart, caption, name="map")
 
 
 def _origins(shown: _Shown) -> Section:

@@ -96,9 +96,12 @@ def _closed(story: Story) -> list[str]:
     text = (
         f"Before closing, {story.which(closed, story.noun)} {'receives' if len(closed) == 1 else 'receive'} {amount}."
     )
+    if story.stations:
+        starting = story.origins.loc[story.origins["status"] == "closed", "baseline"].sum()
+        return [text, f"Another {about_total(starting)} start there." * bool(starting)]
     affected = story.moved + story.unserved
     knock_on = affected - closed["baseline"].sum()
-    if story.only("closed") and len(story.filled) and not story.stations and knock_on > MINOR * story.moved:
+    if story.only("closed") and len(story.filled) and knock_on > MINOR * story.moved:
         turned_away = f"Destinations that fill up would also turn away {_flow(story, knock_on)} that they take now"
         return [text, f"{turned_away}, which makes about {about(affected)} in all."]
     return [text]
