@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from threading import Lock
 from typing import Any
 
-MIN_THREADED_ENTRIES = 4_000_000
+MIN_THREADED_ENTRIES = 4_000_000  # On smaller matrices, each call is over before threads have paid for themselves.
 
 # The limit holds for the whole process, so the first to come sets it and the last to go lifts it.
 _lock, _limit = Lock(), ExitStack()

@@ -3,7 +3,7 @@
 A ``Snapshot`` is one period's places and costs, with no flows: it is all that a model sees when it predicts. A
 ``PeriodFlows`` adds that period's flows. Values of pairs are computed for one block of ``Pairs`` at a time.
 
-Other packages import these names from here, and the measuring of distances from ``geometry``.
+Other packages import these names from here, the measuring of distances from ``geometry``, and dates from ``calendar``.
 """
 
 from .hashing import hash_to_unit_interval

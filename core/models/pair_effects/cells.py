@@ -93,13 +93,13 @@ class Cells:
 
     @cached_property
     def _dummies(self) -> tuple[Any, Any]:
-        """The sparse matrix of cells by place effects, with a 1 for each of a cell's two, and its transpose."""
+        """The sparse matrix of cells by place effects, with a 1 for each of a cell's two, and a transposed view."""
         from scipy.sparse import csr_array
 
         columns = np.column_stack([self.origin, self.destination]).astype(np.int32).ravel()
         starts = np.arange(0, len(columns) + 1, 2, dtype=np.int32)
         matrix = csr_array((np.ones(len(columns)), columns, starts), shape=(len(self.flow), self.place_effects))
-        return matrix, matrix.T.tocsr()
+        return matrix, matrix.T
 
     def by_place(self, values: np.ndarray) -> np.ndarray:
         """The sums of the cells' values for each place effect."""
