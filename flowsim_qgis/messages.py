@@ -28,11 +28,22 @@ def for_user(message: str, parameters: Iterable[Parameter]) -> str:
 def with_labels(message: str, parameters: Iterable[Parameter]) -> str:
     """The message as it is, and then a line with the label of each of the ``parameters`` that it names."""
     own_words = _USERS_TEXT.sub(" ", message)
-    # A name such as ORIGINS, which is a word of a label that is in plain sight, needs no help.
-    by_name = {each.name: each for each in parameters if each.advanced or each.name not in each.label.upper()}
+    words = _CHOICE.findall(own_words)
+    by_name = {each.name: each for each in parameters if _needs_label(each, words)}
     named = [by_name[name] for name in dict.fromkeys(_NAME.findall(own_words)) if name in by_name]
-    labels = "; ".join(_label(each, _CHOICE.findall(own_words)) for each in named)
+    labels = "; ".join(_label(each, words) for each in named)
     return f"{message}\n{tr('In the dialog, {}.').format(labels)}" if named else message
+
+
+def _needs_label(parameter: Parameter, words: list[str]) -> bool:
+    """A name such as ORIGINS, a word of a label in plain sight, needs none unless a choice is among the ``words``."""
+    return parameter.advanced or parameter.name not in parameter.label.upper() or bool(_choices(parameter, words))
+
+
+def _choices(parameter: Parameter, words: list[str]) -> dict[str, str]:
+    """The title of each of the parameter's choices that is among the ``words``."""
+    shown = parameter.shown if isinstance(parameter, Choice) else {}
+    return {choice: title for choice, title in shown.items() if choice in words}
 
 
 def _label(parameter: Parameter, words: list[str]) -> str:
@@ -40,10 +51,7 @@ def _label(parameter: Parameter, words: list[str]) -> str:
     text = tr("{} is “{}”").format(parameter.name, parameter.label)
     if parameter.advanced:
         text += tr(" under Advanced Outputs") if isinstance(parameter, Output) else tr(" under Advanced Parameters")
-    if isinstance(parameter, Choice):
-        for choice in (each for each in parameter.choices if each in words):
-            text += tr(", and {} is “{}”").format(choice, parameter.shown[choice])
-    return text
+    return text + "".join(tr(", and {} is “{}”").format(*each) for each in _choices(parameter, words).items())
 
 
 def table_as_html_and_text(table: pd.DataFrame, digits: int) -> tuple[str, str]:

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 from qgis.PyQt.QtGui import QTextDocument
 
+from flowsim.flowsim_qgis.algorithms.choosesites import ChooseSites
 from flowsim.flowsim_qgis.algorithms.compare import Compare
 from flowsim.flowsim_qgis.messages import table_as_html_and_text, with_labels
 
@@ -31,6 +32,11 @@ def test_a_message_stays_whole_and_is_followed_by_the_labels(message, labels):
 )
 def test_the_users_own_text_is_taken_for_no_parameter(message):
     assert with_labels(message, PARAMETERS) == message
+
+
+def test_a_name_that_is_its_own_label_is_explained_only_for_a_choice():
+    assert with_labels("Set GOAL.", ChooseSites.INPUTS) == "Set GOAL."
+    assert with_labels("Try GOAL=coverage.", ChooseSites.INPUTS).endswith("coverage is “The most demand covered”.")
 
 
 def test_a_table_keeps_its_columns_and_its_text():
