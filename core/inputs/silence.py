@@ -140,9 +140,9 @@ def silence_notes(observed: list[PeriodFlows]) -> list[str]:
             which = np.any([period.unobserved[side] for period in periods], axis=0)
             when = "" if len(periods) == len(observed) else f" in {counted(len(periods), 'period')}"
             notes.append(
-                f"FLOWS has no flow at all for {counted(int(which.sum()), side)}{when}, which chance cannot explain: "
-                f"{periods[0].snapshot.side(side).names(which)}. Their flows are taken as unobserved, not as zero, so "
-                "they are neither fitted nor scored."
+                f"No flow at all is recorded for {counted(int(which.sum()), side)}{when}: "
+                f"{periods[0].snapshot.side(side).names(which)}. Chance cannot explain that, so it is taken as a gap "
+                "in FLOWS, and the model does not learn from it."
             )
     return notes
 

@@ -206,7 +206,8 @@ def _kind(column: pd.Series) -> str:
 
 def _typed(column: pd.Series, kind: str) -> pd.Series:
     if kind in ("date", "datetime"):
-        return pd.to_datetime(column.astype(object)).dt.tz_localize(None)
+        is_typed = pd.api.types.is_datetime64_any_dtype(column)
+        return (column if is_typed else pd.to_datetime(column.astype(object))).dt.tz_localize(None)
     if kind != "text":
         return column.astype(kind)
     # As categories, each distinct text is converted and checked once.

@@ -41,7 +41,7 @@ def test_flows_filtered_to_some_places_give_the_fit_of_those_places_alone(side, 
     inputs["flows"] = inputs["flows"].query(f"{side} < {kept}")
     alone = inputs | {f"{side}s": inputs[f"{side}s"].head(kept)}
     pd.testing.assert_series_equal(estimates(inputs), estimates(alone), rtol=1e-6)
-    assert any(f"{60 - kept} {side}s" in text and "unobserved" in text for text in FlowData(**inputs).warnings)
+    assert any(f"{60 - kept} {side}s" in text and "a gap in FLOWS" in text for text in FlowData(**inputs).warnings)
 
 
 def test_unobserved_origins_are_not_scored_and_are_predicted_from_their_mass():
