@@ -184,7 +184,9 @@ def _suggest_fields(panel: Any, fields: Sequence[Field], seen: dict[str, str], w
     context = panel.processing_context
     layer = given_layer(wrapper.parameterValue(), context)
     if layer is None:
-        seen.clear()
+        if seen.pop("layer", None):
+            for field in fields:  # QGIS 3.40 would keep a choice of several fields when their layer goes.
+                panel.wrappers[field.name].setParameterValue(None, context)
         return
     if seen.get("layer") == layer.id():  # Ticking "selected features only" also signals a change.
         return
