@@ -19,6 +19,7 @@ MAX_MODEL_WEIGHTS = (np.inf, 2.0, 0.5, 0.125, 0.03)
 DISCOUNTS = (0.0, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95)
 SEASON_WEIGHTS = (0.0, 0.5, 2.0)
 PRIOR_SWEEPS = 2  # of iterative proportional fitting, which bring the model to a test period's totals
+MIN_SAMPLED_FLOWS = 10  # of the average place, for a sample to tell the places' totals
 ERROR_TOLERANCE = 0.001  # the share of absolute error that is given up for a better mean
 MEMORY_TOLERANCE = 0.005  # the share that is given up for a shorter memory, which is safer when flows shift
 SMALL_QUANTILE = 0.1  # of the positive flows. That is a flow of 1 for most counts, and frees κ from the flows' unit.
@@ -119,7 +120,7 @@ class _Trial:
         self.panel, self.target, self.sample = panel, target, sample
         pairs = Pairs(target, sample.i, sample.j)
         self.prior = model.predictor(target)(pairs)
-        for end in (sample.j, sample.i) * PRIOR_SWEEPS:
+        for end in [end for end in (sample.j, sample.i) if _tells_totals(sample, end)] * PRIOR_SWEEPS:
             totals, expected = (np.bincount(end, sample.weight * flows) for flows in (sample.flow, self.prior))
             self.prior = self.prior * ratio(totals, expected, otherwise=0)[end]
         self.columns = np.searchsorted(panel.means.codes, pairs.codes).clip(max=len(panel.means) - 1)
@@ -150,6 +151,17 @@ class _Trial:
         from scipy.special import rel_entr
 
         return float(self.sample.weight @ rel_entr(self.sample.flow, self._forecast(shrinkage).clip(1e-300)))
+
+
+def _tells_totals(sample: SampledPairs, end: np.ndarray) -> bool:
+    """Whether a sample has all the flows, or many for each of the places at one ``end``.
+
+    Otherwise a place's sampled total is little more than one flow, and a model that is scaled to it would seem to know
+    that flow.
+    """
+    has_flow = sample.flow > 0
+    has_many = has_flow.sum() >= MIN_SAMPLED_FLOWS * len(np.unique(end[has_flow]))
+    return bool(has_many or (sample.weight[has_flow] == 1).all())
 
 
 def _small_flow(observed: PeriodFlows) -> float:

@@ -71,12 +71,14 @@ def reliability(panel: Panel, place: np.ndarray, count: int) -> np.ndarray:
     sums = np.zeros((3, count))  # of Σ Δ², Σ y² and (Σ y)² over the periods
     for rows in pairwise(np.flatnonzero(panel.has_flow)):
         checkpoint()
-        flows = panel.flows[list(rows)].astype(float)
-        before, now = np.where(np.isfinite(flows).all(axis=0), flows, 0.0)
+        flows = panel.flows[list(rows)]
+        counted = np.flatnonzero(np.isfinite(flows).all(axis=0) & flows.any(axis=0))  # Other pairs add nothing.
+        (before, now), own = flows.take(counted, axis=1).astype(float), place[counted]
         if count > 1 and before.any():
             before *= now.sum() / before.sum()
-        terms = (before, now, (now - before) ** 2, (now - before) ** 4, ((before + now) / 2) ** 2)
-        by_place = np.array([np.bincount(place, term, count) for term in terms])
+        squares = (now - before) ** 2
+        terms = (before, now, squares, squares**2, ((before + now) / 2) ** 2)
+        by_place = np.array([np.bincount(own, term, count) for term in terms])
         at = (by_place[:2] > 0).all(axis=0)
         total_before, total_now, squared_changes, fourth_powers, squared_flows = by_place[:, at]
         total = (total_before + total_now) / 2  # Dividing by it weighs each place's relative change by its size.

@@ -79,14 +79,15 @@ class Panel(Stored):
             checkpoint()
             row[:] = np.where(period.usable_from_other_period(pairs), 0, np.nan)
             row[np.searchsorted(codes, period.flows.codes)] = period.flows.values
-        times_known = np.isfinite(self.flows).sum(axis=0)
-        self.means = PairTable(snapshot.shape, codes, np.nansum(self.flows, axis=0, dtype=float) / times_known.clip(1))
+        is_known = np.isfinite(self.flows)
+        sums = self.flows.sum(axis=0, dtype=float, where=is_known)  # np.nansum would copy the panel.
+        self.means = PairTable(snapshot.shape, codes, sums / is_known.sum(axis=0).clip(1))
         self.times = np.array([period.snapshot.time for period in periods])
         self.seasons_per_step = train.geography.timeline.seasons_per_step
         self.has_data = [np.array([period.places_with_data(side) for period in periods]) for side in SIDES]
 
         def fit_period(row: int) -> Factors:
-            return self.fit_factors(*map(periods[row].totals, SIDES), counted=np.isfinite(self.flows[row]))
+            return self.fit_factors(*map(periods[row].totals, SIDES), counted=is_known[row])
 
         self.factors = [np.array(side) for side in zip(*parallel(fit_period, range(len(periods))), strict=True)]
         for side, factors, has_data in zip(SIDES, self.factors, self.has_data, strict=True):
@@ -148,7 +149,7 @@ class Panel(Stored):
     def pooled(self, weights: np.ndarray, columns: np.ndarray | slice = slice(None)) -> Pooled:
         """Σ weight * flow and Σ weight * level, for the panel's pairs in ``columns``. Each period has one weight."""
         i, j = pair_ends(self.means.codes[columns], self.means.shape[1])
-        flows, levels = np.zeros((2, len(i)))
+        flows, levels = np.zeros(len(i)), np.zeros(len(i))
         for row in np.flatnonzero(weights > NEGLIGIBLE_WEIGHT).tolist():
             values = self.flows[row, columns]
             is_known = np.isfinite(values)

@@ -143,3 +143,12 @@ def test_a_place_whose_flow_stopped_is_closed_and_named(town, random, side, wher
     assert (totals.drop(name) > 0).all(axis=None)
     assert f"Flow stopped at 1 {side}(s), which forecasts take as closed: {name}." in result.notes
     assert total(result) == pytest.approx(1, abs=0.05)
+
+
+def test_a_sample_with_few_flows_for_each_place_does_not_pass_for_a_perfect_model(monkeypatch):
+    """Large data is thinned that far. Scaled to such a sample's totals, a model seems to know each flow."""
+    inputs, mean = appeal(0, towns=60, shops=60, level=3)
+    random = np.random.RandomState(0)
+    habits = mean * random.lognormal(0, 0.8, mean.shape)
+    monkeypatch.setattr("flowsim.core.models.learned.sampling.MAX_FLOWS", 100)
+    assert gain(compare(panel(inputs, events(habits, 5, random)), ["history"])) > 0.02
