@@ -79,7 +79,11 @@ class NearbyFlowFeatures(Features, Memo):
         self.has_data = {side: last.places_with_data(side) for side in SIDES}
         predict = cache_by_block(last.snapshot, base.predictor(last.snapshot))  # for the next two passes
         expected = _largest_expected(last, predict)
-        last.snapshot.cached((NearbyFlowFeatures, base), lambda: _expected_totals(last.snapshot, predict))
+        totals = _expected_totals(last.snapshot, predict)
+        # Time changes the level of the expected flows, which drops out of these ratios. So like periods share them.
+        for period in train.observed:
+            if _has_same_pairs(period.snapshot, last.snapshot):
+                period.snapshot.cached((NearbyFlowFeatures, base), lambda: totals)
         observed = _recent_means(train, last, train.snapshot.pairs(expected))
         typical = np.median(observed[observed > 0]) if observed.any() else 1.0
         weight = 1 / (typical * np.sqrt(expected.values / typical + 1))
@@ -284,6 +288,12 @@ def _recent_means(train: FlowData, last: PeriodFlows, pairs: Pairs) -> np.ndarra
         flows += weight * total / period.flows.values.sum() * pairs.lookup(period.flows)
         weights += weight * period.usable_from_other_period(pairs)
     return flows / weights
+
+
+def _has_same_pairs(one: Snapshot, other: Snapshot) -> bool:
+    """Whether two snapshots differ in nothing but their time."""
+    parts = ("origins", "destinations", "travel_costs", "only_pairs")
+    return all(getattr(one, name) is getattr(other, name) for name in parts)
 
 
 def _expected_totals(snapshot: Snapshot, predict: Predictor) -> dict[str, np.ndarray]:
