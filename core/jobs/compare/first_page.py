@@ -149,7 +149,7 @@ class Misses:
         self._focus = totals["id"].isin(places.ids[places.inside & ~places.remote]).to_numpy()
         self._places = labelled_table(totals)
         self._has_errors = ratio(totals["error"].abs().sum(), totals["observed"].sum()) >= MET
-        self._named = largest_rows(self._places[self._focus], "error" if self._has_errors else "observed")[:MAX_NAMED]
+        self._named = largest_rows(self._places, "error" if self._has_errors else "observed")[:MAX_NAMED]
 
     def sentence(self) -> str:
         """On the largest errors."""

@@ -44,10 +44,10 @@ def new_place_test(saved: SavedModel, stations: bool, side: str = "destination")
     """By how much a scenario's rules missed the totals of held-out places, and a sentence on that."""
     errors = saved.interval_errors.of_scenario(stations).new_places.get(side)
     if errors is None or side not in errors.total_quantiles:
-        return math.nan, f"The model was never tested on real {side}s, so nothing shows how far off it may be."
+        return math.nan, f"The model was never tested on new {side}s, so nothing shows how far off it may be."
     count, error = errors.total_quantiles[side].count, errors.total_error[side]
     return error, (
-        f"In a test, the model predicted {counted(count, f'real {side}')} as if they were new, and missed their "
+        f"In a test, the model predicted {counted(count, f'existing {side}')} as if they were new, and missed their "
         f"totals by {percent(error)} on average."
     )
 

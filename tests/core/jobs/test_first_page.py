@@ -169,6 +169,13 @@ def test_a_remote_gainer_is_said_to_be_off_the_map():
     assert [row[0].note for row in page.table.rows if row[0].text == "Far"] == ["remote: distance plays no part"]
 
 
+def test_a_remote_destination_is_named_if_its_error_is_the_largest():
+    shops, flows = SHOPS.assign(name=SHOPS.index.map("Shop {}".format), online=SHOPS.index < 2), INPUTS["flows"]
+    flows = flows.assign(flow=flows["flow"] + 5000 * (flows["destination"] == SHOPS["id"][0]))
+    data = FlowData(**INPUTS | {"destinations": shops, "flows": flows, "destination_remote": "online"})
+    assert re.search(r"most wrong about Shop [01] \(", words(compare(data, ["gravity"])))
+
+
 def test_a_models_own_error_is_not_called_a_change():
     one_year = compare(markets.data(years=1), ["gravity"], folds=2)
     text = words(predict(one_year))
