@@ -37,7 +37,7 @@ SUBSTITUTION = Number(
     tr("How much more near places compete"),
     tr(
         "At 0, a closed place's flow is shared in proportion. At 1, it goes to its neighbours alone, and a new "
-        "place takes from them alone. Left out, it is as learned when the model was saved."
+        "or enlarged place takes from them alone. Left out, it is as learned when the model was saved."
     ),
     minimum=0,
     maximum=1,
