@@ -29,6 +29,7 @@ PATIENCE = 2.4  # Boosting stops after this / (learning rate) rounds without a g
 PATIENCE_SHARE = 0.25  # or after this share of the rounds so far, if that is more. A long, slow fall has long pauses.
 MIN_GAIN = 1e-3  # A round is a gain if it lowers the loss by this share.
 MAX_BINNING_ROWS = 30_000  # Finding the histogram's bins is slow, and this many rows find the same ones.
+_UNLISTED_SETTINGS = ("eval_metric", "verbosity")  # XGBoost takes these, but its configuration does not list them.
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,8 +93,7 @@ class _Trees:
         import xgboost
 
         self.has_dropout = settings["booster"] == "dart" or any("drop" in name for name in settings)
-        if tuple(map(int, xgboost.__version__.split(".")[:2])) >= (3, 4):
-            settings = settings | {"booster": "gbtree"}  # From this version on, gbtree takes dart's settings itself.
+        settings = settings | {"booster": _booster_name(settings)}
         self.count = 0
         self.matrices = _matrices(*problems, max_bin=settings.get("max_bin", 256))
         # The start replaces the base score, and estimating one can fail on a few rows.
@@ -114,6 +114,31 @@ class _Trees:
         if not count:
             return None
         return _without_dropout(self.booster[:count]) if self.has_dropout else self.booster[:count]
+
+
+def _booster_name(settings: Settings) -> str:
+    """What this XGBoost calls the booster. From version 3.4 on, gbtree takes dart's settings itself."""
+    import xgboost
+
+    return "gbtree" if tuple(map(int, xgboost.__version__.split(".")[:2])) >= (3, 4) else str(settings["booster"])
+
+
+def check_names(settings: Settings) -> None:
+    """Refuse a mistyped setting, which XGBoost would ignore.
+
+    Its own warning cannot be relied on, since it reaches Python only on the thread that first imported XGBoost. So the
+    names are looked up in the configuration of an empty booster.
+    """
+    import xgboost
+
+    kind = {"booster": _booster_name(settings), "objective": settings["objective"], "tree_method": "hist"}
+    configuration = xgboost.Booster(kind | {"num_feature": 1, "nthread": 1}).save_config()
+    known = set(_UNLISTED_SETTINGS)
+    json.loads(configuration, object_hook=known.update)  # The hook sees the keys at every depth.
+    if unknown := sorted(set(settings) - known):
+        raise InputError(
+            f"XGBoost has no setting {', '.join(map(repr, unknown))} for this booster. Check XGB_PARAMS and GRID."
+        )
 
 
 def boost(settings: Settings, rounds: int, problem: Problem) -> Run:

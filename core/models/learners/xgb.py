@@ -1,11 +1,9 @@
 """Gradient-boosted trees that correct the gravity prediction."""
 
 import math
-import warnings
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
-from threading import Lock
 from typing import Any, Self, cast
 
 import numpy as np
@@ -16,7 +14,7 @@ from ...options import BOOSTER, check_choice
 from ...runtime import distributed, steps
 from ...stored import file_keys
 from .base import CERTAIN, INNER_FOLDS, MAX_LOG, Learner, Rows, settings_table
-from .boosting import Problem, Run, Settings, boost, boost_until_no_gain, loaded
+from .boosting import Problem, Run, Settings, boost, boost_until_no_gain, check_names, loaded
 from .glm import GLMLearner
 
 _OBJECTIVES = {"poisson": "count:poisson", "lognormal": "reg:squarederror", "binary": "binary:logistic"}
@@ -37,7 +35,6 @@ _REFIT_BELOW = 200_000  # rows. With more, the fifth that early stopping held ou
 _MIN_IMPORTANCE = 0.01  # the share of the gain below which a feature may be dropped
 _HARMLESS_LOSS = 0.005  # the share by which dropping features may raise the loss
 MAX_GRID_POINTS = 500
-_WARNINGS_LOCK = Lock()  # Python's filters of warnings are global, and fits may run side by side.
 
 
 @dataclass(eq=False)
@@ -113,6 +110,8 @@ class XGBoostLearner(Learner):
 
     def fit(self, rows: Rows, target: np.ndarray, weight: np.ndarray) -> Self:
         """Search the grid if there is one, boost, and drop unimportant features if asked to."""
+        if self.params or self.grid:
+            check_names(self._settings(self._grid_points()[0])[0])
         if self.objective == "lognormal" and target.any():
             rows, target, weight = rows.take(target > 0), target[target > 0], weight[target > 0]
         self.names_ = [*rows.names, "gravity"]
@@ -123,7 +122,6 @@ class XGBoostLearner(Learner):
         if problem is None:
             return self
         with steps(9 if self.grid else 0, 1) as next_step:
-            self._check_names(problem)
             settings, rounds = self._settings(self._search(problem, rows) if self.grid else {})
             next_step()
             if self.early_stopping:
@@ -202,19 +200,6 @@ class XGBoostLearner(Learner):
         """The expected target."""
         odds = np.exp(np.minimum(margin, MAX_LOG), dtype=float)
         return odds / (1 + odds) if self.objective == "binary" else odds * self.unit_
-
-    def _check_names(self, problem: Problem) -> None:
-        """Refuse a mistyped setting, of which XGBoost would only warn."""
-        if not (self.params or self.grid):
-            return
-        with _WARNINGS_LOCK, warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            settings = self._settings(self._grid_points()[0])[0] | {"validate_parameters": True}
-            boost(settings, 1, problem.take(np.arange(len(problem.target)) < 100))
-        for text in (str(warning.message) for warning in caught):
-            if "are not used" in text:
-                names = text.split("{")[-1].split("}")[0].strip()
-                raise InputError(f"XGBoost has no setting {names} for this booster. Check XGB_PARAMS and GRID.")
 
     def _search(self, problem: Problem, rows: Rows) -> Settings:
         """The grid point with the least loss in k-fold cross-validation."""

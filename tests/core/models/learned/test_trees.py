@@ -1,5 +1,7 @@
 """The XGBoost and hurdle models, and their settings."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from sklearn.metrics import accuracy_score, roc_auc_score
@@ -73,3 +75,10 @@ def test_dart_is_another_fit_and_repeats_itself(flows):
 def test_bad_xgboost_settings_are_named(flows, settings, message):
     with pytest.raises(InputError, match=message):
         XGBoost(**settings).fit(flows)
+
+
+def test_a_mistyped_setting_is_named_on_any_thread(flows):
+    """QGIS may give each run another thread."""
+    XGBoost(xgb_params={"subsample": 0.8, "eval_metric": "rmse", "verbosity": 1, "alpha": 1}).fit(flows)
+    with ThreadPoolExecutor(1) as thread, pytest.raises(InputError, match="no setting 'max_dept'"):
+        thread.submit(XGBoost(xgb_params={"max_dept": 3}).fit, flows).result()
