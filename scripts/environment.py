@@ -28,10 +28,11 @@ asyncio.run(main())
 """
 
 # What conda's activation would set. Running its scripts on every start is slower, and they fail on a path with spaces.
+# Bytecode is always cached, as it is in a user's QGIS. Otherwise every process would compile FlowSim again.
 LAUNCHER = """#!/bin/sh
 build={build}
 env="$build/env"
-unset PYTHONHOME
+unset PYTHONHOME PYTHONDONTWRITEBYTECODE
 export PATH="$build/bin:$env/bin:$PATH" PYTHONNOUSERSITE=1
 export PYTHONPATH="$build/plugins:$env/share/qgis/python:$env/share/qgis/python/plugins${{PYTHONPATH:+:$PYTHONPATH}}"
 export GDAL_DATA="$env/share/gdal" GDAL_DRIVER_PATH="$env/lib/gdalplugins" PROJ_DATA="$env/share/proj" PROJ_NETWORK=OFF
